@@ -1,0 +1,3 @@
+from momentsos.cli.main import main
+
+main()

@@ -1,0 +1,66 @@
+"""Declaring variables."""
+
+import math
+from dataclasses import replace
+from itertools import product
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from momentsos.algebra.polynomial import Polynomial, Shape
+from momentsos.algebra.table import Domain, Variables, require_variable_count
+from momentsos.algebra.terms import Terms
+from momentsos.arrays import Floats, real_array
+from momentsos.errors import InputError
+
+
+def variables(
+    name: str,
+    shape: int | Shape = (),
+    *,
+    lower: ArrayLike | None = None,
+    upper: ArrayLike | None = None,
+    domain: str = "real",
+) -> Polynomial:
+    """Declare one variable, or an array of them named like `x[0]` or `x[0,1]`.
+
+    `lower` and `upper` are numbers or arrays, and may be infinite. `domain` is "real", "binary"
+    (0 or 1) or "spin" (-1 or 1). Variables with the same name are the same variable.
+    """
+    lengths = tuple(shape) if isinstance(shape, tuple | list) else (shape,)
+    if not isinstance(name, str) or not name:
+        raise InputError(f"a variable's name must be a nonempty string, not {name!r}")
+    if not all(isinstance(length, Integral) and length >= 0 for length in lengths):
+        raise InputError(f"a shape must consist of nonnegative whole numbers, not {shape!r}")
+    if domain not in ("real", "binary", "spin"):
+        raise InputError(f"unknown domain {domain!r}; choose real, binary or spin")
+    lengths = tuple(map(int, lengths))
+    require_variable_count(math.prod(lengths))
+    indices = product(*(map(str, range(length)) for length in lengths))
+    names = [f"{name}[{','.join(index)}]" for index in indices] if lengths else [name]
+    table = Variables.named(names, Domain[domain.upper()])
+    if lower is not None or upper is not None:
+        if domain != "real":
+            raise InputError(f"{domain} variables take no bounds; use a constraint")
+        table = replace(
+            table,
+            lower=_bounds(lower, -np.inf, lengths, f"the lower bounds of {name}"),
+            upper=_bounds(upper, np.inf, lengths, f"the upper bounds of {name}"),
+        )
+    return as_vector(table).reshape(lengths)
+
+
+def as_vector(table: Variables) -> Polynomial:
+    """The variables of a table as a vector of polynomials."""
+    return Polynomial.of_terms(table, Terms.symbols(np.arange(len(table))))
+
+
+def _bounds(given: ArrayLike | None, default: float, shape: Shape, what: str) -> Floats:
+    values = real_array(default if given is None else given, what, allow_infinite=True)
+    if (values == -default).any():
+        raise InputError(f"{what} cannot be {-default}")
+    try:
+        return np.broadcast_to(values, shape).flatten()
+    except ValueError:
+        raise InputError(f"mismatched shapes: {what} have {values.shape}, not {shape}") from None

@@ -1,0 +1,185 @@
+"""Polynomials that keep their affine factors.
+
+An affine form that enters a product is not multiplied out. It becomes a symbol of its own,
+numbered after the variables. So z * (z - W x - b) stays two symbols a row however dense W is,
+and (x - 100000000.7)^2 loses no digit.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from momentsos.algebra import monomials as mono
+from momentsos.algebra.table import Variables, positions_in, union
+from momentsos.algebra.terms import NO_TERMS, Terms
+from momentsos.arrays import Floats, Ints, max_by, sum_by
+from momentsos.rounding import Enclosure
+
+_CHEAP_EXPANSION = 300_000
+"""Terms that can be multiplied out in a small fraction of a second."""
+
+
+@dataclass(frozen=True, eq=False)
+class Factored:
+    """A flat list of polynomials in the variables and in affine forms of them."""
+
+    variables: Variables
+    terms: Terms
+    """Symbol s is variable s if s < len(variables), else forms[s - len(variables)]."""
+    forms: Terms = NO_TERMS
+
+    @staticmethod
+    def concatenate(parts: Sequence[Factored]) -> Factored:
+        aligned = align(parts)
+        return aligned[0].with_terms(Terms.concatenate([part.terms for part in aligned]))
+
+    @property
+    def size(self) -> int:
+        return self.terms.size
+
+    def with_terms(self, terms: Terms) -> Factored:
+        return Factored(self.variables, terms, self.forms)
+
+    def over(self, variables: Variables) -> Factored:
+        """The same polynomials, written in a table that starts with `variables`."""
+        return align([Factored(variables, NO_TERMS), self])[1]
+
+    def take(self, polynomials: Ints) -> Factored:
+        """These polynomials, with only the forms that they use."""
+        terms = self.terms.take(polynomials)
+        if not self.forms.size:
+            return self.with_terms(terms)
+        count = len(self.variables)
+        is_form = terms.monomials >= count
+        used, renumbered = np.unique(terms.monomials[is_form], return_inverse=True)
+        rows = terms.monomials.copy()
+        rows[is_form] = count + renumbered
+        return Factored(
+            self.variables, replace(terms, monomials=rows), self.forms.take(used - count)
+        )
+
+    def with_affine_entries_named(self) -> Factored:
+        """Turn each polynomial that is an affine form of several terms into a symbol."""
+        terms, count = self.terms, len(self.variables)
+        affine = (terms.degrees == 1) & (terms.counts > 1)
+        affine[terms.owners[(terms.monomials >= count).any(axis=1)]] = False
+        if not affine.any():
+            return self
+        named = np.flatnonzero(affine)
+        symbols = Terms.symbols(count + self.forms.size + np.arange(len(named)))
+        sources = np.arange(self.size)
+        sources[named] = self.size + np.arange(len(named))
+        return Factored(
+            self.variables,
+            Terms.concatenate([terms.where(~affine[terms.owners]), symbols]).take(sources),
+            Terms.concatenate([self.forms, terms.take(named)]),
+        )
+
+    @cached_property
+    def expanded(self) -> Terms:
+        """The terms in the variables alone."""
+        return self.terms.substituted(self.forms, len(self.variables), self.variables.domains)
+
+    @cached_property
+    def simplified(self) -> Terms:
+        """The terms with every polynomial multiplied out for which that is cheap."""
+        if not self.forms.size:
+            return self.terms
+        lengths = np.concatenate([np.ones(len(self.variables)), self.forms.counts, [1.0]])
+        with np.errstate(over="ignore"):
+            growth = lengths[self.terms.monomials].prod(axis=1)
+        # Like terms merge, so a high power of a short form is cheap all the same.
+        most = mono.basis_size(self.variables.domains[self.occurring], self.terms.degree)
+        growth = np.minimum(growth, float(min(most, 2**100)))
+        costs = sum_by(self.terms.owners, np.where(growth > 1, growth, 0), self.size)
+        order = np.argsort(costs, kind="stable")
+        cheap = np.empty(self.size, dtype=bool)
+        cheap[order] = np.cumsum(costs[order]) <= _CHEAP_EXPANSION
+        if cheap.all():
+            return self.expanded
+        chosen = cheap[self.terms.owners]
+        parts = [self.with_terms(self.terms.where(chosen)).expanded, self.terms.where(~chosen)]
+        return Terms.concatenate(parts).summed_into(np.tile(np.arange(self.size), 2), self.size)
+
+    @cached_property
+    def occurring(self) -> Ints:
+        """The variables that the polynomials mention, ascending."""
+        count = len(self.variables)
+        mentioned = np.zeros(count + self.forms.size + 1, dtype=bool)
+        mentioned[self.terms.monomials] = True
+        mentioned[self.forms.monomials[mentioned[count + self.forms.owners]]] = True
+        return np.flatnonzero(mentioned[:count])
+
+    @cached_property
+    def scales(self) -> Floats:
+        """A positive number for each polynomial, of the size of its largest coefficient."""
+        form_scales = max_by(
+            self.forms.owners, np.abs(self.forms.coefficients.mid), self.forms.size
+        )
+        symbol_scales = np.concatenate([np.ones(len(self.variables)), form_scales, [1.0]])
+        terms = self.simplified
+        sizes = np.abs(terms.coefficients.mid) * symbol_scales[terms.monomials].prod(axis=1)
+        largest = max_by(terms.owners, sizes, self.size)
+        return np.where(largest > 0, largest, 1.0)
+
+    def composed(self, images: Terms, variables: Variables) -> Factored:
+        """Replace variable i by images[i], an affine form in `variables`. Factors survive."""
+        kept = len(variables) + self.forms.size
+        form_labels = len(variables) + np.arange(self.forms.size)
+        labels = np.concatenate([kept + np.arange(len(self.variables)), form_labels])
+        terms, forms = (
+            part.relabelled(labels).substituted(images, kept, variables.domains)
+            for part in (self.terms, self.forms)
+        )
+        return Factored(variables, terms, forms)
+
+    def redeclared(self, variables: Variables) -> Factored:
+        """The same polynomials after the variables' bounds or domains have been narrowed."""
+        terms = self.terms
+        if not np.array_equal(variables.domains, self.variables.domains):
+            rows = mono.normalized(terms.monomials, variables.domains)
+            terms = Terms.collect(terms.size, terms.owners, rows, terms.coefficients)
+        return Factored(variables, terms, self.forms)
+
+
+def affine_images(shift: Enclosure, scale: Enclosure) -> Terms:
+    """The polynomials shift[i] + scale[i] * x_i."""
+    numbers = np.arange(len(shift.mid))
+    rows = np.concatenate([np.full(len(numbers), mono.PAD), numbers])[:, None]
+    return Terms.collect(
+        len(numbers), np.tile(numbers, 2), rows, Enclosure.concatenate([shift, scale])
+    )
+
+
+def align(parts: Sequence[Factored]) -> list[Factored]:
+    """Rewrite the parts over one table of variables and one list of forms."""
+    variables = union([part.variables for part in parts])
+    offsets: dict[tuple[Variables, Terms], int] = {}
+    forms, next_symbol, aligned = [NO_TERMS], len(variables), []
+    for part in parts:
+        key = (part.variables, part.forms)
+        if key not in offsets:
+            offsets[key] = next_symbol
+            next_symbol += part.forms.size
+            if part.forms.size:
+                forms.append(_renumbered(part.forms, part, variables, offsets[key]))
+        aligned.append(_renumbered(part.terms, part, variables, offsets[key]))
+    shared = Terms.concatenate(forms[1:] or forms)
+    return [Factored(variables, terms, shared) for terms in aligned]
+
+
+def _renumbered(terms: Terms, source: Factored, variables: Variables, first_form: int) -> Terms:
+    count = len(source.variables)
+    if not terms.degree or (source.variables is variables and first_form == count):
+        return terms
+    rows = terms.monomials
+    moved = np.where(rows >= count, rows + (first_form - count), rows)
+    if source.variables is variables:
+        return replace(terms, monomials=moved)
+    is_variable = (rows != mono.PAD) & (rows < count)
+    moved[is_variable] = positions_in(variables, source.variables)[rows[is_variable]]
+    return Terms.collect(terms.size, terms.owners, np.sort(moved, axis=1), terms.coefficients)

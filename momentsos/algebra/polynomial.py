@@ -1,0 +1,399 @@
+"""`Polynomial`: an array of polynomials that behaves like a NumPy array."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from numbers import Real
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from momentsos.algebra import monomials as mono
+from momentsos.algebra.evaluation import enclose
+from momentsos.algebra.factored import Factored, align
+from momentsos.algebra.printing import format_array
+from momentsos.algebra.table import NO_VARIABLES, Variables
+from momentsos.algebra.terms import Terms, require_term_count
+from momentsos.arrays import Floats, Ints, real_array
+from momentsos.errors import InputError
+from momentsos.rounding import Enclosure
+
+Shape = tuple[int, ...]
+STRICT_INEQUALITY = "a strict inequality has no minimiser on its boundary; write <= or >="
+
+
+class Polynomial:
+    """An array of polynomials of any shape; a single polynomial has shape ().
+
+    Arithmetic is exact: where a coefficient has to be rounded, it carries a radius that every
+    proof includes. Comparisons give constraints.
+    """
+
+    __array_ufunc__ = None  # makes `array * polynomial` call our reflected operators
+
+    def __init__(self, content: Factored | tuple[Polynomial, Polynomial], shape: Shape) -> None:
+        # A pair is a sum not yet carried out, which keeps `sum(... for ...)` linear in time.
+        self._content = content
+        self.shape = shape
+
+    @staticmethod
+    def constant(values: Enclosure) -> Polynomial:
+        return Polynomial(Factored(NO_VARIABLES, Terms.constants(values)), values.mid.shape)
+
+    @staticmethod
+    def of_terms(variables: Variables, terms: Terms) -> Polynomial:
+        return Polynomial(Factored(variables, terms), (terms.size,))
+
+    @property
+    def flat(self) -> Factored:
+        """The entries in row-major order."""
+        if not isinstance(self._content, Factored):
+            self._content = self._carry_out_sum()
+        return self._content
+
+    def _carry_out_sum(self) -> Factored:
+        summands, pending, seen = [], [self], set()
+        while pending:
+            node = pending.pop()
+            # A sum met twice is carried out on its own, or repeated p + p would be exponential.
+            if isinstance(node._content, Factored) or id(node) in seen:
+                summands.append(node.flat)
+            else:
+                seen.add(id(node))
+                pending.extend(reversed(node._content))
+        stacked = Factored.concatenate(summands)
+        targets = np.tile(np.arange(self.size), len(summands))
+        return stacked.with_terms(stacked.terms.summed_into(targets, self.size))
+
+    def __reduce__(self) -> tuple[type[Polynomial], tuple[Factored, Shape]]:
+        return Polynomial, (self.flat, self.shape)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def degree(self) -> int:
+        """The largest degree of an entry."""
+        return self.flat.simplified.degree
+
+    def expand(self) -> Polynomial:
+        """The same polynomials with all products multiplied out."""
+        return Polynomial(Factored(self.flat.variables, self.flat.expanded), self.shape)
+
+    def __call__(self, point: Mapping[str, float]) -> Floats | float:
+        """Evaluate at a point that maps variable names to values."""
+        flat = self.flat
+        coordinates = np.zeros(len(flat.variables))
+        try:
+            values = [point[flat.variables.names[i]] for i in flat.occurring]
+        except KeyError as missing:
+            raise InputError(f"the point has no value for {missing}") from None
+        coordinates[flat.occurring] = real_array(values, "a point")
+        return self.shaped(enclose(flat, Enclosure.exact(coordinates)).mid)
+
+    def shaped(self, values: Floats) -> Floats | float:
+        """Give one number for each entry the shape of this array."""
+        return values.reshape(self.shape) if self.shape else float(values[0])
+
+    def to_sympy(self) -> Any:
+        """A SymPy expression, or an array of them, with coefficients rounded to doubles."""
+        from momentsos.algebra.symbolic import to_sympy
+
+        return to_sympy(self)
+
+    def __repr__(self) -> str:
+        return format_array(self.flat, self.shape)
+
+    # Shape
+
+    @cached_property
+    def _positions(self) -> Ints:
+        return np.arange(self.size).reshape(self.shape)
+
+    def _gather(self, positions: Ints) -> Polynomial:
+        return Polynomial(self.flat.take(positions.ravel()), positions.shape)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("a single polynomial has no length")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Polynomial]:
+        return (self[i] for i in range(len(self)))
+
+    def __getitem__(self, index: Any) -> Polynomial:
+        return self._gather(np.asarray(self._positions[index]))
+
+    def reshape(self, *shape: Any) -> Polynomial:
+        try:
+            return Polynomial(self.flat, np.empty(self.size, dtype=bool).reshape(*shape).shape)
+        except ValueError as error:
+            raise InputError(str(error)) from None
+
+    def ravel(self) -> Polynomial:
+        return Polynomial(self.flat, (self.size,))
+
+    @property
+    def T(self) -> Polynomial:  # noqa: N802
+        return self._gather(self._positions.T)
+
+    def _broadcast(self, shape: Shape) -> Polynomial:
+        if shape == self.shape:
+            return self
+        require_term_count(math.prod(shape))
+        return self._gather(np.broadcast_to(self._positions, shape))
+
+    def sum(self, axis: int | None = None) -> Polynomial:
+        if axis is None:
+            return self._summed_into(np.zeros(self.size, dtype=np.int64), ())
+        shape = tuple(np.delete(self.shape, axis).tolist())
+        targets = np.expand_dims(np.arange(math.prod(shape)).reshape(shape), axis)
+        return self._summed_into(np.broadcast_to(targets, self.shape).ravel(), shape)
+
+    def _summed_into(self, targets: Ints, shape: Shape) -> Polynomial:
+        terms = self.flat.terms.summed_into(targets, math.prod(shape))
+        return Polynomial(self.flat.with_terms(terms), shape)
+
+    # Arithmetic
+
+    def __pos__(self) -> Polynomial:
+        return self
+
+    def __neg__(self) -> Polynomial:
+        return Polynomial(self.flat.with_terms(-self.flat.terms), self.shape)
+
+    def __add__(self, other: Any) -> Polynomial:
+        other = as_polynomial(other)
+        shape = _common_shape(self, other)
+        return Polynomial((self._broadcast(shape), other._broadcast(shape)), shape)
+
+    def __radd__(self, other: Any) -> Polynomial:
+        return as_polynomial(other) + self
+
+    def __sub__(self, other: Any) -> Polynomial:
+        return self + -as_polynomial(other)
+
+    def __rsub__(self, other: Any) -> Polynomial:
+        return as_polynomial(other) + -self
+
+    def _as_factor(self) -> Polynomial:
+        return Polynomial(self.flat.with_affine_entries_named(), self.shape)
+
+    def __mul__(self, other: Any) -> Polynomial:
+        left, right = self, as_polynomial(other)
+        shape = _common_shape(left, right)
+        if left.flat.terms.degree and right.flat.terms.degree:
+            left = self._as_factor()
+            right = left if other is self else right._as_factor()
+        first, second = align([left._broadcast(shape).flat, right._broadcast(shape).flat])
+        product = first.terms.times(second.terms, first.variables.domains)
+        return Polynomial(first.with_terms(product), shape)
+
+    def __rmul__(self, other: Any) -> Polynomial:
+        return as_polynomial(other) * self
+
+    def _constant_values(self, complaint: str) -> Enclosure:
+        terms = self.flat.simplified
+        if terms.degree:
+            raise InputError(f"not a polynomial: {complaint}")
+        return terms.coefficients.sum_by(terms.owners, self.size)
+
+    def __truediv__(self, other: Any) -> Polynomial:
+        divisor = as_polynomial(other)
+        shape = _common_shape(self, divisor)
+        values = divisor._broadcast(shape)._constant_values(f"division by {divisor}")
+        if ((values.lower <= 0) & (values.upper >= 0)).any():
+            raise InputError("division by zero")
+        flat = self._broadcast(shape).flat
+        quotients = flat.terms.coefficients / values[flat.terms.owners]
+        return Polynomial(flat.with_terms(flat.terms.with_coefficients(quotients)), shape)
+
+    def __rtruediv__(self, other: Any) -> Polynomial:
+        return as_polynomial(other) / self
+
+    def __pow__(self, exponent: Any) -> Polynomial:
+        power = as_polynomial(exponent)
+        value = power._constant_values(f"the exponent {power} is not a constant")
+        if power.shape or value.radius.any() or value.mid[0] % 1:
+            raise InputError(f"not a polynomial: the exponent {power} is not a whole number")
+        remaining = int(value.mid[0])
+        if remaining < 0:
+            self._constant_values(f"the exponent {remaining} is negative")
+            return 1 / self**-remaining
+        if not self.flat.variables.domains.any():
+            mono.require_degree(self.flat.terms.degree * remaining)
+        if remaining < 2:
+            return self if remaining else self * 0 + 1
+        square = self._as_factor() if remaining % 2 else self
+        even_power = (square * square) ** (remaining // 2)
+        return even_power * square if remaining % 2 else even_power
+
+    def __rpow__(self, base: Any) -> Polynomial:
+        return as_polynomial(base) ** self
+
+    def __matmul__(self, other: Any) -> Polynomial:
+        if sparse.issparse(other):
+            return _sparse_product(other.T, self.T).T
+        other = as_polynomial(other)
+        _require_inner_match(self.shape, other.shape)
+        if other.ndim == 1:
+            return (self * other).sum(axis=-1)
+        return (self[..., None] * other).sum(axis=-2)
+
+    def __rmatmul__(self, other: Any) -> Polynomial:
+        if sparse.issparse(other):
+            return _sparse_product(other, self)
+        return as_polynomial(other) @ self
+
+    # Constraints
+
+    def __ge__(self, other: Any) -> Constraint:
+        return Constraint(self - other, is_equality=False)
+
+    def __le__(self, other: Any) -> Constraint:
+        return Constraint(-self + other, is_equality=False)
+
+    def __eq__(self, other: object) -> Constraint:  # type: ignore[override]
+        return Constraint(self - other, is_equality=True)
+
+    def __lt__(self, other: Any) -> NoReturn:
+        raise InputError(STRICT_INEQUALITY)
+
+    __gt__ = __lt__
+
+    def __ne__(self, other: object) -> NoReturn:
+        raise InputError("!= is not a polynomial constraint; use <=, >= or ==")
+
+    def __abs__(self) -> NoReturn:
+        raise InputError("not a polynomial: abs(); bound the expression on both sides instead")
+
+    def __bool__(self) -> NoReturn:
+        raise InputError("a polynomial has no truth value")
+
+    __hash__ = object.__hash__
+
+    # NumPy
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> NDArray[np.object_]:
+        """An opaque scalar, which tells SciPy to leave `sparse @ polynomial` to us."""
+        wrapped = np.empty((), dtype=object)
+        wrapped[()] = self
+        return wrapped
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if function not in _NUMPY_FUNCTIONS:
+            return NotImplemented
+        return _NUMPY_FUNCTIONS[function](*args, **kwargs)
+
+
+@dataclass(frozen=True, eq=False)
+class Constraint:
+    """Every entry of `expression` is zero, or is nonnegative."""
+
+    expression: Polynomial
+    is_equality: bool
+
+    def __bool__(self) -> NoReturn:
+        raise InputError(
+            "a constraint has no truth value; write 0 <= x <= 1 as two constraints in a list"
+        )
+
+    def __repr__(self) -> str:
+        return f"{self.expression} {'==' if self.is_equality else '>='} 0"
+
+
+def as_polynomial(value: Any) -> Polynomial:
+    """Convert numbers, arrays, SymPy expressions and nested lists of these."""
+    if isinstance(value, Polynomial):
+        return value
+    if isinstance(value, Constraint):
+        raise InputError(f"expected a polynomial, but {value} is a constraint")
+    if is_sympy(value):
+        from momentsos.algebra.symbolic import from_sympy
+
+        return from_sympy(value)
+    if isinstance(value, Fraction):
+        return Polynomial.constant(Enclosure.rational(value))
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        return as_polynomial(value.tolist())
+    if isinstance(value, list | tuple) and not all(_is_literal(entry) for entry in value):
+        return stack(value)
+    return Polynomial.constant(Enclosure.exact(real_array(value, "coefficients")))
+
+
+def is_sympy(value: object) -> bool:
+    """Recognise SymPy's objects without the second that importing it takes."""
+    return any(kind.__module__.startswith("sympy.") for kind in type(value).__mro__)
+
+
+def _is_literal(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, Fraction) and not is_sympy(value)
+
+
+def concatenate(arrays: Iterable[Any], axis: int = 0) -> Polynomial:
+    """Join polynomial arrays along an existing axis."""
+    return _joined(np.concatenate, arrays, axis)
+
+
+def stack(arrays: Iterable[Any], axis: int = 0) -> Polynomial:
+    """Join polynomial arrays of one shape along a new axis."""
+    return _joined(np.stack, arrays, axis)
+
+
+def _joined(join: Callable[..., Ints], arrays: Iterable[Any], axis: int) -> Polynomial:
+    parts = [as_polynomial(array) for array in arrays]
+    offsets = np.cumsum([0] + [part.size for part in parts])
+    try:
+        positions = join([part._positions + offsets[i] for i, part in enumerate(parts)], axis)
+    except ValueError as error:
+        raise InputError(f"mismatched shapes: {error}") from None
+    whole = Factored.concatenate([part.flat for part in parts])
+    return Polynomial(whole.take(positions.ravel()) if axis else whole, positions.shape)
+
+
+_NUMPY_FUNCTIONS: dict[Any, Callable[..., Polynomial]] = {
+    np.sum: Polynomial.sum,
+    np.dot: lambda left, right: as_polynomial(left) @ right,
+    np.outer: lambda left, right: as_polynomial(left).ravel()[:, None] * right.ravel(),
+    np.concatenate: concatenate,
+    np.stack: stack,
+    np.roll: lambda array, shift, axis=None: array._gather(np.roll(array._positions, shift, axis)),
+    np.diag: lambda array: (
+        array * np.eye(len(array)) if array.ndim == 1 else array._gather(np.diag(array._positions))
+    ),
+    np.trace: lambda array: array._gather(np.diag(array._positions)).sum(),
+}
+
+
+def _common_shape(left: Polynomial, right: Polynomial) -> Shape:
+    if left.shape == right.shape:
+        return left.shape
+    try:
+        return np.broadcast_shapes(left.shape, right.shape)
+    except ValueError:
+        raise InputError(f"mismatched shapes: {left.shape} and {right.shape}") from None
+
+
+def _require_inner_match(left: Sequence[int], right: Sequence[int]) -> None:
+    if len(left) not in (1, 2) or len(right) not in (1, 2) or left[-1] != right[0]:
+        raise InputError(f"mismatched shapes for @: {left} and {right}")
+
+
+def _sparse_product(matrix: Any, array: Polynomial) -> Polynomial:
+    _require_inner_match(matrix.shape, array.shape)
+    entries = sparse.coo_array(matrix.reshape(-1, matrix.shape[-1]))
+    shape = (*matrix.shape[:-1], *array.shape[1:])
+    weights = entries.data.reshape([-1] + [1] * (array.ndim - 1))
+    targets = np.arange(math.prod(shape)).reshape(entries.shape[0], -1)[entries.row]
+    return (array[entries.col] * weights)._summed_into(targets.ravel(), shape)

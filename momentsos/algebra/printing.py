@@ -1,0 +1,52 @@
+"""Polynomials as text, cut short where they are long."""
+
+from itertools import groupby
+
+import numpy as np
+
+from momentsos.algebra.factored import Factored
+from momentsos.algebra.monomials import PAD, degrees
+from momentsos.algebra.terms import Terms
+
+_MOST_TERMS = 12
+_MOST_ENTRIES = 6
+
+
+def format_array(polynomials: Factored, shape: tuple[int, ...]) -> str:
+    shown = min(polynomials.size, _MOST_ENTRIES)
+    entries = [_format(polynomials.terms, entry, polynomials) for entry in range(shown)]
+    if not shape:
+        return entries[0]
+    if shown < polynomials.size:
+        entries.append("...")
+    note = "" if shape == (shown,) else f" of shape {shape}"
+    return f"[{', '.join(entries)}]{note}"
+
+
+def _format(terms: Terms, entry: int, context: Factored) -> str:
+    _, members = terms.terms_of(np.array([entry]))
+    members = members[np.argsort(-degrees(terms.monomials[members]), kind="stable")]
+    text = ""
+    for term in members[:_MOST_TERMS]:
+        coefficient = terms.coefficients.mid[term]
+        factors = [
+            _format_power(symbol, len(list(run)), context)
+            for symbol, run in groupby(terms.monomials[term].tolist())
+            if symbol != PAD
+        ]
+        if abs(coefficient) != 1 or not factors:
+            factors.insert(0, f"{abs(coefficient):.15g}")
+        signs = (" + ", " - ") if text else ("", "-")
+        text += signs[int(coefficient < 0)] + "*".join(factors)
+    if len(members) > _MOST_TERMS:
+        text += f" + ... ({len(members):,} terms)"
+    return text or "0"
+
+
+def _format_power(symbol: int, power: int, context: Factored) -> str:
+    names = context.variables.names
+    if symbol < len(names):
+        base = names[symbol]
+    else:
+        base = f"({_format(context.forms, symbol - len(names), context)})"
+    return base if power == 1 else f"{base}^{power}"

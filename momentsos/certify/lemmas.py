@@ -1,0 +1,115 @@
+"""Checking a lemma, and making the problem that it leads to."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from momentsos.algebra import Domain, Polynomial, Variables, concatenate
+from momentsos.algebra import monomials as mono
+from momentsos.algebra.factored import affine_images
+from momentsos.algebra.table import domain_ranges
+from momentsos.arrays import Bools, Ints
+from momentsos.model.certificate import BoundProducts, Box, Rescaling, TwoValued
+from momentsos.model.problem import Problem, Sense
+from momentsos.rounding import Enclosure
+
+
+class InvalidCertificateError(Exception):
+    """A step of a certificate does not hold."""
+
+
+def require(holds: bool | np.bool_ | Bools, what: str) -> None:
+    if not np.all(holds):
+        raise InvalidCertificateError(what)
+
+
+def standard_form(problem: Problem) -> Problem:
+    """The problem as a minimisation, with its declared bounds among the inequalities."""
+    variables = problem.variables
+    real = variables.domains == Domain.REAL
+    below, above = real & np.isfinite(variables.lower), real & np.isfinite(variables.upper)
+    inequalities = problem.inequalities
+    if below.any() or above.any():
+        x = problem.x
+        bounds = [x[below] - variables.lower[below], variables.upper[above] - x[above]]
+        inequalities = concatenate([inequalities, *bounds])
+    objective = problem.objective if problem.sense is Sense.MINIMIZE else -problem.objective
+    return Problem(Sense.MINIMIZE, objective, inequalities, problem.equalities)
+
+
+def two_valued_equalities(problem: Problem) -> tuple[Ints, Ints, Ints]:
+    """The equalities that are exactly a (x^2 - 1) or a (x^2 - x), with x and its domain."""
+    terms = problem.equalities.flat.simplified
+    equalities = np.flatnonzero((terms.counts == 2) & (terms.degrees == 2))
+    chosen = terms.take(equalities)
+    rows = mono.with_width(chosen.monomials, 2).reshape(-1, 4)
+    mid, radius = chosen.coefficients.mid.reshape(-1, 2), chosen.coefficients.radius.reshape(-1, 2)
+    variables = rows[:, 3]
+    is_spin = rows[:, 1] == mono.PAD
+    matches = (
+        (rows[:, 0] == mono.PAD)
+        & (is_spin | (rows[:, 1] == variables))
+        & (rows[:, 2] == variables)
+        & (variables < len(problem.variables))
+        & (mid[:, 0] == -mid[:, 1])
+        & ~radius.any(axis=1)
+    )
+    domains = np.where(is_spin, Domain.SPIN, Domain.BINARY)
+    return equalities[matches], variables[matches], domains[matches]
+
+
+def apply_two_valued(problem: Problem, lemma: TwoValued) -> Problem:
+    equalities, variables, domains = two_valued_equalities(problem)
+    require(np.isin(lemma.equalities, equalities), "an equality is not x^2 = 1 or x^2 = x")
+    used = np.isin(equalities, lemma.equalities)
+    old = problem.variables
+    new_domains, lower, upper = old.domains.copy(), old.lower.copy(), old.upper.copy()
+    new_domains[variables[used]] = domains[used]
+    lower[variables[used]], upper[variables[used]] = domain_ranges(new_domains[variables[used]])
+    others = np.setdiff1d(np.arange(problem.equalities.size), lemma.equalities)
+    problem = replace(problem, equalities=problem.equalities[others])
+    return _redeclared(problem, Variables(old.names, new_domains, lower, upper))
+
+
+def apply_box(problem: Problem, lemma: Box, implied: Box | None) -> Problem:
+    old = problem.variables
+    require(lemma.lower.shape == lemma.upper.shape == old.lower.shape, "a box has the wrong size")
+    if implied is not None:
+        contains = (lemma.lower <= implied.lower) & (lemma.upper >= implied.upper)
+        require(contains, "a box does not follow from the constraints")
+    return _redeclared(problem, replace(old, lower=lemma.lower, upper=lemma.upper))
+
+
+def apply_rescaling(problem: Problem, lemma: Rescaling) -> Problem:
+    old, shift, scale = problem.variables, lemma.shift, lemma.scale
+    require(shift.shape == scale.shape == old.lower.shape, "a rescaling has the wrong size")
+    fixed = (scale == 0) & (old.lower == shift) & (old.upper == shift)
+    allowed = np.select(
+        [old.domains == Domain.BINARY, old.domains == Domain.SPIN],
+        [(shift == 0.5) & (scale == 0.5), (shift == 0) & (scale == 1)],
+        default=(scale > 0) | fixed,
+    )
+    require(allowed & np.isfinite(shift + scale), "a rescaling loses feasible points")
+    offset, stretch = Enclosure.exact(shift), Enclosure.exact(scale)
+    variables = Variables(
+        old.names,
+        np.where(old.domains == Domain.REAL, Domain.REAL, Domain.SPIN),
+        np.where(fixed, 0.0, ((Enclosure.exact(old.lower) - offset) / stretch).lower),
+        np.where(fixed, 0.0, ((Enclosure.exact(old.upper) - offset) / stretch).upper),
+    )
+    images = affine_images(offset, stretch)
+    return problem.mapped(lambda part: part.composed(images, variables))
+
+
+def apply_bound_products(problem: Problem, lemma: BoundProducts) -> Problem:
+    variables, x = problem.variables, problem.x[lemma.variables]
+    require(variables.bounded[lemma.variables], "a product of bounds needs both bounds")
+    products: Polynomial = (x - variables.lower[lemma.variables]) * (
+        variables.upper[lemma.variables] - x
+    )
+    inequalities = concatenate([problem.inequalities[lemma.kept], products.expand()])
+    return replace(problem, inequalities=inequalities)
+
+
+def _redeclared(problem: Problem, variables: Variables) -> Problem:
+    return problem.mapped(lambda part: part.redeclared(variables))

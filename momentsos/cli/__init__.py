@@ -1,0 +1,6 @@
+"""The `momentsos` command, and the pieces of it that other commands can reuse."""
+
+from momentsos.cli.common import CommandGroup, json_option, report, solver_options
+from momentsos.cli.progress import progress_line
+
+__all__ = ["CommandGroup", "json_option", "progress_line", "report", "solver_options"]

@@ -1,0 +1,99 @@
+"""The subcommands of `momentsos`."""
+
+from typing import Any
+
+import click
+
+from momentsos import driver, formats
+from momentsos.cli.common import CommandGroup, combined, json_option, report, solver_options
+from momentsos.cli.progress import progress_line
+from momentsos.errors import InputError
+from momentsos.model import graphs
+from momentsos.model.problem import Problem, Sense
+from momentsos.model.result import Result
+
+relaxation_options = combined(
+    click.option("--order", type=int, metavar="D", help="Solve this order, not a rising sequence."),
+    click.option("--presolve/--no-presolve", default=True, help="Scale and add implied bounds."),
+    click.option(
+        "--minimizers",
+        type=click.Choice(["any", "all"], case_sensitive=False),
+        default="any",
+        help="With all, raise the order until the list is complete.",
+    ),
+    click.option("--gap-tolerance", type=float, default=driver.Options.gap_tolerance),
+    click.option(
+        "--feasibility-tolerance", type=float, default=driver.Options.feasibility_tolerance
+    ),
+    solver_options,
+    json_option,
+)
+
+
+@click.group(cls=CommandGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="momentsos")
+def main() -> None:
+    """Proved bounds and good points for polynomial optimization problems."""
+
+
+@main.command()
+@click.argument("file", required=False)
+@click.option("--min", "minimized", metavar="EXPR", multiple=True, help="Minimise this.")
+@click.option("--max", "maximized", metavar="EXPR", multiple=True, help="Maximise this.")
+@click.option("--st", metavar="CONSTRAINT", multiple=True, help="Subject to this; may be repeated.")
+@relaxation_options
+def solve(
+    file: str | None,
+    minimized: tuple[str, ...],
+    maximized: tuple[str, ...],
+    st: tuple[str, ...],
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Solve a problem from FILE, or one typed as --min "x*y" --st "x^2 + y^2 <= 1"."""
+    if (file is not None) + len(minimized) + len(maximized) != 1:
+        raise InputError("give exactly one of FILE, --min EXPR and --max EXPR")
+    if file is None:
+        from momentsos.formats.expressions import parse_problem  # only this needs the parser
+
+        sense = Sense.MINIMIZE if minimized else Sense.MAXIMIZE
+        problem = parse_problem(sense, (minimized or maximized)[0], st)
+    elif st:
+        raise InputError("--st goes with --min or --max, not with a file")
+    else:
+        problem = formats.read(file)
+    result = _solved(problem, options)
+    report(result, result.to_dict(), as_json)
+
+
+@main.command()
+@click.argument("file")
+@relaxation_options
+def maxcut(file: str, as_json: bool, **options: Any) -> None:
+    """Bound the maximum cut of the graph in FILE (rudy format), and find a cut."""
+    result = _solved(graphs.maxcut(formats.read_graph(file)), options)
+
+    def sides(point: dict[str, float]) -> list[int]:
+        return [int(side) for side in point.values()]
+
+    cuts = {
+        "point": sides(result.point) if result.point else None,
+        "minimizers": [sides(point) for point in result.minimizers],
+    }
+    report(result, result.to_dict() | cuts, as_json)
+
+
+@main.command()
+@click.argument("file")
+@solver_options
+@json_option
+def sdp(file: str, as_json: bool, **options: Any) -> None:
+    """Solve the semidefinite program in FILE (SDPA sparse format). Nothing is proved."""
+    with progress_line() as progress:
+        result = driver.solve_sdpa(file, progress=progress, **options)
+    report(result, result.to_dict(), as_json)
+
+
+def _solved(problem: Problem, options: dict[str, Any]) -> Result:
+    with progress_line() as progress:
+        return driver.solve(problem, progress=progress, **options)

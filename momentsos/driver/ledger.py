@@ -1,0 +1,96 @@
+"""The best bound and the best points so far, and what they add up to."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from momentsos.algebra import monomials as mono
+from momentsos.model.certificate import Certificate
+from momentsos.model.point import Frame
+from momentsos.model.problem import Problem
+from momentsos.recover.feasibility import Candidate
+from momentsos.rounding import Enclosure
+
+_FINEST_STEP = 2.0**-20
+
+
+@dataclass
+class Ledger:
+    """Costs are the objective with the sign that is minimised."""
+
+    problem: Problem
+    frame: Frame
+    gap_tolerance: float
+    certificate: Certificate | None = None
+    candidates: list[Candidate] = field(default_factory=list)
+
+    @property
+    def is_infeasible(self) -> bool:
+        return self.certificate is not None and self.certificate.bound is None
+
+    @property
+    def least_cost(self) -> float:
+        """Proved."""
+        return _least_cost(self.certificate)
+
+    def record(self, certificate: Certificate | None) -> bool:
+        """Keep a certificate if it proves more than the last."""
+        is_better = _least_cost(certificate) > self.least_cost
+        if is_better:
+            self.certificate = certificate
+        return is_better
+
+    def is_credible(self, candidate: Candidate) -> bool:
+        """A point that beats the proved bound is not feasible enough."""
+        return self.least_cost - candidate.cost <= self._tolerance(candidate.cost)
+
+    @property
+    def best(self) -> Candidate | None:
+        return min(filter(self.is_credible, self.candidates), key=lambda c: c.cost, default=None)
+
+    def agrees(self, candidate: Candidate | None, cost: float | None) -> bool:
+        """Whether a point's cost is within the gap tolerance of a number."""
+        if candidate is None or cost is None:
+            return False
+        distance = max(candidate.highest_cost - cost, cost - candidate.cost)
+        return distance <= self._tolerance(candidate.cost)
+
+    def is_optimal(self, candidate: Candidate | None) -> bool:
+        if candidate is None or not math.isfinite(self.least_cost):
+            return False
+        if self.agrees(candidate, self.least_cost):
+            return True
+        gap = Enclosure.exact(candidate.highest_cost) - Enclosure.exact(self.least_cost)
+        return self.is_credible(candidate) and bool(gap.upper < self.step)
+
+    @cached_property
+    def step(self) -> float:
+        """Any two values of the objective differ by a multiple of this; 0 if they need not."""
+        domains = self.frame.working.domains
+        objective = self.problem.objective.flat
+        if not domains[objective.occurring].all():
+            return 0.0
+        terms = objective.simplified
+        if terms.monomials.max(initial=0) >= len(domains) or terms.coefficients.radius.any():
+            return 0.0
+        # A term takes two values that differ by its coefficient, or by twice that on spins alone.
+        # Binaries are the working spins with a shift.
+        is_binary = np.append(self.frame.shift != 0, False)[terms.monomials].any(axis=1)
+        jumps = np.abs(terms.coefficients.mid) * np.where(is_binary, 1, 2) / _FINEST_STEP
+        jumps = jumps[mono.degrees(terms.monomials) > 0]
+        if (jumps % 1).any() or jumps.max(initial=0) > 2.0**62:
+            return 0.0
+        return float(np.gcd.reduce(jumps.astype(np.int64))) * _FINEST_STEP
+
+    def _tolerance(self, cost: float) -> float:
+        return self.gap_tolerance * max(1.0, abs(cost))
+
+
+def _least_cost(certificate: Certificate | None) -> float:
+    if certificate is None:
+        return -math.inf
+    if certificate.bound is None:
+        return math.inf
+    return certificate.problem.sense.sign * certificate.bound

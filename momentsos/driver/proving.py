@@ -1,0 +1,111 @@
+"""Solving one relaxation, and proving what can be proved from the solution."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from momentsos import sdp
+from momentsos.certify import Derivation
+from momentsos.driver.planning import Relaxation
+from momentsos.model.certificate import Certificate, Identity
+from momentsos.model.moments import MomentTable
+from momentsos.relaxation import Form, assemble
+from momentsos.relaxation.margin import margin_polynomial
+from momentsos.stopping import Stopped
+
+_FIRST_REPORT = 1.0
+"""Seconds before the first progress report, and at least that many between two."""
+_PROOF_SHARE = 0.05
+"""Proofs along the way may take this share of the time."""
+_MARGIN_TRIES = 4
+
+
+@dataclass(frozen=True)
+class Outcome:
+    relaxation: Relaxation
+    stopped: Stopped
+    certificate: Certificate | None = None
+    estimate: float | None = None
+    moments: MomentTable | None = None
+    identity: Identity | None = None
+    is_accurate: bool = False
+    is_unbounded: bool = False
+    seems_infeasible: bool = False
+
+    @property
+    def was_cut_short(self) -> bool:
+        return self.stopped in (Stopped.TIME_LIMIT, Stopped.INTERRUPTED)
+
+
+class Prover:
+    """`report` hears of proofs along the way. They never enter a result that ran to its end, so
+    that the result does not depend on the clock."""
+
+    def __init__(
+        self,
+        derivation: Derivation,
+        settings: sdp.Settings,
+        report: Callable[[Certificate | None], None],
+    ) -> None:
+        self.derivation, self.settings, self.report = derivation, settings, report
+        self.next_report = time.monotonic() + _FIRST_REPORT
+
+    def solve(self, relaxation: Relaxation) -> Outcome:
+        pruned = relaxation.pruned()
+        outcome = self._solve(pruned, pruned.form)
+        if outcome.certificate or outcome.is_unbounded or relaxation.problem.is_boxed:
+            return outcome
+        for margin in self._margins(outcome):
+            if outcome.was_cut_short:
+                break
+            attempt = self._solve(pruned, assemble(pruned.problem, pruned.pattern, margin))
+            if attempt.was_cut_short:
+                outcome = replace(outcome, stopped=attempt.stopped)
+            if attempt.certificate or attempt.is_unbounded:
+                return replace(outcome, certificate=attempt.certificate)
+        return outcome
+
+    def with_all_moments(self, relaxation: Relaxation) -> Outcome:
+        """Solve on the full bases, whose moments a flat extension needs."""
+        return self._solve(relaxation, relaxation.form)
+
+    def _margins(self, outcome: Outcome) -> list[float]:
+        """From one that costs the bound a small part of the gap tolerance, upward."""
+        relaxation = outcome.relaxation
+        if outcome.moments is None or outcome.estimate is None:
+            return []
+        terms = margin_polynomial(relaxation.problem, relaxation.pattern).flat.terms
+        size = abs(float(terms.coefficients.mid @ outcome.moments.of(terms.monomials)))
+        affordable = 0.02 * relaxation.options.gap_tolerance * max(1.0, abs(outcome.estimate))
+        first = max(
+            affordable / max(1.0, size), 1e-13 * relaxation.problem.objective.flat.scales[0]
+        )
+        return [first * 30**attempt for attempt in range(_MARGIN_TRIES)]
+
+    def _solve(self, relaxation: Relaxation, form: Form) -> Outcome:
+        def monitor(current: Callable[[], sdp.Solution]) -> bool:
+            if (start := time.monotonic()) >= self.next_report:
+                self.report(self.derivation.prove_bound(form.identity(current())))
+                end = time.monotonic()
+                self.next_report = end + max(_FIRST_REPORT, (end - start) / _PROOF_SHARE)
+            return False
+
+        watched = relaxation.options.progress is not None
+        settings = replace(self.settings, monitor=monitor if watched else None)
+        solution = sdp.solve(form.program, relaxation.solver, settings)
+        outcome = Outcome(relaxation, solution.stopped)
+        if solution.status is form.UNBOUNDED:
+            return replace(outcome, is_unbounded=True)
+        identity = form.identity(solution)
+        if solution.status is form.INFEASIBLE:
+            certificate = self.derivation.prove_infeasible(identity)
+            certificate = certificate or self.derivation.prove_bound(identity)
+            return replace(outcome, certificate=certificate, seems_infeasible=True)
+        return replace(
+            outcome,
+            certificate=self.derivation.prove_bound(identity),
+            estimate=form.estimate(solution),
+            moments=form.moments(solution),
+            identity=identity,
+            is_accurate=solution.status is sdp.SolverStatus.OPTIMAL,
+        )

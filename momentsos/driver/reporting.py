@@ -1,0 +1,108 @@
+"""Turning the state of a run into a Result."""
+
+from dataclasses import dataclass, field
+
+from momentsos.driver.ledger import Ledger
+from momentsos.driver.proving import Outcome
+from momentsos.model.decomposition import Decomposition
+from momentsos.model.moments import Moments
+from momentsos.model.result import Result, Status
+from momentsos.recover.feasibility import Candidate
+from momentsos.stopping import Stopped
+
+
+@dataclass
+class Findings:
+    """What a run has learnt besides its bound and its best point."""
+
+    last: Outcome | None = None
+    reported: Outcome | None = None
+    """The outcome with the best bound; while there is no bound, the last that ran to its end."""
+    minimizers: list[Candidate] = field(default_factory=list)
+    minimizers_complete: bool = False
+    next_seconds: float | None = None
+    """The estimated time of a relaxation that was not started."""
+
+    def add(self, outcome: Outcome, has_best_bound: bool) -> None:
+        self.last, reported = outcome, self.reported
+        if has_best_bound or not reported or not (reported.certificate or outcome.was_cut_short):
+            self.reported = outcome
+
+
+def make_result(ledger: Ledger, findings: Findings, stopped: Stopped, seconds: float) -> Result:
+    problem, frame, outcome = ledger.problem, ledger.frame, findings.reported
+    sign, best, status = problem.sense.sign, ledger.best, _status(ledger, outcome)
+    minimizers = _minimizers(ledger, findings)
+    relaxation = outcome.relaxation if outcome else None
+    estimate = outcome.estimate if outcome else None
+    return Result(
+        status=status,
+        sense=problem.sense,
+        bound=ledger.certificate.bound if ledger.certificate else None,
+        estimate=None if estimate is None else sign * estimate + 0.0,
+        value=sign * best.cost + 0.0 if best else None,
+        point=best.point(problem) if best else None,
+        stopped=stopped,
+        message=_advice(status, stopped, ledger, findings),
+        minimizers=tuple(candidate.point(problem) for candidate in minimizers),
+        minimizers_complete=findings.minimizers_complete and minimizers == findings.minimizers,
+        order=relaxation.order if relaxation else None,
+        solver=relaxation.solver if relaxation else None,
+        blocks=relaxation.blocks if relaxation else {},
+        seconds=seconds,
+        certificate=ledger.certificate,
+        moments=Moments(outcome.moments, frame) if outcome and outcome.moments else None,
+        decomposition=Decomposition(outcome.relaxation.problem, outcome.identity, frame)
+        if outcome and outcome.identity
+        else None,
+    )
+
+
+def _status(ledger: Ledger, outcome: Outcome | None) -> Status:
+    if ledger.is_infeasible:
+        return Status.INFEASIBLE
+    if ledger.certificate:
+        return Status.OPTIMAL if ledger.is_optimal(ledger.best) else Status.BOUNDED
+    return Status.NO_BOUND if outcome and outcome.is_unbounded else Status.ESTIMATE
+
+
+def _minimizers(ledger: Ledger, findings: Findings) -> list[Candidate]:
+    """The atoms that are as good as the best point, or that point alone if it is optimal."""
+    best = ledger.best
+    if best is None:
+        return []
+    atoms = [atom for atom in findings.minimizers if ledger.agrees(atom, best.cost)]
+    if ledger.is_optimal(best):
+        return atoms or [best]
+    return atoms if findings.minimizers_complete else []
+
+
+def _advice(status: Status, stopped: Stopped, ledger: Ledger, findings: Findings) -> str:
+    outcome, last = findings.reported, findings.last
+    if status in (Status.OPTIMAL, Status.INFEASIBLE) or outcome is None or last is None:
+        return ""
+    problem = outcome.relaxation.problem
+    unboxed = problem.occurring[~problem.variables.bounded[problem.occurring]]
+    names = ", ".join(problem.variables.names[i] for i in unboxed[:3]) + ", ..." * (
+        len(unboxed) > 3
+    )
+    bound_them = f"Give bounds for {names}, or add a ball constraint."
+    if status is Status.NO_BOUND:
+        return f"The relaxation is unbounded, and the problem may be. {bound_them}"
+    if last.seems_infeasible:
+        verdict = "The constraints seem contradictory, but that could not be proved."
+        return f"{verdict} {bound_them}" if names else verdict
+    if last.was_cut_short:
+        return "The solver had not finished; allow more time."
+    if status is Status.ESTIMATE:
+        return f"No bound could be proved. {bound_them if names else 'Try rescaling the problem.'}"
+    opening = "The gap is open." if ledger.best else "No feasible point was found."
+    if stopped is Stopped.MEMORY:
+        return f"{opening} The next order does not fit in memory."
+    if findings.next_seconds is not None:
+        return (
+            f"{opening} The next order needs a time limit of about {findings.next_seconds:,.0f} s."
+        )
+    if stopped is Stopped.STALLED:
+        return f"{opening} Tighter bounds on the variables may help."
+    return f"{opening} A higher order may help."

@@ -1,0 +1,9 @@
+"""The errors that a user is meant to see."""
+
+
+class InputError(ValueError):
+    """The problem, file or option is not acceptable. The message names the cause."""
+
+
+class TooLargeError(InputError):
+    """The job is past a size limit, and was refused before it was built."""

@@ -1,0 +1,25 @@
+"""File readers."""
+
+from pathlib import Path
+
+from momentsos.errors import InputError
+from momentsos.formats.poema import read_poema
+from momentsos.formats.rudy import read_graph
+from momentsos.formats.sdpa import read_sdpa
+from momentsos.formats.text import FilePath
+from momentsos.model.problem import Problem
+
+__all__ = ["read", "read_graph", "read_sdpa"]
+
+_READERS = {".json": read_poema}
+
+
+def read(path: FilePath) -> Problem:
+    """Read a polynomial problem. The file's ending tells its format."""
+    ending = Path(path).suffix.lower()
+    if ending not in _READERS:
+        raise InputError(
+            f"{path}: a problem file must end in {' or '.join(_READERS)}; "
+            "a graph is read by maxcut, and an SDPA file by sdp"
+        )
+    return _READERS[ending](path)

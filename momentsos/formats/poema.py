@@ -1,0 +1,143 @@
+"""Problems in the JSON format of the POEMA database."""
+
+import json
+import sys
+from typing import Any
+
+import numpy as np
+
+from momentsos.algebra import Constraint, Polynomial, Terms, Variables
+from momentsos.algebra import monomials as mono
+from momentsos.algebra.table import require_variable_count
+from momentsos.algebra.terms import require_term_count
+from momentsos.errors import InputError
+from momentsos.formats.text import FilePath, reading
+from momentsos.model.problem import Problem, maximize, minimize
+from momentsos.rounding import Enclosure
+
+_SENSES = {"inf": minimize, "min": minimize, "sup": maximize, "max": maximize}
+_INTERVALS = {"=0": (0, 0), "==0": (0, 0), ">=0": (0, np.inf), "<=0": (-np.inf, 0)}
+Term = tuple[float, list[int]]
+
+
+def read_poema(path: FilePath) -> Problem:
+    with reading(path) as file:
+        text = file.read_text(encoding="utf-8-sig")
+        if not text.strip():
+            raise InputError("the file is empty")
+        try:
+            document = json.loads(text, object_pairs_hook=_with_lowercase_keys)
+        except json.JSONDecodeError as error:
+            raise InputError(f"line {error.lineno}: not valid JSON: {error.msg}") from None
+        except (RecursionError, ValueError) as error:
+            raise InputError(f"not a POEMA file: {error}") from None
+        return _problem(document)
+
+
+def _with_lowercase_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for key, value in pairs:
+        if key.lower() in fields:
+            raise InputError(f"the key {key!r} is given twice")
+        fields[key.lower()] = value
+    return fields
+
+
+def _field(owner: Any, key: str, kinds: type | tuple[type, ...], where: str) -> Any:
+    if not isinstance(owner, dict) or not isinstance(owner.get(key), kinds):
+        raise InputError(f"{where} has no valid {key!r}")
+    return owner[key]
+
+
+def _problem(document: Any) -> Problem:
+    objective = _field(document, "objective", dict, "the file")
+    if str(document.get("type", "polynomial")).lower() != "polynomial":
+        raise InputError(f"only type 'polynomial' is supported, not {document['type']!r}")
+    sense = _field(objective, "set", str, "the objective").strip().lower()
+    if sense not in _SENSES:
+        raise InputError(f"the objective's set must be 'inf' or 'sup', not {sense!r}")
+    variables = _variables(document)
+    # Required even when empty, so that a misspelt key cannot drop the constraints.
+    constraints = _field(document, "constraints", list, "the file")
+    places = ["the objective", *(f"constraint {k}" for k in range(1, len(constraints) + 1))]
+    polynomials = _polynomials([objective, *constraints], places, variables)
+    intervals = [_interval(*pair) for pair in zip(constraints, places[1:], strict=True)]
+    lower, upper = np.array(intervals).reshape(-1, 2).T
+    bodies, fixed = polynomials[1:], lower == upper
+    below, above = np.isfinite(lower) & ~fixed, np.isfinite(upper) & ~fixed
+    conditions: list[Constraint] = [
+        bodies[fixed] == lower[fixed],
+        bodies[below] >= lower[below],
+        bodies[above] <= upper[above],
+    ]
+    return _SENSES[sense](polynomials[0], conditions)
+
+
+def _variables(document: dict[str, Any]) -> Variables:
+    if "variables" not in document:
+        count = _field(document, "nvar", int, "the file")
+        require_variable_count(count)
+        return Variables.named([f"x{i}" for i in range(1, count + 1)])
+    names = _field(document, "variables", list, "the file")
+    if document.get("nvar", len(names)) != len(names):
+        raise InputError(f"nvar is {document['nvar']!r}, but {len(names)} variables are named")
+    return Variables.named([str(name) for name in names])
+
+
+def _interval(constraint: dict[str, Any], where: str) -> tuple[float, float]:
+    given = _field(constraint, "set", (str, list), where)
+    text = "".join(str(given).split())
+    if text in _INTERVALS:
+        return _INTERVALS[text]
+    try:
+        lower, upper = map(float, text[1:-1].split(","))
+    except ValueError:
+        lower = upper = np.nan
+    if text[:1] + text[-1:] != "[]" or not (lower < np.inf and upper > -np.inf):
+        raise InputError(f"{where}: the set must be =0, >=0, <=0 or [a,b], not {given!r}")
+    return lower, upper
+
+
+def _polynomials(entries: list[Any], places: list[str], variables: Variables) -> Polynomial:
+    owners, terms = [], []
+    for owner, (entry, where) in enumerate(zip(entries, places, strict=True)):
+        listed = _field(_field(entry, "polynomial", dict, where), "terms", list, where)
+        for number, term in enumerate(listed, 1):
+            try:
+                terms.append(_term(term, len(variables)))
+            except InputError as error:
+                raise type(error)(f"{where}, term {number}: {error}") from None
+        owners += [owner] * len(listed)
+    width = max((len(factors) for _, factors in terms), default=0)
+    require_term_count(len(terms), width)
+    rows = np.full((len(terms), width), mono.PAD)
+    for row, (_, factors) in zip(rows, terms, strict=True):
+        row[width - len(factors) :] = sorted(factors)
+    coefficients = Enclosure.exact([coefficient for coefficient, _ in terms])
+    collected = Terms.collect(len(entries), np.array(owners, dtype=np.int64), rows, coefficients)
+    return Polynomial.of_terms(variables, collected)
+
+
+def _term(term: Any, count: int) -> Term:
+    """[c], [c, exponents] with one for each variable, or [c, exponents, variables]."""
+    if not isinstance(term, list) or not 1 <= len(term) <= 3:
+        raise InputError("expected [coefficient, exponents, variables]")
+    coefficient, *lists = term
+    if type(coefficient) not in (int, float) or not abs(coefficient) <= sys.float_info.max:
+        raise InputError(f"the coefficient must be a finite number, not {coefficient!r}")
+    if not all(isinstance(part, list) and all(map(_is_whole, part)) for part in lists):
+        raise InputError("exponents and variables must be lists of nonnegative whole numbers")
+    if not lists:
+        return coefficient, []
+    exponents, indices = lists[0], lists[1] if len(lists) == 2 else range(1, count + 1)
+    if len(exponents) != len(indices):
+        raise InputError(f"{len(exponents)} exponents are given for {len(indices)} variables")
+    if not all(1 <= index <= count for index in indices):
+        raise InputError(f"variables are numbered from 1 to {count}")
+    mono.require_degree(int(sum(exponents)))
+    pairs = zip(exponents, indices, strict=True)
+    return coefficient, [int(index) - 1 for power, index in pairs for _ in range(int(power))]
+
+
+def _is_whole(number: Any) -> bool:
+    return type(number) in (int, float) and 0 <= number < 2**53 and number % 1 == 0

@@ -1,0 +1,100 @@
+"""SDPA sparse files (`.dat-s`).
+
+The file's primal, min c'x subject to sum(x_i F_i) - F_0 PSD, is our (D) with y = -x, b = c,
+A_i = F_i and C = -F_0. So its objective is minus ours, and "primal" and "dual" swap.
+"""
+
+import numpy as np
+
+from momentsos.arrays import Floats, Ints
+from momentsos.errors import InputError, TooLargeError
+from momentsos.formats.text import (
+    FilePath,
+    Line,
+    complaint,
+    content_lines,
+    leading_numbers,
+    reading,
+    require,
+    table,
+    without_title,
+)
+from momentsos.sdp import BlockGroup, Program
+
+_MAX_ORDER = 50_000_000
+
+
+def read_sdpa(path: FilePath) -> Program:
+    with reading(path) as file:
+        lines = without_title(content_lines(file, ['"', "*", "#"], ",;(){}="))
+        (count,), lines = _take(lines, 1, "the number of constraints", least=1)
+        (block_count,), lines = _take(lines, 1, "the number of blocks", least=1)
+        sizes_line = lines[:1]
+        sizes, lines = _take(lines, int(block_count), "the block sizes", least=-np.inf)
+        require(sizes.all(), sizes_line, "a block cannot have size 0")
+        if np.abs(sizes).sum() > _MAX_ORDER:
+            raise TooLargeError(f"the block sizes add up to more than the limit of {_MAX_ORDER:,}")
+        rhs, lines = _take(lines, int(count), "the objective vector", least=None)
+        return Program(_groups(lines, len(rhs), sizes.astype(np.int64)), rhs)
+
+
+def _take(
+    lines: list[Line], count: int, what: str, least: float | None
+) -> tuple[Floats, list[Line]]:
+    """Read a header item, which may span lines. With `least`, it holds whole numbers."""
+    numbers: list[float] = []
+    for used, line in enumerate(lines, 1):
+        found = leading_numbers(line)
+        numbers += found
+        if not found or len(numbers) > count:
+            raise complaint(line, f"expected {what} ({count} in all)")
+        if least is not None and any(number % 1 or number < least for number in found):
+            raise complaint(line, f"{what} must be whole" + " and positive" * (least > 0))
+        if len(numbers) == count:
+            return np.array(numbers), lines[used:]
+    raise InputError(f"the file ends before {what}")
+
+
+def _groups(lines: list[Line], count: int, sizes: Ints) -> tuple[BlockGroup, ...]:
+    if not lines:
+        raise InputError("the file ends before the matrix entries")
+    entries = table(lines, "matrix block row column value")
+    require((entries[:, :4] % 1 == 0).all(axis=1), lines, "indices must be whole numbers")
+    matrices, blocks, first, second = entries[:, :4].clip(-1, 2**40).astype(np.int64).T - 1
+    rows, columns = np.minimum(first, second), np.maximum(first, second)
+    require((matrices >= -1) & (matrices < count), lines, f"the matrix must be 0 to {count}")
+    require((blocks >= 0) & (blocks < len(sizes)), lines, f"the block must be 1 to {len(sizes)}")
+    require((rows >= 0) & (columns < abs(sizes[blocks])), lines, "the entry is outside its block")
+    is_diagonal = sizes[blocks] < 0
+    require(~is_diagonal | (rows == columns), lines, "the entry is off a diagonal block's diagonal")
+
+    # Programs differ on whether a repeat adds or replaces. Only a mirror image is unambiguous.
+    order = np.lexsort((first, columns, rows, blocks, matrices))
+    keys = np.stack([matrices, blocks, rows, columns])[:, order]
+    later, earlier = order[1:], order[:-1]
+    repeats = (keys[:, 1:] == keys[:, :-1]).all(axis=0)
+    mirrors = repeats & (first[later] != first[earlier])
+    mirrors &= entries[later, 4] == entries[earlier, 4]
+    is_new, kept = np.ones(len(lines), dtype=bool), entries[:, 4] != 0
+    is_new[later[repeats & ~mirrors]], kept[later[mirrors]] = False, False
+    require(is_new, lines, "this entry was given before")
+
+    values = entries[:, 4] * np.where(rows == columns, 1, 2) * np.where(matrices < 0, -1, 1)
+    within = np.where(is_diagonal, rows, 0)
+    group_sizes, member_counts = np.maximum(sizes, 1), np.maximum(-sizes, 1)
+    groups = []
+    for size in np.unique(group_sizes).tolist():
+        counts = np.where(group_sizes == size, member_counts, 0)
+        chosen = kept & (group_sizes[blocks] == size)
+        groups.append(
+            BlockGroup(
+                size=size,
+                count=int(counts.sum()),
+                matrices=matrices[chosen],
+                members=((np.cumsum(counts) - counts)[blocks] + within)[chosen],
+                rows=(rows - within)[chosen],
+                columns=(columns - within)[chosen],
+                values=values[chosen],
+            )
+        )
+    return tuple(groups)

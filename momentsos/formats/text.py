@@ -1,0 +1,96 @@
+"""What the readers of text files share."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from momentsos.arrays import Bools, Floats
+from momentsos.errors import InputError, TooLargeError
+
+FilePath = str | PathLike[str]
+Line = tuple[int, str]
+"""A line's number, from 1, and its text."""
+MAX_FILE_BYTES = 2**30
+
+
+@contextmanager
+def reading(path: FilePath) -> Iterator[Path]:
+    """Check a file's size, and put its name in front of any complaint about it."""
+    try:
+        if Path(path).stat().st_size > MAX_FILE_BYTES:
+            raise TooLargeError(f"the file is larger than the limit of {MAX_FILE_BYTES:,} bytes")
+        yield Path(path)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: the file is not UTF-8 text; save it as UTF-8") from None
+    except InputError as error:
+        raise type(error)(f"{path}: {error}") from None
+
+
+def content_lines(path: Path, comment_marks: Sequence[str], separators: str) -> list[Line]:
+    """The lines that hold anything, with comments cut and separators turned into spaces."""
+    text = path.read_text(encoding="utf-8-sig")
+    lines = text.translate(dict.fromkeys(map(ord, separators), " ")).split("\n")
+    for mark in comment_marks:
+        if mark in text:
+            lines = [line.partition(mark)[0] for line in lines]
+    numbered = [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
+    if not numbered:
+        raise InputError("the file is empty")
+    return numbered
+
+
+def leading_numbers(line: Line) -> list[float]:
+    """The numbers with which a line begins."""
+    numbers = []
+    for token in line[1].split():
+        try:
+            numbers.append(float(token))
+        except ValueError:
+            break
+        if not math.isfinite(numbers[-1]):
+            raise complaint(line, "numbers must be finite")
+    return numbers
+
+
+def without_title(lines: list[Line]) -> list[Line]:
+    """Skip the lines above the first that begins with a number."""
+    for position, line in enumerate(lines):
+        if line[1].lstrip()[0] in "+-.0123456789":
+            return lines[position:]
+    raise complaint(lines[0], "expected a number")
+
+
+def table(lines: list[Line], layout: str) -> Floats:
+    """Lines of as many finite numbers as `layout` has words."""
+    width = len(layout.split())
+    if not lines:
+        return np.zeros((0, width))
+    try:
+        numbers = np.loadtxt([text for _, text in lines], ndmin=2, comments=None)
+    except ValueError:
+        numbers = np.zeros((0, 0))
+    if numbers.shape[1] != width:
+        wrong = (
+            line
+            for line in lines
+            if not len(leading_numbers(line)) == len(line[1].split()) == width
+        )
+        raise complaint(next(wrong, lines[0]), f"expected {width} numbers ({layout})")
+    require(np.isfinite(numbers).all(axis=1), lines, "numbers must be finite")
+    return numbers
+
+
+def require(holds: Bools | np.bool_, lines: list[Line], message: str) -> None:
+    """Complain about the first line for which a condition fails."""
+    if not holds.all():
+        raise complaint(lines[int(holds.argmin())], message)
+
+
+def complaint(line: Line, message: str) -> InputError:
+    return InputError(f"line {line[0]}: {message}, found {' '.join(line[1].split())[:60]!r}")

@@ -1,0 +1,1 @@
+"""Dense, batched and sparse factorisations, and enclosures of their rounding errors."""

@@ -1,0 +1,73 @@
+"""Matrix products with a priori bounds on their rounding errors, valid in any order of summation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from momentsos.arrays import Floats, Ints
+from momentsos.linalg import batched
+from momentsos.rounding import UNDERFLOW, Enclosure, gamma
+
+_DENSE_SPEEDUP = 40
+"""How many times faster BLAS multiplies than the sparse routine does."""
+
+
+@dataclass(frozen=True)
+class EnclosedMatrix:
+    """A sparse matrix that is known to within `radius` of `mid`, entry by entry."""
+
+    mid: sparse.csr_array
+    radius: sparse.csr_array
+
+    @staticmethod
+    def of_entries(
+        rows: Ints, columns: Ints, values: Enclosure, shape: tuple[int, int]
+    ) -> "EnclosedMatrix":
+        """No position may be given twice."""
+        mid, radius = (
+            sparse.csr_array((data, (rows, columns)), shape=shape)
+            for data in (values.mid, values.radius)
+        )
+        radius.eliminate_zeros()
+        return EnclosedMatrix(mid, radius)
+
+    def transposed(self) -> "EnclosedMatrix":
+        return EnclosedMatrix(self.mid.T.tocsr(), self.radius.T.tocsr())
+
+    def __matmul__(self, other: "EnclosedMatrix") -> "EnclosedMatrix":
+        error = gamma(int(np.diff(self.mid.indptr).max(initial=0)))
+        left, right = _clear_of_underflow(self.mid), _clear_of_underflow(other.mid)
+        left_radius, right_radius = map(_clear_of_underflow, (self.radius, other.radius))
+        radius = sparse_product(left, error * right + right_radius)
+        if left_radius.nnz:
+            radius = radius + sparse_product(left_radius, right + right_radius)
+        radius.data *= 1 + gamma(self.mid.shape[1])
+        return EnclosedMatrix(sparse_product(self.mid, other.mid), radius)
+
+
+def _clear_of_underflow(matrix: sparse.csr_array) -> sparse.csr_array:
+    """Absolute values, raised so that a rounding error of their products exceeds any underflow."""
+    magnitudes = abs(matrix)
+    np.maximum(magnitudes.data, 2.0**-450, out=magnitudes.data)
+    return magnitudes
+
+
+def sparse_product(left: sparse.csr_array, right: sparse.csr_array) -> sparse.csr_array:
+    """left @ right, through BLAS where the factors are dense enough for that to be faster."""
+    sparse_work = int(np.diff(right.indptr)[left.indices].sum(dtype=np.int64))
+    if _DENSE_SPEEDUP * sparse_work <= left.shape[0] * left.shape[1] * right.shape[1]:
+        return left @ right
+    return sparse.csr_array(batched.multiply(left.toarray()[None], right.toarray()[None])[0])
+
+
+def enclose_gram(factors: Floats) -> Enclosure:
+    """V V' for each V in a stack."""
+    rank = factors.shape[2]
+    norms = np.sqrt(np.square(factors).sum(axis=2) + UNDERFLOW)
+    radius = 1.01 * gamma(rank) * norms[:, :, None] * norms[:, None, :] + UNDERFLOW
+    used = factors.any(axis=2)
+    return Enclosure(
+        batched.multiply(factors, batched.transposed(factors)),
+        np.where(used[:, :, None] & used[:, None, :], radius, 0.0),
+    )

@@ -1,0 +1,1 @@
+"""Problems, and the data types of results, moments and certificates."""

@@ -1,0 +1,91 @@
+"""Certificates: a chain of lemmas that ends in a polynomial identity. `certify` checks them.
+
+Each lemma turns a problem into one whose minimum is no larger.
+"""
+
+from dataclasses import dataclass
+
+from momentsos.arrays import Floats, Ints
+from momentsos.model.problem import Problem
+
+
+@dataclass(frozen=True)
+class TwoValued:
+    """These equalities say x^2 = 1 or x^2 = x. They are replaced by the variable's domain."""
+
+    equalities: Ints
+
+
+@dataclass(frozen=True)
+class Box:
+    """Every feasible point lies within these bounds."""
+
+    lower: Floats
+    upper: Floats
+
+
+@dataclass(frozen=True)
+class Rescaling:
+    """Substitute x = shift + scale * u. A binary becomes a spin; a fixed variable may have scale 0."""
+
+    shift: Floats
+    scale: Floats
+
+
+@dataclass(frozen=True)
+class BoundProducts:
+    """Keep only the inequalities `kept`, then add (x - lower)(upper - x) >= 0 for `variables`."""
+
+    kept: Ints
+    variables: Ints
+
+
+Lemma = TwoValued | Box | Rescaling | BoundProducts
+
+
+@dataclass(frozen=True)
+class Squares:
+    """The sum over k of g_k |factors[k]' bases[k]|^2, with g = problem.products(constraints)."""
+
+    constraints: Ints
+    bases: Ints
+    factors: Floats
+
+
+@dataclass(frozen=True)
+class Multiples:
+    """The sum over k of h_k (coefficients[k] . bases[k]), with h = problem.equalities[equalities]."""
+
+    equalities: Ints
+    bases: Ints
+    coefficients: Floats
+
+
+@dataclass(frozen=True)
+class Identity:
+    """objective = squares + multiples + remainder, where the remainder is nearly constant.
+
+    With a `diagonal`, the remainder is instead a quadratic (1, x)' M (1, x) in the occurring
+    variables, and M + Diag(diagonal) is PSD or nearly so. That stands for a Gram matrix too large
+    to write down.
+    """
+
+    squares: tuple[Squares, ...]
+    multiples: tuple[Multiples, ...]
+    diagonal: Floats | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Certificate:
+    problem: Problem
+    bound: float | None
+    """The claim: no feasible point is better than this. None claims that no point is feasible."""
+    lemmas: tuple[Lemma, ...]
+    identity: Identity | None
+    """None where propagating bounds already gives a contradiction."""
+
+    def __repr__(self) -> str:
+        if self.bound is None:
+            return "<certificate that the problem is infeasible>"
+        relation = ">=" if self.problem.sense.sign > 0 else "<="
+        return f"<certificate that objective {relation} {self.bound!r}>"

@@ -1,0 +1,77 @@
+"""Problems on graphs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from momentsos.algebra import Domain, Polynomial, Terms, Variables
+from momentsos.algebra import monomials as mono
+from momentsos.arrays import Floats, Ints, real_array
+from momentsos.errors import InputError
+from momentsos.model.problem import Problem, maximize
+from momentsos.rounding import Enclosure
+
+
+@dataclass(frozen=True)
+class Graph:
+    """An undirected graph. Edge e joins the nodes at positions ends[e]; parallel edges add up."""
+
+    nodes: Sequence[str]
+    ends: Ints
+    weights: Floats
+
+
+def as_graph(graph: Any, weight: str | None = "weight") -> Graph:
+    """Convert a NetworkX graph, or a symmetric adjacency matrix, dense or sparse."""
+    if isinstance(graph, Graph):
+        return graph
+    if hasattr(graph, "is_directed"):
+        if graph.is_directed():
+            raise InputError("the graph is directed; convert it with to_undirected()")
+        positions = {node: position for position, node in enumerate(graph)}
+        edges = list(graph.edges(data=weight, default=1))
+        ends = np.array([(positions[u], positions[v]) for u, v, _ in edges], dtype=np.int64)
+        weights = real_array([edge[2] for edge in edges], "edge weights")
+        return Graph([str(node) for node in graph], ends.reshape(-1, 2), weights)
+    entries = symmetric_entries(graph, "the adjacency matrix")
+    upper = entries.row < entries.col
+    ends = np.column_stack([entries.row, entries.col]).astype(np.int64)
+    return Graph([str(node) for node in range(entries.shape[0])], ends[upper], entries.data[upper])
+
+
+def symmetric_entries(matrix: Any, what: str) -> "sparse.coo_array[np.float64, tuple[int, int]]":
+    if not sparse.issparse(matrix):
+        matrix = real_array(matrix, what)
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
+        raise InputError(f"{what} must be square, but has shape {matrix.shape}")
+    entries = sparse.coo_array(matrix, copy=True)
+    entries.data = real_array(entries.data, what)
+    rows, columns = (entries - entries.T).nonzero()
+    if len(rows):
+        i, j = rows[0], columns[0]
+        raise InputError(f"{what} must be symmetric, but entries ({i}, {j}) and ({j}, {i}) differ")
+    return entries
+
+
+def maxcut(graph: Any, weight: str | None = "weight") -> Problem:
+    """The largest total weight of edges between two sides, with a spin named after each node.
+
+    `graph` is a NetworkX graph, whose edges weigh their attribute `weight` or else 1, a symmetric
+    adjacency matrix, or the result of `read_graph`.
+    """
+    graph = as_graph(graph, weight)
+    if not graph.nodes:
+        raise InputError("the graph has no nodes")
+    spins = Variables.named(graph.nodes, Domain.SPIN)
+    halves = Enclosure.exact(graph.weights) * Enclosure.exact(0.5)
+    monomials = [mono.constant(len(graph.ends)), mono.normalized(graph.ends, spins.domains)]
+    cut = Terms.collect(
+        1,
+        np.zeros(2 * len(graph.ends), dtype=np.int64),
+        mono.concatenate(monomials),
+        Enclosure.concatenate([halves, -halves]),
+    )
+    return maximize(Polynomial.of_terms(spins, cut))

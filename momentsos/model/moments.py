@@ -1,0 +1,78 @@
+"""The moments that a relaxation assigns to monomials."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from momentsos.algebra import Polynomial, Terms, as_polynomial
+from momentsos.algebra import monomials as mono
+from momentsos.arrays import Floats, Ints, sum_by
+from momentsos.errors import InputError
+from momentsos.model.point import Frame
+
+
+@dataclass(frozen=True)
+class TabulatedMoments:
+    monomials: Ints
+    values: Floats
+
+    def of(self, monomials: Ints) -> Floats:
+        """The moment of each monomial; NaN for one that the relaxation does not have."""
+        return np.append(self.values, np.nan)[mono.find(self.monomials, monomials)]
+
+
+@dataclass(frozen=True)
+class FactoredMoments:
+    """The order-1 moment matrix of (1, x[members]) as V V'. Its entries are formed on demand."""
+
+    members: Ints
+    factor: Floats
+
+    def of(self, monomials: Ints) -> Floats:
+        basis = np.append(mono.PAD, self.members)
+        pairs = mono.with_width(monomials, 2)
+        rows = np.searchsorted(basis, pairs).clip(max=len(basis) - 1)
+        known = (basis[rows] == pairs).all(axis=1) & (mono.degrees(monomials) <= 2)
+        values = np.empty(len(rows))
+        for start in range(0, len(rows), 4096):
+            left, right = rows[start : start + 4096].T
+            values[start : start + 4096] = np.vecdot(self.factor[left], self.factor[right])
+        return np.where(known, values, np.nan)
+
+
+MomentTable = TabulatedMoments | FactoredMoments
+"""Moments in the working variables."""
+
+
+@dataclass(frozen=True, repr=False)
+class Moments:
+    """The relaxation's moments in the user's variables, as the solver computed them.
+
+    `moments(x[0] * x[1])` is one moment; any polynomial or array of them works.
+    """
+
+    table: MomentTable
+    frame: Frame
+
+    def __call__(self, polynomial: Any) -> Floats | float:
+        polynomial = as_polynomial(polynomial)
+        terms = self.frame.to_working(polynomial).expanded
+        values = self.table.of(terms.monomials)
+        if np.isnan(values).any():
+            raise InputError(f"the relaxation does not have every moment of {polynomial}")
+        return polynomial.shaped(sum_by(terms.owners, terms.coefficients.mid * values, terms.size))
+
+    def basis(self, order: int = 1) -> Polynomial:
+        """The monomials up to a degree, in graded order."""
+        variables = self.frame.user
+        rows = mono.basis(np.arange(len(variables)), order, variables.domains)
+        return Polynomial.of_terms(variables, Terms.of_monomials(rows))
+
+    def matrix(self, order: int = 1) -> Floats:
+        """The moment matrix on `basis(order)`."""
+        basis = self.basis(order)
+        return np.asarray(self(basis[:, None] * basis))
+
+    def __repr__(self) -> str:
+        return f"<moments in {len(self.frame.user):,} variables>"

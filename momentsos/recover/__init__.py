@@ -1,0 +1,1 @@
+"""From moments to feasible points: extraction, rounding and local search."""

@@ -1,0 +1,108 @@
+"""The order in which points are tried."""
+
+import time
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from momentsos.algebra import Domain
+from momentsos.algebra.quadratic import quadratic_matrix
+from momentsos.arrays import Floats
+from momentsos.model.moments import FactoredMoments, MomentTable
+from momentsos.model.problem import Problem
+from momentsos.recover.extraction import Atoms, extract
+from momentsos.recover.feasibility import Candidate, Judge
+from momentsos.recover.flips import FlipSearch
+from momentsos.recover.polish import Polisher
+from momentsos.recover.sampling import first_order_factor, gaussian_points, hyperplane_signs
+
+_STARTS = 12
+_HYPERPLANES = 64
+_SAME_POINT = 1e-6
+_SAME_BASIN = 0.05
+
+
+class PointSearch:
+    """Finds points of the working problem, which has no binaries, and has `judge` check them."""
+
+    def __init__(self, problem: Problem, judge: Judge, seed: int, deadline: float) -> None:
+        self.problem, self.judge, self.deadline = problem, judge, deadline
+        self.members, self.domains = problem.occurring, problem.variables.domains
+        self.is_spin = self.domains == Domain.SPIN
+        self.rng = np.random.default_rng(seed)
+        self.polisher = Polisher(problem, deadline)
+
+    @cached_property
+    def flips(self) -> FlipSearch:
+        return FlipSearch(self.problem)
+
+    def atoms(self, table: MomentTable) -> Atoms:
+        if isinstance(table, FactoredMoments) and len(self.members) > 300:
+            return Atoms(np.zeros((0, len(self.members))), flat=False)
+        return extract(table, self.members, self.domains, self.rng)
+
+    def near(self, values: Floats) -> Candidate | None:
+        """The better of a point, given by its members' values, and the local minimum near it."""
+        start = self._completed(values)
+        found = [self.judge(point) for point in (self.polisher.polished(start), start)]
+        polished, plain = found
+        # An unpolished point can seem better only by using up the feasibility tolerance.
+        if polished and plain and plain.cost < polished.cost - 1e-6 * (1 + abs(polished.cost)):
+            return plain
+        return polished or plain
+
+    def rounded(self, table: MomentTable | None) -> Iterator[Candidate]:
+        """Feasible points from random rounding of the moments, or from blind starts without them."""
+        factor = first_order_factor(table, self.members, self.domains)
+        if factor is None or not np.isfinite(factor).all():
+            factor = np.diag(np.append(1.0, np.full(min(len(self.members), 15), 0.7)))
+            extra = self.rng.standard_normal((len(self.members) + 1 - len(factor), len(factor)))
+            factor = np.vstack([factor, 0.2 * extra])
+        for start in self._starts(factor):
+            if candidate := self.near(start):
+                yield candidate
+            if time.monotonic() > self.deadline:
+                return
+
+    def _starts(self, factor: Floats) -> Iterator[Floats]:
+        problem, spins = self.problem, self.is_spin[self.members]
+        unconstrained = not problem.inequalities.size and not problem.equalities.size
+        if spins.all() and spins.any() and unconstrained and problem.is_quadratic:
+            from momentsos.recover.annealing import anneal  # keeps Numba off the import path
+
+            matrix = quadratic_matrix(problem.objective.flat, self.members).mid
+            starts = hyperplane_signs(factor, _HYPERPLANES, self.rng)
+            signs = anneal(matrix, starts, self.rng, self.deadline)
+            yield signs[1:] * signs[0]
+            return
+        points = gaussian_points(factor, _STARTS, self.rng)
+        points[1:, spins] = hyperplane_signs(factor, _STARTS - 1, self.rng)[:, 1:][:, spins]
+        for point in points:
+            if spins.any():
+                if not spins.all():
+                    yield point
+                point = self.flips.improved(self._completed(point), self.rng)[self.members]
+            yield point
+
+    def _completed(self, values: Floats) -> Floats:
+        variables = self.problem.variables
+        point = np.clip(0.0, variables.lower, variables.upper)
+        point[self.members] = values
+        return np.where(self.is_spin, np.where(point >= 0, 1.0, -1.0), point)
+
+    def distinct(self, candidates: list[Candidate]) -> list[Candidate]:
+        """One for each minimiser. On a flat valley floor, polished points can stay apart."""
+        kept: list[Candidate] = []
+        for candidate in sorted(candidates, key=lambda c: c.cost):
+            if not any(self._same(candidate, other) for other in kept):
+                kept.append(candidate)
+        return kept
+
+    def _same(self, worse: Candidate, better: Candidate) -> bool:
+        distance = np.abs(worse.working - better.working).max(initial=0)
+        if distance > _SAME_BASIN:
+            return False
+        middle = self.judge(self.polisher.projected((worse.working + better.working) / 2))
+        level = worse.highest_cost + 1e-14 * (1 + abs(worse.cost))
+        return distance <= _SAME_POINT or (middle is not None and middle.cost <= level)

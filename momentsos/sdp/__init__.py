@@ -1,0 +1,19 @@
+"""Conic programs and their solvers. Nothing here knows about polynomials."""
+
+from momentsos.sdp.choice import SOLVERS, Dimensions, solve
+from momentsos.sdp.program import COST, BlockGroup, FreeVariables, Program
+from momentsos.sdp.solution import Monitor, Settings, Solution, SolverStatus
+
+__all__ = [
+    "COST",
+    "SOLVERS",
+    "BlockGroup",
+    "Dimensions",
+    "FreeVariables",
+    "Monitor",
+    "Program",
+    "Settings",
+    "Solution",
+    "SolverStatus",
+    "solve",
+]

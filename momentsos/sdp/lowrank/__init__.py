@@ -1,0 +1,1 @@
+"""The low-rank solver, for programs with a fixed diagonal."""

@@ -1,0 +1,98 @@
+"""Conic programs. Every sign and packing convention of the solvers is stated here.
+
+    (P)  minimise  <C, X> + f'u + offset   subject to  A(X) + B u = b,  X PSD,  u free
+    (D)  maximise  b'y + offset            subject to  S = C - A*(y) PSD,  B'y = f
+
+X is block diagonal, A(X)_i = <A_i, X>, and A*(y) is the sum of y_i A_i. A nonnegative variable is
+a block of size 1.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from momentsos.arrays import Floats, Ints
+from momentsos.linalg.products import sparse_product
+
+COST = -1
+"""The matrix number under which entries of C are listed."""
+
+
+@dataclass(frozen=True)
+class BlockGroup:
+    """`count` blocks of one `size`, with their parts of C and of each A_i.
+
+    Entry t adds values[t] * sym(w_r w_c') to matrix matrices[t] in block members[t], where
+    r = rows[t], c = columns[t] and sym(M) = (M + M') / 2. So an entry contributes
+    values[t] * X[r, c] to <A_i, X>, and an off-diagonal pair is listed once. For r < size, w_r is
+    a unit vector; beyond that it is factors[r - size], which keeps a low-rank A_i short.
+    """
+
+    size: int
+    count: int
+    matrices: Ints
+    members: Ints
+    rows: Ints
+    columns: Ints
+    values: Floats
+    factors: sparse.csr_array | None = None
+
+    @property
+    def lifted_size(self) -> int:
+        """The number of vectors w_r."""
+        return self.size + (0 if self.factors is None else self.factors.shape[0])
+
+    def matrix(self, number: int, member: int = 0) -> sparse.csr_array:
+        """One block of C or of A_i, multiplied out."""
+        chosen = (self.matrices == number) & (self.members == member)
+        half = sparse.csr_array(
+            (self.values[chosen] / 2, (self.rows[chosen], self.columns[chosen])),
+            shape=(self.lifted_size, self.lifted_size),
+        )
+        if self.factors is not None:
+            vectors = sparse.vstack([sparse.eye_array(self.size), self.factors], format="csr")
+            half = sparse_product(vectors.T.tocsr(), sparse_product(half, vectors))
+        return sparse.csr_array(half + half.T)
+
+
+@dataclass(frozen=True)
+class FreeVariables:
+    """B, with a column for each free variable, and their costs f."""
+
+    matrix: sparse.csr_array
+    cost: Floats
+
+
+@dataclass(frozen=True)
+class Program:
+    groups: tuple[BlockGroup, ...]
+    rhs: Floats
+    free: FreeVariables | None = None
+    offset: float = 0.0
+
+    @property
+    def blocks(self) -> dict[int, int]:
+        """The number of blocks of each size, largest first."""
+        counts: Counter[int] = Counter()
+        for group in self.groups:
+            counts[group.size] += group.count
+        return dict(sorted(counts.items(), reverse=True))
+
+    def fixed_diagonal(self) -> tuple[Ints, Floats] | None:
+        """If the constraints say no more than a_j X[j, j] = b_i > 0 for each j: i and a_j by j."""
+        if self.free is not None or len(self.groups) != 1 or self.groups[0].count != 1:
+            return None
+        group = self.groups[0]
+        listed = np.flatnonzero(group.matrices != COST)
+        listed = listed[np.argsort(group.rows[listed])]
+        every, constraints = np.arange(group.size), group.matrices[listed]
+        matches = (
+            len(self.rhs) == group.size
+            and np.array_equal(group.rows[listed], every)
+            and np.array_equal(group.columns[listed], every)
+            and np.array_equal(np.sort(constraints), every)
+            and (self.rhs[constraints] * group.values[listed] > 0).all()
+        )
+        return (constraints, group.values[listed]) if matches else None

@@ -1,0 +1,61 @@
+"""What a solver is told and what it returns."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+
+from momentsos.arrays import Floats
+from momentsos.stopping import Stopped
+
+
+class SolverStatus(StrEnum):
+    """A numerical verdict on the pair (P), (D). None of these is a proof."""
+
+    OPTIMAL = "optimal"
+    INACCURATE = "inaccurate"
+    PRIMAL_INFEASIBLE = "primal_infeasible"
+    """y is a ray of (D), along which b'y grows without limit."""
+    DUAL_INFEASIBLE = "dual_infeasible"
+    """(X, u) is a ray of (P), along which the cost falls without limit."""
+
+
+@dataclass(frozen=True)
+class Solution:
+    status: SolverStatus
+    stopped: Stopped
+    factors: tuple[Floats, ...]
+    """For each group, a stack of V with X = V V'."""
+    free: Floats
+    dual: Floats
+    primal_value: float
+    dual_value: float
+    error: float
+    """The largest of the relative gap and the relative residuals."""
+    iterations: int
+
+
+Monitor = Callable[[Callable[[], Solution]], bool]
+"""Called every iteration with a function that builds the current solution. True stops the solver."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    interior_tolerance: float = 1e-8
+    """`interior` stops once `Solution.error` is this small."""
+    lowrank_tolerance: float = 1e-6
+    """`lowrank` stops once the relative gap is this small; its primal value is then far closer."""
+    acceptable_error: float = 5e-7
+    """A run of `interior` that stalls with an error this small still counts as optimal."""
+    ray_tolerance: float = 1e-8
+    """A direction whose relative residual is this small counts as a ray."""
+    deadline: float = math.inf
+    """When to stop, on the clock `time.monotonic`."""
+    seed: int = 0
+    monitor: Monitor | None = None
+
+    def reason_to_stop(self, current: Callable[[], Solution]) -> Stopped | None:
+        if self.monitor is not None and self.monitor(current):
+            return Stopped.CONVERGED
+        return Stopped.TIME_LIMIT if time.monotonic() >= self.deadline else None

@@ -1,0 +1,1 @@
+"""Patterns, and the fixed ways of choosing one."""

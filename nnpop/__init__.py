@@ -1,0 +1,7 @@
+"""Neural network problems as polynomial optimization problems over `momentsos`."""
+
+from nnpop.constants import LipschitzResult, lipschitz, lipschitz_problem
+from nnpop.network import Network
+from nnpop.readers import load
+
+__all__ = ["LipschitzResult", "Network", "lipschitz", "lipschitz_problem", "load"]

@@ -1,0 +1,3 @@
+from nnpop.cli import main
+
+main()
