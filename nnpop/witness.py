@@ -21,7 +21,7 @@ def difference_quotient(network: Network, pair: Floats, output: int) -> float:
     rise = (network.enclose(pair[0]) - network.enclose(pair[1]))[output]
     run = (Enclosure.exact(pair[0]) - Enclosure.exact(pair[1])).magnitude.max()
     quotient = rise / Enclosure.exact(run)
-    return float(max(quotient.lower, -quotient.upper, 0.0))
+    return max(float(quotient.lower), -float(quotient.upper), 0.0)
 
 
 def find_witness(network: Network, output: int, active: Bools, seed: int) -> Floats:

@@ -245,11 +245,11 @@ class Polynomial:
     def __matmul__(self, other: Any) -> Polynomial:
         if sparse.issparse(other):
             return _sparse_product(other.T, self.T).T
-        other = as_polynomial(other)
-        _require_inner_match(self.shape, other.shape)
-        if other.ndim == 1:
-            return (self * other).sum(axis=-1)
-        return (self[..., None] * other).sum(axis=-2)
+        right = as_polynomial(other)
+        _require_inner_match(self.shape, right.shape)
+        if right.ndim == 1:
+            return (self * right).sum(axis=-1)
+        return (self[..., None] * right).sum(axis=-2)
 
     def __rmatmul__(self, other: Any) -> Polynomial:
         if sparse.issparse(other):
@@ -394,6 +394,6 @@ def _sparse_product(matrix: Any, array: Polynomial) -> Polynomial:
     _require_inner_match(matrix.shape, array.shape)
     entries = sparse.coo_array(matrix.reshape(-1, matrix.shape[-1]))
     shape = (*matrix.shape[:-1], *array.shape[1:])
-    weights = entries.data.reshape([-1] + [1] * (array.ndim - 1))
+    weights = as_polynomial(entries.data.reshape([-1] + [1] * (array.ndim - 1)))
     targets = np.arange(math.prod(shape)).reshape(entries.shape[0], -1)[entries.row]
     return (array[entries.col] * weights)._summed_into(targets.ravel(), shape)

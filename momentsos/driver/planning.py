@@ -61,7 +61,7 @@ class Relaxation(Summarized):
         return self.form.program
 
     def pruned(self) -> "Relaxation":
-        """The same relaxation on the bases that a proof without a box needs, where that is cheap."""
+        """The same relaxation on the bases that a proof without a box needs, if that is cheap."""
         problem = self.problem
         if problem.is_boxed:
             return self
@@ -112,13 +112,12 @@ def first_order(original: Problem, presolved: Problem, options: Options) -> int:
 
 def require_problem(problem: object) -> None:
     if not isinstance(problem, Problem):
-        raise InputError(
-            f"expected a problem from minimize, maximize, maxcut or read, not {type(problem).__name__}"
-        )
+        kind = type(problem).__name__
+        raise InputError(f"expected a problem from minimize, maximize, maxcut or read, not {kind}")
 
 
 def relax(problem: Problem, **options: Any) -> Relaxation:
-    """The relaxation that `solve` would start with: its blocks, size and memory, without solving."""
+    """The relaxation that `solve` would start with: its blocks, size and memory, unsolved."""
     require_problem(problem)
     settings = Options.of(options)
     presolved = presolve(problem, reformulate=settings.presolve).problem

@@ -17,7 +17,7 @@ _FIRST_REPORT = 1.0
 """Seconds before the first progress report, and at least that many between two."""
 _PROOF_SHARE = 0.05
 """Proofs along the way may take this share of the time."""
-_MARGIN_TRIES = 4
+_MARGINS = (1, 10, 100, 10_000, 1_000_000)
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Prover:
         first = max(
             affordable / max(1.0, size), 1e-13 * relaxation.problem.objective.flat.scales[0]
         )
-        return [first * 30**attempt for attempt in range(_MARGIN_TRIES)]
+        return [first * growth for growth in _MARGINS]
 
     def _solve(self, relaxation: Relaxation, form: Form) -> Outcome:
         def monitor(current: Callable[[], sdp.Solution]) -> bool:

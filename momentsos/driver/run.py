@@ -138,11 +138,13 @@ class _Run:
             if attained and (is_complete or not findings.minimizers_complete):
                 findings.minimizers = self.search.distinct(attained)
                 findings.minimizers_complete = is_complete
-        if not self._gap_is_closed():
-            for candidate in self.search.rounded(moments):
-                ledger.candidates.append(candidate)
-                if self._gap_is_closed():
-                    break
+            if attained and atoms.flat:
+                return
+        for number, candidate in enumerate(self.search.rounded(moments)):
+            ledger.candidates.append(candidate)
+            # The mean comes first, and can meet an absolute tolerance without being a minimiser.
+            if number and self._gap_is_closed():
+                break
 
     def _is_exhaustive(self) -> bool:
         """Only the interior-point method finds moments of the greatest rank, with every atom."""

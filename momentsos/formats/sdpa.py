@@ -20,6 +20,7 @@ from momentsos.formats.text import (
     without_title,
 )
 from momentsos.sdp import BlockGroup, Program
+from momentsos.sdp.factoring import with_rank_one_factors
 
 _MAX_ORDER = 50_000_000
 
@@ -97,4 +98,4 @@ def _groups(lines: list[Line], count: int, sizes: Ints) -> tuple[BlockGroup, ...
                 values=values[chosen],
             )
         )
-    return tuple(groups)
+    return tuple(map(with_rank_one_factors, groups))

@@ -46,7 +46,7 @@ def cholesky(stack: Floats) -> Floats | None:
     """Lower triangular factors, or None if some matrix is not positive definite."""
     if stack.shape[1] <= _LARGE:
         try:
-            factors = np.linalg.cholesky(stack)
+            factors: Floats = np.asarray(np.linalg.cholesky(stack), np.float64)
         except np.linalg.LinAlgError:
             return None
     else:
@@ -60,7 +60,7 @@ def cholesky(stack: Floats) -> Floats | None:
 def invert_lower(factors: Floats) -> Floats:
     """The inverses of lower triangular matrices."""
     if factors.shape[1] <= 4:
-        return np.linalg.inv(factors)
+        return np.asarray(np.linalg.inv(factors), np.float64)
     inverses = factors.copy()
     for matrix in inverses:
         lapack.dtrtri(matrix.T, overwrite_c=True)

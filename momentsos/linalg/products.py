@@ -1,4 +1,4 @@
-"""Matrix products with a priori bounds on their rounding errors, valid in any order of summation."""
+"""Matrix products with a priori bounds on their rounding errors, for any order of summation."""
 
 from dataclasses import dataclass
 
@@ -66,7 +66,7 @@ def enclose_gram(factors: Floats) -> Enclosure:
     rank = factors.shape[2]
     norms = np.sqrt(np.square(factors).sum(axis=2) + UNDERFLOW)
     radius = 1.01 * gamma(rank) * norms[:, :, None] * norms[:, None, :] + UNDERFLOW
-    used = factors.any(axis=2)
+    used = np.asarray(factors.any(axis=2))
     return Enclosure(
         batched.multiply(factors, batched.transposed(factors)),
         np.where(used[:, :, None] & used[:, None, :], radius, 0.0),

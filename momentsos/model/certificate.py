@@ -26,7 +26,7 @@ class Box:
 
 @dataclass(frozen=True)
 class Rescaling:
-    """Substitute x = shift + scale * u. A binary becomes a spin; a fixed variable may have scale 0."""
+    """Substitute x = shift + scale * u. A binary becomes a spin; a constant may get scale 0."""
 
     shift: Floats
     scale: Floats
@@ -54,7 +54,7 @@ class Squares:
 
 @dataclass(frozen=True)
 class Multiples:
-    """The sum over k of h_k (coefficients[k] . bases[k]), with h = problem.equalities[equalities]."""
+    """The sum over k of h_k (coefficients[k] . bases[k]); h = problem.equalities[equalities]."""
 
     equalities: Ints
     bases: Ints

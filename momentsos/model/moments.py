@@ -55,8 +55,8 @@ class Moments:
     table: MomentTable
     frame: Frame
 
-    def __call__(self, polynomial: Any) -> Floats | float:
-        polynomial = as_polynomial(polynomial)
+    def __call__(self, expression: Any) -> Floats | float:
+        polynomial = as_polynomial(expression)
         terms = self.frame.to_working(polynomial).expanded
         values = self.table.of(terms.monomials)
         if np.isnan(values).any():

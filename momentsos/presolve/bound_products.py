@@ -41,7 +41,7 @@ def _in_balls(terms: Terms, count: int) -> Ints:
     keys = terms.owners * count + rows[:, 1]
     fits = square | (rows[:, 1] == mono.PAD)
     fits |= (rows[:, 0] == mono.PAD) & (rows[:, 1] < count) & np.isin(keys, keys[square])
-    return rows[square & ~np.isin(terms.owners, terms.owners[~fits]), 1]
+    return np.asarray(rows[square & ~np.isin(terms.owners, terms.owners[~fits]), 1])
 
 
 def _implied_linear_bounds(terms: Terms, problem: Problem, wanted: Bools) -> Bools:

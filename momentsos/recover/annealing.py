@@ -19,8 +19,12 @@ def anneal(
 ) -> Floats:
     """Signs s with s' M s low, from the best of the rows of `starts`."""
     couplings = sparse.csr_array(matrix - sparse.diags_array(matrix.diagonal()))
-    size, pattern = len(starts[0]), (couplings.indptr, couplings.indices)
-    arrays = (*(part.astype(np.int64) for part in pattern), couplings.data)
+    size = len(starts[0])
+    offsets, columns = couplings.indptr.astype(np.int64), couplings.indices.astype(np.int64)
+
+    def sweep(signs: Floats, temperatures: Floats) -> None:
+        seed = int(rng.integers(1, 2**62))
+        _metropolis(offsets, columns, couplings.data, signs, couplings @ signs, temperatures, seed)
 
     def energies(rows: Floats) -> Floats:
         return np.asarray(np.einsum("ik,ki->k", couplings @ rows.T, rows))
@@ -37,8 +41,8 @@ def anneal(
     for signs in found:
         for part in np.array_split(schedule, 1 + sweeps * visits // _VISITS_PER_CALL):
             if time.monotonic() < deadline:
-                _metropolis(*arrays, signs, couplings @ signs, part, rng.integers(1, 2**62))
-        _metropolis(*arrays, signs, couplings @ signs, np.zeros(20), rng.integers(1, 2**62))
+                sweep(signs, part)
+        sweep(signs, np.zeros(20))
     candidates = np.vstack([found, *results])
     return np.asarray(candidates[energies(candidates).argmin()])
 

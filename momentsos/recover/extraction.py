@@ -38,14 +38,14 @@ def moment_matrix(table: MomentTable, basis: Ints, domains: Ints, shift: Ints) -
 
 def extract(table: MomentTable, members: Ints, domains: Ints, rng: np.random.Generator) -> Atoms:
     matrices = [np.ones((1, 1))]
-    spectra = [np.ones(1)]
+    spectra: list[Floats] = [np.ones(1)]
     while mono.basis_size(domains[members], len(matrices)) <= _LARGEST_BASIS:
         basis = mono.basis(members, len(matrices), domains)
         matrix = moment_matrix(table, basis, domains, mono.constant()[0])
         if not np.isfinite(matrix).all():
             break
         matrices.append(matrix)
-        spectra.append(np.linalg.eigvalsh(matrix)[::-1])
+        spectra.append(np.linalg.eigvalsh(matrix)[::-1].astype(np.float64))
         if len(matrix) == len(matrices[-2]):  # a basis of spins that has stopped growing
             break
     for threshold in _RANK_THRESHOLDS:
@@ -55,8 +55,8 @@ def extract(table: MomentTable, members: Ints, domains: Ints, rng: np.random.Gen
                 return Atoms(_atoms(table, members, domains, degree - 1, rank, rng), flat=True)
     if len(matrices) < 3:
         return Atoms(np.zeros((0, len(members))), flat=False)
-    rank = min(8, np.count_nonzero(spectra[-2] > 1e-3 * spectra[-2][0]))
-    return Atoms(_atoms(table, members, domains, len(matrices) - 2, int(rank), rng), flat=False)
+    rank = min(8, int((spectra[-2] > 1e-3 * spectra[-2][0]).sum()))
+    return Atoms(_atoms(table, members, domains, len(matrices) - 2, rank, rng), flat=False)
 
 
 def _clear_rank(spectrum: Floats, threshold: float) -> int | None:

@@ -16,7 +16,7 @@ class FlipSearch:
         members = problem.occurring
         self.spins = members[problem.variables.domains[members] == Domain.SPIN]
         whole = Factored.concatenate(problem.parts)
-        # Multiplied out, each polynomial is affine in each spin, and its slope gives a flip's effect.
+        # Multiplied out, each polynomial is affine in each spin, so slopes give the effects.
         self.polynomials = whole.with_terms(whole.simplified)
         self.inequalities = slice(1, 1 + problem.inequalities.size)
         cost = len(whole.simplified) + len(whole.forms) + whole.size * len(problem.variables)

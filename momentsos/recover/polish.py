@@ -72,8 +72,8 @@ class Polisher:
                     {"type": kind, **functions(part)} for kind, part in kinds if part.size
                 ],
                 callback=stop_if_late,
-                tol=1e-15,
-                options={"maxiter": 300},
+                tol=1e-14,
+                options={"maxiter": 60 + 2 * min(len(self.free), 500)},
             )
         return placed(outcome.x) if np.isfinite(outcome.x).all() else start
 

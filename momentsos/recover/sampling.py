@@ -9,7 +9,7 @@ from momentsos.recover.extraction import moment_matrix
 
 
 def first_order_factor(table: MomentTable | None, members: Ints, domains: Ints) -> Floats | None:
-    """V with V V' the moment matrix of (1, x). Missing moments count as those of a unit Gaussian."""
+    """V with V V' the moment matrix of (1, x). Missing moments are those of a unit Gaussian."""
     if table is None:
         return None
     if isinstance(table, FactoredMoments):

@@ -53,7 +53,7 @@ class PointSearch:
         return polished or plain
 
     def rounded(self, table: MomentTable | None) -> Iterator[Candidate]:
-        """Feasible points from random rounding of the moments, or from blind starts without them."""
+        """Feasible points from random rounding of the moments, or else from blind starts."""
         factor = first_order_factor(table, self.members, self.domains)
         if factor is None or not np.isfinite(factor).all():
             factor = np.diag(np.append(1.0, np.full(min(len(self.members), 15), 0.7)))

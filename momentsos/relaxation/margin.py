@@ -19,10 +19,8 @@ from momentsos.sparsity.pattern import Pattern
 def margin_polynomial(problem: Problem, pattern: Pattern) -> Polynomial:
     """The squares of the unbounded basis monomials, and +-x for other half-bounded variables."""
     variables = problem.variables
-    rows = [mono.constant()]
-    for batch in pattern.blocks:
-        rows.append(batch.monomials[np.repeat(batch.unweighted, batch.size)])
-    basis, _ = mono.unique(mono.concatenate(rows))
+    rows = [batch.monomials[np.repeat(batch.unweighted, batch.size)] for batch in pattern.blocks]
+    basis, _ = mono.unique(mono.concatenate([mono.constant(), *rows]))
     basis = basis[~np.append(variables.bounded, True)[basis].all(axis=1)]
     others = np.setdiff1d(problem.occurring, basis[mono.degrees(basis) == 1])
     sides = np.isfinite(variables.lower[others]) * 1.0 - np.isfinite(variables.upper[others])

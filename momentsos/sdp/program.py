@@ -44,15 +44,19 @@ class BlockGroup:
         """The number of vectors w_r."""
         return self.size + (0 if self.factors is None else self.factors.shape[0])
 
-    def matrix(self, number: int, member: int = 0) -> sparse.csr_array:
-        """One block of C or of A_i, multiplied out."""
-        chosen = (self.matrices == number) & (self.members == member)
+    def vectors(self) -> sparse.csr_array:
+        """All w_r, as rows."""
+        factors = [] if self.factors is None else [self.factors]
+        return sparse.vstack([sparse.eye_array(self.size), *factors], format="csr")
+
+    def combination(self, weights: Floats) -> sparse.csr_array:
+        """For a single block: the sum of weights[i] A_i, and weights[COST] C, multiplied out."""
         half = sparse.csr_array(
-            (self.values[chosen] / 2, (self.rows[chosen], self.columns[chosen])),
+            (weights[self.matrices] * self.values / 2, (self.rows, self.columns)),
             shape=(self.lifted_size, self.lifted_size),
         )
         if self.factors is not None:
-            vectors = sparse.vstack([sparse.eye_array(self.size), self.factors], format="csr")
+            vectors = self.vectors()
             half = sparse_product(vectors.T.tocsr(), sparse_product(half, vectors))
         return sparse.csr_array(half + half.T)
 

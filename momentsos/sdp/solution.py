@@ -37,7 +37,7 @@ class Solution:
 
 
 Monitor = Callable[[Callable[[], Solution]], bool]
-"""Called every iteration with a function that builds the current solution. True stops the solver."""
+"""Called every iteration with a function that builds the current solution. True stops the run."""
 
 
 @dataclass(frozen=True)

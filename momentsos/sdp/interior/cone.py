@@ -30,7 +30,7 @@ class Cone:
         self.size, self.count, self._lifted_size = group.size, group.count, group.lifted_size
         self._vectors = None
         if group.factors is not None:
-            vectors = np.vstack([np.eye(group.size), group.factors.toarray()])
+            vectors = group.vectors().toarray()
             self._vectors = np.broadcast_to(vectors, (group.count, *vectors.shape))
         first_cells = group.members * self._lifted_size**2
         cells = first_cells + group.rows * self._lifted_size + group.columns

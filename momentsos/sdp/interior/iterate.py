@@ -42,13 +42,11 @@ class Iterate:
 
     @staticmethod
     def first(program: ScaledProgram) -> Iterate:
-        """A large multiple of the identity, so that the solution is likely to lie below it."""
-        largest = max((cone.size for cone in program.cones), default=1)
         return Iterate(
             program,
-            Definite.multiple_of_identity(program, max(10.0, largest**0.5)),
+            Definite.multiple_of_identity(program, 1.0),
             np.zeros(len(program.rhs)),
-            Definite.multiple_of_identity(program, max(10.0, largest**0.5)),
+            Definite.multiple_of_identity(program, 10.0),
             number=0,
         )
 

@@ -10,14 +10,14 @@ Eliminating dS and dX leaves M dy = b - A(target Z - (Q + X R) Z), with M = A(X 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import blas, lapack
 
 from momentsos.arrays import Floats
 from momentsos.linalg.batched import invert_lower, multiply, symmetrized, transposed
 from momentsos.sdp.interior.iterate import Iterate
 from momentsos.sdp.interior.scaled import Blocks
+from momentsos.sdp.interior.schur import DenseSchur
 
-_MOST_REFINEMENTS = 8
+_MOST_REFINEMENTS = 30
 
 
 @dataclass(frozen=True)
@@ -36,36 +36,16 @@ def moved(point: Blocks, direction: Blocks, length: float) -> Blocks:
 
 
 class NewtonSystem:
-    """The factored system at one iterate. Raises LinAlgError if M cannot be factored."""
+    """The factored system at one iterate."""
 
-    def __init__(self, iterate: Iterate, regularization: float) -> None:
-        self._iterate, self._program = iterate, iterate.program
+    def __init__(self, iterate: Iterate, schur: DenseSchur) -> None:
+        self._iterate, self._program, self._schur = iterate, iterate.program, schur
         self.primal_whitening = list(map(invert_lower, iterate.primal.factors))
         self.slack_whitening = list(map(invert_lower, iterate.slack.factors))
         self._inverse = [multiply(transposed(g), g) for g in self.slack_whitening]
         self._carried = products(iterate.primal.blocks, iterate.dual_residual)
-        self.regularization = regularization
-        while (factor := self._factor()) is None:
-            self.regularization = max(1e-15, 20 * self.regularization)
-            if self.regularization > 1e-4:
-                raise np.linalg.LinAlgError
-        self._cholesky = factor
-
-    def _factor(self) -> Floats | None:
-        schur = self._program.schur(self._iterate.primal.blocks, self._inverse)
-        diagonal = np.einsum("ii->i", schur)
-        # An empty row gets a tiny pivot: its dy is 0 if its b is, and otherwise a ray.
-        floor = 1e-25 * diagonal.max(initial=1.0)
-        diagonal[:] = np.maximum(diagonal * (1 + self.regularization), floor)
-        factor, failed = lapack.dpotrf(schur.T, lower=True, overwrite_a=True, clean=False)
-        return None if failed or not np.isfinite(factor.diagonal()).all() else factor
-
-    def _solve(self, rhs: Floats) -> Floats:
-        if not len(rhs):
-            return rhs
-        return blas.dtrsv(
-            self._cholesky, blas.dtrsv(self._cholesky, rhs, lower=1), lower=1, trans=1
-        )
+        self.most_refinements = 0
+        schur.factor(iterate.primal.blocks, self._inverse)
 
     def direction(self, target: float, predictor: Direction | None) -> Direction:
         iterate, program = self._iterate, self._program
@@ -73,7 +53,7 @@ class NewtonSystem:
         if predictor is not None:
             known = moved(known, products(predictor.primal, predictor.slack), 1.0)
         base = [target * z - multiply(k, z) for z, k in zip(self._inverse, known, strict=True)]
-        dual = self._solve(program.rhs - program.apply(base))
+        dual = self._schur.solve(program.rhs - program.apply(base))
         combination = program.adjoint(dual)
         primal = moved(moved(base, iterate.primal.blocks, -1.0), self._response(combination), 1.0)
         if predictor is not None:
@@ -100,13 +80,14 @@ class NewtonSystem:
             1e-3 * float(np.linalg.norm(iterate.primal_residual)),
             1e-3 * iterate.complementarity / (1 + float(np.linalg.norm(iterate.dual))),
         )
-        enough = max(min(enough, 1e-9), 1e-15)
+        enough = max(min(enough, 1e-5 if self._schur.is_single else 1e-9), 1e-15)
         correction = search = np.zeros(len(residual))
         best, least, previous = (primal, correction), float(np.linalg.norm(residual)), 1.0
-        for _ in range(_MOST_REFINEMENTS):
+        for done in range(_MOST_REFINEMENTS):
             if least <= enough:
                 break
-            preconditioned = self._solve(residual)
+            self.most_refinements = max(self.most_refinements, done + 1)
+            preconditioned = self._schur.solve(residual)
             energy = float(residual @ preconditioned)
             search = preconditioned + (energy / previous) * search
             response = self._response(program.adjoint(search))

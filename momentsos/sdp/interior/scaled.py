@@ -54,13 +54,6 @@ class ScaledProgram:
         extended = self.elimination.extend(dual)
         return [cone.adjoint(extended) for cone in self.cones]
 
-    def schur(self, primal: Blocks, inverse: Blocks) -> Floats:
-        """The upper triangle of M, with M_ij = <A_i, X A_j Z>."""
-        schur = np.zeros((len(self.row_scales), len(self.row_scales)))
-        for cone, x, z in zip(self.cones, primal, inverse, strict=True):
-            cone.add_schur(schur, x, z)
-        return self.elimination.reduce_schur(schur)
-
     def value(self, scaled_value: float) -> float:
         return self.rhs_scale * self.cost_scale * scaled_value + self.offset
 

@@ -5,21 +5,26 @@ from dataclasses import replace
 import numpy as np
 
 from momentsos.linalg.batched import least_eigenvalue
+from momentsos.sdp.interior.face import Face
 from momentsos.sdp.interior.iterate import Definite, Iterate
 from momentsos.sdp.interior.newton import Direction, NewtonSystem, moved
 from momentsos.sdp.interior.scaled import Blocks, ScaledProgram, inner
+from momentsos.sdp.interior.schur import DenseSchur
 from momentsos.sdp.program import Program
 from momentsos.sdp.solution import Settings, Solution, SolverStatus
 from momentsos.stopping import Stopped
 
 _MOST_ITERATIONS = 150
+_MOST_EXTRA_CORRECTORS = 4
+_MOST_REFINEMENTS_IN_SINGLE = 4
 _PATIENCE = 8
 """Iterations without progress by any measure, after which the run has stalled."""
 
 
 def solve(program: Program, settings: Settings) -> Solution:
-    scaled = ScaledProgram(program)
-    run = _Run(Iterate.first(scaled), settings)
+    face = Face(program)
+    scaled = ScaledProgram(face.program)
+    run = _Run(face, Iterate.first(scaled), settings)
     if scaled.elimination.ray is not None:
         blank = run.best.solution(SolverStatus.DUAL_INFEASIBLE, Stopped.CONVERGED, 0)
         factors = tuple(np.zeros_like(factor) for factor in blank.factors)
@@ -34,10 +39,17 @@ def solve(program: Program, settings: Settings) -> Solution:
 
 
 class _Run:
-    def __init__(self, first: Iterate, settings: Settings) -> None:
-        self.settings = settings
+    def __init__(self, face: Face, first: Iterate, settings: Settings) -> None:
+        self.face, self.settings = face, settings
         self.current = self.best = first
-        self.regularization = 0.0
+        self.schur = DenseSchur(first.program)
+        cones = first.program.cones
+        direction_flops = 3e6 + sum(
+            cone.count * cone.size**2 * (20 * cone.size + 2000) for cone in cones
+        )
+        self.correctors = 1 + min(
+            _MOST_EXTRA_CORRECTORS, int(self.schur.flops / direction_flops / 3)
+        )
         self.records = np.full(5, np.inf)
         self.last_progress = 0
 
@@ -45,7 +57,8 @@ class _Run:
         while self.best.error > self.settings.interior_tolerance:
             for status, error in self.current.ray_errors.items():
                 if error <= self.settings.ray_tolerance:
-                    return self.current.solution(status, Stopped.CONVERGED, self.current.number)
+                    ray = self.current.solution(status, Stopped.CONVERGED, self.current.number)
+                    return self.face.restore(ray)
             if self._has_stalled():
                 return self.solution(Stopped.STALLED)
             if stopped := self.settings.reason_to_stop(self.solution):
@@ -60,7 +73,7 @@ class _Run:
         if self.best.error <= max(settings.acceptable_error, settings.interior_tolerance):
             status = SolverStatus.OPTIMAL
             stopped = Stopped.CONVERGED if stopped is Stopped.STALLED else stopped
-        return self.best.solution(status, stopped, self.current.number)
+        return self.face.restore(self.best.solution(status, stopped, self.current.number))
 
     def _is_best(self, iterate: Iterate) -> bool:
         if iterate.error < self.best.error:
@@ -86,8 +99,7 @@ class _Run:
 
     def _next(self) -> Iterate:
         current = self.current
-        system = NewtonSystem(current, self.regularization)
-        self.regularization = system.regularization
+        system = NewtonSystem(current, self.schur)
 
         predictor = system.direction(0.0, None)
         primal_step, dual_step = _step_lengths(system, predictor, 1.0)
@@ -101,12 +113,31 @@ class _Run:
         centring = reduction ** max(1.0, 3 * shortest**2)
 
         target = centring * current.complementarity / current.program.order
-        corrector = system.direction(target, predictor)
-        primal_step, dual_step = _step_lengths(system, corrector, 0.9 + 0.09 * shortest)
+        corrector, (primal_step, dual_step) = self._corrected(
+            system, target, predictor, share=0.9 + 0.09 * shortest
+        )
+        if self.schur.is_single and system.most_refinements > _MOST_REFINEMENTS_IN_SINGLE:
+            self.schur.use_double()
         primal, _ = _advance(current.primal, corrector.primal, primal_step)
         slack, dual_step = _advance(current.slack, corrector.slack, dual_step)
         dual = current.dual + dual_step * corrector.dual
         return Iterate(current.program, primal, dual, slack, current.number + 1)
+
+    def _corrected(
+        self, system: NewtonSystem, target: float, predictor: Direction, share: float
+    ) -> tuple[Direction, tuple[float, float]]:
+        """Where factoring M is the main cost, correct again for as long as the step grows."""
+        direction = system.direction(target, predictor)
+        steps = _step_lengths(system, direction, share)
+        for _ in range(self.correctors - 1):
+            if min(steps) > 0.97:
+                break
+            other = system.direction(target, direction)
+            other_steps = _step_lengths(system, other, share)
+            if sum(other_steps) < sum(steps) + 0.005 or min(other_steps) < min(steps):
+                break
+            direction, steps = other, other_steps
+        return direction, steps
 
 
 def _step_lengths(system: NewtonSystem, direction: Direction, share: float) -> tuple[float, float]:

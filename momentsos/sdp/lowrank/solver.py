@@ -13,7 +13,7 @@ from scipy import sparse
 from momentsos.arrays import Floats
 from momentsos.linalg.definiteness import cholesky_succeeds
 from momentsos.sdp.lowrank.kernels import relax_rows
-from momentsos.sdp.program import COST, Program
+from momentsos.sdp.program import Program
 from momentsos.sdp.solution import Settings, Solution, SolverStatus
 from momentsos.stopping import Stopped
 
@@ -51,7 +51,8 @@ class _Descent:
         self.constraints, coefficients = fixed
         self.lengths = np.sqrt(program.rhs[self.constraints] / coefficients)
         stretch = sparse.diags_array(self.lengths)
-        cost = sparse.csr_array(stretch @ program.groups[0].matrix(COST) @ stretch)
+        cost = program.groups[0].combination(np.append(np.zeros(len(program.rhs)), 1.0))
+        cost = sparse.csr_array(stretch @ cost @ stretch)
         self.diagonal = cost.diagonal()
         cost = sparse.csr_array(cost - sparse.diags_array(self.diagonal))
         self.scale = float(np.abs(cost.data).max(initial=0)) or 1.0

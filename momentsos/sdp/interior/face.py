@@ -1,0 +1,85 @@
+"""Constraints w' X w = 0, which leave (P) no interior, solved for instead of imposed.
+
+They say X w = 0, so X = Q Y Q' for a smaller Y. Q has a unit row for most coordinates, and the
+remaining rows become factors.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import linalg, sparse
+
+from momentsos.arrays import Floats, Ints
+from momentsos.linalg.batched import cholesky
+from momentsos.sdp.program import COST, BlockGroup, Program
+from momentsos.sdp.solution import Solution
+
+
+class Face:
+    """`program` is the original one on the face. The constraints solved for stay, but empty."""
+
+    def __init__(self, original: Program) -> None:
+        self._original, groups = original, list(original.groups)
+        self._reductions: list[tuple[int, Ints, Floats]] = []
+        count = len(original.rhs)
+        lengths = sum(np.bincount(g.matrices - COST, minlength=count + 1) for g in groups)
+        is_single = np.append((original.rhs == 0) & (np.asarray(lengths)[1:] == 1), False)
+        for number, group in enumerate(groups):
+            null = is_single[group.matrices] & (group.rows == group.columns) & (group.values != 0)
+            if original.free is None and group.count == 1 and 0 < null.sum() < group.size:
+                groups[number], basis = _restricted(group, np.flatnonzero(null))
+                self._reductions.append((number, np.flatnonzero(null), basis))
+        self.program = replace(original, groups=tuple(groups))
+
+    def restore(self, solution: Solution) -> Solution:
+        factors, dual = list(solution.factors), solution.dual.copy()
+        for number, null, basis in self._reductions:
+            factors[number] = basis @ factors[number]
+            group = self._original.groups[number]
+            dual[group.matrices[null]] = 0.0
+            slack = group.combination(np.append(-dual, 1.0)).toarray()
+            vectors = _unit_rows(group.vectors()[group.rows[null]].toarray())
+            lengths = group.vectors()[group.rows[null]].power(2).sum(axis=1)
+            weight = _weight_for_definiteness(slack, vectors.T @ vectors)
+            dual[group.matrices[null]] = -weight / (group.values[null] * lengths.clip(min=1e-300))
+        return replace(solution, factors=tuple(factors), dual=dual)
+
+
+def _restricted(group: BlockGroup, null: Ints) -> tuple[BlockGroup, Floats]:
+    vectors = group.vectors()
+    normals = _unit_rows(vectors[group.rows[null]].toarray())
+    triangle, pivots = linalg.qr(normals, mode="r", pivoting=True)
+    rank = int((np.abs(triangle.diagonal()) > 1e-10).sum())
+    basis = np.zeros((group.size, group.size - rank))
+    basis[pivots[rank:]] = np.eye(group.size - rank)
+    basis[pivots[:rank]] = -linalg.solve_triangular(triangle[:rank, :rank], triangle[:rank, rank:])
+    order = np.concatenate([pivots[rank:], pivots[:rank], np.arange(group.size, group.lifted_size)])
+    places, kept = np.argsort(order), np.setdiff1d(np.arange(len(group.values)), null)
+    reduced = BlockGroup(
+        size=group.size - rank,
+        count=1,
+        matrices=group.matrices[kept],
+        members=group.members[kept],
+        rows=places[group.rows[kept]],
+        columns=places[group.columns[kept]],
+        values=group.values[kept],
+        factors=sparse.csr_array(vectors[order[group.size - rank :]] @ basis),
+    )
+    return reduced, basis
+
+
+def _unit_rows(matrix: Floats) -> Floats:
+    return np.asarray(matrix / np.linalg.norm(matrix, axis=1, keepdims=True).clip(min=1e-150))
+
+
+def _weight_for_definiteness(slack: Floats, normal: Floats) -> float:
+    """The multipliers of these constraints cost nothing, and need only be large enough.
+
+    The optimum of (D) is seldom attained, so S is allowed to be indefinite by a hair.
+    """
+    scale = float(np.abs(slack).max()) or 1.0
+    slack = slack + 1e-9 * scale * np.eye(len(slack))
+    for weight in scale * 4.0 ** np.arange(16):
+        if cholesky((slack + weight * normal)[None]) is not None:
+            break
+    return float(weight)
