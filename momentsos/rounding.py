@@ -136,11 +136,13 @@ def product_bounds(
     first = np.stack([left[0], left[0], left[1], left[1]])
     second = np.stack([right[0], right[1], right[0], right[1]])
     corners = Enclosure.exact(first) * Enclosure.exact(second)
-    zero = (first == 0) | (second == 0)
     # The sign of a product is known even when its size overflows or underflows.
-    positive = (first > 0) == (second > 0)
-    lower = np.where(zero, 0.0, np.where(positive, np.maximum(corners.lower, 0), corners.lower))
-    upper = np.where(zero, 0.0, np.where(positive, corners.upper, np.minimum(corners.upper, 0)))
+    signs = np.sign(first) * np.sign(second)
+    lower = np.where(signs >= 0, np.maximum(corners.lower, 0), corners.lower)
+    upper = np.where(signs <= 0, np.minimum(corners.upper, 0), corners.upper)
+    known = (signs == 0) | (np.isinf(first) | np.isinf(second)) & ~np.isnan(signs)
+    limits = np.where(signs == 0, 0.0, signs * np.inf)
+    lower, upper = np.where(known, limits, lower), np.where(known, limits, upper)
     return lower.min(axis=0), upper.max(axis=0)
 
 

@@ -13,7 +13,7 @@ from nnpop.network import Network
 _LINE_WORK = 40_000_000
 """Weight visits for the whole search along lines."""
 _MOST_LINES = 3000
-_LINES_PER_START = 150
+_LINES_PER_START = 100
 
 
 def difference_quotient(network: Network, pair: Floats, output: int) -> float:
@@ -30,7 +30,7 @@ def find_witness(network: Network, output: int, active: Bools, seed: int) -> Flo
     nearest = search.nearest(active)
     if (search.pattern(nearest) == active)[search.outgoing != 0].all():
         return search.pair_at(nearest)
-    lines = min(_MOST_LINES, _LINE_WORK // search.weight.size)
+    lines = min(_MOST_LINES, 60 * len(active), _LINE_WORK // search.weight.size)
     starts = [nearest, search.nearest(~active)]
     starts += list(search.rng.standard_normal((lines // _LINES_PER_START, len(nearest))))
     found = [search.climb(start, lines // len(starts)) for start in starts]

@@ -73,6 +73,12 @@ def multiply(left: Ints, right: Ints, domains: Ints) -> Ints:
     return normalized(np.concatenate([left, right], axis=-1), domains)
 
 
+def halves(rows: Ints) -> tuple[Ints, Ints]:
+    """Two factors of each monomial, as nearly equal as can be."""
+    rows = with_width(rows, rows.shape[1] + rows.shape[1] % 2)
+    return rows[:, ::2], rows[:, 1::2]
+
+
 def pair_products(bases: Ints, domains: Ints) -> tuple[Ints, Ints, Ints]:
     """For bases of shape (count, size, width): i, j and the products b_i b_j for all i <= j.
 

@@ -44,7 +44,7 @@ def _charged_to_squares(
     """Replace terms r p q that have no lower bound on the box by -|r| (p^2 + q^2) / 2.
 
     That helps where the remainder has a margin on the squares. Any p and q would be sound; they
-    are looked for in the identity's bases.
+    come from the identity's bases where possible.
     """
     domains = problem.variables.domains
     lefts, rights = [mono.constant()], [mono.constant()]
@@ -54,7 +54,9 @@ def _charged_to_squares(
             side.append(bases[:, chosen].reshape(len(bases) * len(chosen), bases.shape[2]))
     left, right = mono.concatenate(lefts), mono.concatenate(rights)
     pairs = mono.find(mono.multiply(left, right, domains), terms.monomials[unbounded])
-    unbounded, pairs = unbounded[pairs >= 0], pairs[pairs >= 0]
+    pairs = np.where(pairs >= 0, pairs, len(left) + np.arange(len(pairs)))
+    first, second = mono.halves(terms.monomials[unbounded])
+    left, right = mono.concatenate([left, first]), mono.concatenate([right, second])
     charge = Enclosure.exact(terms.coefficients[unbounded].magnitude) * Enclosure.exact(-0.5)
     kept = np.setdiff1d(np.arange(len(terms)), unbounded)
     squared = [mono.multiply(side[pairs], side[pairs], domains) for side in (left, right)]

@@ -72,7 +72,7 @@ class Polisher:
                     {"type": kind, **functions(part)} for kind, part in kinds if part.size
                 ],
                 callback=stop_if_late,
-                tol=1e-14,
+                tol=1e-14 * min(1.0, (1 + abs(evaluate(self.objective, start)[0])) / scale),
                 options={"maxiter": 60 + 2 * min(len(self.free), 500)},
             )
         return placed(outcome.x) if np.isfinite(outcome.x).all() else start

@@ -20,6 +20,12 @@ def margin_polynomial(problem: Problem, pattern: Pattern) -> Polynomial:
     """The squares of the unbounded basis monomials, and +-x for other half-bounded variables."""
     variables = problem.variables
     rows = [batch.monomials[np.repeat(batch.unweighted, batch.size)] for batch in pattern.blocks]
+    # Errors also fall on the monomials that the equalities have removed from the bases.
+    for batch in pattern.multipliers:
+        terms = problem.equalities[batch.constraints[:, 0]].flat.expanded
+        monomials, chosen = terms.terms_of(np.repeat(np.arange(batch.count), batch.size))
+        factors = batch.monomials[monomials], terms.monomials[chosen]
+        rows += mono.halves(mono.multiply(*factors, variables.domains))
     basis, _ = mono.unique(mono.concatenate([mono.constant(), *rows]))
     basis = basis[~np.append(variables.bounded, True)[basis].all(axis=1)]
     others = np.setdiff1d(problem.occurring, basis[mono.degrees(basis) == 1])

@@ -1,0 +1,87 @@
+"""Small problems that trip up Moment-SOS tools, under default settings."""
+
+import numpy as np
+import pytest
+from truth import typed
+
+import momentsos as ms
+
+MOTZKIN = "x^4*y^2 + x^2*y^4 - 3*x^2*y^2 + 1"
+
+
+@pytest.mark.parametrize(
+    ("problem", "value", "point"),
+    [
+        (["x^2*y^2"], 0, None),
+        (["(1-x)^2 + 100*(y-x^2)^2", "-5 <= x <= 5", "-5 <= y <= 5"], 0, [1, 1]),
+        (["x + y^2 + z", "x^2 + y^2 + z^2 <= 1"], -(2**0.5), [-(0.5**0.5), 0, -(0.5**0.5)]),
+        (["1.1 - x^2", "1 + x >= 0", "1 - x >= 0"], 0.1, None),
+        (["-1 - x", "x^2 = 1"], -2, [1]),
+        ([MOTZKIN, "x^2 + y^2 <= 4"], 0, None),
+        (
+            [
+                "-x - y",
+                "y <= 2*x^4 - 8*x^3 + 8*x^2 + 2",
+                "y <= 4*x^4 - 32*x^3 + 88*x^2 - 96*x + 36",
+                "0 <= x <= 3",
+                "0 <= y <= 4",
+            ],
+            -5.50801327,
+            [2.329520, 3.178493],
+        ),
+        (["(x-1)^2 + (y-2)^2"], 0, [1, 2]),
+        (["4*x^2 - 2.1*x^4 + x^6/3 + x*y - 4*y^2 + 4*y^4"], -1.03162845, None),
+        (["x + 2*y", "x + y >= 1", "x >= 0", "y >= 0"], 1, [1, 0]),
+        (["z", "z = x*y", "x^2 <= 1", "y^2 <= 4"], -2, None),
+        (["x*y", "3*x = 1", "y^2 <= 1"], -1 / 3, [1 / 3, -1]),
+        (["x^2 + y^2", "x + y = 1"], 0.5, [0.5, 0.5]),
+        (["1e9*x*y", "1e-6*x^2 + 1e6*y^2 <= 1"], -5e8, None),
+        (["3"], 3, []),
+    ],
+)
+def test_known_minima(problem, value, point):
+    result = ms.solve(typed(*problem))
+    assert result.status == "optimal"
+    assert result.value == pytest.approx(value, rel=1e-7, abs=1e-7)
+    assert result.bound <= value + 1e-8
+    if point is not None:
+        np.testing.assert_allclose(result.point, point, atol=1e-5)
+
+
+def test_himmelblau_has_four_minimisers():
+    result = ms.solve(typed("(x^2 + y - 11)^2 + (x + y^2 - 7)^2"), minimizers="all")
+    expected = [(-3.779310, -3.283186), (-2.805118, 3.131313), (3, 2), (3.584428, -1.848127)]
+    assert (result.status, result.minimizers_complete) == ("optimal", True)
+    found = sorted(np.asarray(point).tolist() for point in result.minimizers)
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("objective", [MOTZKIN, "x", "x^3", "x*y"])
+def test_an_unbounded_relaxation_gives_advice_and_no_number(objective):
+    result = ms.solve(typed(objective))
+    assert (result.status, result.bound, result.estimate) == ("no_bound", None, None)
+    assert "ball" in result.message
+
+
+def test_two_conics_meet():
+    first = "0.144*x*y + 0.018*x^2 + 0.05*x = 1.577"
+    result = ms.solve(typed("x", first, "0.072*y^2 + 0.036*x*y + 0.05*y = 1.423"))
+    np.testing.assert_allclose(result.point, [-2.6548467, -4.1404214], atol=1e-6)
+    assert result.bound is None or result.bound <= result.value
+
+
+@pytest.mark.parametrize(
+    "constraints",
+    [
+        ["x >= 1", "x <= 0"],
+        ["x^2 + y^2 <= 1", "x*y >= 0.6"],
+        ["x^2 + y^2 <= -1"],
+        ["x^2 = 1", "y^2 = 1", "x + y = 1"],
+        ["x + y + z = 1", "x + y + z = 1.1", "x^2 + y^2 + z^2 <= 99"],
+        ["0 >= 1"],
+    ],
+)
+def test_infeasibility_is_proved(constraints):
+    result = ms.solve(typed("x", *constraints))
+    assert (result.status, result.bound, result.point) == ("infeasible", None, None)
+    assert ms.check(result.certificate)
