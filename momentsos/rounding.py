@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from momentsos.arrays import Floats, Ints, sum_by
+from momentsos.arrays import Floats, Ints, real_array, sum_by
 
 UNIT_ROUNDOFF = 2.0**-53
 UNDERFLOW = 2.0**-1000
@@ -49,7 +49,7 @@ class Enclosure:
 
     @staticmethod
     def rational(value: Fraction) -> Enclosure:
-        mid = float(value)
+        mid = float(real_array(np.array(value), "coefficients"))
         radius = 0.0 if Fraction(mid) == value else np.spacing(abs(mid))
         return Enclosure(np.array(mid), np.array(radius))
 

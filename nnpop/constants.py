@@ -94,6 +94,8 @@ def lipschitz(
         raise ms.InputError(f"only the norm inf is supported, not {norm!r}")
     if method not in METHODS:
         raise ms.InputError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
+    if options.get("order", 1) != 1:
+        raise ms.InputError("the method shor is the relaxation of order 1; give no other order")
     start, settings = time.monotonic(), ms.Options.of({**options, "order": 1})
     outputs = range(network.sizes[-1]) if output is None else [output]
     results: dict[int, ms.Result] = {}

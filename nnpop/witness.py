@@ -26,7 +26,13 @@ def difference_quotient(network: Network, pair: Floats, output: int) -> float:
 
 def find_witness(network: Network, output: int, active: Bools, seed: int) -> Floats:
     """Two inputs, searched for near the activation pattern `active`, which may be unreachable."""
-    search = _RegionSearch(network, output, np.random.default_rng(seed))
+    with np.errstate(all="ignore"):
+        pair = _steepest_pair(_RegionSearch(network, output, np.random.default_rng(seed)), active)
+    # Where the search overflows, any two inputs are still a witness.
+    return pair if np.isfinite(pair).all() else np.outer([1.0, -1.0], np.ones(pair.shape[1]))
+
+
+def _steepest_pair(search: "_RegionSearch", active: Bools) -> Floats:
     nearest = search.nearest(active)
     if (search.pattern(nearest) == active)[search.outgoing != 0].all():
         return search.pair_at(nearest)
@@ -39,10 +45,11 @@ def find_witness(network: Network, output: int, active: Bools, seed: int) -> Flo
 
 class _RegionSearch:
     def __init__(self, network: Network, output: int, rng: np.random.Generator) -> None:
-        norms = np.linalg.norm(network.weights[0], axis=1)
+        norms = np.hypot.reduce(np.abs(network.weights[0]), axis=1)
         # Unit rows make every pre-activation a distance.
         units = np.where(norms > 0, norms, 1.0)
-        self.weight, self.bias = network.weights[0] / units[:, None], network.biases[0] / units
+        self.weight = network.weights[0] / units[:, None]
+        self.bias = (network.biases[0] / units).clip(-1e100, 1e100)
         self.outgoing, self.rng = network.weights[1][output] * norms, rng
 
     def pattern(self, point: Floats) -> Bools:

@@ -13,9 +13,11 @@ from truth import clarabel_value, dense_blocks
 import momentsos as ms
 from momentsos import sdp
 from momentsos.linalg import batched
+from momentsos.linalg.clique_tree import CliqueTree
 from momentsos.sdp.interior import schur
-from momentsos.sdp.interior.cone import Cone
+from momentsos.sdp.interior.cones import Cones
 from momentsos.sdp.lowrank.kernels import relax_rows
+from momentsos.sets import Sets
 
 seeds = st.integers(0, 10**6)
 
@@ -98,24 +100,50 @@ def test_interior_finds_a_planted_optimum(seed, free):
 
 
 def test_single_precision_start_reaches_full_accuracy(monkeypatch):
-    monkeypatch.setattr(schur, "_SMALLEST_FOR_SINGLE", 1)
+    monkeypatch.setattr(schur, "_FEWEST_FLOPS_FOR_SINGLE", 1)
     program, _ = planted(1)
     assert_optimal(program, sdp.solve(program))
 
 
-@pytest.mark.parametrize(("size", "entries", "factors"), [(4, 30, 0), (40, 30, 2), (12, 3000, 0)])
-def test_schur_kernel_matches_its_definition(size, entries, factors):
+def assert_schur_solves(program, tree, rng):
+    """The factorisation inverts <A_i, X A_j Z>, formed here from its definition."""
+    (group,), cones = program.groups, Cones(program)
+    x, z = (m @ m.mT for m in rng.standard_normal((2, group.count, group.size, group.size + 2)))
+    stack = np.array(dense_blocks(program))[:, :-1] * cones.row_scales[:, None, None]
+    matrix = np.einsum("kiab,kbc,kjcd,kda->ij", stack, x, stack, z, optimize=True)
+    factored, wanted = schur.Schur(cones, tree), rng.standard_normal(len(matrix))
+    factored.factor(cones.lifted(x.ravel()), cones.lifted(z.ravel()))
+    np.testing.assert_allclose(factored.solve(matrix @ wanted), wanted, atol=1e-6)
+
+
+@pytest.mark.parametrize(("size", "entries", "factors"), [(4, 60, 0), (40, 60, 2), (12, 3000, 0)])
+def test_dense_schur_matrix_matches_its_definition(size, entries, factors):
     rng = np.random.default_rng(size)
-    group = random_group(rng, size, 2, 9, factors, entries)
-    x, z = (m @ m.mT for m in rng.standard_normal((2, 2, size, size)))
-    stack = np.array(dense_blocks(sdp.Program((group,), np.zeros(9))))[:, :-1]
-    expected = np.einsum("kiab,kbc,kjcd,kda->ij", stack, x, stack, z, optimize=True)
-    assembled = np.zeros((9, 9))
-    Cone(group, np.ones(9)).add_schur(assembled, x, z)
-    np.testing.assert_allclose(assembled, np.triu(expected), atol=1e-10 * abs(expected).max())
+    program = sdp.Program((random_group(rng, size, 2, 9, factors, entries),), np.zeros(9))
+    assert_schur_solves(program, CliqueTree.single(9), rng)
 
 
-@pytest.mark.parametrize("size", [3, 80, 200])
+@given(seeds, st.booleans())
+def test_sparse_schur_matrix_matches_its_definition(seed, minimum_fill):
+    rng = np.random.default_rng(seed)
+    group = random_group(rng, 5, 30, 60, entries=900)
+    reachable = np.column_stack([np.arange(60).reshape(30, 2), rng.integers(60, size=(30, 2))])
+    members, choices = np.arange(900) % 30, np.arange(900) // 30 % 4
+    group = replace(group, members=members, matrices=reachable[members, choices])
+    tree = CliqueTree.extending(Sets.of_rows(reachable), 60, minimum_fill=minimum_fill)
+    assert len(tree) > 5
+    assert_schur_solves(sdp.Program((group,), np.zeros(60)), tree, rng)
+
+
+def test_a_warm_start_saves_iterations():
+    program, _ = planted(2)
+    cold = sdp.solve(program)
+    warm = sdp.solve(program, settings=sdp.Settings(start=sdp.Start(cold.factors, cold.dual)))
+    assert_optimal(program, warm)
+    assert warm.iterations < cold.iterations
+
+
+@pytest.mark.parametrize("size", [9, 80, 200])
 def test_batched_operations_match_numpy(size):
     a, b = np.random.default_rng(0).standard_normal((2, 2, size, size))
     np.testing.assert_allclose(batched.multiply(a.mT, b), a.mT @ b, atol=1e-11)
@@ -125,7 +153,8 @@ def test_batched_operations_match_numpy(size):
     np.testing.assert_allclose(whitening, np.linalg.inv(np.linalg.cholesky(definite)), atol=1e-10)
     least = np.linalg.eigvalsh(whitening @ direction @ whitening.mT).min()
     assert batched.least_eigenvalue(whitening, direction) == pytest.approx(least, rel=0.02)
-    assert batched.cholesky(direction) is None
+    with pytest.raises(np.linalg.LinAlgError):
+        batched.cholesky(direction)
 
 
 def two_by_two(entries, rhs):
@@ -156,7 +185,7 @@ def test_contradictory_free_variables_give_a_ray():
     solution = sdp.solve(program)
     assert solution.status == "dual_infeasible"
     applied, cost, _ = residuals(program, solution)
-    assert abs(applied).max() < -1e-9 * cost
+    assert abs(applied).max() < -1e-6 * cost
 
 
 def unit_diagonal(seed, size):

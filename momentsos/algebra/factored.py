@@ -16,7 +16,7 @@ import numpy as np
 from momentsos.algebra import monomials as mono
 from momentsos.algebra.table import Variables, positions_in, union
 from momentsos.algebra.terms import NO_TERMS, Terms
-from momentsos.arrays import Floats, Ints, max_by, sum_by
+from momentsos.arrays import Bools, Floats, Ints, max_by, sum_by
 from momentsos.rounding import Enclosure
 
 _CHEAP_EXPANSION = 300_000
@@ -95,7 +95,9 @@ class Factored:
         # Like terms merge, so a high power of a short form is cheap all the same.
         most = mono.basis_size(self.variables.domains[self.occurring], self.terms.degree)
         growth = np.minimum(growth, float(min(most, 2**100)))
-        costs = sum_by(self.terms.owners, np.where(growth > 1, growth, 0), self.size)
+        # Each factor takes a pass over rows as long as the degree.
+        passes = np.maximum(mono.degrees(self.terms.monomials) / 8, 1) ** 2
+        costs = sum_by(self.terms.owners, np.where(growth > 1, growth * passes, 0), self.size)
         order = np.argsort(costs, kind="stable")
         cheap = np.empty(self.size, dtype=bool)
         cheap[order] = np.cumsum(costs[order]) <= _CHEAP_EXPANSION
@@ -113,6 +115,15 @@ class Factored:
         mentioned[self.terms.monomials] = True
         mentioned[self.forms.monomials[mentioned[count + self.forms.owners]]] = True
         return np.flatnonzero(mentioned[:count])
+
+    def mentions(self, variables: Ints) -> Bools:
+        """Which polynomials mention one of these variables."""
+        count, forms, terms = len(self.variables), self.forms, self.terms
+        marked = np.zeros(count + forms.size + 1, dtype=bool)
+        marked[variables] = True
+        marked[count + forms.owners[marked[forms.monomials].any(axis=1)]] = True
+        found = terms.owners[marked[terms.monomials].any(axis=1)]
+        return np.bincount(found, minlength=self.size) > 0
 
     @cached_property
     def scales(self) -> Floats:

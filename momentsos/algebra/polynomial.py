@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, NoReturn
 
 import numpy as np
@@ -21,10 +22,11 @@ from momentsos.algebra.printing import format_array
 from momentsos.algebra.table import NO_VARIABLES, Variables
 from momentsos.algebra.terms import Terms, require_term_count
 from momentsos.arrays import Floats, Ints, real_array
-from momentsos.errors import InputError
+from momentsos.errors import InputError, TooLargeError
 from momentsos.rounding import Enclosure
 
 Shape = tuple[int, ...]
+_LARGEST_EXPONENT = 10**9
 STRICT_INEQUALITY = "a strict inequality has no minimiser on its boundary; write <= or >="
 
 
@@ -157,6 +159,8 @@ class Polynomial:
     def sum(self, axis: int | None = None) -> Polynomial:
         if axis is None:
             return self._summed_into(np.zeros(self.size, dtype=np.int64), ())
+        if not isinstance(axis, Integral) or not -self.ndim <= axis < self.ndim:
+            raise InputError(f"an array of shape {self.shape} has no axis {axis!r}")
         shape = tuple(np.delete(self.shape, axis).tolist())
         targets = np.expand_dims(np.arange(math.prod(shape)).reshape(shape), axis)
         return self._summed_into(np.broadcast_to(targets, self.shape).ravel(), shape)
@@ -231,6 +235,8 @@ class Polynomial:
         if remaining < 0:
             self._constant_values(f"the exponent {remaining} is negative")
             return 1 / self**-remaining
+        if remaining > _LARGEST_EXPONENT:
+            raise TooLargeError(f"the exponent {power} is above the limit of {_LARGEST_EXPONENT:,}")
         if not self.flat.variables.domains.any():
             mono.require_degree(self.flat.terms.degree * remaining)
         if remaining < 2:
@@ -286,10 +292,15 @@ class Polynomial:
     # NumPy
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> NDArray[np.object_]:
-        """An opaque scalar, which tells SciPy to leave `sparse @ polynomial` to us."""
-        wrapped = np.empty((), dtype=object)
-        wrapped[()] = self
-        return wrapped
+        """An array of single polynomials."""
+        # SciPy leaves `sparse @ polynomial` to us only if it sees an opaque scalar. Shown to
+        # anyone else, that would make np.sum([x, y]) the vector x + y.
+        if sys._getframe(1).f_globals.get("__name__", "").startswith("scipy.sparse"):
+            return np.empty((), dtype=object)
+        entries = np.empty(self.size, dtype=object)
+        for position, entry in enumerate(self.ravel()):
+            entries[position] = entry
+        return entries.reshape(self.shape)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         if function not in _NUMPY_FUNCTIONS:
@@ -365,7 +376,9 @@ def _joined(join: Callable[..., Ints], arrays: Iterable[Any], axis: int) -> Poly
 _NUMPY_FUNCTIONS: dict[Any, Callable[..., Polynomial]] = {
     np.sum: Polynomial.sum,
     np.dot: lambda left, right: as_polynomial(left) @ right,
-    np.outer: lambda left, right: as_polynomial(left).ravel()[:, None] * right.ravel(),
+    np.outer: lambda left, right: (
+        as_polynomial(left).ravel()[:, None] * as_polynomial(right).ravel()
+    ),
     np.concatenate: concatenate,
     np.stack: stack,
     np.roll: lambda array, shift, axis=None: array._gather(np.roll(array._positions, shift, axis)),
@@ -392,8 +405,8 @@ def _require_inner_match(left: Sequence[int], right: Sequence[int]) -> None:
 
 def _sparse_product(matrix: Any, array: Polynomial) -> Polynomial:
     _require_inner_match(matrix.shape, array.shape)
-    entries = sparse.coo_array(matrix.reshape(-1, matrix.shape[-1]))
+    entries = sparse.coo_array(matrix if matrix.ndim == 2 else matrix.reshape(1, -1))
     shape = (*matrix.shape[:-1], *array.shape[1:])
     weights = as_polynomial(entries.data.reshape([-1] + [1] * (array.ndim - 1)))
-    targets = np.arange(math.prod(shape)).reshape(entries.shape[0], -1)[entries.row]
+    targets = np.arange(math.prod(shape)).reshape(entries.shape[0], *array.shape[1:])[entries.row]
     return (array[entries.col] * weights)._summed_into(targets.ravel(), shape)

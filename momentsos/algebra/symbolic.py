@@ -52,6 +52,8 @@ def _table(symbols: list[Any]) -> Variables:
     for symbol in symbols:
         if symbol.is_integer or symbol.is_real is False:
             raise InputError(f"the symbol {symbol} must be a real variable, with a sign at most")
+    if len(set(map(str, symbols))) < len(symbols) or any(symbol.is_Dummy for symbol in symbols):
+        raise InputError("a name identifies a variable: use symbols with distinct names, no Dummy")
     return replace(
         Variables.named([str(symbol) for symbol in symbols]),
         lower=np.array([0.0 if symbol.is_nonnegative else -np.inf for symbol in symbols]),

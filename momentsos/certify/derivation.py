@@ -12,6 +12,7 @@ from momentsos.algebra import Polynomial
 from momentsos.certify import lemmas as checks
 from momentsos.certify.propagation import implied_box
 from momentsos.certify.remainder import lower_bound
+from momentsos.certify.wellformed import InvalidCertificateError, require_layout
 from momentsos.errors import InputError
 from momentsos.linalg.threads import one_thread_pool
 from momentsos.model.certificate import (
@@ -24,7 +25,7 @@ from momentsos.model.certificate import (
     TwoValued,
 )
 from momentsos.model.point import Frame
-from momentsos.model.problem import Problem
+from momentsos.model.problem import Problem, Sense
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Derivation:
 
     def then(self, lemma: Lemma) -> Derivation:
         """Check a lemma and take the step. Raises InvalidCertificateError if it does not hold."""
+        require_layout(lemma)
         match lemma:
             case TwoValued():
                 problem = checks.apply_two_valued(self.problem, lemma)
@@ -59,6 +61,8 @@ class Derivation:
                 problem = checks.apply_rescaling(self.problem, lemma)
             case BoundProducts():
                 problem = checks.apply_bound_products(self.problem, lemma)
+            case _:
+                raise InvalidCertificateError("a step is not a lemma")
         return Derivation(self.original, (*self.lemmas, lemma), problem)
 
     @cached_property
@@ -96,6 +100,10 @@ class Derivation:
 
 def check(certificate: Certificate) -> bool:
     """Prove a certificate's claim afresh, from its problem up."""
+    if not isinstance(certificate, Certificate):
+        raise InputError(f"expected a certificate, not {type(certificate).__name__}")
+    if not isinstance(certificate.bound, float | int | None):
+        return False
     try:
         derivation = Derivation.start(certificate.problem)
         for lemma in certificate.lemmas:
@@ -103,9 +111,10 @@ def check(certificate: Certificate) -> bool:
         if certificate.bound is None or certificate.identity is None:
             return derivation.prove_infeasible(certificate.identity) is not None
         proved = derivation.prove_bound(certificate.identity)
-    except (checks.InvalidCertificateError, InputError, IndexError):
+    except (InvalidCertificateError, InputError, IndexError):
         return False
-    sign = certificate.problem.sense.sign
     if proved is None or proved.bound is None:
         return False
-    return sign * certificate.bound <= sign * proved.bound
+    if certificate.problem.sense is Sense.MINIMIZE:
+        return bool(certificate.bound <= proved.bound)
+    return bool(certificate.bound >= proved.bound)

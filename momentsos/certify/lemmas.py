@@ -8,19 +8,11 @@ from momentsos.algebra import Domain, Polynomial, Variables, concatenate
 from momentsos.algebra import monomials as mono
 from momentsos.algebra.factored import affine_images
 from momentsos.algebra.table import domain_ranges
-from momentsos.arrays import Bools, Ints
+from momentsos.arrays import Ints
+from momentsos.certify.wellformed import require
 from momentsos.model.certificate import BoundProducts, Box, Rescaling, TwoValued
 from momentsos.model.problem import Problem, Sense
 from momentsos.rounding import Enclosure
-
-
-class InvalidCertificateError(Exception):
-    """A step of a certificate does not hold."""
-
-
-def require(holds: bool | np.bool_ | Bools, what: str) -> None:
-    if not np.all(holds):
-        raise InvalidCertificateError(what)
 
 
 def standard_form(problem: Problem) -> Problem:

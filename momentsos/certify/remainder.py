@@ -7,7 +7,7 @@ from momentsos.algebra import monomials as mono
 from momentsos.algebra.evaluation import term_ranges
 from momentsos.algebra.quadratic import quadratic_matrix
 from momentsos.arrays import Ints
-from momentsos.certify.lemmas import require
+from momentsos.certify.wellformed import require, require_array, require_layout
 from momentsos.linalg.definiteness import proved_shift
 from momentsos.model.certificate import Identity
 from momentsos.model.expansion import remainder
@@ -74,12 +74,17 @@ def _require_well_formed(problem: Problem, identity: Identity) -> None:
     def within(numbers: Ints, least: int, end: int) -> None:
         require((numbers >= least) & (numbers < end), "an index is out of range")
 
+    for part in (*identity.squares, *identity.multiples):
+        require_layout(part)
+    if identity.diagonal is not None:
+        require_array(identity.diagonal, np.float64, 1)
     for squares in identity.squares:
+        require(len(squares.constraints) == len(squares.bases), "a square has no weight")
         within(squares.constraints, -1, problem.inequalities.size)
         within(squares.bases, mono.PAD, len(problem.variables))
         require(squares.factors.shape[:2] == squares.bases.shape[:2], "a factor has the wrong size")
-        require(squares.factors.dtype == np.float64, "a factor is not in double precision")
     for multiples in identity.multiples:
+        require(len(multiples.equalities) == len(multiples.bases), "a multiplier has no equality")
         within(multiples.equalities, 0, problem.equalities.size)
         within(multiples.bases, mono.PAD, len(problem.variables))
         matches = multiples.coefficients.shape == multiples.bases.shape[:2]

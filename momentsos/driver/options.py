@@ -1,6 +1,7 @@
 """The options of `solve` and `relax`, validated once."""
 
 import math
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
@@ -53,6 +54,8 @@ class Options:
                 self._require_positive(name, math.inf)
         for name in ("gap_tolerance", "feasibility_tolerance"):
             self._require_positive(name, 1.0)
+        if self.progress is not None and not callable(self.progress):
+            raise InputError(f"progress must be a function, not {self.progress!r}")
 
     def _require_whole(self, name: str, least: int, most: int, *, optional: bool = False) -> None:
         value = getattr(self, name)
@@ -62,8 +65,10 @@ class Options:
             raise InputError(f"{name} must be a whole number from {least} to {most}, not {value!r}")
 
     def _require_positive(self, name: str, most: float) -> None:
-        value = getattr(self, name)
-        if not isinstance(value, Real) or not 0 < float(value) <= most:
+        value, is_number = getattr(self, name), isinstance(getattr(self, name), Real)
+        if not is_number or not (
+            0 < value <= min(most, sys.float_info.max) or value == most
+        ):
             limit = "" if math.isinf(most) else f" of at most {most:g}"
             raise InputError(f"{name} must be a positive number{limit}, not {value!r}")
 

@@ -5,9 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from momentsos import sdp
 from momentsos.arrays import Floats
 from momentsos.driver.options import Options
+from momentsos.errors import InputError
 from momentsos.formats import read_sdpa
 from momentsos.formats.text import FilePath
 from momentsos.model.problem import Sense
@@ -83,7 +86,10 @@ def solve_sdpa(
         return False
 
     settings = sdp.Settings(deadline=start + options.seconds, seed=seed, monitor=monitor)
-    solution = sdp.solve(program, solver, settings)
+    with np.errstate(all="ignore"):
+        solution = sdp.solve(program, solver, settings)
+    if not np.isfinite([solution.primal_value, solution.error, *solution.dual]).all():
+        raise InputError(f"{path}: the numbers overflow double precision; rescale the program")
     is_ray = solution.status in _SWAPPED
     return SdpResult(
         status=_SWAPPED.get(solution.status, solution.status),

@@ -1,5 +1,6 @@
 """Turning the state of a run into a Result."""
 
+import math
 from dataclasses import dataclass, field
 
 from momentsos.driver.ledger import Ledger
@@ -39,7 +40,9 @@ def make_result(ledger: Ledger, findings: Findings, stopped: Stopped, seconds: f
         status=status,
         sense=problem.sense,
         bound=ledger.certificate.bound if ledger.certificate else None,
-        estimate=None if estimate is None else sign * estimate + 0.0,
+        estimate=sign * estimate + 0.0
+        if estimate is not None and math.isfinite(estimate)
+        else None,
         value=sign * best.cost + 0.0 if best else None,
         point=best.point(problem) if best else None,
         stopped=stopped,

@@ -38,7 +38,8 @@ def solve(problem: Problem, **options: Any) -> Result:
     A time limit or Ctrl-C ends the run with the best result so far.
     """
     require_problem(problem)
-    with one_thread_pool():
+    # Overflow shows as a proof that fails or a point that is refused, so it needs no warning.
+    with one_thread_pool(), np.errstate(all="ignore"):
         return _Run(problem, Options.of(options)).finish()
 
 
@@ -134,10 +135,10 @@ class _Run:
             ledger.candidates += polished
             estimate = findings.last.estimate if findings.last else None
             attained = [candidate for candidate in polished if ledger.agrees(candidate, estimate)]
-            is_complete = atoms.flat and len(attained) == len(found) and self._is_exhaustive()
-            if attained and (is_complete or not findings.minimizers_complete):
+            if attained and not findings.minimizers_complete:
                 findings.minimizers = self.search.distinct(attained)
-                findings.minimizers_complete = is_complete
+                if atoms.flat and len(attained) == len(found):
+                    findings.minimizers_complete = self._is_exhaustive(moments)
             if attained and atoms.flat:
                 return
         for number, candidate in enumerate(self.search.rounded(moments)):
@@ -146,11 +147,22 @@ class _Run:
             if number and self._gap_is_closed():
                 break
 
-    def _is_exhaustive(self) -> bool:
-        """Only the interior-point method finds moments of the greatest rank, with every atom."""
-        last, frame = self.findings.last, self.derivation.frame
+    def _is_exhaustive(self, moments: MomentTable) -> bool:
+        """Whether the atoms of flat moments are all the minimisers, as far as can be seen.
+
+        Only an accurate interior-point solution has the greatest rank, and so every atom. An atom
+        of tiny weight can still hide below the rank threshold, so a search tries to find one.
+        """
+        last, ledger, frame = self.findings.last, self.ledger, self.derivation.frame
         undetermined = np.delete(frame.scale, self.derivation.problem.occurring).any()
-        return bool(last and last.relaxation.solver == "interior" and not undetermined)
+        if self.options.minimizers != "all" or undetermined or not self._gap_is_closed():
+            return False
+        if not (last and last.is_accurate and last.relaxation.solver == "interior"):
+            return False
+        ledger.candidates += [*self.search.rounded(moments), *self.search.scattered()]
+        rivals = list(filter(ledger.is_optimal, ledger.candidates))
+        atoms = self.findings.minimizers
+        return all(any(self.search.is_near(rival, atom) for atom in atoms) for rival in rivals)
 
     def _gap_is_closed(self) -> bool:
         return self.ledger.is_optimal(self.ledger.best)

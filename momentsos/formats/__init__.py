@@ -1,12 +1,10 @@
 """File readers."""
 
-from pathlib import Path
-
 from momentsos.errors import InputError
 from momentsos.formats.poema import read_poema
 from momentsos.formats.rudy import read_graph
 from momentsos.formats.sdpa import read_sdpa
-from momentsos.formats.text import FilePath
+from momentsos.formats.text import FilePath, as_path
 from momentsos.model.problem import Problem
 
 __all__ = ["read", "read_graph", "read_sdpa"]
@@ -16,7 +14,7 @@ _READERS = {".json": read_poema}
 
 def read(path: FilePath) -> Problem:
     """Read a polynomial problem. The file's ending tells its format."""
-    ending = Path(path).suffix.lower()
+    ending = as_path(path).suffix.lower()
     if ending not in _READERS:
         raise InputError(
             f"{path}: a problem file must end in {' or '.join(_READERS)}; "

@@ -90,7 +90,7 @@ def _interval(constraint: dict[str, Any], where: str) -> tuple[float, float]:
     if text in _INTERVALS:
         return _INTERVALS[text]
     try:
-        lower, upper = map(float, text[1:-1].split(","))
+        lower, upper = map(float, str(given).strip()[1:-1].split(","))
     except ValueError:
         lower = upper = np.nan
     if text[:1] + text[-1:] != "[]" or not (lower < np.inf and upper > -np.inf):

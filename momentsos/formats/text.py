@@ -17,11 +17,17 @@ Line = tuple[int, str]
 MAX_FILE_BYTES = 2**30
 
 
+def as_path(path: FilePath) -> Path:
+    if not isinstance(path, str | PathLike):
+        raise InputError(f"expected the path of a file, not {type(path).__name__}")
+    return Path(path)
+
+
 @contextmanager
 def reading(path: FilePath) -> Iterator[Path]:
     """Check a file's size, and put its name in front of any complaint about it."""
     try:
-        if Path(path).stat().st_size > MAX_FILE_BYTES:
+        if as_path(path).stat().st_size > MAX_FILE_BYTES:
             raise TooLargeError(f"the file is larger than the limit of {MAX_FILE_BYTES:,} bytes")
         yield Path(path)
     except OSError as error:

@@ -10,7 +10,6 @@ from scipy.linalg import blas, lapack
 from momentsos.arrays import Floats
 
 _LARGE = 64
-_LARGE_FOR_LANCZOS = 150
 _LANCZOS_STEPS = 60
 
 
@@ -25,6 +24,8 @@ def symmetrized(stack: Floats) -> Floats:
 
 
 def multiply(left: Floats, right: Floats) -> Floats:
+    if left.shape[2] == 1:
+        return left * right
     if min(left.shape[1], right.shape[2]) <= _LARGE or not left.shape[2]:
         return left @ right
     product = np.empty((len(left), left.shape[1], right.shape[2]))
@@ -42,24 +43,25 @@ def multiply(left: Floats, right: Floats) -> Floats:
     return product
 
 
-def cholesky(stack: Floats) -> Floats | None:
-    """Lower triangular factors, or None if some matrix is not positive definite."""
+def cholesky(stack: Floats) -> Floats:
+    """Lower triangular factors. Raises LinAlgError if a matrix is not positive definite."""
     if stack.shape[1] <= _LARGE:
-        try:
-            factors: Floats = np.asarray(np.linalg.cholesky(stack), np.float64)
-        except np.linalg.LinAlgError:
-            return None
+        factors: Floats = np.asarray(np.linalg.cholesky(stack), np.float64)
     else:
         factors = stack.copy()
         if any(lapack.dpotrf(matrix.T, overwrite_a=True)[1] for matrix in factors):
-            return None
-    # Not every LAPACK notices a NaN, but any NaN in a factor reaches its diagonal.
-    return factors if np.isfinite(np.einsum("kii->ki", factors)).all() else None
+            raise np.linalg.LinAlgError
+    # Not every LAPACK notices a NaN, but any NaN in a factor reaches its last pivot.
+    if not np.isfinite(factors[:, -1, -1]).all():
+        raise np.linalg.LinAlgError
+    return factors
 
 
 def invert_lower(factors: Floats) -> Floats:
     """The inverses of lower triangular matrices."""
-    if factors.shape[1] <= 4:
+    if factors.shape[1] == 1:
+        return 1 / factors
+    if factors.shape[1] <= 8:
         return np.asarray(np.linalg.inv(factors), np.float64)
     inverses = factors.copy()
     for matrix in inverses:
@@ -70,11 +72,8 @@ def invert_lower(factors: Floats) -> Floats:
 def least_eigenvalue(inverse_factors: Floats, stack: Floats) -> float:
     """The least eigenvalue of any G D G', for G and D from the two stacks.
 
-    For large matrices it is a Lanczos estimate, good to about a percent where it is below -1.
+    It is a Lanczos estimate, good to about a percent where it is below -1.
     """
-    if stack.shape[1] <= _LARGE_FOR_LANCZOS:
-        scaled = multiply(multiply(inverse_factors, stack), transposed(inverse_factors))
-        return float(np.linalg.eigvalsh(scaled)[:, 0].min())
     return min(map(_lanczos_least, inverse_factors, stack))
 
 

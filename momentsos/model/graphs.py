@@ -23,6 +23,15 @@ class Graph:
     ends: Ints
     weights: Floats
 
+    def __post_init__(self) -> None:
+        ends, weights = real_array(self.ends, "edges"), real_array(self.weights, "edge weights")
+        if weights.ndim != 1 or ends.shape != (len(weights), 2):
+            raise InputError("a graph needs two ends and one weight for each edge")
+        if ((ends < 0) | (ends >= len(self.nodes)) | (ends % 1 != 0)).any():
+            raise InputError(f"the ends of edges must be positions from 0 to {len(self.nodes) - 1}")
+        object.__setattr__(self, "ends", ends.astype(np.int64))
+        object.__setattr__(self, "weights", weights)
+
 
 def as_graph(graph: Any, weight: str | None = "weight") -> Graph:
     """Convert a NetworkX graph, or a symmetric adjacency matrix, dense or sparse."""

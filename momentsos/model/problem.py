@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 from typing import Any
@@ -49,6 +49,17 @@ class Problem:
     inequalities: Polynomial
     equalities: Polynomial
 
+    def __post_init__(self) -> None:
+        if self.objective.size != 1:
+            shape = self.objective.shape
+            raise InputError(f"the objective must be one polynomial, but has shape {shape}")
+        object.__setattr__(self, "sense", Sense(self.sense))
+        variables = union([part.variables for part in self.parts])
+        for name, part in zip(("objective", "inequalities", "equalities"), self.parts, strict=True):
+            shared = part if part.variables is variables else part.over(variables)
+            shape = () if name == "objective" else (part.size,)
+            object.__setattr__(self, name, Polynomial(shared, shape))
+
     @property
     def variables(self) -> Variables:
         return self.objective.flat.variables
@@ -90,13 +101,8 @@ class Problem:
 
     def mapped(self, change: Callable[[Factored], Factored]) -> Problem:
         """This problem with one change made to all its polynomials."""
-        objective, inequalities, equalities = map(change, self.parts)
-        return replace(
-            self,
-            objective=Polynomial(objective, ()),
-            inequalities=Polynomial(inequalities, (inequalities.size,)),
-            equalities=Polynomial(equalities, (equalities.size,)),
-        )
+        changed = (Polynomial(part, (part.size,)) for part in map(change, self.parts))
+        return Problem(self.sense, *changed)
 
     def products(self, factors: Ints) -> Polynomial:
         """For each row of `factors`, the product of those inequalities; -1 stands for 1."""
@@ -131,16 +137,12 @@ def maximize(objective: Any, subject_to: Any = ()) -> Problem:
 
 def _problem(sense: Sense, objective: Any, subject_to: Any) -> Problem:
     objective = as_polynomial(objective)
-    if objective.size != 1:
-        raise InputError(f"the objective must be one polynomial, but has shape {objective.shape}")
     constraints = list(_flattened(subject_to))
     inequalities, equalities = (
         concatenate([[], *(c.expression.ravel() for c in constraints if c.is_equality == wanted)])
         for wanted in (False, True)
     )
-    problem = Problem(sense, objective, inequalities, equalities)
-    variables = union([part.variables for part in problem.parts])
-    return problem.mapped(lambda part: part.over(variables))
+    return Problem(sense, objective, inequalities, equalities)
 
 
 def _flattened(constraints: Any) -> Iterator[Constraint]:

@@ -66,7 +66,7 @@ class Result(Summarized):
     """What to try next, if anything."""
     minimizers: tuple[Point, ...]
     minimizers_complete: bool
-    """Whether a flat moment matrix shows, numerically, that there are no others."""
+    """With minimizers="all": whether flat moments show, numerically, that there are no others."""
     order: int | None
     solver: str | None
     blocks: dict[int, int]

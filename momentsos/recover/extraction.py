@@ -45,7 +45,9 @@ def extract(table: MomentTable, members: Ints, domains: Ints, rng: np.random.Gen
         if not np.isfinite(matrix).all():
             break
         matrices.append(matrix)
-        spectra.append(np.linalg.eigvalsh(matrix)[::-1].astype(np.float64))
+        # Unscaled, one huge moment would hide the rank of all the others.
+        lengths = np.sqrt(matrix.diagonal().clip(min=1))
+        spectra.append(np.linalg.eigvalsh(matrix / np.outer(lengths, lengths))[::-1])
         if len(matrix) == len(matrices[-2]):  # a basis of spins that has stopped growing
             break
     for threshold in _RANK_THRESHOLDS:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from momentsos.algebra import Factored
+from momentsos.algebra import Domain, Factored
 from momentsos.algebra.evaluation import enclose
 from momentsos.arrays import Floats
 from momentsos.model.point import Frame, Point
@@ -43,18 +43,32 @@ class Judge:
         cost = value if self.problem.sense.sign > 0 else -value
         if not np.isfinite(cost.upper):
             return None
-        for part, is_equality in ((inequalities, False), (equalities, True)):
-            if part.size and not self._holds(part, is_equality, coordinates):
-                return None
+        if not (self._holds(inequalities, coordinates) and self._vanish(equalities, coordinates)):
+            return None
         return Candidate(working, coordinates, float(cost.mid), float(cost.upper))
 
-    def _holds(self, constraints: Factored, is_equality: bool, coordinates: Floats) -> bool:
-        values = enclose(constraints, Enclosure.exact(coordinates))
-        violation = values.magnitude if is_equality else -values.lower
+    def _allowed(self, constraints: Factored) -> Floats:
+        """Discrete variables are exact, so alone they are allowed only the rounding of the data."""
+        is_rounded = constraints.mentions(np.flatnonzero(self.frame.working.domains == Domain.REAL))
         allowed = self.tolerance * np.minimum(constraints.scales, 1.0)
-        if (violation <= allowed).all():
+        return np.where(is_rounded, allowed, np.minimum(allowed, 1e-13 * constraints.scales))
+
+    def _holds(self, inequalities: Factored, coordinates: Floats) -> bool:
+        if not inequalities.size:
+            return True
+        values = enclose(inequalities, Enclosure.exact(coordinates))
+        return bool((-values.lower <= self._allowed(inequalities)).all())
+
+    def _vanish(self, equalities: Factored, coordinates: Floats) -> bool:
+        if not equalities.size:
+            return True
+        values = enclose(equalities, Enclosure.exact(coordinates))
+        excess = values.magnitude - self._allowed(equalities)
+        if (excess <= 0).all():
             return True
         # With large coefficients no double may be that close; a neighbouring real point can be.
-        last_digits = 2 * UNIT_ROUNDOFF * np.abs(coordinates) * (self.frame.working.domains == 0)
-        blur = enclose(constraints, Enclosure(coordinates, last_digits)).radius - values.radius
-        return bool((violation <= allowed + blur).all() and np.isfinite(blur).all())
+        working = self.frame.working
+        can_move = (working.domains == Domain.REAL) & (working.lower < working.upper)
+        last_digits = 2 * UNIT_ROUNDOFF * np.abs(coordinates) * can_move
+        blur = enclose(equalities, Enclosure(coordinates, last_digits)).radius - values.radius
+        return bool((excess <= blur).all() and np.isfinite(blur).all())

@@ -8,7 +8,7 @@ import numpy as np
 
 from momentsos.algebra import Domain, Factored
 from momentsos.algebra.evaluation import evaluate, jacobian
-from momentsos.arrays import Bools, Floats, Ints
+from momentsos.arrays import Floats
 from momentsos.model.problem import Problem
 
 _LARGEST_CONSTRAINED = 600
@@ -47,7 +47,7 @@ class Polisher:
 
         def functions(part: Factored) -> dict[str, Any]:
             # SLSQP gives up on a constraint that no free variable can change.
-            part = part.take(np.flatnonzero(_mentions(part, self.free)))
+            part = part.take(np.flatnonzero(part.mentions(self.free)))
             return {
                 "fun": lambda x: evaluate(part, placed(x)) / part.scales,
                 "jac": lambda x: jacobian(part, placed(x))[:, self.free] / part.scales[:, None],
@@ -77,13 +77,13 @@ class Polisher:
             )
         return placed(outcome.x) if np.isfinite(outcome.x).all() else start
 
-    def projected(self, start: Floats) -> Floats:
-        """Newton's method on the equalities and on the inequalities that have been violated."""
+    def projected(self, start: Floats, margin: float = 0.0) -> Floats:
+        """Newton's method on the equalities and on the inequalities that fell below `margin`."""
         point, active = start.copy(), np.zeros(self.inequalities.size, dtype=bool)
         best, least = start, np.inf
         scales = np.append(self.inequalities.scales, self.equalities.scales)
         for _ in range(12):
-            slack = evaluate(self.inequalities, point)
+            slack = evaluate(self.inequalities, point) - margin * self.inequalities.scales
             active |= slack < 0
             residual = np.append(slack.clip(max=0), evaluate(self.equalities, point)) / scales
             size = float(np.abs(residual).max(initial=0))
@@ -98,11 +98,3 @@ class Polisher:
                 break
             point[self.free] -= np.linalg.lstsq(slopes, residual[rows], rcond=1e-12)[0]
         return best
-
-
-def _mentions(polynomials: Factored, variables: Ints) -> Bools:
-    marked = np.zeros(len(polynomials.variables) + polynomials.forms.size + 1, dtype=bool)
-    marked[variables] = True
-    forms, terms = polynomials.forms, polynomials.terms
-    marked[len(polynomials.variables) + forms.owners[marked[forms.monomials].any(axis=1)]] = True
-    return np.isin(np.arange(terms.size), terms.owners[marked[terms.monomials].any(axis=1)])

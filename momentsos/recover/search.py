@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from momentsos.algebra import Domain
+from momentsos.algebra.evaluation import evaluate
 from momentsos.algebra.quadratic import quadratic_matrix
 from momentsos.arrays import Floats
 from momentsos.model.moments import FactoredMoments, MomentTable
@@ -19,6 +20,8 @@ from momentsos.recover.sampling import first_order_factor, gaussian_points, hype
 
 _STARTS = 12
 _HYPERPLANES = 64
+_INWARD_MARGINS = (1e-14, 1e-11, 1e-8, 1e-6)
+_REACHES = (1.0, 30.0, 1e3, 1e5)
 _SAME_POINT = 1e-6
 _SAME_BASIN = 0.05
 
@@ -45,12 +48,20 @@ class PointSearch:
     def near(self, values: Floats) -> Candidate | None:
         """The better of a point, given by its members' values, and the local minimum near it."""
         start = self._completed(values)
-        found = [self.judge(point) for point in (self.polisher.polished(start), start)]
-        polished, plain = found
+        local = self.polisher.polished(start)
+        polished, plain = self.judge(local) or self._just_inside(local), self.judge(start)
         # An unpolished point can seem better only by using up the feasibility tolerance.
         if polished and plain and plain.cost < polished.cost - 1e-6 * (1 + abs(polished.cost)):
             return plain
         return polished or plain
+
+    def _just_inside(self, point: Floats) -> Candidate | None:
+        """On a steep inequality, rounding to the user's units can cost more than the tolerance."""
+        _, inequalities, _ = self.problem.parts
+        if not (evaluate(inequalities, point) >= -1e-9 * inequalities.scales).all():
+            return None
+        moved = (self.polisher.projected(point, margin) for margin in _INWARD_MARGINS)
+        return next(filter(None, map(self.judge, moved)), None)
 
     def rounded(self, table: MomentTable | None) -> Iterator[Candidate]:
         """Feasible points from random rounding of the moments, or else from blind starts."""
@@ -64,6 +75,15 @@ class PointSearch:
                 yield candidate
             if time.monotonic() > self.deadline:
                 return
+
+    def scattered(self) -> Iterator[Candidate]:
+        """Local minima from all over the box, and from far out where there is none."""
+        variables = self.problem.variables
+        lower, upper = variables.lower[self.members], variables.upper[self.members]
+        for reach in np.repeat(_REACHES, _STARTS // 2):
+            start = self.rng.uniform(*np.clip([[-reach], [reach]], lower, upper))
+            if time.monotonic() < self.deadline and (candidate := self.near(start)):
+                yield candidate
 
     def _starts(self, factor: Floats) -> Iterator[Floats]:
         problem, spins = self.problem, self.is_spin[self.members]
@@ -99,10 +119,13 @@ class PointSearch:
                 kept.append(candidate)
         return kept
 
+    def is_near(self, first: Candidate, second: Candidate) -> bool:
+        return bool(np.abs(first.working - second.working).max(initial=0) <= _SAME_BASIN)
+
     def _same(self, worse: Candidate, better: Candidate) -> bool:
-        distance = np.abs(worse.working - better.working).max(initial=0)
-        if distance > _SAME_BASIN:
+        if not self.is_near(worse, better):
             return False
+        distance = np.abs(worse.working - better.working).max(initial=0)
         middle = self.judge(self.polisher.projected((worse.working + better.working) / 2))
         level = worse.highest_cost + 1e-14 * (1 + abs(worse.cost))
         return distance <= _SAME_POINT or (middle is not None and middle.cost <= level)

@@ -2,7 +2,7 @@
 
 from momentsos.sdp.choice import SOLVERS, Dimensions, solve
 from momentsos.sdp.program import COST, BlockGroup, FreeVariables, Program
-from momentsos.sdp.solution import Monitor, Settings, Solution, SolverStatus
+from momentsos.sdp.solution import Monitor, Settings, Solution, SolverStatus, Start
 
 __all__ = [
     "COST",
@@ -15,5 +15,6 @@ __all__ = [
     "Settings",
     "Solution",
     "SolverStatus",
+    "Start",
     "solve",
 ]

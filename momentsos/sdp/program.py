@@ -9,12 +9,16 @@ a block of size 1.
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from momentsos.arrays import Floats, Ints
+from momentsos.linalg.clique_tree import CliqueTree
 from momentsos.linalg.products import sparse_product
+from momentsos.sdp.fronts import front_tree
+from momentsos.sets import Sets
 
 COST = -1
 """The matrix number under which entries of C are listed."""
@@ -83,6 +87,27 @@ class Program:
         for group in self.groups:
             counts[group.size] += group.count
         return dict(sorted(counts.items(), reverse=True))
+
+    @cached_property
+    def all_groups(self) -> tuple[BlockGroup, ...]:
+        """The groups, and then the free variables, written like blocks of size 1."""
+        if self.free is None or not len(self.free.cost):
+            return self.groups
+        entries = sparse.vstack(
+            [sparse.csr_array(self.free.cost[None]), self.free.matrix], format="coo"
+        )
+        matrices, members = entries.row.astype(np.int64) + COST, entries.col.astype(np.int64)
+        corner = np.zeros_like(members)
+        free = BlockGroup(1, len(self.free.cost), matrices, members, corner, corner, entries.data)
+        return (*self.groups, free)
+
+    @cached_property
+    def schur_tree(self) -> CliqueTree:
+        blocks = []
+        for group in self.all_groups:
+            listed = group.matrices != COST
+            blocks.append(Sets.of_pairs(group.members[listed], group.matrices[listed], group.count))
+        return front_tree(Sets.concatenate(blocks), len(self.rhs))
 
     def fixed_diagonal(self) -> tuple[Ints, Floats] | None:
         """If the constraints say no more than a_j X[j, j] = b_i > 0 for each j: i and a_j by j."""

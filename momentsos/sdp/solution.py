@@ -36,6 +36,14 @@ class Solution:
     iterations: int
 
 
+@dataclass(frozen=True)
+class Start:
+    """A guess at a solution, in the same terms."""
+
+    factors: tuple[Floats, ...]
+    dual: Floats
+
+
 Monitor = Callable[[Callable[[], Solution]], bool]
 """Called every iteration with a function that builds the current solution. True stops the run."""
 
@@ -53,6 +61,7 @@ class Settings:
     deadline: float = math.inf
     """When to stop, on the clock `time.monotonic`."""
     seed: int = 0
+    start: Start | None = None
     monitor: Monitor | None = None
 
     def reason_to_stop(self, current: Callable[[], Solution]) -> Stopped | None:

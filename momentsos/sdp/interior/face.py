@@ -8,9 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 from scipy import linalg, sparse
+from scipy.linalg import lapack
 
 from momentsos.arrays import Floats, Ints
-from momentsos.linalg.batched import cholesky
 from momentsos.sdp.program import COST, BlockGroup, Program
 from momentsos.sdp.solution import Solution
 
@@ -29,7 +29,8 @@ class Face:
             if original.free is None and group.count == 1 and 0 < null.sum() < group.size:
                 groups[number], basis = _restricted(group, np.flatnonzero(null))
                 self._reductions.append((number, np.flatnonzero(null), basis))
-        self.program = replace(original, groups=tuple(groups))
+        self.is_proper = bool(self._reductions)
+        self.program = replace(original, groups=tuple(groups)) if self.is_proper else original
 
     def restore(self, solution: Solution) -> Solution:
         factors, dual = list(solution.factors), solution.dual.copy()
@@ -80,6 +81,6 @@ def _weight_for_definiteness(slack: Floats, normal: Floats) -> float:
     scale = float(np.abs(slack).max()) or 1.0
     slack = slack + 1e-9 * scale * np.eye(len(slack))
     for weight in scale * 4.0 ** np.arange(16):
-        if cholesky((slack + weight * normal)[None]) is not None:
+        if not lapack.dpotrf(slack + weight * normal)[1]:
             break
     return float(weight)

@@ -1,4 +1,4 @@
-"""A strictly interior point (X, y, S), its residuals, and how good it is."""
+"""A strictly interior point (X, u, y, S), its residuals, and how good it is."""
 
 from __future__ import annotations
 
@@ -9,27 +9,26 @@ import numpy as np
 
 from momentsos.arrays import Floats
 from momentsos.linalg.batched import cholesky
-from momentsos.sdp.interior.scaled import Blocks, ScaledProgram, inner, norm
-from momentsos.sdp.solution import Solution, SolverStatus
+from momentsos.sdp.interior.cones import Cones
+from momentsos.sdp.interior.scaled import ScaledProgram
+from momentsos.sdp.solution import Solution, SolverStatus, Start
 from momentsos.stopping import Stopped
+
+_FIRST_PRIMAL, _FIRST_SLACK = 1.0, 10.0
+_WARMTH = 0.99
 
 
 @dataclass(frozen=True)
 class Definite:
-    """A positive definite block-diagonal matrix with its Cholesky factor."""
+    """A vector whose blocks are positive definite, with their Cholesky factors."""
 
-    blocks: Blocks
-    factors: Blocks
-
-    @staticmethod
-    def of(blocks: Blocks) -> Definite | None:
-        factors = [factor for stack in blocks if (factor := cholesky(stack)) is not None]
-        return Definite(blocks, factors) if len(factors) == len(blocks) else None
+    vector: Floats
+    factors: list[Floats]
 
     @staticmethod
-    def multiple_of_identity(program: ScaledProgram, multiple: float) -> Definite:
-        identity = [cone.identity() for cone in program.cones]
-        return Definite([multiple * i for i in identity], [multiple**0.5 * i for i in identity])
+    def of(cones: Cones, vector: Floats) -> Definite:
+        """Raises LinAlgError if a block is not positive definite."""
+        return Definite(vector, cones.blockwise(cholesky, vector))
 
 
 @dataclass(frozen=True)
@@ -41,33 +40,37 @@ class Iterate:
     number: int
 
     @staticmethod
-    def first(program: ScaledProgram) -> Iterate:
-        return Iterate(
-            program,
-            Definite.multiple_of_identity(program, 1.0),
-            np.zeros(len(program.rhs)),
-            Definite.multiple_of_identity(program, 10.0),
-            number=0,
-        )
+    def first(program: ScaledProgram, start: Start | None) -> Iterate:
+        """Multiples of the identity, or a point most of the way from there to `start`."""
+        cones = program.cones
+        primal, slack = _FIRST_PRIMAL * cones.identity(), _FIRST_SLACK * cones.identity()
+        dual = np.zeros(len(program.rhs))
+        if start is not None:
+            dual = start.dual / (cones.row_scales * program.cost_scale)
+            near_primal = cones.joined([factor @ factor.mT for factor in start.factors])
+            near_slack = cones.joined(
+                cones.blockwise(_absolute, program.cost - cones.adjoint(dual))
+            )
+            primal += _WARMTH * (near_primal / program.rhs_scale - primal)
+            slack += _WARMTH * (near_slack - slack)
+            dual *= _WARMTH
+        return Iterate(program, Definite.of(cones, primal), dual, Definite.of(cones, slack), 0)
 
     @cached_property
     def primal_residual(self) -> Floats:
-        return self.program.rhs - self.program.apply(self.primal.blocks)
+        return self.program.rhs - self.program.cones.apply(self.primal.vector)
 
     @cached_property
-    def dual_residual(self) -> Blocks:
-        parts = zip(
-            self.program.cost, self.program.adjoint(self.dual), self.slack.blocks, strict=True
-        )
-        return [cost - combination - slack for cost, combination, slack in parts]
+    def dual_residual(self) -> Floats:
+        return self.program.cost - self.program.cones.adjoint(self.dual) - self.slack.vector
 
     @cached_property
     def complementarity(self) -> float:
-        return inner(self.primal.blocks, self.slack.blocks)
+        return float(self.primal.vector @ self.slack.vector)
 
     @cached_property
     def primal_objective(self) -> float:
-        return inner(self.program.cost, self.primal.blocks)
+        return float(self.program.cost @ self.primal.vector)
 
     @cached_property
     def dual_objective(self) -> float:
@@ -75,7 +78,7 @@ class Iterate:
 
     @cached_property
     def infeasibility(self) -> float:
-        return max(float(np.linalg.norm(self.primal_residual)), norm(self.dual_residual))
+        return max(float(np.linalg.norm(r)) for r in (self.primal_residual, self.dual_residual))
 
     @cached_property
     def error(self) -> float:
@@ -87,7 +90,7 @@ class Iterate:
         gap = (
             self.complementarity
             + abs(float(self.dual @ self.primal_residual))
-            + abs(inner(self.primal.blocks, self.dual_residual))
+            + abs(float(self.primal.vector @ self.dual_residual))
         )
         program = self.program
         size = min(abs(program.value(v)) for v in (self.primal_objective, self.dual_objective))
@@ -97,9 +100,8 @@ class Iterate:
     @cached_property
     def ray_errors(self) -> dict[SolverStatus, float]:
         """How far the point, as a direction, is from showing each kind of infeasibility."""
-        program = self.program
-        of_dual = norm([c - r for c, r in zip(program.cost, self.dual_residual, strict=True)])
-        of_primal = float(np.linalg.norm(program.rhs - self.primal_residual))
+        of_dual = float(np.linalg.norm(self.program.cost - self.dual_residual))
+        of_primal = float(np.linalg.norm(self.program.rhs - self.primal_residual))
         gain, saving = self.dual_objective, -self.primal_objective
         return {
             SolverStatus.PRIMAL_INFEASIBLE: of_dual / gain if gain > 1 else np.inf,
@@ -107,15 +109,20 @@ class Iterate:
         }
 
     def solution(self, status: SolverStatus, stopped: Stopped, iterations: int) -> Solution:
-        program = self.program
+        program, cones = self.program, self.program.cones
         return Solution(
             status=status,
             stopped=stopped,
             factors=tuple(program.rhs_scale**0.5 * factor for factor in self.primal.factors),
-            free=program.original_free(self.primal.blocks),
-            dual=program.original_dual(self.dual),
+            free=program.rhs_scale * cones.free_scales * self.primal.vector[cones.cells :],
+            dual=program.cost_scale * cones.row_scales * self.dual,
             primal_value=program.value(self.primal_objective),
             dual_value=program.value(self.dual_objective),
             error=self.error,
             iterations=iterations,
         )
+
+
+def _absolute(stack: Floats) -> Floats:
+    values, vectors = np.linalg.eigh(stack)
+    return np.asarray((vectors * np.abs(values)[:, None, :]) @ vectors.mT)

@@ -1,4 +1,6 @@
-"""The compiled inner loop of the interior-point solver: assembly of the Schur matrix."""
+"""The compiled inner loops of the interior-point solver: Schur assembly and step lengths."""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -10,59 +12,77 @@ Indices = NDArray[np.uint32]
 """Unsigned, so that Numba emits no check for negative indices."""
 
 
+class Slots(NamedTuple):
+    """The constraints, block by block. A slot is the part of one A_i in one block.
+
+    It is the sum of halves[t] (e_r e_c' + e_c e_r') over its entries t.
+    """
+
+    block_sizes: Ints
+    block_cells: Ints
+    """Where each block begins in the flat X and Z."""
+    block_starts: Ints
+    """The first slot of each block."""
+    starts: Ints
+    """The first entry of each slot."""
+    places: Indices
+    """The row of each slot's constraint in the front to which its block is added."""
+    rows: Indices
+    columns: Indices
+    halves: Floats
+
+
 @njit(cache=True, fastmath=True, nogil=True)
-def add_schur(
-    schur: Floats,
+def add_block(
+    front: NDArray[Any],
+    block: int,
+    slots: Slots,
     primal: Floats,
     inverse: Floats,
-    member_starts: Ints,
-    slot_starts: Ints,
-    slot_constraints: Ints,
-    rows: Indices,
-    columns: Indices,
-    halves: Floats,
+    diagonal_scale: float,
+    scratch: Floats,
+    marks: Ints,
 ) -> None:
-    """Add <A_i, X A_j Z> to the upper triangle of `schur`, for stacks X = primal, Z = inverse.
+    """Add one block's <A_i, X A_j Z> to the upper triangle of `front`.
 
-    A slot is the part of one A_i in one block: the sum of halves[t] (e_r e_c' + e_c e_r') over
-    its entries. Each slot is paired with itself and the later slots of its block, either entry by
-    entry or through the product X A_i Z, whichever takes less work.
+    Each slot is paired with itself and the later ones, either entry by entry or through the
+    product X A_i Z, whichever takes less work.
     """
-    size = primal.shape[1]
-    left, right = np.empty((size, size)), np.empty((size, size))
-    product = np.empty((size, size))
-    place = np.full(size, -1)
-    for member in range(len(primal)):
-        x, z = primal[member], inverse[member]
-        last_slot = member_starts[member + 1]
-        for slot in range(member_starts[member], last_slot):
-            begin, end = slot_starts[slot], slot_starts[slot + 1]
-            later = slot_starts[last_slot] - begin
-            support = min(size, 2 * (end - begin))
-            by_product = (
-                4.0 * (end - begin) * later > later + size * size * (0.07 * support + 0.3) + 600
-            )
-            if by_product:
-                used = _gather(x, z, rows, columns, halves, begin, end, place, left, right)
-                np.dot(left[:used].T, right[:used], product)
-            i = slot_constraints[slot]
-            for other in range(slot, last_slot):
-                total = 0.0
-                for t in range(np.uint64(slot_starts[other]), np.uint64(slot_starts[other + 1])):
-                    p, q = rows[t], columns[t]
-                    if by_product:
-                        total += halves[t] * (product[p, q] + product[q, p])
-                        continue
-                    for s in range(np.uint64(begin), np.uint64(end)):
-                        a, b = rows[s], columns[s]
-                        total += (halves[s] * halves[t]) * (
-                            x[a, p] * z[b, q]
-                            + x[a, q] * z[b, p]
-                            + x[b, p] * z[a, q]
-                            + x[b, q] * z[a, p]
-                        )
-                j = slot_constraints[other]
-                schur[np.uint64(min(i, j)), np.uint64(max(i, j))] += total
+    size, first = slots.block_sizes[block], slots.block_cells[block]
+    starts, places, last_slot = slots.starts, slots.places, slots.block_starts[block + 1]
+    rows, columns, halves, cells = slots.rows, slots.columns, slots.halves, size * size
+    x = primal[first : first + cells].reshape(size, size)
+    z = inverse[first : first + cells].reshape(size, size)
+    left, right = (
+        scratch[:cells].reshape(size, size),
+        scratch[cells : 2 * cells].reshape(size, size),
+    )
+    product = scratch[2 * cells : 3 * cells].reshape(size, size)
+    for slot in range(slots.block_starts[block], last_slot):
+        begin, end = starts[slot], starts[slot + 1]
+        later, support = starts[last_slot] - begin, min(size, 2 * (end - begin))
+        by_product = 3.0 * (end - begin) * later > later + cells * (0.05 * support + 0.2) + 300
+        if by_product:
+            used = _gather(x, z, rows, columns, halves, begin, end, marks, left, right)
+            np.dot(left[:used].T, right[:used], product)
+        i = places[slot]
+        for other in range(np.uint64(slot), np.uint64(last_slot)):
+            total = 0.0
+            for t in range(np.uint64(starts[other]), np.uint64(starts[other + np.uint64(1)])):
+                p, q = rows[t], columns[t]
+                if by_product:
+                    total += halves[t] * (product[p, q] + product[q, p])
+                    continue
+                for s in range(np.uint64(begin), np.uint64(end)):
+                    a, b = rows[s], columns[s]
+                    total += (halves[s] * halves[t]) * (
+                        x[a, p] * z[b, q]
+                        + x[a, q] * z[b, p]
+                        + x[b, p] * z[a, q]
+                        + x[b, q] * z[a, p]
+                    )
+            j = places[other]
+            front[min(i, j), max(i, j)] += total * diagonal_scale if i == j else total
 
 
 @njit(cache=True, fastmath=True, nogil=True)
@@ -74,7 +94,7 @@ def _gather(
     halves: Floats,
     begin: int,
     end: int,
-    place: Ints,
+    marks: Ints,
     left: Floats,
     right: Floats,
 ) -> int:
@@ -82,16 +102,51 @@ def _gather(
     used, size = 0, len(x)
     for t in range(begin, end):
         for a, b in ((rows[t], columns[t]), (columns[t], rows[t])):
-            if place[a] < 0:
-                place[a] = used
+            if marks[a] < 0:
+                marks[a] = used
                 for k in range(size):
                     left[used, k] = x[a, k]
                     right[used, k] = 0.0
                 used += 1
-            target, half = place[a], halves[t]
+            target, half = marks[a], halves[t]
             for k in range(size):
                 right[target, k] += half * z[b, k]
     for t in range(begin, end):
-        place[rows[t]] = -1
-        place[columns[t]] = -1
+        marks[rows[t]] = -1
+        marks[columns[t]] = -1
     return used
+
+
+@njit(cache=True, fastmath=True, nogil=True)
+def longest_step(point: Floats, direction: Floats, length: float) -> float:
+    """The longest step, up to `length` and to 4 digits, that keeps a stack positive definite.
+
+    Most blocks pass one Cholesky test, which costs a twentieth of their eigenvalues.
+    """
+    factor = np.empty(point.shape[1:])
+    for block in range(len(point)):
+        safe, trial = 0.0, length
+        while length - safe > 2e-4 * length and length > 1e-12:
+            if _is_definite(point[block], direction[block], trial, factor):
+                safe = trial
+            else:
+                length = trial
+            trial = (safe + length) / 2
+        length = safe
+    return length
+
+
+@njit(cache=True, fastmath=True, nogil=True)
+def _is_definite(point: Floats, direction: Floats, length: float, factor: Floats) -> bool:
+    for i in range(len(point)):
+        for j in range(i + 1):
+            entry = point[i, j] + length * direction[i, j]
+            for k in range(j):
+                entry -= factor[i, k] * factor[j, k]
+            if j < i:
+                factor[i, j] = entry * factor[j, j]
+            elif entry > 0:
+                factor[i, i] = 1 / np.sqrt(entry)
+            else:
+                return False
+    return True

@@ -1,10 +1,14 @@
 """The Newton system for the HKM direction, with Z the inverse of S:
 
-    A(dX) = r                                  r = b - A(X)
+    A(dX) + B du = r                           r = b - A(X) - B u
     A*(dy) + dS = R                            R = C - A*(y) - S
     dX = sym(target Z - X - (Q + X dS) Z)      Q = 0, or the predictor's dX dS
+    du = w (B'(y + dy) - f)
 
-Eliminating dS and dX leaves M dy = b - A(target Z - (Q + X R) Z), with M = A(X A*(.) Z).
+The last line asks for B'y = f through a proximal term. Its weight w grows like 1 / mu, so a free
+variable acts as a nonnegative one that is far from 0, the matrix below stays positive definite
+and as sparse as the blocks make it, and dependent equalities do no harm. Eliminating dS, dX and
+du leaves M dy = b - A(target Z - (Q + X R) Z) - B (u - w (f - B'y)), M = A(X A*(.) Z) + B w B'.
 """
 
 from dataclasses import dataclass
@@ -12,70 +16,92 @@ from dataclasses import dataclass
 import numpy as np
 
 from momentsos.arrays import Floats
-from momentsos.linalg.batched import invert_lower, multiply, symmetrized, transposed
-from momentsos.sdp.interior.iterate import Iterate
-from momentsos.sdp.interior.scaled import Blocks
-from momentsos.sdp.interior.schur import DenseSchur
+from momentsos.linalg.batched import invert_lower, least_eigenvalue, multiply, transposed
+from momentsos.sdp.interior.iterate import Definite, Iterate
+from momentsos.sdp.interior.kernels import longest_step
+from momentsos.sdp.interior.schur import Schur
 
 _MOST_REFINEMENTS = 30
+_FREE_WEIGHT = 1e3
+_LARGEST_FOR_BISECTION = 100
 
 
 @dataclass(frozen=True)
 class Direction:
-    primal: Blocks
+    primal: Floats
     dual: Floats
-    slack: Blocks
-
-
-def products(left: Blocks, right: Blocks) -> Blocks:
-    return list(map(multiply, left, right))
-
-
-def moved(point: Blocks, direction: Blocks, length: float) -> Blocks:
-    return [a + length * b for a, b in zip(point, direction, strict=True)]
+    slack: Floats
 
 
 class NewtonSystem:
     """The factored system at one iterate."""
 
-    def __init__(self, iterate: Iterate, schur: DenseSchur) -> None:
-        self._iterate, self._program, self._schur = iterate, iterate.program, schur
-        self.primal_whitening = list(map(invert_lower, iterate.primal.factors))
-        self.slack_whitening = list(map(invert_lower, iterate.slack.factors))
-        self._inverse = [multiply(transposed(g), g) for g in self.slack_whitening]
-        self._carried = products(iterate.primal.blocks, iterate.dual_residual)
+    def __init__(self, iterate: Iterate, schur: Schur) -> None:
+        self._iterate, self._schur = iterate, schur
+        self._cones = cones = iterate.program.cones
+        self._whitenings: dict[int, Floats] = {}
+        whitening = map(self._whitening, iterate.slack.factors)
+        # With w in the place of u and 1 in that of Z, free variables need no formulas of their own.
+        self._inverse = cones.joined([multiply(transposed(g), g) for g in whitening], 1.0)
+        self._left = iterate.primal.vector.copy()
+        free = self._left[cones.cells :]
+        mean = iterate.complementarity / cones.order if cones.order else 1e-6
+        free[:] = _FREE_WEIGHT * (1 + free**2) / mean
+        self._carried = cones.product(self._left, iterate.dual_residual)
         self.most_refinements = 0
-        schur.factor(iterate.primal.blocks, self._inverse)
+        schur.factor(cones.lifted(self._left), cones.lifted(self._inverse))
+
+    def _whitening(self, factor: Floats) -> Floats:
+        if id(factor) not in self._whitenings:
+            self._whitenings[id(factor)] = invert_lower(factor)
+        return self._whitenings[id(factor)]
 
     def direction(self, target: float, predictor: Direction | None) -> Direction:
-        iterate, program = self._iterate, self._program
-        known = self._carried
+        iterate, cones, known = self._iterate, self._cones, self._carried
         if predictor is not None:
-            known = moved(known, products(predictor.primal, predictor.slack), 1.0)
-        base = [target * z - multiply(k, z) for z, k in zip(self._inverse, known, strict=True)]
-        dual = self._schur.solve(program.rhs - program.apply(base))
-        combination = program.adjoint(dual)
-        primal = moved(moved(base, iterate.primal.blocks, -1.0), self._response(combination), 1.0)
+            known = known + cones.product(predictor.primal, predictor.slack)
+        primal = -cones.product(known, self._inverse)
+        primal[: cones.cells] += (target * self._inverse - iterate.primal.vector)[: cones.cells]
+        dual = self._schur.solve(iterate.primal_residual - cones.apply(primal))
+        combination = cones.adjoint(dual)
+        primal += self._response(combination)
         if predictor is not None:
             primal, correction = self._refined(primal)
             if correction.any():
                 dual = dual + correction
-                combination = program.adjoint(dual)
-        return Direction(
-            list(map(symmetrized, primal)), dual, moved(iterate.dual_residual, combination, -1.0)
+                combination = cones.adjoint(dual)
+        slack = iterate.dual_residual - combination
+        slack[cones.cells :] = 0.0
+        return Direction(cones.symmetrized(primal), dual, slack)
+
+    def step_lengths(self, direction: Direction, share: float) -> tuple[float, float]:
+        """That share of the way to the boundary of the cone, and at most 1, for X and for S."""
+        primal = self._longest(self._iterate.primal, direction.primal, 1 / share)
+        return share * primal, share * self._longest(
+            self._iterate.slack, direction.slack, 1 / share
         )
 
-    def _response(self, combination: Blocks) -> Blocks:
-        return products(products(self._iterate.primal.blocks, combination), self._inverse)
+    def _longest(self, point: Definite, direction: Floats, length: float) -> float:
+        stacks = self._cones.stacks
+        parts = zip(stacks(point.vector), point.factors, stacks(direction), strict=True)
+        for stack, factor, change in parts:
+            if stack.shape[1] <= _LARGEST_FOR_BISECTION:
+                length = longest_step(stack, change, length)
+            elif (least := least_eigenvalue(self._whitening(factor), change)) * length < -1:
+                length = -1 / least
+        return length
 
-    def _refined(self, primal: Blocks) -> tuple[Blocks, Floats]:
-        """Restore A(dX) = r by conjugate gradients, preconditioned with the factored M.
+    def _response(self, combination: Floats) -> Floats:
+        return self._cones.product(self._cones.product(self._left, combination), self._inverse)
+
+    def _refined(self, primal: Floats) -> tuple[Floats, Floats]:
+        """Restore A(dX) + B du = r by conjugate gradients, preconditioned with the factored M.
 
         Near the end M is too ill-conditioned for one solve, and whatever is left of r is paid for
         in the proved bound. Returns the best dX met, and the change to dy that goes with it.
         """
-        iterate, program = self._iterate, self._program
-        residual = iterate.primal_residual - program.apply(primal)
+        iterate, cones = self._iterate, self._cones
+        residual = iterate.primal_residual - cones.apply(primal)
         enough = max(
             1e-3 * float(np.linalg.norm(iterate.primal_residual)),
             1e-3 * iterate.complementarity / (1 + float(np.linalg.norm(iterate.dual))),
@@ -90,13 +116,13 @@ class NewtonSystem:
             preconditioned = self._schur.solve(residual)
             energy = float(residual @ preconditioned)
             search = preconditioned + (energy / previous) * search
-            response = self._response(program.adjoint(search))
-            image = program.apply(response)
+            response = self._response(cones.adjoint(search))
+            image = cones.apply(response)
             curvature = float(search @ image)
             if not (curvature > 0 and energy > 0):
                 break
             length, previous = energy / curvature, energy
-            primal, correction = moved(primal, response, length), correction + length * search
+            primal, correction = primal + length * response, correction + length * search
             residual = residual - length * image
             if (size := float(np.linalg.norm(residual))) < least:
                 best, least = (primal, correction), size

@@ -1,15 +1,14 @@
 """An infeasible primal-dual path-following method with Mehrotra's predictor and corrector."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from momentsos.linalg.batched import least_eigenvalue
+from momentsos.arrays import Floats
+from momentsos.sdp.interior.cones import Cones
 from momentsos.sdp.interior.face import Face
 from momentsos.sdp.interior.iterate import Definite, Iterate
-from momentsos.sdp.interior.newton import Direction, NewtonSystem, moved
-from momentsos.sdp.interior.scaled import Blocks, ScaledProgram, inner
-from momentsos.sdp.interior.schur import DenseSchur
+from momentsos.sdp.interior.newton import Direction, NewtonSystem
+from momentsos.sdp.interior.scaled import ScaledProgram
+from momentsos.sdp.interior.schur import Schur
 from momentsos.sdp.program import Program
 from momentsos.sdp.solution import Settings, Solution, SolverStatus
 from momentsos.stopping import Stopped
@@ -22,13 +21,7 @@ _PATIENCE = 8
 
 
 def solve(program: Program, settings: Settings) -> Solution:
-    face = Face(program)
-    scaled = ScaledProgram(face.program)
-    run = _Run(face, Iterate.first(scaled), settings)
-    if scaled.elimination.ray is not None:
-        blank = run.best.solution(SolverStatus.DUAL_INFEASIBLE, Stopped.CONVERGED, 0)
-        factors = tuple(np.zeros_like(factor) for factor in blank.factors)
-        return replace(blank, factors=factors, free=scaled.elimination.ray)
+    run = _Run(Face(program), settings)
     try:
         with np.errstate(all="ignore"):
             return run.follow_path()
@@ -39,17 +32,14 @@ def solve(program: Program, settings: Settings) -> Solution:
 
 
 class _Run:
-    def __init__(self, face: Face, first: Iterate, settings: Settings) -> None:
-        self.face, self.settings = face, settings
-        self.current = self.best = first
-        self.schur = DenseSchur(first.program)
-        cones = first.program.cones
-        direction_flops = 3e6 + sum(
-            cone.count * cone.size**2 * (20 * cone.size + 2000) for cone in cones
-        )
-        self.correctors = 1 + min(
-            _MOST_EXTRA_CORRECTORS, int(self.schur.flops / direction_flops / 3)
-        )
+    def __init__(self, face: Face, settings: Settings) -> None:
+        self.face, self.settings, program = face, settings, face.program
+        scaled = ScaledProgram(program)
+        self.current = self.best = Iterate.first(scaled, None if face.is_proper else settings.start)
+        self.schur = Schur(scaled.cones, program.schur_tree)
+        direction_flops = sum(g.count * g.size**2 * (20 * g.size + 2000) for g in program.groups)
+        spare = int(self.schur.flops / (direction_flops + 3e6) / 3)
+        self.extra_correctors = min(_MOST_EXTRA_CORRECTORS, spare)
         self.records = np.full(5, np.inf)
         self.last_progress = 0
 
@@ -83,6 +73,8 @@ class _Run:
 
     def _has_stalled(self) -> bool:
         current = self.current
+        if not 0 < current.complementarity < np.inf and current.program.cones.order:
+            return True
         measures = np.array(
             [
                 current.error,
@@ -98,28 +90,28 @@ class _Run:
         return current.number >= min(_MOST_ITERATIONS, self.last_progress + patience)
 
     def _next(self) -> Iterate:
-        current = self.current
+        current, cones = self.current, self.current.program.cones
         system = NewtonSystem(current, self.schur)
 
         predictor = system.direction(0.0, None)
-        primal_step, dual_step = _step_lengths(system, predictor, 1.0)
-        predicted = inner(
-            moved(current.primal.blocks, predictor.primal, primal_step),
-            moved(current.slack.blocks, predictor.slack, dual_step),
+        primal_step, dual_step = system.step_lengths(predictor, 1.0)
+        predicted = float(
+            (current.primal.vector + primal_step * predictor.primal)
+            @ (current.slack.vector + dual_step * predictor.slack)
         )
         # A short predictor step means a poorly centred point: centre more, and keep further in.
         shortest = min(primal_step, dual_step)
-        reduction = min(1.0, max(predicted / current.complementarity, 0.0))
+        reduction = min(1.0, max(predicted / max(current.complementarity, 1e-300), 0.0))
         centring = reduction ** max(1.0, 3 * shortest**2)
 
-        target = centring * current.complementarity / current.program.order
+        target = centring * current.complementarity / max(cones.order, 1)
         corrector, (primal_step, dual_step) = self._corrected(
             system, target, predictor, share=0.9 + 0.09 * shortest
         )
         if self.schur.is_single and system.most_refinements > _MOST_REFINEMENTS_IN_SINGLE:
             self.schur.use_double()
-        primal, _ = _advance(current.primal, corrector.primal, primal_step)
-        slack, dual_step = _advance(current.slack, corrector.slack, dual_step)
+        primal, _ = _advance(cones, current.primal, corrector.primal, primal_step)
+        slack, dual_step = _advance(cones, current.slack, corrector.slack, dual_step)
         dual = current.dual + dual_step * corrector.dual
         return Iterate(current.program, primal, dual, slack, current.number + 1)
 
@@ -128,29 +120,25 @@ class _Run:
     ) -> tuple[Direction, tuple[float, float]]:
         """Where factoring M is the main cost, correct again for as long as the step grows."""
         direction = system.direction(target, predictor)
-        steps = _step_lengths(system, direction, share)
-        for _ in range(self.correctors - 1):
+        steps = system.step_lengths(direction, share)
+        for _ in range(self.extra_correctors):
             if min(steps) > 0.97:
                 break
             other = system.direction(target, direction)
-            other_steps = _step_lengths(system, other, share)
+            other_steps = system.step_lengths(other, share)
             if sum(other_steps) < sum(steps) + 0.005 or min(other_steps) < min(steps):
                 break
             direction, steps = other, other_steps
         return direction, steps
 
 
-def _step_lengths(system: NewtonSystem, direction: Direction, share: float) -> tuple[float, float]:
-    """That share of the way to the boundary of the cone, and at most 1, for X and for S."""
-    primal = min(map(least_eigenvalue, system.primal_whitening, direction.primal))
-    slack = min(map(least_eigenvalue, system.slack_whitening, direction.slack))
-    return share / max(-primal, share), share / max(-slack, share)
-
-
-def _advance(point: Definite, direction: Blocks, length: float) -> tuple[Definite, float]:
+def _advance(
+    cones: Cones, point: Definite, direction: Floats, length: float
+) -> tuple[Definite, float]:
     """Step, and back off if rounding or an estimated length has left the cone."""
     for _ in range(12):
-        if (advanced := Definite.of(moved(point.blocks, direction, length))) is not None:
-            return advanced, length
-        length *= 0.7
+        try:
+            return Definite.of(cones, point.vector + length * direction), length
+        except np.linalg.LinAlgError:
+            length *= 0.7
     raise np.linalg.LinAlgError

@@ -1,0 +1,101 @@
+"""Clique trees of chordal extensions. They serve sparse relaxations and sparse Cholesky alike."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from momentsos.arrays import Ints
+from momentsos.errors import TooLargeError
+from momentsos.sets import Sets
+
+_MOST_FOR_MINIMUM_FILL = 60_000
+"""Its adjacency matrix takes one bit a pair."""
+
+MergeRule = Callable[[int, int, int, int], bool]
+"""Given the own and shared counts of a child, then of its parent: whether to unite them."""
+
+
+@dataclass(frozen=True, eq=False)
+class CliqueTree:
+    """Each node is owned by one clique. A clique's other nodes are all in its parent.
+
+    Every subtree is numbered consecutively, and its root last.
+    """
+
+    owners: Ints
+    shared: Sets
+    parents: Ints
+    """-1 for a root."""
+
+    @staticmethod
+    def single(count: int) -> CliqueTree:
+        return CliqueTree(np.zeros(count, dtype=np.int64), Sets.of([[]]), np.array([-1]))
+
+    @staticmethod
+    def extending(cliques: Sets, count: int, *, minimum_fill: bool = False) -> CliqueTree:
+        """The maximal cliques of a chordal graph on `count` nodes that contains `cliques`."""
+        if not count or cliques.sizes.max(initial=0) == count:
+            return CliqueTree.single(count)
+        from momentsos.linalg import ordering  # keeps Numba off the import path
+
+        ranks, holders = np.zeros(0, dtype=np.int64), cliques.transposed(count)
+        if minimum_fill:
+            if count > _MOST_FOR_MINIMUM_FILL:
+                limit = f"{_MOST_FOR_MINIMUM_FILL:,}"
+                raise TooLargeError(f"min-fill takes at most {limit} nodes; use min-degree")
+            ranks = ordering.minimum_fill_ranks(cliques.starts, cliques.items, count)
+        steps, starts, items = ordering.eliminate(
+            cliques.starts, cliques.items.copy(), holders.starts, holders.items, ranks
+        )
+        shared = Sets(starts, items)
+        parents = np.full(len(shared), len(shared))
+        np.minimum.at(parents, shared.owners, steps[items])
+        parents[parents == len(shared)] = -1
+        return CliqueTree(steps, shared, parents).merged(lambda *_: False)
+
+    def __len__(self) -> int:
+        return len(self.parents)
+
+    @cached_property
+    def own_counts(self) -> Ints:
+        return np.bincount(self.owners, minlength=len(self))
+
+    @cached_property
+    def cliques(self) -> Sets:
+        return Sets.of_pairs(
+            np.concatenate([self.owners, self.shared.owners]),
+            np.concatenate([np.arange(len(self.owners)), self.shared.items]),
+            len(self),
+        )
+
+    def merged(self, rule: MergeRule) -> CliqueTree:
+        """Unite a child with its parent where the rule says so, or where it contains the parent."""
+        own, shared = self.own_counts.tolist(), self.shared.sizes.tolist()
+        parents, targets = self.parents.tolist(), list(range(len(self)))
+        for child, parent in enumerate(parents):
+            if parent >= 0 and (
+                shared[child] == own[parent] + shared[parent]
+                or rule(own[child], shared[child], own[parent], shared[parent])
+            ):
+                own[parent] += own[child]
+                targets[child] = parent
+        children: dict[int, list[int]] = {}
+        for clique in reversed(range(len(self))):
+            if targets[clique] == clique:
+                above = targets[parents[clique]] if parents[clique] >= 0 else -1
+                children.setdefault(above, []).append(clique)
+            targets[clique] = targets[targets[clique]]
+        order, pending = [], children[-1][::-1]
+        while pending:
+            order.append(pending.pop())
+            pending += children.get(order[-1], [])[::-1]
+        kept = np.array(order[::-1])
+        numbers = np.empty(len(self), dtype=np.int64)
+        numbers[kept] = np.arange(len(kept))
+        numbers = np.append(numbers[targets], -1)
+        shared_nodes = self.shared.take(kept).relabelled(np.arange(len(self.owners)))
+        return CliqueTree(numbers[self.owners], shared_nodes, numbers[self.parents[kept]])

@@ -1,0 +1,61 @@
+"""SciPy's BLAS and LAPACK, called from compiled code.
+
+The routines are linked by name, because Numba cannot cache a function that holds an address.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import binding
+from numba import njit, types
+from numba.extending import get_cython_function_address
+from numpy.typing import NDArray
+
+
+def _routine(library: str, name: str, arguments: int) -> Any:
+    """Every argument of a Fortran routine is an address."""
+    address = get_cython_function_address(f"scipy.linalg.cython_{library}", name)
+    binding.add_symbol(f"momentsos_{name}", address)
+    return types.ExternalFunction(f"momentsos_{name}", types.void(*[types.intp] * arguments))
+
+
+_dpotrf, _spotrf = (_routine("lapack", name, 5) for name in ("dpotrf", "spotrf"))
+_dtrsm, _strsm = (_routine("blas", name, 11) for name in ("dtrsm", "strsm"))
+_dsyrk, _ssyrk = (_routine("blas", name, 10) for name in ("dsyrk", "ssyrk"))
+
+
+def workspace(dtype: Any) -> tuple[NDArray[np.uint8], NDArray[np.int32], NDArray[Any]]:
+    """Memory for the letters, integers and numbers that `partial_cholesky` passes by address."""
+    letters = np.array(list(b"LRTN"), dtype=np.uint8)
+    return letters, np.zeros(4, dtype=np.int32), np.array([1, -1], dtype=dtype)
+
+
+@njit(cache=True, nogil=True)
+def partial_cholesky(
+    front: NDArray[Any],
+    pivots: int,
+    letters: NDArray[np.uint8],
+    integers: NDArray[np.int32],
+    numbers: NDArray[Any],
+) -> bool:
+    """Factor the first rows of an upper triangle in place, leaving the Schur complement below."""
+    size, width = len(front), front.itemsize
+    integers[0], integers[1], integers[2] = pivots, size - pivots, size
+    lower, first = np.intp(letters.ctypes.data), np.intp(integers.ctypes.data)
+    right, flip, plain = lower + 1, lower + 2, lower + 3
+    rest, stride, info = first + 4, first + 8, first + 12
+    one, corner = np.intp(numbers.ctypes.data), np.intp(front.ctypes.data)
+    side, tail = corner + width * pivots, corner + width * pivots * (size + 1)
+    solving = right, lower, flip, plain, rest, first, one, corner, stride, side, stride
+    updating = lower, plain, rest, first, one + width, side, stride, one, tail, stride
+    if width == 8:
+        _dpotrf(lower, first, corner, stride, info)
+        if size > pivots:
+            _dtrsm(*solving)
+            _dsyrk(*updating)
+    else:
+        _spotrf(lower, first, corner, stride, info)
+        if size > pivots:
+            _strsm(*solving)
+            _ssyrk(*updating)
+    return bool(integers[3] == 0 and np.isfinite(front[pivots - 1, pivots - 1]))

@@ -1,0 +1,186 @@
+"""Compiled searches for an elimination order that adds few edges."""
+
+import numpy as np
+from numba import njit
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from momentsos.arrays import Ints
+
+
+@njit(cache=True, nogil=True)
+def eliminate(
+    starts: Ints, pool: Ints, holder_starts: Ints, holders: Ints, ranks: Ints
+) -> tuple[Ints, Ints, Ints]:
+    """Eliminate the nodes of a union of cliques, by least `ranks` or, if none, by least degree.
+
+    The cliques are (starts, pool), and (holder_starts, holders) lists those of each node. This is
+    the approximate minimum degree method of Amestoy, Davis and Duff: eliminating a node replaces
+    its cliques by their union, so no edge is ever stored, and nodes in the same cliques are fused.
+
+    Returns the step at which each node went, and as (starts, items) the neighbours left by each.
+    """
+    count, given = len(holder_starts) - 1, len(starts) - 1
+    begins, ends = np.zeros(given + count, np.int64), np.zeros(given + count, np.int64)
+    for clique in range(given):
+        begins[clique], ends[clique] = starts[clique], starts[clique + 1]
+    clique_weights, used = ends - begins, len(pool)
+    outside, seen = np.zeros(given + count, np.int64), np.zeros(given + count, np.int64) - 1
+    holder_ends, holders = holder_starts[1:].copy(), holders.copy()
+    weights, fused_next, fused_last = np.ones(count, np.int64), np.arange(count), np.arange(count)
+    steps, marks, hashes = np.zeros(count, np.int64), np.zeros(count, np.int64), np.arange(count)
+    twins = np.zeros(count, np.int64) - 1
+    rest_starts, rests = np.zeros(count + 1, np.int64), np.zeros(count, np.int64)
+    # Doubly linked lists of nodes by score; entry count + s is the head of the list for score s.
+    after, before = np.arange(2 * count + 1), np.arange(2 * count + 1)
+    for node in range(count - 1, -1, -1):
+        degree = 0
+        for clique in holders[holder_starts[node] : holder_ends[node]]:
+            degree += clique_weights[clique] - 1
+        _link(after, before, node, count + (ranks[node] if len(ranks) else min(degree, count)))
+
+    step, remaining, least = 0, count, 0
+    while remaining:
+        while after[count + least] == count + least:
+            least += 1
+        pivot, new = after[count + least], given + step
+        pool = _with_room(pool, used + count)
+        rests = _with_room(rests, rest_starts[step] + count)
+        begins[new] = used
+        pool[used], marks[pivot] = pivot, step + 1
+        used += 1
+        for clique in holders[holder_starts[pivot] : holder_ends[pivot]]:
+            for node in pool[begins[clique] : ends[clique]]:
+                if weights[node] and marks[node] <= step:
+                    pool[used], marks[node] = node, step + 1
+                    used += 1
+        ends[new] = used
+        union = pool[begins[new] : used]
+        for node in union:
+            after[before[node]], before[after[node]] = after[node], before[node]
+            for clique in holders[holder_starts[node] : holder_ends[node]]:
+                if seen[clique] != step:
+                    seen[clique], outside[clique] = step, clique_weights[clique]
+                outside[clique] -= weights[node]
+
+        rest_end = rest_starts[step]
+        for node in union:
+            # Cliques inside the union are absorbed; a node with no other goes with the pivot.
+            kept, hashes[node] = holder_starts[node], 0
+            for clique in holders[holder_starts[node] : holder_ends[node]]:
+                if outside[clique]:
+                    holders[kept] = clique
+                    kept += 1
+                    hashes[node] = (hashes[node] + clique * 40503) % count
+            goes, member = kept == holder_starts[node], node
+            for _ in range(weights[node]):
+                if goes:
+                    steps[member] = step
+                else:
+                    rests[rest_end] = member
+                    rest_end += 1
+                member = fused_next[member]
+            if goes:
+                remaining -= weights[node]
+                weights[node] = 0
+            else:
+                holders[kept], holder_ends[node] = new, kept + 1
+        rest_starts[step + 1], clique_weights[new] = rest_end, rest_end - rest_starts[step]
+
+        for node in union:
+            twin = twins[hashes[node]]
+            if (
+                weights[node]
+                and twin >= 0
+                and _same(holder_starts, holder_ends, holders, node, twin)
+            ):
+                fused_next[fused_last[twin]], fused_last[twin] = node, fused_last[node]
+                weights[twin] += weights[node]
+                weights[node] = 0
+            elif weights[node]:
+                twins[hashes[node]] = node
+        for node in union:
+            twins[hashes[node]] = -1
+            if weights[node]:
+                degree = clique_weights[new] - weights[node]
+                for clique in holders[holder_starts[node] : holder_ends[node] - 1]:
+                    degree += outside[clique]
+                score = ranks[node] if len(ranks) else min(degree, remaining - weights[node])
+                _link(after, before, node, count + score)
+                least = min(least, score)
+        step += 1
+    return steps, rest_starts[: step + 1], rests[: rest_starts[step]]
+
+
+@njit(cache=True, nogil=True)
+def _link(after: Ints, before: Ints, node: int, head: int) -> None:
+    after[node], before[node] = after[head], head
+    before[after[head]] = node
+    after[head] = node
+
+
+@njit(cache=True, nogil=True)
+def _with_room(array: Ints, length: int) -> Ints:
+    if length <= len(array):
+        return array
+    longer = np.zeros(2 * length, np.int64)
+    for place in range(len(array)):
+        longer[place] = array[place]
+    return longer
+
+
+@njit(cache=True, nogil=True)
+def _same(starts: Ints, ends: Ints, items: Ints, first: int, second: int) -> bool:
+    """Whether two ascending lists are equal."""
+    length = ends[first] - starts[first]
+    same = length == ends[second] - starts[second]
+    for offset in range(length):
+        same = same and items[starts[first] + offset] == items[starts[second] + offset]
+    return bool(same)
+
+
+@njit(cache=True, nogil=True)
+def minimum_fill_ranks(starts: Ints, items: Ints, count: int) -> Ints:
+    """The order that always takes a node whose elimination adds the fewest edges."""
+    adjacency = np.zeros((count, (count + 63) // 64), np.int64)
+    degrees, fills, ranks = np.zeros(count, np.int64), np.zeros(count, np.int64), np.arange(count)
+    neighbours, common = np.zeros(count, np.int64), np.zeros(count, np.int64)
+    for clique in range(len(starts) - 1):
+        _join(items[starts[clique] : starts[clique + 1]], adjacency, degrees, fills, common)
+    for rank in range(count):
+        pivot = np.argmin(fills * (count + 1) + degrees)
+        degree = _shared(adjacency[pivot], adjacency[pivot], neighbours)
+        _join(neighbours[:degree], adjacency, degrees, fills, common)
+        for node in neighbours[:degree]:
+            adjacency[node, pivot >> 6] ^= 1 << (pivot & 63)
+            fills[node] -= degrees[node] - degree
+            degrees[node] -= 1
+        ranks[pivot], fills[pivot] = rank, count * count
+    return ranks
+
+
+@njit(cache=True, nogil=True)
+def _join(nodes: Ints, adjacency: Ints, degrees: Ints, fills: Ints, common: Ints) -> None:
+    """Make the nodes a clique. fills[v] counts the pairs of neighbours of v with no edge."""
+    for u in nodes:
+        for v in nodes:
+            if u < v and not adjacency[u, v >> 6] >> (v & 63) & 1:
+                shared = _shared(adjacency[u], adjacency[v], common)
+                for node in common[:shared]:
+                    fills[node] -= 1
+                for a, b in ((u, v), (v, u)):
+                    fills[a] += degrees[a] - shared
+                    degrees[a] += 1
+                    adjacency[a, b >> 6] |= 1 << (b & 63)
+
+
+@njit(cache=True, nogil=True)
+def _shared(first: Ints, second: Ints, found: Ints) -> int:
+    """List the bits that two rows share, and return their number."""
+    count = 0
+    for word in range(len(first)):
+        bits = first[word] & second[word]
+        while bits:
+            found[count] = 64 * word + trailing_zeros(bits)  # type: ignore[call-arg]
+            count += 1
+            bits &= bits - 1
+    return count

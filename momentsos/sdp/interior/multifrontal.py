@@ -1,0 +1,115 @@
+"""A supernodal multifrontal Cholesky factorisation that assembles the Schur matrix as it goes.
+
+The constraints are numbered in the order of elimination. A front is a dense upper triangle on the
+rows of one clique. It receives its blocks and its children's Schur complements, gives its own rows
+to the factor, and leaves its Schur complement on a stack. A dense matrix is a single front.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from momentsos.arrays import Floats, Ints
+from momentsos.linalg.fortran import partial_cholesky
+from momentsos.sdp.interior.kernels import Indices, Slots, add_block
+
+
+class Fronts(NamedTuple):
+    starts: Ints
+    rows: Indices
+    """Those of front k are rows[starts[k] : starts[k + 1]], and it owns the first pivots[k]."""
+    pivots: Ints
+    parents: Ints
+    parent_places: Indices
+    """Beside `rows`: where each row that a front does not own stands in its parent."""
+    block_starts: Ints
+    blocks: Ints
+    factor_starts: Ints
+    stack_starts: Ints
+
+
+@njit(cache=True, nogil=True)
+def factorize(
+    fronts: Fronts,
+    slots: Slots,
+    primal: Floats,
+    inverse: Floats,
+    diagonal_scale: float,
+    memory: tuple[NDArray[Any], NDArray[Any], NDArray[Any]],
+    scratch: tuple[Floats, Ints, Ints],
+    workspace: tuple[NDArray[np.uint8], NDArray[np.int32], NDArray[Any]],
+) -> bool:
+    """Fill memory[0] with the factor. False if a pivot is not positive."""
+    factor, work, stack = memory
+    products, marks, waiting = scratch
+    depth = 0
+    for k in range(len(fronts.pivots)):
+        size, pivots = fronts.starts[k + 1] - fronts.starts[k], fronts.pivots[k]
+        panel = factor[fronts.factor_starts[k] : fronts.factor_starts[k + 1]]
+        front = (panel if size == pivots else work[: size * size]).reshape(size, size)
+        for i in range(size):
+            front[i, i:].fill(0)
+        for block in fronts.blocks[fronts.block_starts[k] : fronts.block_starts[k + 1]]:
+            add_block(front, block, slots, primal, inverse, diagonal_scale, products, marks)
+        while depth and fronts.parents[waiting[depth - 1]] == k:
+            depth -= 1
+            child = waiting[depth]
+            first = fronts.starts[child] + fronts.pivots[child]
+            places = fronts.parent_places[first : fronts.starts[child + 1]]
+            _extend_add(front, places, stack[fronts.stack_starts[child] :])
+        for i in range(pivots):
+            # An empty row gets a tiny pivot: its dy is 0 if its b is, and otherwise a ray.
+            if front[i, i] == 0:
+                front[i, i] = 1e-25
+        if pivots and not partial_cholesky(front, pivots, *workspace):
+            return False
+        if size > pivots:
+            top = fronts.stack_starts[k]
+            for i in range(size):
+                row = front[i, i:]
+                target = panel[i * size + i :] if i < pivots else stack[top:]
+                for j in range(len(row)):
+                    target[j] = row[j]
+                top += 0 if i < pivots else len(row)
+            waiting[depth] = k
+            depth += 1
+    return True
+
+
+@njit(cache=True, fastmath=True, nogil=True)
+def _extend_add(front: NDArray[Any], places: Indices, packed: NDArray[Any]) -> None:
+    for i in range(len(places)):
+        row, columns = front[places[i]], places[i:]
+        for j in range(len(columns)):
+            row[columns[j]] += packed[j]
+        packed = packed[len(columns) :]
+
+
+@njit(cache=True, fastmath=True, nogil=True)
+def substitute(fronts: Fronts, factor: NDArray[Any], vector: Floats) -> None:
+    """Overwrite `vector` with the solution of L L' x = vector."""
+    count, local = len(fronts.pivots), np.empty(len(vector))
+    for turn in range(2 * count):
+        forward, k = turn < count, min(turn, 2 * count - 1 - turn)
+        rows, pivots = fronts.rows[fronts.starts[k] : fronts.starts[k + 1]], fronts.pivots[k]
+        size = len(rows)
+        for j in range(size):
+            local[j] = vector[rows[j]]
+        for step in range(pivots):
+            i = step if forward else pivots - 1 - step
+            first = fronts.factor_starts[k] + i * size + i
+            entries, later = factor[first + 1 : first + size - i], local[i + 1 : size]
+            value = local[i]
+            if forward:
+                value /= factor[first]
+                for j in range(len(entries)):
+                    later[j] -= value * entries[j]
+            else:
+                for j in range(len(entries)):
+                    value -= entries[j] * later[j]
+                value /= factor[first]
+            local[i] = value
+        for j in range(size):
+            vector[rows[j]] = local[j]

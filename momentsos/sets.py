@@ -1,0 +1,117 @@
+"""Many small sets of integers in two arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from momentsos.arrays import Ints, concatenated_ranges, run_starts
+
+
+@dataclass(frozen=True, eq=False)
+class Sets:
+    """Set k is items[starts[k] : starts[k + 1]], ascending."""
+
+    starts: Ints
+    items: Ints
+
+    @staticmethod
+    def of_pairs(owners: Ints, items: Ints, count: int) -> Sets:
+        """Item t belongs to set owners[t]. Pairs may repeat."""
+        span = int(items.max(initial=0)) + 1
+        keys = np.sort(owners.astype(np.int64) * span + items)
+        owners, items = np.divmod(keys[run_starts(keys)], span)
+        return Sets(np.searchsorted(owners, np.arange(count + 1)), items)
+
+    @staticmethod
+    def of(sets: Sequence[Sequence[int] | Ints]) -> Sets:
+        lengths = np.array([len(members) for members in sets], dtype=np.int64)
+        items = np.concatenate([np.zeros(0), *sets]).astype(np.int64)
+        return Sets.of_pairs(np.repeat(np.arange(len(sets)), lengths), items, len(sets))
+
+    @staticmethod
+    def of_rows(rows: Ints) -> Sets:
+        """One set for each row, without its negative entries."""
+        return Sets.of_pairs(np.nonzero(rows >= 0)[0], rows[rows >= 0], len(rows))
+
+    @staticmethod
+    def concatenate(parts: Sequence[Sets]) -> Sets:
+        lengths = np.concatenate([[0], *(part.sizes for part in parts)])
+        return Sets(np.cumsum(lengths), np.concatenate([part.items for part in parts]))
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def __getitem__(self, number: int) -> Ints:
+        return self.items[self.starts[number] : self.starts[number + 1]]
+
+    def __iter__(self) -> Iterator[Ints]:
+        return (self[number] for number in range(len(self)))
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return np.diff(self.starts)
+
+    @cached_property
+    def owners(self) -> Ints:
+        """The set of each entry of `items`."""
+        return np.repeat(np.arange(len(self)), self.sizes)
+
+    def take(self, numbers: Ints) -> Sets:
+        _, places = concatenated_ranges(self.starts[numbers], self.sizes[numbers])
+        return Sets(np.cumsum(np.append(0, self.sizes[numbers])), self.items[places])
+
+    def relabelled(self, labels: Ints) -> Sets:
+        return Sets.of_pairs(self.owners, labels[self.items], len(self))
+
+    def transposed(self, count: int) -> Sets:
+        """For each of `count` items, the sets that hold it."""
+        return Sets.of_pairs(self.items, self.owners, count)
+
+    def united(self, targets: Ints, count: int) -> Sets:
+        """Unite set k into set targets[k] of a new list."""
+        return Sets.of_pairs(targets[self.owners], self.items, count)
+
+    def by_size(self) -> Iterator[tuple[Ints, Ints]]:
+        """For each size: the numbers of the sets that have it, and those sets as rows."""
+        for size in np.unique(self.sizes):
+            numbers = np.flatnonzero(self.sizes == size)
+            yield numbers, self.items[self.starts[numbers, None] + np.arange(size)]
+
+    def places(self, numbers: Ints, items: Ints) -> Ints:
+        """Where each item stands within the set beside it; -1 if it is not there."""
+        span = int(max(self.items.max(initial=0), items.max(initial=0))) + 1
+        keys, wanted = np.append(self.owners * span + self.items, -1), numbers * span + items
+        found = np.searchsorted(keys[:-1], wanted)
+        return np.where(keys[found] == wanted, found - self.starts[numbers], -1)
+
+    def supersets(self, queries: Sets) -> tuple[Ints, Ints]:
+        """All pairs (nonempty query, set that contains it), in ascending order."""
+        count = int(max(self.items.max(initial=0), queries.items.max(initial=0))) + 1
+        holders, asked = self.transposed(count), np.flatnonzero(queries.sizes)
+        # Only the sets that hold a query's rarest item need a look.
+        by_rarity = np.lexsort((holders.sizes[queries.items], queries.owners))
+        candidates = holders.take(queries.items[by_rarity[queries.starts[asked]]])
+        query, candidate = asked[candidates.owners], candidates.items
+        is_large_enough = self.sizes[candidate] >= queries.sizes[query]
+        query, candidate = query[is_large_enough], candidate[is_large_enough]
+        needed = queries.take(query)
+        holds = np.ones(len(query), dtype=bool)
+        holds[needed.owners[self.places(candidate[needed.owners], needed.items) < 0]] = False
+        return query[holds], candidate[holds]
+
+    def first_supersets(self, queries: Sets) -> Ints:
+        """For each query the first set that contains it; -1 if none does or the query is empty."""
+        query, holder = self.supersets(queries)
+        first, starts = np.full(len(queries), -1), run_starts(query)
+        first[query[starts]] = holder[starts]
+        return first
+
+    def maximal(self) -> Ints:
+        """The nonempty sets that no other contains; of equal ones, the first."""
+        inner, outer = self.supersets(self)
+        covered = inner[(self.sizes[outer] > self.sizes[inner]) | (outer < inner)]
+        return np.setdiff1d(np.flatnonzero(self.sizes), covered)
