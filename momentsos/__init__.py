@@ -13,11 +13,12 @@ from momentsos.driver import Options, Relaxation, SdpResult, relax, solve, solve
 from momentsos.errors import InputError, TooLargeError
 from momentsos.formats import read, read_graph
 from momentsos.model.certificate import Certificate
-from momentsos.model.graphs import Graph, maxcut
+from momentsos.model.graphs import Graph, max_clique, maxcut, qubo
 from momentsos.model.moments import Moments
 from momentsos.model.point import Point
 from momentsos.model.problem import Problem, Sense, maximize, minimize
 from momentsos.model.result import Progress, Result, Status
+from momentsos.sparsity.site import Site
 from momentsos.stopping import Stopped
 
 __all__ = [
@@ -35,15 +36,18 @@ __all__ = [
     "Result",
     "SdpResult",
     "Sense",
+    "Site",
     "Status",
     "Stopped",
     "TooLargeError",
     "as_polynomial",
     "check",
     "concatenate",
+    "max_clique",
     "maxcut",
     "maximize",
     "minimize",
+    "qubo",
     "read",
     "read_graph",
     "relax",

@@ -7,8 +7,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from momentsos.arrays import Ints, concatenated_ranges, run_starts
+
+_PAIRS_AT_ONCE = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +84,14 @@ class Sets:
             numbers = np.flatnonzero(self.sizes == size)
             yield numbers, self.items[self.starts[numbers, None] + np.arange(size)]
 
+    def components(self, count: int) -> Ints:
+        """For each of `count` items, the number of its class when each set joins its members."""
+        from scipy.sparse.csgraph import connected_components  # slow to import
+
+        firsts = self.items[self.starts[self.owners]]
+        stars = sparse.coo_array((np.ones(len(firsts)), (firsts, self.items)), shape=(count, count))
+        return np.asarray(connected_components(stars, directed=False)[1], dtype=np.int64)
+
     def places(self, numbers: Ints, items: Ints) -> Ints:
         """Where each item stands within the set beside it; -1 if it is not there."""
         span = int(max(self.items.max(initial=0), items.max(initial=0))) + 1
@@ -94,14 +105,26 @@ class Sets:
         holders, asked = self.transposed(count), np.flatnonzero(queries.sizes)
         # Only the sets that hold a query's rarest item need a look.
         by_rarity = np.lexsort((holders.sizes[queries.items], queries.owners))
-        candidates = holders.take(queries.items[by_rarity[queries.starts[asked]]])
-        query, candidate = asked[candidates.owners], candidates.items
-        is_large_enough = self.sizes[candidate] >= queries.sizes[query]
-        query, candidate = query[is_large_enough], candidate[is_large_enough]
-        needed = queries.take(query)
-        holds = np.ones(len(query), dtype=bool)
-        holds[needed.owners[self.places(candidate[needed.owners], needed.items) < 0]] = False
-        return query[holds], candidate[holds]
+        rarest = queries.items[by_rarity[queries.starts[asked]]]
+        cuts = run_starts(np.cumsum(holders.sizes[rarest]) // _PAIRS_AT_ONCE)[1:]
+        found = []
+        for part, items in zip(np.split(asked, cuts), np.split(rarest, cuts), strict=True):
+            candidates = holders.take(items)
+            query, candidate = part[candidates.owners], candidates.items
+            may_hold = queries._masks[query] & ~self._masks[candidate] == 0
+            query, candidate = query[may_hold], candidate[may_hold]
+            needed, holds = queries.take(query), np.ones(len(query), dtype=bool)
+            holds[needed.owners[self.places(candidate[needed.owners], needed.items) < 0]] = False
+            found.append(np.stack([query[holds], candidate[holds]]))
+        query, candidate = np.hstack(found)
+        return query, candidate
+
+    @cached_property
+    def _masks(self) -> Ints:
+        """One bit for each item, modulo a prime: a quick test that rules out most inclusions."""
+        masks = np.zeros(len(self), dtype=np.int64)
+        np.bitwise_or.at(masks, self.owners, 1 << self.items % 61)
+        return masks
 
     def first_supersets(self, queries: Sets) -> Ints:
         """For each query the first set that contains it; -1 if none does or the query is empty."""
@@ -112,6 +135,12 @@ class Sets:
 
     def maximal(self) -> Ints:
         """The nonempty sets that no other contains; of equal ones, the first."""
-        inner, outer = self.supersets(self)
-        covered = inner[(self.sizes[outer] > self.sizes[inner]) | (outer < inner)]
-        return np.setdiff1d(np.flatnonzero(self.sizes), covered)
+        firsts = [
+            numbers[np.unique(rows, axis=0, return_index=True)[1]]
+            for numbers, rows in self.by_size()
+            if rows.size
+        ]
+        kept = np.sort(np.concatenate([np.zeros(0, dtype=np.int64), *firsts]))
+        distinct = self.take(kept)
+        inner, outer = distinct.supersets(distinct)
+        return np.delete(kept, inner[inner != outer])

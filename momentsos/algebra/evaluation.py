@@ -1,10 +1,12 @@
 """Values, derivatives and ranges of polynomials. Affine factors are evaluated as written."""
 
+from functools import lru_cache
+
 import numpy as np
 from scipy import sparse
 
 from momentsos.algebra.factored import Factored
-from momentsos.algebra.monomials import PAD
+from momentsos.algebra.monomials import PAD, with_width
 from momentsos.algebra.terms import Terms
 from momentsos.arrays import Floats, Ints, sum_by
 from momentsos.rounding import Enclosure, product_bounds, quietly
@@ -34,7 +36,7 @@ def evaluate(polynomials: Factored, point: Floats) -> Floats:
 
 
 def _evaluate_terms(terms: Terms, padded: Floats) -> Floats:
-    values = terms.coefficients.mid * padded[terms.monomials].prod(axis=1)
+    values = terms.coefficients.mid * padded[terms.monomials.T].prod(axis=0)
     return sum_by(terms.owners, values, terms.size)
 
 
@@ -45,26 +47,62 @@ def _symbol_values(polynomials: Factored, point: Floats) -> Floats:
     return np.concatenate([point, _evaluate_terms(polynomials.forms, padded), [1.0]])
 
 
+def _slopes(polynomials: Factored, point: Floats) -> Floats:
+    """The derivative of each term by each of its factors."""
+    terms = polynomials.terms
+    factors = _symbol_values(polynomials, point)[terms.monomials.T]
+    slopes, after = np.empty_like(factors), np.ones(len(terms))
+    before = terms.coefficients.mid
+    for column in range(len(factors)):
+        slopes[column], before = before, before * factors[column]
+    for column in reversed(range(len(factors))):
+        slopes[column] *= after
+        after = after * factors[column]
+    return slopes.T
+
+
+@quietly
+def gradient(polynomials: Factored, point: Floats, weights: Floats) -> Floats:
+    """The gradient of a weighted sum of the polynomials."""
+    terms, forms, count = polynomials.terms, polynomials.forms, len(point)
+    slopes = _slopes(polynomials, point) * weights[terms.owners, None]
+    by_symbol = sum_by(terms.monomials.ravel() + 1, slopes.ravel(), 1 + count + forms.size)[1:]
+    if not forms.degree:
+        return by_symbol[:count]
+    chained = forms.coefficients.mid * by_symbol[count + forms.owners]
+    return by_symbol[:count] + sum_by(forms.monomials[:, 0] + 1, chained, 1 + count)[1:]
+
+
 @quietly
 def jacobian(polynomials: Factored, point: Floats) -> Floats:
     """The dense matrix of first derivatives at a point."""
-    terms, forms, count = polynomials.terms, polynomials.forms, len(point)
-    padded = _symbol_values(polynomials, point)
-    factors = padded[terms.monomials]
-    before, after = np.ones_like(factors), np.ones_like(factors)
-    before[:, 1:] = np.cumprod(factors[:, :-1], axis=1)
-    after[:, :-1] = np.cumprod(factors[:, :0:-1], axis=1)[:, ::-1]
-    slopes = terms.coefficients.mid[:, None] * before * after
-    cells = terms.owners[:, None] * len(padded) + terms.monomials % len(padded)
-    by_symbol = sum_by(cells.ravel(), slopes.ravel(), terms.size * len(padded))
-    by_symbol = by_symbol.reshape(terms.size, len(padded))
-    if not forms.degree:
+    terms, count = polynomials.terms, len(point)
+    width = count + polynomials.forms.size + 1
+    cells = terms.owners[:, None] * width + terms.monomials % width
+    by_symbol = sum_by(cells.ravel(), _slopes(polynomials, point).ravel(), terms.size * width)
+    by_symbol = by_symbol.reshape(terms.size, width)
+    if not polynomials.forms.degree:
         return by_symbol[:, :count]
-    chain = sparse.coo_array(
-        (forms.coefficients.mid, (forms.monomials[:, 0] % (count + 1), forms.owners)),
-        shape=(count + 1, forms.size),
-    )
-    return np.asarray(by_symbol[:, :count] + (chain @ by_symbol[:, count:-1].T)[:count].T)
+    return np.asarray(by_symbol @ _chain(polynomials))
+
+
+@quietly
+def sparse_jacobian(polynomials: Factored, point: Floats) -> sparse.csr_array:
+    terms, width = polynomials.terms, len(point) + polynomials.forms.size + 1
+    cells = np.repeat(terms.owners, terms.degree), terms.monomials.ravel() % width
+    by_symbol = sparse.csr_array((_slopes(polynomials, point).ravel(), cells), (terms.size, width))
+    return by_symbol @ _chain(polynomials)
+
+
+@lru_cache(maxsize=8)
+def _chain(polynomials: Factored) -> sparse.csr_array:
+    """The derivatives of the symbols, and of the padding, by the variables."""
+    forms, count = polynomials.forms, len(polynomials.variables)
+    columns = with_width(forms.monomials, 1)[:, 0]
+    used, every = columns != PAD, np.arange(count)
+    cells = np.append(every, count + forms.owners[used]), np.append(every, columns[used])
+    values = np.append(np.ones(count), forms.coefficients.mid[used])
+    return sparse.csr_array((values, cells), (count + forms.size + 1, count))
 
 
 def monomial_ranges(rows: Ints, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:

@@ -22,6 +22,7 @@ from momentsos.model.certificate import (
     Identity,
     Lemma,
     Rescaling,
+    SpinCuts,
     TwoValued,
 )
 from momentsos.model.point import Frame
@@ -61,6 +62,8 @@ class Derivation:
                 problem = checks.apply_rescaling(self.problem, lemma)
             case BoundProducts():
                 problem = checks.apply_bound_products(self.problem, lemma)
+            case SpinCuts():
+                problem = checks.apply_spin_cuts(self.problem, lemma)
             case _:
                 raise InvalidCertificateError("a step is not a lemma")
         return Derivation(self.original, (*self.lemmas, lemma), problem)

@@ -8,9 +8,11 @@ from momentsos.algebra import Domain, Polynomial, Variables, concatenate
 from momentsos.algebra import monomials as mono
 from momentsos.algebra.factored import affine_images
 from momentsos.algebra.table import domain_ranges
+from momentsos.algebra.terms import require_term_count
 from momentsos.arrays import Ints
 from momentsos.certify.wellformed import require
-from momentsos.model.certificate import BoundProducts, Box, Rescaling, TwoValued
+from momentsos.model.certificate import BoundProducts, Box, Rescaling, SpinCuts, TwoValued
+from momentsos.model.cuts import cut_polynomials
 from momentsos.model.problem import Problem, Sense
 from momentsos.rounding import Enclosure
 
@@ -101,6 +103,22 @@ def apply_bound_products(problem: Problem, lemma: BoundProducts) -> Problem:
     )
     inequalities = concatenate([problem.inequalities[lemma.kept], products.expand()])
     return replace(problem, inequalities=inequalities)
+
+
+def apply_spin_cuts(problem: Problem, lemma: SpinCuts) -> Problem:
+    lengths, nodes, domains = lemma.lengths, lemma.nodes, problem.variables.domains
+    require((lengths >= 1) & (lengths <= len(nodes)), "a cut has an impossible length")
+    sizes_match = len(nodes) == len(lemma.signs) == sum(lengths.tolist())
+    require(sizes_match and len(lengths) == len(lemma.is_cycle), "the cuts have the wrong size")
+    require((nodes >= mono.PAD) & (nodes < len(domains)), "a cut's node is out of range")
+    require(np.append(domains, Domain.SPIN)[nodes] == Domain.SPIN, "a cut's node is not a spin")
+    require((lemma.signs == 1) | (lemma.signs == -1), "a cut's sign is not 1 or -1")
+    owners = np.repeat(np.arange(len(lengths)), lengths)
+    negatives = np.bincount(owners[lemma.signs < 0], minlength=len(lengths))
+    require(np.where(lemma.is_cycle, negatives, lengths) % 2 == 1, "a cut is not odd")
+    require_term_count(int(np.square(lengths[~lemma.is_cycle], dtype=np.float64).sum()) // 2)
+    cuts = cut_polynomials(lemma, problem.variables)
+    return replace(problem, inequalities=concatenate([problem.inequalities, cuts]))
 
 
 def _redeclared(problem: Problem, variables: Variables) -> Problem:

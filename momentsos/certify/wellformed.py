@@ -11,6 +11,7 @@ from momentsos.model.certificate import (
     Box,
     Multiples,
     Rescaling,
+    SpinCuts,
     Squares,
     TwoValued,
 )
@@ -20,6 +21,12 @@ _LAYOUTS: dict[type, dict[str, tuple[type, int]]] = {
     Box: {"lower": (np.float64, 1), "upper": (np.float64, 1)},
     Rescaling: {"shift": (np.float64, 1), "scale": (np.float64, 1)},
     BoundProducts: {"kept": (np.int64, 1), "variables": (np.int64, 1)},
+    SpinCuts: {
+        "is_cycle": (np.bool_, 1),
+        "lengths": (np.int64, 1),
+        "nodes": (np.int64, 1),
+        "signs": (np.int64, 1),
+    },
     Squares: {"constraints": (np.int64, 2), "bases": (np.int64, 3), "factors": (np.float64, 3)},
     Multiples: {
         "equalities": (np.int64, 1),

@@ -2,7 +2,7 @@
 
 from momentsos.driver.options import Options
 from momentsos.driver.plain_sdp import SdpResult, solve_sdpa
-from momentsos.driver.planning import Relaxation, relax
-from momentsos.driver.run import solve
+from momentsos.driver.relaxation import Relaxation
+from momentsos.driver.run import relax, solve
 
 __all__ = ["Options", "Relaxation", "SdpResult", "relax", "solve", "solve_sdpa"]

@@ -65,6 +65,11 @@ class Ledger:
         gap = Enclosure.exact(candidate.highest_cost) - Enclosure.exact(self.least_cost)
         return self.is_credible(candidate) and bool(gap.upper < self.step)
 
+    @property
+    def is_closed(self) -> bool:
+        """Whether the best point is optimal."""
+        return self.is_optimal(self.best)
+
     @cached_property
     def step(self) -> float:
         """Any two values of the objective differ by a multiple of this; 0 if they need not."""

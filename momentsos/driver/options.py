@@ -8,17 +8,46 @@ from numbers import Integral, Real
 from typing import Any
 
 from momentsos.algebra.monomials import MAX_DEGREE
+from momentsos.algebra.table import MAX_VARIABLES
 from momentsos.errors import InputError
 from momentsos.model.result import Progress
 from momentsos.sdp import SOLVERS
+from momentsos.sparsity.chordal import EXTENSIONS
+from momentsos.sparsity.rules import RULES
+from momentsos.sparsity.site import PerSite, Rule
 
 DEFAULT_TIME_LIMIT = 60.0
+SPARSITIES = ("auto", "dense", "correlative", "term", "both")
+CLOSURES = ("chordal", "block")
+SUBSETS = (*RULES, "adaptive")
 
 
 @dataclass(frozen=True)
 class Options:
     order: int | None = None
     """Solve exactly this relaxation. By default the order rises while the gap is open."""
+    sparsity: str = "auto"
+    """ "dense", "correlative" (cliques of variables), "term" (graphs on monomials) or "both"."""
+    chordal: str = "min-degree"
+    """How graphs are made chordal: "min-degree", "min-fill" or "maximal"."""
+    cliques: Any = None
+    """Lists of variables, to be used as the cliques."""
+    merge_cliques: bool | None = None
+    """Unite cliques where that is estimated to be quicker. By default only with sparsity "auto"."""
+    sparse_order: int | None = None
+    """The number of steps of the term-sparsity hierarchy."""
+    closure: str = "chordal"
+    """How a term graph is completed: "chordal", or "block" for whole components."""
+    bases: Any = None
+    """Lists of monomials, to be used as the moment blocks."""
+    level: PerSite | None = None
+    """Variables in a subset that goes up one order: a number, or a function of the site."""
+    depth: PerSite = 1
+    """Subsets for each site."""
+    subsets: str | Rule | None = None
+    """The name of a rule, "adaptive", or a function from a site to its subsets."""
+    rounds: int | None = None
+    """At most this many rounds of choosing subsets."""
     solver: str = "auto"
     time_limit: float | None = None
     """Seconds. By default 60 when the relaxation is chosen automatically, and else none."""
@@ -46,6 +75,18 @@ class Options:
     def __post_init__(self) -> None:
         self._require_whole("order", 1, MAX_DEGREE // 2, optional=True)
         self._require_whole("seed", 0, 2**63)
+        for name in ("sparse_order", "rounds"):
+            self._require_whole(name, 1, 10**6, optional=True)
+        for name in ("level", "depth"):
+            if not callable(getattr(self, name)) or self.subsets == "adaptive":
+                self._require_whole(name, 0, MAX_VARIABLES, optional=name == "level")
+        if self.subsets is not None and not callable(self.subsets):
+            self._require_choice("subsets", SUBSETS)
+        self._require_choice("sparsity", SPARSITIES)
+        self._require_choice("chordal", EXTENSIONS)
+        self._require_choice("closure", CLOSURES)
+        self._require_choice("merge_cliques", (True, False, None))
+        self._require_consistent()
         self._require_choice("solver", SOLVERS)
         self._require_choice("minimizers", ("any", "all"))
         self._require_choice("presolve", (True, False))
@@ -57,6 +98,23 @@ class Options:
         if self.progress is not None and not callable(self.progress):
             raise InputError(f"progress must be a function, not {self.progress!r}")
 
+    def _require_consistent(self) -> None:
+        """No option is silently ignored."""
+        if self.level is None and self.subsets not in (None, "adaptive", "multi-order"):
+            raise InputError("these subsets need a level")
+        if self.level is None and self.depth != 1:
+            raise InputError("depth goes with a level")
+        if self.rounds is not None and self.level is None and self.subsets is None:
+            raise InputError("rounds goes with a level or with subsets")
+        if self.cliques is not None and self.sparsity in ("dense", "term"):
+            raise InputError("cliques go with the sparsity correlative or both")
+        if self._asks_for_term_graphs and self.sparsity in ("dense", "correlative"):
+            raise InputError("sparse_order and closure go with the sparsity term or both")
+        if self.bases is not None and (
+            self.structure in ("term", "both") or self.level or self.subsets
+        ):
+            raise InputError("bases fix the blocks, so they go with no term sparsity or subsets")
+
     def _require_whole(self, name: str, least: int, most: int, *, optional: bool = False) -> None:
         value = getattr(self, name)
         if value is None and optional:
@@ -66,9 +124,7 @@ class Options:
 
     def _require_positive(self, name: str, most: float) -> None:
         value, is_number = getattr(self, name), isinstance(getattr(self, name), Real)
-        if not is_number or not (
-            0 < value <= min(most, sys.float_info.max) or value == most
-        ):
+        if not is_number or not (0 < value <= min(most, sys.float_info.max) or value == most):
             limit = "" if math.isinf(most) else f" of at most {most:g}"
             raise InputError(f"{name} must be a positive number{limit}, not {value!r}")
 
@@ -78,10 +134,43 @@ class Options:
 
     @property
     def is_automatic(self) -> bool:
-        return self.order is None
+        return all(given is None for given in (self.order, self.level, self.subsets, self.bases))
+
+    @property
+    def has_rule(self) -> bool:
+        """Whether a rule picks sublevel subsets. Level 0 is the plain relaxation."""
+        is_given = self.level is not None or self.subsets is not None
+        return is_given and self.level != 0 and self.subsets != "adaptive"
+
+    @property
+    def _asks_for_term_graphs(self) -> bool:
+        return self.sparse_order is not None or self.closure != "chordal"
+
+    @property
+    def structure(self) -> str:
+        """The sparsity, with "auto" resolved where other options imply one."""
+        if self.sparsity == "auto" and self._asks_for_term_graphs:
+            return "both"
+        return (
+            "correlative" if self.sparsity == "auto" and self.cliques is not None else self.sparsity
+        )
+
+    @property
+    def merges_cliques(self) -> bool:
+        if self.merge_cliques is None:
+            return self.structure == "auto" and not self.has_rule
+        return self.merge_cliques
+
+    @property
+    def names_monomials(self) -> bool:
+        """Whether the relaxation is defined by the user's monomials, which a shift would change."""
+        return (
+            self.structure in ("term", "both") or self.bases is not None or self.subsets == "terms"
+        )
 
     @property
     def seconds(self) -> float:
         if self.time_limit is not None:
             return self.time_limit
-        return DEFAULT_TIME_LIMIT if self.is_automatic else math.inf
+        is_open_ended = self.is_automatic or (self.subsets == "adaptive" and self.rounds is None)
+        return DEFAULT_TIME_LIMIT if is_open_ended else math.inf

@@ -1,124 +1,201 @@
-"""From options to a relaxation that is known to fit."""
+"""From a choice of relaxation to one that is known to fit."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
-from momentsos.algebra import monomials as mono
+import numpy as np
+
+from momentsos.algebra.fingerprints import Keys
+from momentsos.certify import Derivation
 from momentsos.driver.options import Options
+from momentsos.driver.relaxation import Choice, Relaxation
 from momentsos.errors import InputError
+from momentsos.model.certificate import BoundProducts
 from momentsos.model.problem import Problem
-from momentsos.model.summary import Summarized, format_blocks
 from momentsos.presolve import presolve
-from momentsos.relaxation import Form, assemble, dimensions
-from momentsos.relaxation.assembly import moment_dimensions
-from momentsos.relaxation.margin import without_forced_zeros
-from momentsos.sdp import Dimensions, Program
-from momentsos.sparsity.dense import dense_pattern
-from momentsos.sparsity.pattern import Pattern
+from momentsos.presolve.bound_products import implying_balls
+from momentsos.relaxation.assembly import least_moment_dimensions, matrix_dimensions
+from momentsos.relaxation.sizing import clique_dimensions
+from momentsos.sdp import Dimensions
+from momentsos.sets import Sets
+from momentsos.sparsity.correlative import Cliques
+from momentsos.sparsity.cover import Cover
+from momentsos.sparsity.pattern import Batch, Pattern
+from momentsos.sparsity.selection import listed, monomial_rows, variable_positions
+from momentsos.sparsity.supports import supports
+from momentsos.sparsity.symmetry import sign_symmetries, split_by_sign
+from momentsos.sparsity.terms import require_lookups, term_sparse
 
-_MOST_ENTRIES_TO_PRUNE = 5_000_000
+_MOST_FOR_REDUCTION_AT_ORDER_1 = 45
+"""With more variables the full basis is kept, as the much smaller matrix form needs it."""
 
 
-@dataclass(frozen=True, repr=False)
-class Relaxation(Summarized):
-    """A relaxation of a presolved problem, sized but not yet assembled."""
+class Planner:
+    """Every method that sizes or builds a relaxation raises TooLargeError if it would not fit."""
 
-    problem: Problem
-    order: int
-    pattern: Pattern
-    options: Options
+    def __init__(self, problem: Problem, options: Options) -> None:
+        if not isinstance(problem, Problem):
+            kind = type(problem).__name__
+            raise InputError(
+                f"expected a problem from minimize, maximize, maxcut or read, not {kind}"
+            )
+        self.options = options
+        self.derivation = presolve(
+            problem, reformulate=options.presolve, shift=not options.names_monomials
+        )
+        self.problem, self._cliques = self.derivation.problem, dict[int, Cliques]()
 
     @cached_property
-    def dimensions(self) -> Dimensions:
-        return dimensions(self.problem, self.pattern)
-
-    @property
-    def solver(self) -> str:
-        return self.dimensions.solver(self.options.solver)
-
-    @property
-    def blocks(self) -> dict[int, int]:
-        """The number of blocks of each size."""
-        return self.pattern.block_counts
-
-    @property
-    def memory(self) -> int:
-        """An estimate of the solver's peak, in bytes."""
-        return self.dimensions.memory(self.solver)
-
-    @property
-    def seconds(self) -> float:
-        """A rough estimate of the solver's time."""
-        return self.dimensions.seconds(self.solver)
+    def first_order(self) -> int:
+        least, order = self.problem.minimum_order, self.options.order
+        if order is not None and order < least:
+            raise InputError(
+                f"order {order} is below the minimum of {least} for a problem of degree "
+                f"{max(part.simplified.degree for part in self.derivation.original.parts)}"
+            )
+        return least if order is None else int(order)
 
     @cached_property
-    def form(self) -> Form:
-        return assemble(self.problem, self.pattern)
+    def symmetries(self) -> Keys:
+        return sign_symmetries(self.problem)
 
-    @property
-    def program(self) -> Program:
-        return self.form.program
+    def cliques(self, choice: Choice) -> Cliques:
+        """Those of a refined relaxation have room for the next order."""
+        if not choice.has_cliques:
+            return Cliques.dense(self.problem)
+        options, problem = self.options, self.problem
+        order = choice.order + bool(choice.refinement)
+        if order not in self._cliques and options.cliques is not None:
+            given = [
+                variable_positions(own, problem.variables)
+                for own in listed(options.cliques, "cliques")
+            ]
+            self._cliques[order] = Cliques.given(problem, Sets.of(given or [[]]))
+        elif order not in self._cliques:
+            self._cliques[order] = Cliques.found(
+                problem, order, options.chordal, merge=options.merges_cliques
+            )
+        return self._cliques[order]
 
-    def pruned(self) -> "Relaxation":
-        """The same relaxation on the bases that a proof without a box needs, if that is cheap."""
-        problem = self.problem
-        if problem.is_boxed:
-            return self
-        if moment_dimensions(problem, self.pattern).entries > _MOST_ENTRIES_TO_PRUNE:
-            return self
-        pattern = without_forced_zeros(problem, self.pattern)
-        smaller = replace(self, pattern=pattern)
-        # At order 1 a shorter basis rules out the matrix form, and may cost far more.
-        is_worse = self.order == 1 and smaller.seconds > max(5.0, self.seconds)
-        return self if pattern is self.pattern or is_worse else smaller
+    def estimate(self, choice: Choice) -> Dimensions:
+        """The size without term sparsity or refinement, found without listing a long basis."""
+        cliques = self.cliques(choice)
+        if choice.order == 1 and len(cliques.sets) == 1:
+            pattern = Cover.holding(self.problem, cliques.sets, 1).pattern(self.problem)
+            if found := matrix_dimensions(self.problem, pattern):
+                return found
+        orders = np.full(len(cliques.sets), choice.order)
+        return clique_dimensions(self.problem, cliques, orders, self.symmetries)
 
-    def summary_rows(self) -> list[tuple[str, str]]:
-        return [
-            ("order", str(self.order)),
-            ("size", f"{format_blocks(self.blocks)}; {self.dimensions.constraints:,} constraints"),
-            ("solver", self.solver),
-            ("memory", f"about {max(1, self.memory // 10**6):,} MB"),
-        ]
+    def require_fit(self, choice: Choice) -> None:
+        estimate = self.estimate(choice)
+        self._require_memory(choice, estimate, estimate.solver("auto"))
 
+    def plan(self, choice: Choice, derivation: Derivation | None = None) -> Relaxation:
+        """An unrefined relaxation, or one of a problem to which `derivation` has added cuts."""
+        derivation = derivation or self.derivation
+        cover = Cover.holding(derivation.problem, self.cliques(choice).sets, choice.order)
+        return self.build(choice, cover, derivation=derivation)
 
-def plan(problem: Problem, order: int, options: Options) -> Relaxation:
-    """The dense relaxation of a presolved problem. Raises TooLargeError if it would not fit."""
-    what = f"the relaxation of order {order}"
-    advice = "Try a lower order, or fewer variables."
-    if order == problem.minimum_order:
-        advice = "No order is lower: try fewer variables, or lower the degree with new ones."
-    if order > 1:
-        # Even the bases may be too long to list.
-        domains = problem.variables.domains[problem.occurring]
-        size, moments = mono.basis_size(domains, order), mono.basis_size(domains, 2 * order) - 1
-        Dimensions({size: 1}, moments).require_memory(
-            "interior", options.memory_limit, what, advice
+    def build(
+        self,
+        choice: Choice,
+        cover: Cover,
+        extra: Sequence[Batch] = (),
+        derivation: Derivation | None = None,
+    ) -> Relaxation:
+        """The cover begins with the choice's cliques."""
+        options, cliques, derivation = (
+            self.options,
+            self.cliques(choice),
+            derivation or self.derivation,
         )
-    relaxation = Relaxation(problem, order, dense_pattern(problem, order), options)
-    relaxation.dimensions.require_memory(relaxation.solver, options.memory_limit, what, advice)
-    return relaxation
+        self._require_listable(choice, cover)
+        if options.presolve and len(cover.sets) > 1:
+            derivation, cover = _with_redundant_balls(derivation, cover)
+        problem = derivation.problem
+        outline = pattern = self._outline(choice, problem, cover, extra)
+        is_large = cover.sets.sizes.max() > _MOST_FOR_REDUCTION_AT_ORDER_1
+        is_large = is_large and matrix_dimensions(problem, outline) is not None
+        if len(cover.equalities) and not (choice.has_term_graphs or is_large):
+            pattern = self._outline(choice, problem, cover, extra, reduced=True)
+        if matrix_dimensions(problem, pattern) is None:
+            bits = self.symmetries if problem is self.problem else sign_symmetries(problem)
+            pattern = split_by_sign(problem, pattern, bits).without_repeats()
+            self._require_memory(choice, least_moment_dimensions(problem, pattern), "interior")
+        relaxation = Relaxation(derivation, options, choice, cliques.sets, outline, pattern)
+        self._require_memory(choice, relaxation.dimensions, relaxation.solver)
+        return relaxation
 
+    def _outline(
+        self,
+        choice: Choice,
+        problem: Problem,
+        cover: Cover,
+        extra: Sequence[Batch],
+        *,
+        reduced: bool = False,
+    ) -> Pattern:
+        options, outline = self.options, cover.pattern(problem, reduced=reduced)
+        if options.bases is not None:
+            rows = (
+                monomial_rows(basis, problem.variables) for basis in listed(options.bases, "bases")
+            )
+            given = [Batch.sharing(basis, np.array([-1])) for basis in rows]
+            weighted = [batch.take(~batch.unweighted) for batch in outline.blocks]
+            outline = Pattern.of([*given, *weighted], outline.multipliers)
+            if not outline.blocks:
+                raise InputError("bases must hold at least one monomial")
+        elif choice.has_term_graphs:
+            method = "maximal" if options.closure == "block" else options.chordal
+            outline = term_sparse(problem, outline, choice.sparse_order, method)
+        if len(cover.sets) == 1 and not extra:
+            return outline
+        return Pattern.of([*outline.blocks, *extra], outline.multipliers).without_repeats()
 
-def first_order(original: Problem, presolved: Problem, options: Options) -> int:
-    least = presolved.minimum_order
-    if options.order is not None and options.order < least:
-        raise InputError(
-            f"order {options.order} is below the minimum of {least} for a problem of degree "
-            f"{max(part.simplified.degree for part in original.parts)}"
+    def _require_listable(self, choice: Choice, cover: Cover) -> None:
+        if cover.orders.max() == 1 and len(cover.sets) == 1 and not choice.has_term_graphs:
+            return
+        cliques = self.cliques(choice)
+        added = np.zeros(len(cover.sets) - len(cliques.sets), dtype=np.int64)
+        everything = Cliques(cover.sets, np.append(cliques.shared_sizes, added))
+        estimate = clique_dimensions(self.problem, everything, cover.orders, self.symmetries)
+        if choice.has_term_graphs or self.options.bases is not None:
+            require_lookups(2 * estimate.entries, max(estimate.blocks))
+        else:
+            self._require_memory(choice, estimate, "interior")
+
+    def _require_memory(self, choice: Choice, dimensions: Dimensions, solver: str) -> None:
+        ideas = ["a lower level", "adaptive subsets"] if choice.refinement else []
+        ideas += ["a lower order"] * (choice.order > self.problem.minimum_order)
+        ideas += ["the sparsity both"] * (choice.sparsity != "both")
+        advice = f"Try {', '.join(ideas)}{', or ' * bool(ideas)}fewer variables."
+        dimensions.require_memory(
+            solver, self.options.memory_limit, f"the relaxation ({choice})", advice
         )
-    return least if options.order is None else int(options.order)
 
 
-def require_problem(problem: object) -> None:
-    if not isinstance(problem, Problem):
-        kind = type(problem).__name__
-        raise InputError(f"expected a problem from minimize, maximize, maxcut or read, not {kind}")
+def _with_redundant_balls(derivation: Derivation, cover: Cover) -> tuple[Derivation, Cover]:
+    """Where a set holds a variable but not the ball that bounds it, add the product of its bounds.
 
-
-def relax(problem: Problem, **options: Any) -> Relaxation:
-    """The relaxation that `solve` would start with: its blocks, size and memory, unsolved."""
-    require_problem(problem)
-    settings = Options.of(options)
-    presolved = presolve(problem, reformulate=settings.presolve).problem
-    return plan(presolved, first_order(problem, presolved, settings), settings)
+    Every set is then compact on its own, which the sparse hierarchy needs in order to converge.
+    """
+    problem, count = derivation.problem, len(cover.sets)
+    members, balls = implying_balls(problem)
+    holders = cover.sets.transposed(len(problem.variables)).take(members)
+    balls, ball_of = np.unique(balls, return_inverse=True)
+    extents = Sets.concatenate([supports(part) for part in problem.parts[1:]]).take(balls)
+    inside, around = cover.sets.supersets(extents)
+    has_ball = np.isin(ball_of[holders.owners] * count + holders.items, inside * count + around)
+    places = members[holders.owners] * count + holders.items
+    lacking, sets = np.divmod(
+        np.setdiff1d(places[cover.orders[holders.items] > 1], places[has_ball]), count
+    )
+    if not len(sets):
+        return derivation, cover
+    variables, numbers = np.unique(lacking, return_inverse=True)
+    present = problem.inequalities.size
+    pairs = np.vstack([cover.inequalities, np.column_stack([present + numbers, sets])])
+    lemma = BoundProducts(np.arange(present), variables)
+    return derivation.then(lemma), replace(cover, inequalities=pairs)

@@ -5,18 +5,19 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from momentsos import sdp
-from momentsos.certify import Derivation
-from momentsos.driver.planning import Relaxation
+from momentsos.driver.relaxation import Relaxation
 from momentsos.model.certificate import Certificate, Identity
 from momentsos.model.moments import MomentTable
 from momentsos.relaxation import Form, assemble
 from momentsos.relaxation.margin import margin_polynomial
+from momentsos.relaxation.warm_start import warm_start
 from momentsos.stopping import Stopped
 
 _FIRST_REPORT = 1.0
 """Seconds before the first progress report, and at least that many between two."""
 _PROOF_SHARE = 0.05
 """Proofs along the way may take this share of the time."""
+_UPDATES_PER_ROUND = 10
 _MARGINS = (1, 10, 100, 10_000, 1_000_000)
 
 
@@ -28,6 +29,8 @@ class Outcome:
     estimate: float | None = None
     moments: MomentTable | None = None
     identity: Identity | None = None
+    solution: sdp.Solution | None = None
+    seconds: float = 0.0
     is_accurate: bool = False
     is_unbounded: bool = False
     seems_infeasible: bool = False
@@ -43,22 +46,27 @@ class Prover:
 
     def __init__(
         self,
-        derivation: Derivation,
         settings: sdp.Settings,
         report: Callable[[Certificate | None], None],
     ) -> None:
-        self.derivation, self.settings, self.report = derivation, settings, report
+        self.settings, self.report = settings, report
         self.next_report = time.monotonic() + _FIRST_REPORT
 
-    def solve(self, relaxation: Relaxation) -> Outcome:
-        pruned = relaxation.pruned()
-        outcome = self._solve(pruned, pruned.form)
+    def solve(self, relaxation: Relaxation, previous: Outcome | None = None) -> Outcome:
+        """A round that follows `previous` starts from there, and `lowrank` cuts it short."""
+        pruned, settings = relaxation.pruned(), self.settings
+        if previous is not None and previous.solution is not None:
+            start = warm_start(pruned.form, previous.relaxation.form, previous.solution)
+            settings = replace(settings, start=start, lowrank_updates=_UPDATES_PER_ROUND)
+        outcome = self._solve(pruned, pruned.form, settings)
         if outcome.certificate or outcome.is_unbounded or relaxation.problem.is_boxed:
             return outcome
         for margin in self._margins(outcome):
             if outcome.was_cut_short:
                 break
-            attempt = self._solve(pruned, assemble(pruned.problem, pruned.pattern, margin))
+            attempt = self._solve(
+                pruned, assemble(pruned.problem, pruned.pattern, margin), self.settings
+            )
             if attempt.was_cut_short:
                 outcome = replace(outcome, stopped=attempt.stopped)
             if attempt.certificate or attempt.is_unbounded:
@@ -67,7 +75,7 @@ class Prover:
 
     def with_all_moments(self, relaxation: Relaxation) -> Outcome:
         """Solve on the full bases, whose moments a flat extension needs."""
-        return self._solve(relaxation, relaxation.form)
+        return self._solve(relaxation, relaxation.form, self.settings)
 
     def _margins(self, outcome: Outcome) -> list[float]:
         """From one that costs the bound a small part of the gap tolerance, upward."""
@@ -82,30 +90,34 @@ class Prover:
         )
         return [first * growth for growth in _MARGINS]
 
-    def _solve(self, relaxation: Relaxation, form: Form) -> Outcome:
+    def _solve(self, relaxation: Relaxation, form: Form, settings: sdp.Settings) -> Outcome:
+        derivation = relaxation.derivation
+
         def monitor(current: Callable[[], sdp.Solution]) -> bool:
             if (start := time.monotonic()) >= self.next_report:
-                self.report(self.derivation.prove_bound(form.identity(current())))
+                self.report(derivation.prove_bound(form.identity(current())))
                 end = time.monotonic()
                 self.next_report = end + max(_FIRST_REPORT, (end - start) / _PROOF_SHARE)
             return False
 
         watched = relaxation.options.progress is not None
-        settings = replace(self.settings, monitor=monitor if watched else None)
+        settings = replace(settings, monitor=monitor if watched else None)
+        began = time.monotonic()
         solution = sdp.solve(form.program, relaxation.solver, settings)
-        outcome = Outcome(relaxation, solution.stopped)
+        outcome = Outcome(relaxation, solution.stopped, seconds=time.monotonic() - began)
         if solution.status is form.UNBOUNDED:
             return replace(outcome, is_unbounded=True)
         identity = form.identity(solution)
         if solution.status is form.INFEASIBLE:
-            certificate = self.derivation.prove_infeasible(identity)
-            certificate = certificate or self.derivation.prove_bound(identity)
+            certificate = derivation.prove_infeasible(identity)
+            certificate = certificate or derivation.prove_bound(identity)
             return replace(outcome, certificate=certificate, seems_infeasible=True)
         return replace(
             outcome,
-            certificate=self.derivation.prove_bound(identity),
+            certificate=derivation.prove_bound(identity),
             estimate=form.estimate(solution),
             moments=form.moments(solution),
             identity=identity,
+            solution=solution,
             is_accurate=solution.status is sdp.SolverStatus.OPTIMAL,
         )

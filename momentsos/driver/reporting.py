@@ -50,6 +50,7 @@ def make_result(ledger: Ledger, findings: Findings, stopped: Stopped, seconds: f
         minimizers=tuple(candidate.point(problem) for candidate in minimizers),
         minimizers_complete=findings.minimizers_complete and minimizers == findings.minimizers,
         order=relaxation.order if relaxation else None,
+        relaxation=str(relaxation.choice) if relaxation else None,
         solver=relaxation.solver if relaxation else None,
         blocks=relaxation.blocks if relaxation else {},
         seconds=seconds,
@@ -101,11 +102,11 @@ def _advice(status: Status, stopped: Stopped, ledger: Ledger, findings: Findings
         return f"No bound could be proved. {bound_them if names else 'Try rescaling the problem.'}"
     opening = "The gap is open." if ledger.best else "No feasible point was found."
     if stopped is Stopped.MEMORY:
-        return f"{opening} The next order does not fit in memory."
+        return f"{opening} The next relaxation does not fit in memory."
     if findings.next_seconds is not None:
-        return (
-            f"{opening} The next order needs a time limit of about {findings.next_seconds:,.0f} s."
-        )
-    if stopped is Stopped.STALLED:
+        return f"{opening} The next relaxation needs about {findings.next_seconds:,.0f} s."
+    if stopped is Stopped.TIME_LIMIT:
+        return f"{opening} More time may help."
+    if stopped is Stopped.STALLED and not problem.variables.domains.all():
         return f"{opening} Tighter bounds on the variables may help."
-    return f"{opening} A higher order may help."
+    return f"{opening} A higher order or level may help."

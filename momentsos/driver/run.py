@@ -2,34 +2,40 @@
 
 import math
 import time
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from momentsos import sdp
 from momentsos.algebra.monomials import MAX_DEGREE
+from momentsos.driver.ladder import CHEAP, Ladder
 from momentsos.driver.ledger import Ledger
 from momentsos.driver.options import Options
-from momentsos.driver.planning import Relaxation, first_order, plan, require_problem
+from momentsos.driver.planning import Planner
+from momentsos.driver.points import Scout
 from momentsos.driver.proving import Outcome, Prover
+from momentsos.driver.refining import Rounds, adaptive_rounds, sublevel_rounds
+from momentsos.driver.relaxation import Choice, Relaxation
 from momentsos.driver.reporting import Findings, make_result
-from momentsos.errors import InputError, TooLargeError
+from momentsos.errors import TooLargeError
 from momentsos.linalg.threads import one_thread_pool
 from momentsos.model.certificate import Certificate
-from momentsos.model.moments import MomentTable
 from momentsos.model.problem import Problem
 from momentsos.model.result import Progress, Result
-from momentsos.presolve import presolve
 from momentsos.recover.feasibility import Judge
 from momentsos.recover.search import PointSearch
 from momentsos.stopping import Stopped
 
 _PATIENCE = 3
 """Orders in a row that gain nothing, after which the climb has stalled."""
+_ROUND_PATIENCE = 8
+_LEAST_ROUND_GAIN = 0.01
+"""Adaptive rounds have stalled when that many close less than this share of the gap."""
 _LONG = 3.0
 """Before a solve of this many seconds, find a point, so that progress has a gap to show."""
-_GRACE = 0.1
-"""The share of the time limit by which the search for a point may overrun it."""
+_RESERVE, _MOST_RESERVE = 0.06, 10.0
+"""The share of the time limit, and the most seconds, kept for the last proof and the last point."""
 
 
 def solve(problem: Problem, **options: Any) -> Result:
@@ -37,20 +43,39 @@ def solve(problem: Problem, **options: Any) -> Result:
 
     A time limit or Ctrl-C ends the run with the best result so far.
     """
-    require_problem(problem)
     # Overflow shows as a proof that fails or a point that is refused, so it needs no warning.
     with one_thread_pool(), np.errstate(all="ignore"):
         return _Run(problem, Options.of(options)).finish()
 
 
+def relax(problem: Problem, **options: Any) -> Relaxation:
+    """The relaxation that `solve` would start with: its blocks, size and memory, unsolved."""
+    with one_thread_pool(), np.errstate(all="ignore"):
+        planner = Planner(problem, Options.of(options))
+        if planner.options.has_rule:
+            return next(sublevel_rounds(planner))
+        if not planner.options.is_automatic:
+            return Ladder(planner).single(planner.first_order)
+        first = next(Ladder(planner).rungs(planner.first_order))
+        return planner.plan(first) if isinstance(first, Choice) else first
+
+
+class _Stop(Exception):  # noqa: N818
+    def __init__(self, reason: Stopped) -> None:
+        self.reason = reason
+
+
 class _Run:
     def __init__(self, problem: Problem, options: Options) -> None:
         self.start, self.options = time.monotonic(), options
-        self.deadline = self.start + options.seconds
-        self.derivation = derivation = presolve(problem, reformulate=options.presolve)
-        self.ledger = Ledger(problem, derivation.frame, options.gap_tolerance)
+        self.deadline = (
+            self.start + options.seconds - min(_RESERVE * options.seconds, _MOST_RESERVE)
+        )
+        self.planner = Planner(problem, options)
+        self.ladder, frame = Ladder(self.planner), self.planner.derivation.frame
+        self.ledger = Ledger(problem, frame, options.gap_tolerance)
         self.findings, self.stage = Findings(), ""
-        self.interim = Ledger(problem, derivation.frame, options.gap_tolerance)
+        self.interim = Ledger(problem, frame, options.gap_tolerance)
         defaults = sdp.Settings()
         settings = sdp.Settings(
             interior_tolerance=min(defaults.interior_tolerance, options.gap_tolerance / 1000),
@@ -58,118 +83,147 @@ class _Run:
             deadline=self.deadline,
             seed=options.seed,
         )
-        self.prover = Prover(derivation, settings, self._report)
-        judge = Judge(problem, derivation.frame, options.feasibility_tolerance)
-        grace = max(0.2, _GRACE * options.seconds)
-        self.search = PointSearch(derivation.problem, judge, options.seed, self.deadline + grace)
+        self.prover = Prover(settings, self._report)
+        judge = Judge(problem, frame, options.feasibility_tolerance)
+        grace = max(0.2, min(_RESERVE * options.seconds, _MOST_RESERVE) / 3)
+        search = PointSearch(self.planner.problem, judge, options.seed, self.deadline + grace)
+        self.scout = Scout(search, self.ledger, self.findings, options.minimizers == "all")
 
     def finish(self) -> Result:
         try:
-            stopped = self._climb()
+            stopped = self._follow_options()
+        except _Stop as stop:
+            stopped = stop.reason
         except KeyboardInterrupt:
             stopped = Stopped.INTERRUPTED
+        except TooLargeError:
+            if self.findings.last is None:
+                raise
+            stopped = Stopped.MEMORY
         if stopped in (Stopped.TIME_LIMIT, Stopped.INTERRUPTED):
             self.ledger.record(self.interim.certificate)
         seconds = time.monotonic() - self.start
         return make_result(self.ledger, self.findings, stopped, seconds)
 
-    def _climb(self) -> Stopped:
-        derivation, options = self.derivation, self.options
-        order = first_order(derivation.original, derivation.problem, options)
-        if derivation.is_contradictory:
-            self.ledger.record(derivation.prove_infeasible(None))
+    def _follow_options(self) -> Stopped:
+        planner, options = self.planner, self.options
+        order = planner.first_order
+        if planner.derivation.is_contradictory:
+            self.ledger.record(planner.derivation.prove_infeasible(None))
             return Stopped.CONVERGED
-        relaxation, idle = plan(derivation.problem, order, options), 0
-        while True:
+        if options.is_automatic:
+            return self._climb(order)
+        if options.has_rule:
+            return self._solve_all(sublevel_rounds(planner))
+        outcome = self._attempt(self.ladder.single(order))
+        return self._adapt(outcome, math.inf) if options.subsets == "adaptive" else outcome.stopped
+
+    def _solve_all(self, rounds: Rounds) -> Stopped:
+        outcome = self._attempt(next(rounds))
+        with suppress(StopIteration):
+            while not self._is_finished():
+                outcome = self._attempt(rounds.send(outcome), outcome)
+        return outcome.stopped
+
+    def _climb(self, first_order: int) -> Stopped:
+        ladder, idle = self.ladder, 0
+        for order in range(first_order, MAX_DEGREE // 2 + 1):
             before = self._standing()
-            outcome = self._attempt(relaxation)
-            if outcome.was_cut_short or not options.is_automatic:
-                return outcome.stopped
-            if self._is_finished():
-                return Stopped.CONVERGED
+            for rung in ladder.rungs(order):
+                self._require_time(rung)
+                outcome = self._attempt(
+                    self.planner.plan(rung) if isinstance(rung, Choice) else rung
+                )
+                self._stop_if_finished()
+            following = ladder.seconds(ladder.complete(order + 1))
+            if ladder.is_worth_dense(
+                outcome.relaxation.choice, min(following, self.options.seconds / 2)
+            ):
+                outcome = self._attempt(self.planner.plan(Choice(order, "dense")))
+                self._stop_if_finished()
+            if following > CHEAP and not self.ledger.is_closed:
+                budget = following / 5 if following < self.options.seconds else math.inf
+                with suppress(TooLargeError):
+                    if self._adapt(outcome, budget) is Stopped.TIME_LIMIT:
+                        return Stopped.TIME_LIMIT
+                self._stop_if_finished()
             idle = 0 if self._has_gained(before) else idle + 1
-            if idle >= _PATIENCE + 2 * self.ledger.is_optimal(self.ledger.best):
-                return Stopped.STALLED
-            following = self._following(relaxation)
-            if isinstance(following, Stopped):
-                return following
-            relaxation = following
+            if idle >= _PATIENCE + 2 * self.ledger.is_closed or self.options.solver == "lowrank":
+                break
+        return Stopped.STALLED
 
-    def _following(self, relaxation: Relaxation) -> Relaxation | Stopped:
-        """The next relaxation, or the reason why there is none."""
-        if 2 * relaxation.order >= MAX_DEGREE:
-            return Stopped.STALLED
-        try:
-            following = plan(relaxation.problem, relaxation.order + 1, self.options)
-        except TooLargeError:
-            return Stopped.MEMORY
-        except InputError:  # the solver that was asked for goes no higher
-            return Stopped.STALLED
-        if time.monotonic() + following.seconds > self.deadline:
-            self.findings.next_seconds = following.seconds
+    def _adapt(self, outcome: Outcome, budget: float) -> Stopped:
+        """Tighten until the gap closes or stalls, or the estimated seconds pass `budget`."""
+        rounds, ledger = adaptive_rounds(self.planner, outcome, self.deadline), self.ledger
+        costs, began = [ledger.least_cost], time.monotonic()
+        if began + outcome.seconds > self.deadline:
             return Stopped.TIME_LIMIT
-        return following
+        relaxation = None if self._is_finished() else next(rounds, None)
+        while relaxation is not None and (budget := budget - relaxation.seconds - 0.05) > 0:
+            number = len(costs)
+            # Points are sought in rounds 1, 2, 4 and so on, each time for longer.
+            outcome = self._attempt(relaxation, outcome, effort=number * (number.bit_count() == 1))
+            costs.append(ledger.least_cost)
+            if self._is_finished() or number == self.options.rounds:
+                break
+            if self._have_stalled(costs):
+                return Stopped.STALLED
+            now = time.monotonic()
+            if 2 * now - began > self.deadline:
+                return Stopped.TIME_LIMIT
+            began = now
+            try:
+                relaxation = rounds.send(outcome)
+            except StopIteration:
+                break
+        if len(costs) > 1 and not self._is_finished():
+            self.scout.look(outcome)
+        return Stopped.CONVERGED
 
-    def _attempt(self, relaxation: Relaxation) -> Outcome:
-        self.stage = f"order {relaxation.order}"
-        if relaxation.seconds > _LONG and not self.ledger.candidates:
-            self._look_for_points(None)
-        outcome = self.prover.solve(relaxation)
+    def _have_stalled(self, costs: list[float]) -> bool:
+        if len(costs) <= _ROUND_PATIENCE:
+            return False
+        best, gain = self.ledger.best, costs[-1] - costs[-1 - _ROUND_PATIENCE]
+        remaining = best.cost - costs[-1] if best else costs[-1] - costs[0]
+        return not gain > _LEAST_ROUND_GAIN * remaining
+
+    def _require_time(self, rung: Relaxation | Choice) -> None:
+        """The first relaxation is always started, as any iterate gives a bound."""
+        seconds = self.ladder.seconds(rung) if isinstance(rung, Choice) else rung.seconds
+        if self.findings.last is not None and time.monotonic() + seconds > self.deadline:
+            if isinstance(rung, Choice):
+                self.planner.require_fit(rung)
+            self.findings.next_seconds = seconds
+            raise _Stop(Stopped.TIME_LIMIT)
+
+    def _attempt(
+        self, relaxation: Relaxation, previous: Outcome | None = None, effort: int = 1
+    ) -> Outcome:
+        self.stage, scout = str(relaxation.choice), self.scout
+        if relaxation.seconds > _LONG and not self.ledger.candidates and not self.findings.last:
+            scout.look(None)
+        outcome = self.prover.solve(relaxation, previous)
         self.findings.add(outcome, self.ledger.record(outcome.certificate))
         if self.ledger.is_infeasible:
-            return outcome
-        self._look_for_points(outcome.moments)
+            raise _Stop(Stopped.CONVERGED)
+        if effort:
+            scout.look(outcome, effort)
         if outcome.moments and outcome.relaxation is not relaxation and not outcome.was_cut_short:
             wants_more = self.options.minimizers == "all" or not self._is_finished()
-            if wants_more and time.monotonic() + relaxation.seconds < self.deadline:
-                self._look_for_points(self.prover.with_all_moments(relaxation).moments)
+            if effort and wants_more and time.monotonic() + relaxation.seconds < self.deadline:
+                scout.look(self.prover.with_all_moments(relaxation))
         self._report(None)
+        if outcome.was_cut_short:
+            raise _Stop(outcome.stopped)
         return outcome
 
-    def _look_for_points(self, moments: MomentTable | None) -> None:
-        ledger, findings = self.ledger, self.findings
-        if moments is not None:
-            atoms = self.search.atoms(moments)
-            found = [self.search.near(atom) for atom in atoms.points]
-            polished = [candidate for candidate in found if candidate]
-            ledger.candidates += polished
-            estimate = findings.last.estimate if findings.last else None
-            attained = [candidate for candidate in polished if ledger.agrees(candidate, estimate)]
-            if attained and not findings.minimizers_complete:
-                findings.minimizers = self.search.distinct(attained)
-                if atoms.flat and len(attained) == len(found):
-                    findings.minimizers_complete = self._is_exhaustive(moments)
-            if attained and atoms.flat:
-                return
-        for number, candidate in enumerate(self.search.rounded(moments)):
-            ledger.candidates.append(candidate)
-            # The mean comes first, and can meet an absolute tolerance without being a minimiser.
-            if number and self._gap_is_closed():
-                break
-
-    def _is_exhaustive(self, moments: MomentTable) -> bool:
-        """Whether the atoms of flat moments are all the minimisers, as far as can be seen.
-
-        Only an accurate interior-point solution has the greatest rank, and so every atom. An atom
-        of tiny weight can still hide below the rank threshold, so a search tries to find one.
-        """
-        last, ledger, frame = self.findings.last, self.ledger, self.derivation.frame
-        undetermined = np.delete(frame.scale, self.derivation.problem.occurring).any()
-        if self.options.minimizers != "all" or undetermined or not self._gap_is_closed():
-            return False
-        if not (last and last.is_accurate and last.relaxation.solver == "interior"):
-            return False
-        ledger.candidates += [*self.search.rounded(moments), *self.search.scattered()]
-        rivals = list(filter(ledger.is_optimal, ledger.candidates))
-        atoms = self.findings.minimizers
-        return all(any(self.search.is_near(rival, atom) for atom in atoms) for rival in rivals)
-
-    def _gap_is_closed(self) -> bool:
-        return self.ledger.is_optimal(self.ledger.best)
+    def _stop_if_finished(self) -> None:
+        if self._is_finished():
+            raise _Stop(Stopped.CONVERGED)
 
     def _is_finished(self) -> bool:
         wants_all = self.options.minimizers == "all" and not self.findings.minimizers_complete
-        return self.ledger.is_infeasible or (self._gap_is_closed() and not wants_all)
+        return self.ledger.is_closed and not wants_all
 
     def _standing(self) -> tuple[float, float]:
         last = self.findings.last

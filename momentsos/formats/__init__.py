@@ -1,15 +1,15 @@
 """File readers."""
 
 from momentsos.errors import InputError
+from momentsos.formats.biqmac import read_graph, read_qubo
 from momentsos.formats.poema import read_poema
-from momentsos.formats.rudy import read_graph
 from momentsos.formats.sdpa import read_sdpa
 from momentsos.formats.text import FilePath, as_path
 from momentsos.model.problem import Problem
 
 __all__ = ["read", "read_graph", "read_sdpa"]
 
-_READERS = {".json": read_poema}
+_READERS = {".json": read_poema, ".sparse": read_qubo}
 
 
 def read(path: FilePath) -> Problem:

@@ -23,12 +23,12 @@ def symmetrized(stack: Floats) -> Floats:
     return total
 
 
-def multiply(left: Floats, right: Floats) -> Floats:
+def multiply(left: Floats, right: Floats, out: Floats | None = None) -> Floats:
     if left.shape[2] == 1:
-        return left * right
+        return np.multiply(left, right, out=out)
     if min(left.shape[1], right.shape[2]) <= _LARGE or not left.shape[2]:
-        return left @ right
-    product = np.empty((len(left), left.shape[1], right.shape[2]))
+        return np.matmul(left, right, out=out)
+    product = np.empty((len(left), left.shape[1], right.shape[2])) if out is None else out
     for first, second, target in zip(left, right, product, strict=True):
         flip_first, flip_second = not first.flags.c_contiguous, not second.flags.c_contiguous
         blas.dgemm(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -15,8 +16,17 @@ from momentsos.sets import Sets
 _MOST_FOR_MINIMUM_FILL = 60_000
 """Its adjacency matrix takes one bit a pair."""
 
+_FLOPS_PER_COPY = 100
+_FLOPS_PER_FRONT = 30_000
+
 MergeRule = Callable[[int, int, int, int], bool]
 """Given the own and shared counts of a child, then of its parent: whether to unite them."""
+
+
+def front_flops(own: Any, shared: Any) -> Any:
+    """The cost of eliminating a clique's own rows in a sparse Cholesky factorisation."""
+    arithmetic = own**3 / 3 + own * shared * (own + shared)
+    return arithmetic + _FLOPS_PER_COPY * shared**2 + _FLOPS_PER_FRONT
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +81,14 @@ class CliqueTree:
             np.concatenate([np.arange(len(self.owners)), self.shared.items]),
             len(self),
         )
+
+    @property
+    def heights(self) -> Ints:
+        """The length of the longest path from each clique down to a leaf."""
+        heights = [0] * (len(self) + 1)
+        for child, parent in enumerate(self.parents.tolist()):
+            heights[parent] = max(heights[parent], heights[child] + 1)
+        return np.array(heights[:-1])
 
     def merged(self, rule: MergeRule) -> CliqueTree:
         """Unite a child with its parent where the rule says so, or where it contains the parent."""

@@ -1,5 +1,7 @@
 """Keeping to one pool of BLAS threads."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
 from pathlib import Path
@@ -19,9 +21,38 @@ def one_thread_pool() -> AbstractContextManager[Any]:
     return limit
 
 
+def one_thread() -> AbstractContextManager[Any]:
+    """For work in pieces too small to share out, where a second thread only waits."""
+    thread_count()  # read before any limit hides it
+    limit: AbstractContextManager[Any] = _controller().limit(limits=1, user_api="blas")
+    return limit
+
+
+@cache
+def thread_count() -> int:
+    """As many as BLAS was started with, so that OMP_NUM_THREADS and its like hold here too."""
+    return max(
+        (library["num_threads"] for library in _controller().select(user_api="blas").info()),
+        default=1,
+    )
+
+
+def in_threads(function: Callable[[int], bool], count: int) -> list[bool]:
+    """Call a function that releases the interpreter's lock on 0, 1, ..., all at once."""
+    if not count:
+        return []
+    with one_thread(), ThreadPoolExecutor(count) as pool:
+        return list(pool.map(function, range(count)))
+
+
+@cache
+def _controller() -> Any:
+    return ThreadpoolController()
+
+
 @cache
 def _numpy_blas() -> Any:
-    controller = ThreadpoolController()
+    controller = _controller()
     paths = [library.filepath for library in controller.lib_controllers]
     return controller.select(filepath=[path for path in paths if _ships_with_numpy(Path(path))])
 

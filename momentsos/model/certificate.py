@@ -5,7 +5,7 @@ Each lemma turns a problem into one whose minimum is no larger.
 
 from dataclasses import dataclass
 
-from momentsos.arrays import Floats, Ints
+from momentsos.arrays import Bools, Floats, Ints
 from momentsos.model.problem import Problem
 
 
@@ -40,7 +40,23 @@ class BoundProducts:
     variables: Ints
 
 
-Lemma = TwoValued | Box | Rescaling | BoundProducts
+@dataclass(frozen=True)
+class SpinCuts:
+    """Add inequalities that hold for all spins. Cut k has the next lengths[k] nodes z, each a spin
+    or -1 for the constant 1, and as many signs s.
+
+    A cycle, whose signs multiply to -1, says that sum(s_t z_t z_(t+1)) <= length - 2: its terms
+    multiply to -1, so one of them is -1. Any other cut has an odd length, so that sum(s_t z_t) is
+    odd, and says that this sum's square is at least 1. At length 3 both are triangle inequalities.
+    """
+
+    is_cycle: Bools
+    lengths: Ints
+    nodes: Ints
+    signs: Ints
+
+
+Lemma = TwoValued | Box | Rescaling | BoundProducts | SpinCuts
 
 
 @dataclass(frozen=True)

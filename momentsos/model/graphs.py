@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from momentsos.algebra import Domain, Polynomial, Terms, Variables
+from momentsos.algebra import Domain, Polynomial, Terms, Variables, as_vector, variables
 from momentsos.algebra import monomials as mono
+from momentsos.algebra.terms import require_term_count
 from momentsos.arrays import Floats, Ints, real_array
 from momentsos.errors import InputError
-from momentsos.model.problem import Problem, maximize
+from momentsos.model.problem import Problem, maximize, minimize
 from momentsos.rounding import Enclosure
 
 
@@ -51,13 +52,18 @@ def as_graph(graph: Any, weight: str | None = "weight") -> Graph:
     return Graph([str(node) for node in range(entries.shape[0])], ends[upper], entries.data[upper])
 
 
-def symmetric_entries(matrix: Any, what: str) -> "sparse.coo_array[np.float64, tuple[int, int]]":
+def square_entries(matrix: Any, what: str) -> sparse.coo_array:
     if not sparse.issparse(matrix):
         matrix = real_array(matrix, what)
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
         raise InputError(f"{what} must be square, but has shape {matrix.shape}")
     entries = sparse.coo_array(matrix, copy=True)
     entries.data = real_array(entries.data, what)
+    return entries
+
+
+def symmetric_entries(matrix: Any, what: str) -> sparse.coo_array:
+    entries = square_entries(matrix, what)
     rows, columns = (entries - entries.T).nonzero()
     if len(rows):
         i, j = rows[0], columns[0]
@@ -71,9 +77,7 @@ def maxcut(graph: Any, weight: str | None = "weight") -> Problem:
     `graph` is a NetworkX graph, whose edges weigh their attribute `weight` or else 1, a symmetric
     adjacency matrix, or the result of `read_graph`.
     """
-    graph = as_graph(graph, weight)
-    if not graph.nodes:
-        raise InputError("the graph has no nodes")
+    graph = _with_nodes(graph, weight)
     spins = Variables.named(graph.nodes, Domain.SPIN)
     halves = Enclosure.exact(graph.weights) * Enclosure.exact(0.5)
     monomials = [mono.constant(len(graph.ends)), mono.normalized(graph.ends, spins.domains)]
@@ -84,3 +88,38 @@ def maxcut(graph: Any, weight: str | None = "weight") -> Problem:
         Enclosure.concatenate([halves, -halves]),
     )
     return maximize(Polynomial.of_terms(spins, cut))
+
+
+def qubo(matrix: Any) -> Problem:
+    """Minimise x' Q x over binary x[0], x[1] and so on. Q is square, dense or sparse."""
+    entries = square_entries(matrix, "the QUBO matrix")
+    x = variables("x", entries.shape[0], domain="binary").flat.variables
+    pairs = mono.normalized(np.column_stack([entries.row, entries.col]).astype(np.int64), x.domains)
+    terms = Terms.collect(
+        1, np.zeros(len(pairs), dtype=np.int64), pairs, Enclosure.exact(entries.data)
+    )
+    return minimize(Polynomial.of_terms(x, terms))
+
+
+def max_clique(graph: Any) -> Problem:
+    """The most nodes that are all joined, with a binary named after each node.
+
+    Weights do not count, but an edge of weight 0 in a matrix or a file is no edge.
+    """
+    graph = _with_nodes(graph, None)
+    count = len(graph.nodes)
+    require_term_count(count * (count - 1) // 2)
+    is_joined = np.tri(count, dtype=bool)
+    is_joined[*np.sort(graph.ends[graph.weights != 0], axis=1).T] = True
+    x, (first, second) = (
+        as_vector(Variables.named(graph.nodes, Domain.BINARY)),
+        np.nonzero(~is_joined),
+    )
+    return maximize(x.sum(), x[first] * x[second] == 0)
+
+
+def _with_nodes(graph: Any, weight: str | None) -> Graph:
+    converted = as_graph(graph, weight)
+    if not len(converted.nodes):
+        raise InputError("the graph has no nodes")
+    return converted

@@ -1,12 +1,14 @@
 """The moments that a relaxation assigns to monomials."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from momentsos.algebra import Polynomial, Terms, as_polynomial
 from momentsos.algebra import monomials as mono
+from momentsos.algebra.fingerprints import Index, Keys, monomial_keys, signatures
 from momentsos.arrays import Floats, Ints, sum_by
 from momentsos.errors import InputError
 from momentsos.model.point import Frame
@@ -16,10 +18,20 @@ from momentsos.model.point import Frame
 class TabulatedMoments:
     monomials: Ints
     values: Floats
+    symmetries: Keys | None = None
+    """The bits of the sign symmetries that the relaxation used. They make other moments zero."""
+
+    @cached_property
+    def _index(self) -> Index:
+        return Index(monomial_keys(self.monomials))
 
     def of(self, monomials: Ints) -> Floats:
         """The moment of each monomial; NaN for one that the relaxation does not have."""
-        return np.append(self.values, np.nan)[mono.find(self.monomials, monomials)]
+        places = self._index.find(monomial_keys(monomials))
+        values = np.where(places >= 0, self.values[places], np.nan)
+        if self.symmetries is not None:
+            values[(places < 0) & (signatures(monomials, self.symmetries) != 0)] = 0.0
+        return values
 
 
 @dataclass(frozen=True)

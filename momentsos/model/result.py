@@ -68,6 +68,8 @@ class Result(Summarized):
     minimizers_complete: bool
     """With minimizers="all": whether flat moments show, numerically, that there are no others."""
     order: int | None
+    relaxation: str | None
+    """The relaxation that is reported, in words."""
     solver: str | None
     blocks: dict[int, int]
     """The number of blocks of each size in the relaxation that is reported."""
@@ -104,6 +106,7 @@ class Result(Summarized):
             "minimizers": list(self.minimizers),
             "minimizers_complete": self.minimizers_complete,
             "order": self.order,
+            "relaxation": self.relaxation,
             "solver": self.solver,
             "blocks": blocks_as_json(self.blocks),
             "seconds": self.seconds,
@@ -125,8 +128,8 @@ class Result(Summarized):
             extent = "all" if self.minimizers_complete else "perhaps not all"
             rows.append(("minimizers", f"{len(self.minimizers)} ({extent})"))
         if self.blocks:
-            how = f"order {self.order}, {format_blocks(self.blocks)}, {self.solver} solver"
-            rows.append(("relaxation", how))
+            rows.append(("relaxation", str(self.relaxation)))
+            rows.append(("program", f"{format_blocks(self.blocks)}, {self.solver} solver"))
         rows.append(("time", f"{self.seconds:.2f} s ({self.stopped})"))
         if self.message:
             rows.append(("note", self.message))

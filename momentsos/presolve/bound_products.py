@@ -18,30 +18,48 @@ _LARGEST_BOUND = 1e3
 
 
 def propose_bound_products(problem: Problem) -> BoundProducts | None:
-    variables, count = problem.variables, len(problem.variables)
-    _, inequalities, equalities = problem.parts
-    wanted = np.zeros(count, dtype=bool)
-    wanted[problem.occurring] = True
-    wanted &= variables.domains == Domain.REAL
-    wanted &= np.maximum(-variables.lower, variables.upper) < _LARGEST_BOUND
+    wanted = _boxed_reals(problem)
     if wanted.any():
-        for terms in (inequalities.simplified, equalities.simplified, -equalities.simplified):
-            wanted[_in_balls(terms, count)] = False
-    replaced = _implied_linear_bounds(inequalities.simplified, problem, wanted)
+        wanted[implying_balls(problem)[0]] = False
+    replaced = _implied_linear_bounds(problem.inequalities.flat.simplified, problem, wanted)
     if not wanted.any() and not replaced.any():
         return None
     return BoundProducts(np.flatnonzero(~replaced), np.flatnonzero(wanted))
 
 
-def _in_balls(terms: Terms, count: int) -> Ints:
-    """The variables of the constraints g >= 0 that describe an ellipsoid with upright axes."""
-    rows = mono.with_width(terms.monomials, 2)
+def _boxed_reals(problem: Problem) -> Bools:
+    variables = problem.variables
+    boxed = np.zeros(len(variables), dtype=bool)
+    boxed[problem.occurring] = True
+    boxed &= variables.domains == Domain.REAL
+    return boxed & (np.maximum(-variables.lower, variables.upper) < _LARGEST_BOUND)
+
+
+def implying_balls(problem: Problem) -> tuple[Ints, Ints]:
+    """Pairs (variable, constraint) where the variable's box is just that of an upright ellipsoid.
+
+    The constraint then implies the product of the bounds. Equalities are numbered last.
+    """
+    variables, count = problem.variables, len(problem.variables)
+    _, inequalities, equalities = (part.simplified for part in problem.parts)
+    terms = Terms.concatenate([inequalities, equalities, -equalities])
+    rows, values = mono.with_width(terms.monomials, 2), terms.coefficients.mid
     square = (rows[:, 0] == rows[:, 1]) & (rows[:, 0] != mono.PAD) & (rows[:, 0] < count)
-    square &= (terms.coefficients.mid < 0) & (terms.degrees[terms.owners] == 2)
-    keys = terms.owners * count + rows[:, 1]
-    fits = square | (rows[:, 1] == mono.PAD)
-    fits |= (rows[:, 0] == mono.PAD) & (rows[:, 1] < count) & np.isin(keys, keys[square])
-    return np.asarray(rows[square & ~np.isin(terms.owners, terms.owners[~fits]), 1])
+    square &= (values < 0) & (terms.degrees[terms.owners] == 2)
+    keys, constant = terms.owners * count + rows[:, 1], rows[:, 1] == mono.PAD
+    linear = (
+        (rows[:, 0] == mono.PAD) & ~constant & (rows[:, 1] < count) & np.isin(keys, keys[square])
+    )
+    leads = -values[square][np.searchsorted(keys[square], keys[linear])]
+    peaks = np.where(constant, values, 0.0)
+    peaks[linear] = values[linear] ** 2 / (4 * leads)
+    square &= ~np.isin(terms.owners, terms.owners[~(square | constant | linear)])
+    members, owners = rows[square, 1], terms.owners[square]
+    squared_radii = sum_by(terms.owners, peaks, terms.size)[owners] / -values[square]
+    fills = (variables.upper - variables.lower)[members] ** 2 >= 4 * (1 - 1e-9) * squared_radii
+    fills &= _boxed_reals(problem)[members]
+    is_negated = owners >= inequalities.size + equalities.size
+    return members[fills], (owners - is_negated * equalities.size)[fills]
 
 
 def _implied_linear_bounds(terms: Terms, problem: Problem, wanted: Bools) -> Bools:

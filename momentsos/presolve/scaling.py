@@ -24,7 +24,7 @@ def with_room(box: Box) -> Box:
 
 
 @quietly
-def propose_rescaling(problem: Problem, *, binaries_only: bool) -> Rescaling | None:
+def propose_rescaling(problem: Problem, *, binaries_only: bool, centre: bool) -> Rescaling | None:
     variables = problem.variables
     lower, upper = variables.lower, variables.upper
     # Shift and scale get about four bits, so that small whole coefficients stay exact.
@@ -35,6 +35,10 @@ def propose_rescaling(problem: Problem, *, binaries_only: bool) -> Rescaling | N
     if not boxed.all():
         shift = np.where(boxed, shift, np.clip(_far_centres(problem), lower, upper))
         scale = np.where(boxed, scale, 1.0)
+    if not centre:
+        moves = (variables.domains == Domain.REAL) & (scale > 0)
+        reach = np.ldexp(1.0, np.frexp(0.999 * (np.abs(shift) + scale))[1])
+        shift, scale = np.where(moves, 0.0, shift), np.where(moves, reach, scale)
     if binaries_only:
         binary = variables.domains == Domain.BINARY
         shift, scale = np.where(binary, 0.5, 0.0), np.where(binary, 0.5, 1.0)

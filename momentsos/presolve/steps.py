@@ -10,11 +10,12 @@ from momentsos.presolve.bound_products import propose_bound_products
 from momentsos.presolve.scaling import propose_rescaling, with_room
 
 
-def presolve(problem: Problem, *, reformulate: bool = True) -> Derivation:
+def presolve(problem: Problem, *, reformulate: bool = True, shift: bool = True) -> Derivation:
     """Find domains and a box, scale, and add products of bounds.
 
     Without `reformulate`, real variables and constraints stay as written; the box then serves the
-    proof alone. If the box is empty, the derivation ends there.
+    proof alone. If the box is empty, the derivation ends there. Without `shift`, real variables are
+    only scaled, which keeps their monomials.
     """
     derivation = Derivation.start(problem)
     equalities, variables, _ = two_valued_equalities(derivation.problem)
@@ -24,7 +25,9 @@ def presolve(problem: Problem, *, reformulate: bool = True) -> Derivation:
     if derivation.implied_box is None:
         return derivation
     derivation = derivation.then(with_room(derivation.implied_box))
-    if rescaling := propose_rescaling(derivation.problem, binaries_only=not reformulate):
+    if rescaling := propose_rescaling(
+        derivation.problem, binaries_only=not reformulate, centre=shift
+    ):
         derivation = derivation.then(rescaling)
     if reformulate and (products := propose_bound_products(derivation.problem)):
         derivation = derivation.then(products)

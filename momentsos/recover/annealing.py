@@ -6,45 +6,73 @@ import numpy as np
 from numba import njit
 from scipy import sparse
 
-from momentsos.arrays import Floats, Ints
+from momentsos.arrays import Floats, Ints, sum_by
+from momentsos.sets import Sets
 
 _VISITS = 40_000_000
-"""Spin visits for one search, about a quarter of a second."""
-_RESTARTS = 4
+"""Spin visits for a search of effort 1, about a quarter of a second."""
+_RUNS = 16
+_MOST_EFFORT = 4
+_DENSE_DEGREE = 10
 _VISITS_PER_CALL = 4_000_000
 
 
-def anneal(
-    matrix: sparse.csr_array, starts: Floats, rng: np.random.Generator, deadline: float
-) -> Floats:
-    """Signs s with s' M s low, from the best of the rows of `starts`."""
-    couplings = sparse.csr_array(matrix - sparse.diags_array(matrix.diagonal()))
-    size = len(starts[0])
-    offsets, columns = couplings.indptr.astype(np.int64), couplings.indices.astype(np.int64)
+class Annealer:
+    """Looks for signs s with s' M s low, and keeps the best of all its searches.
 
-    def sweep(signs: Floats, temperatures: Floats) -> None:
-        seed = int(rng.integers(1, 2**62))
-        _metropolis(offsets, columns, couplings.data, signs, couplings @ signs, temperatures, seed)
+    Runs are short and many. On a sparse graph each gets other regions right, and they combine.
+    """
 
-    def energies(rows: Floats) -> Floats:
-        return np.asarray(np.einsum("ik,ki->k", couplings @ rows.T, rows))
+    def __init__(self, matrix: sparse.csr_array, rng: np.random.Generator, deadline: float) -> None:
+        self.couplings = sparse.csr_array(matrix - sparse.diags_array(matrix.diagonal()))
+        self.rng, self.deadline, self.best = rng, deadline, np.ones(matrix.shape[0])
+        upper = sparse.triu(self.couplings, format="coo")
+        self._edges, self._weights = np.column_stack([upper.row, upper.col]), upper.data
+        self._pattern = (
+            self.couplings.indptr.astype(np.int64),
+            self.couplings.indices.astype(np.int64),
+        )
+        # The typical field on a spin among random neighbours sets the temperatures.
+        fields = np.sqrt(self.couplings.power(2).sum(axis=1))
+        self._typical = float(np.median(fields[fields > 0])) if fields.any() else 1.0
 
-    # The typical field on a spin among random neighbours sets the temperatures.
-    fields = np.sqrt(couplings.power(2).sum(axis=1))
-    typical = float(fields[fields > 0].mean()) if fields.any() else 1.0
-    visits = size + couplings.nnz // 32
-    restarts = _RESTARTS if size < 1500 else 1
-    sweeps = max(50, min(20 * size, _VISITS // (restarts * visits)))
-    schedule = np.linspace(0.7 * typical, 0.08 * typical, sweeps)
-    found = starts[np.argsort(energies(starts))[:restarts]]
-    results = [found.copy()]
-    for signs in found:
-        for part in np.array_split(schedule, 1 + sweeps * visits // _VISITS_PER_CALL):
-            if time.monotonic() < deadline:
-                sweep(signs, part)
-        sweep(signs, np.zeros(20))
-    candidates = np.vstack([found, *results])
-    return np.asarray(candidates[energies(candidates).argmin()])
+    def search(self, starts: Floats, effort: int) -> Floats:
+        """From the best rows of `starts`. Every other run stays cool, and so near its start."""
+        size, runs = len(self.best), _RUNS * min(effort, _MOST_EFFORT)
+        visits = size + self.couplings.nnz // 32
+        sweeps = max(20, min(10 * size, _VISITS // (_RUNS * visits)))
+        for number, signs in enumerate(starts[np.argsort(self._energies(starts))[:runs]]):
+            schedule = np.linspace(0.6 if number % 2 else 0.35, 0.1, sweeps) * self._typical
+            for part in np.array_split(schedule, 1 + sweeps * visits // _VISITS_PER_CALL):
+                if time.monotonic() < self.deadline:
+                    self._sweep(signs, part)
+            self._sweep(signs, np.zeros(20))
+            self._combine(signs)
+            if time.monotonic() > self.deadline:
+                break
+        return self.best.copy()
+
+    def _energies(self, rows: Floats) -> Floats:
+        return np.asarray(np.einsum("ik,ki->k", self.couplings @ rows.T, rows))
+
+    def _sweep(self, signs: Floats, temperatures: Floats) -> None:
+        seed, fields = int(self.rng.integers(1, 2**62)), self.couplings @ signs
+        _metropolis(*self._pattern, self.couplings.data, signs, fields, temperatures, seed)
+
+    def _combine(self, other: Floats) -> None:
+        """Take the better signs, then flip each connected region where that follows the others."""
+        pair = np.array([other, self.best])
+        best, other = pair[np.argsort(self._energies(pair), kind="stable")]
+        if len(self._edges) < _DENSE_DEGREE * len(best):
+            agree = best == other
+            inside = agree[self._edges[:, 0]] == agree[self._edges[:, 1]]
+            regions = Sets.of_rows(self._edges[inside]).components(len(best))
+            border, weights = self._edges[~inside], self._weights[~inside]
+            # Regions on the same side share no edge, so each can be flipped on its own.
+            for side in (agree, ~agree):
+                gains = np.repeat(weights * best[border].prod(axis=1), 2)
+                best[side & (sum_by(regions[border].ravel(), gains, len(best)) > 0)[regions]] *= -1
+        self.best = best
 
 
 @njit(cache=True, fastmath=True, nogil=True)

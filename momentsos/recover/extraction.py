@@ -12,11 +12,15 @@ import numpy as np
 from momentsos.algebra import monomials as mono
 from momentsos.arrays import Floats, Ints
 from momentsos.model.moments import MomentTable
+from momentsos.sets import Sets
 
 _RANK_THRESHOLDS = (1e-7, 1e-6, 1e-5, 1e-4)
 """Eigenvalues below such a share of the largest count as zero. The strictest that works is used."""
 _CLEAR_GAP = 30
 _LARGEST_BASIS = 1500
+_SAME_COORDINATE = 1e-2
+_MOST_COORDINATES = 4000
+"""Of all glued points together, whose number can grow exponentially with the cliques."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,8 @@ def extract(table: MomentTable, members: Ints, domains: Ints, rng: np.random.Gen
     spectra: list[Floats] = [np.ones(1)]
     while mono.basis_size(domains[members], len(matrices)) <= _LARGEST_BASIS:
         basis = mono.basis(members, len(matrices), domains)
+        if np.isnan(table.of(mono.multiply(basis, basis[::-1], domains))).any():
+            break
         matrix = moment_matrix(table, basis, domains, mono.constant()[0])
         if not np.isfinite(matrix).all():
             break
@@ -59,6 +65,27 @@ def extract(table: MomentTable, members: Ints, domains: Ints, rng: np.random.Gen
         return Atoms(np.zeros((0, len(members))), flat=False)
     rank = min(8, int((spectra[-2] > 1e-3 * spectra[-2][0]).sum()))
     return Atoms(_atoms(table, members, domains, len(matrices) - 2, rank, rng), flat=False)
+
+
+def glue(
+    table: MomentTable, cliques: Sets, members: Ints, domains: Ints, rng: np.random.Generator
+) -> Atoms:
+    """The points that are an atom on every clique. None, unless each clique is flat."""
+    points = np.full((1, len(members)), np.nan)
+    is_whole = True
+    for clique in cliques.take(np.arange(len(cliques))[::-1]):
+        places = np.searchsorted(members, clique := np.intersect1d(clique, members))
+        atoms = extract(table, clique, domains, rng)
+        # Comparisons with a coordinate that is still NaN are false.
+        clashes = (np.abs(points[:, None, places] - atoms.points) > _SAME_COORDINATE).any(axis=2)
+        old, new = np.nonzero(~clashes)
+        if not atoms.flat or not len(old):
+            return Atoms(points[:0], flat=False)
+        most = max(2, _MOST_COORDINATES // len(members))
+        is_whole &= len(old) <= most
+        points = points[old[:most]]
+        points[:, places] = atoms.points[new[:most]]
+    return Atoms(np.nan_to_num(points), flat=is_whole and not np.isnan(points).any())
 
 
 def _clear_rank(spectrum: Floats, threshold: float) -> int | None:

@@ -2,18 +2,24 @@
 
 import time
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from momentsos.algebra import Domain, Factored
-from momentsos.algebra.evaluation import evaluate, jacobian
+from momentsos.algebra import monomials as mono
+from momentsos.algebra.evaluation import evaluate, gradient, jacobian, sparse_jacobian
 from momentsos.arrays import Floats
+from momentsos.linalg.threads import one_thread
 from momentsos.model.problem import Problem
+from momentsos.sets import Sets
 
-_LARGEST_CONSTRAINED = 600
-"""SLSQP is dense and cubic; with more variables a point is only projected onto the constraints."""
-_LARGEST_JACOBIAN = 20_000_000
+_LARGEST_FOR_SLSQP = 150
+_MOST_CELLS_FOR_SLSQP = 200_000
+"""SLSQP is dense and cubic; larger problems go to the method of multipliers."""
+_PENALTY_ROUNDS, _STEPS_PER_ROUND = 12, 60
 _FAR = 1e12
 """Keeps the search finite on a problem that is unbounded."""
 
@@ -21,6 +27,8 @@ _FAR = 1e12
 class Polisher:
     def __init__(self, problem: Problem, deadline: float) -> None:
         self.objective, self.inequalities, self.equalities = problem.parts
+        self.inequalities = _without_bounds(self.inequalities)
+        self.is_constrained = bool(self.inequalities.size or self.equalities.size)
         variables, self.deadline = problem.variables, deadline
         self.free = problem.occurring[variables.domains[problem.occurring] == Domain.REAL]
         self.lower = variables.lower[self.free].clip(-_FAR, _FAR)
@@ -31,51 +39,101 @@ class Polisher:
         point = start.copy()
         point[self.free] = point[self.free].clip(self.lower, self.upper)
         rows = self.inequalities.size + self.equalities.size
-        if not len(self.free) or rows * len(point) > _LARGEST_JACOBIAN:
+        if not len(self.free):
             return point
-        if not rows or len(self.free) <= _LARGEST_CONSTRAINED:
-            point = self._minimized(point, "SLSQP" if rows else "L-BFGS-B")
+        is_small = (
+            len(self.free) <= _LARGEST_FOR_SLSQP and rows * len(point) <= _MOST_CELLS_FOR_SLSQP
+        )
+        point = self._minimized(point, rows > 0) if is_small or not rows else self._penalized(point)
         return self.projected(point)
 
-    def _minimized(self, start: Floats, method: str) -> Floats:
+    def _placed(self, start: Floats, values: Floats) -> Floats:
+        point = start.copy()
+        point[self.free] = values
+        return point
+
+    def _objective_scale(self, start: Floats) -> float:
+        scale = float(np.abs(gradient(self.objective, start, np.ones(1))).max(initial=1e-3))
+        return float(min(max(scale, 1e-3 * self.objective.scales[0]), 1e100))
+
+    def _descend(self, function: Callable[[Floats], Any], start: Floats, **keywords: Any) -> Floats:
+        """SciPy's minimisation of a function of the whole point that also returns its gradient."""
         from scipy.optimize import Bounds, minimize  # slow to import, and MaxCut never needs it
 
-        def placed(values: Floats) -> Floats:
-            point = start.copy()
-            point[self.free] = values
-            return point
-
-        def functions(part: Factored) -> dict[str, Any]:
-            # SLSQP gives up on a constraint that no free variable can change.
-            part = part.take(np.flatnonzero(part.mentions(self.free)))
-            return {
-                "fun": lambda x: evaluate(part, placed(x)) / part.scales,
-                "jac": lambda x: jacobian(part, placed(x))[:, self.free] / part.scales[:, None],
-            }
+        def restricted(values: Floats) -> tuple[float, Floats]:
+            value, slopes = function(self._placed(start, values))
+            return value, slopes[self.free]
 
         def stop_if_late(_: Floats) -> None:
             if time.monotonic() > self.deadline:
                 raise StopIteration
 
-        scale = float(np.abs(jacobian(self.objective, start)).max(initial=1e-3))
-        scale = min(max(scale, 1e-3 * self.objective.scales[0]), 1e100)
-        kinds = (("ineq", self.inequalities), ("eq", self.equalities))
-        run: Any = minimize
-        with warnings.catch_warnings(action="ignore"):
-            outcome = run(
-                lambda x: evaluate(self.objective, placed(x))[0] / scale,
+        bounds = Bounds(self.lower, self.upper)
+        with warnings.catch_warnings(action="ignore"), one_thread():
+            found = minimize(
+                restricted,
                 start[self.free],
-                jac=lambda x: jacobian(self.objective, placed(x))[0, self.free] / scale,
-                method=method,
-                bounds=Bounds(self.lower, self.upper),
-                constraints=[
-                    {"type": kind, **functions(part)} for kind, part in kinds if part.size
-                ],
+                jac=True,
+                bounds=bounds,
                 callback=stop_if_late,
-                tol=1e-14 * min(1.0, (1 + abs(evaluate(self.objective, start)[0])) / scale),
-                options={"maxiter": 60 + 2 * min(len(self.free), 500)},
+                **keywords,
+            ).x
+        return self._placed(start, found) if np.isfinite(found).all() else start
+
+    def _minimized(self, start: Floats, is_constrained: bool) -> Floats:
+        def functions(part: Factored) -> dict[str, Any]:
+            # SLSQP gives up on a constraint that no free variable can change.
+            part = part.take(np.flatnonzero(part.mentions(self.free)))
+            return {
+                "fun": lambda x: evaluate(part, self._placed(start, x)) / part.scales,
+                "jac": lambda x: (
+                    jacobian(part, self._placed(start, x))[:, self.free] / part.scales[:, None]
+                ),
+            }
+
+        objective, weight = self.objective, np.array([1 / self._objective_scale(start)])
+        kinds = (("ineq", self.inequalities), ("eq", self.equalities))
+        return self._descend(
+            lambda point: (evaluate(objective, point) @ weight, gradient(objective, point, weight)),
+            start,
+            method="SLSQP" if is_constrained else "L-BFGS-B",
+            constraints=[{"type": kind, **functions(part)} for kind, part in kinds if part.size],
+            tol=1e-14 * min(1.0, (1 + abs(evaluate(objective, start)[0])) * weight[0]),
+            options={"maxiter": 60 + 2 * min(len(self.free), 500)},
+        )
+
+    def _penalized(self, start: Floats) -> Floats:
+        """The method of multipliers, whose steps cost no more than evaluating the problem."""
+        whole = Factored.concatenate([self.objective, self.inequalities, self.equalities])
+        scales = np.concatenate(
+            [[self._objective_scale(start)], self.inequalities.scales, self.equalities.scales]
+        )
+        floors = np.repeat([0.0, -np.inf], [self.inequalities.size, self.equalities.size])
+        weights, penalty, point, violation = np.zeros(len(floors)), 10.0, start, np.inf
+
+        def pushes(values: Floats) -> Floats:
+            return np.asarray(np.maximum(weights - penalty * values[1:], floors))
+
+        def lagrangian(point: Floats) -> tuple[float, Floats]:
+            values = evaluate(whole, point) / scales
+            push = pushes(values)
+            slopes = gradient(whole, point, np.append(1.0, -push) / scales)
+            return values[0] + push @ push / (2 * penalty), slopes
+
+        for _ in range(_PENALTY_ROUNDS):
+            point = self._descend(
+                lagrangian,
+                point,
+                method="L-BFGS-B",
+                tol=1e-12,
+                options={"maxiter": _STEPS_PER_ROUND},
             )
-        return placed(outcome.x) if np.isfinite(outcome.x).all() else start
+            push = pushes(evaluate(whole, point) / scales)
+            previous, violation = violation, float(np.abs(push - weights).max()) / penalty
+            if violation < 1e-6 or time.monotonic() > self.deadline:
+                break
+            weights, penalty = push, penalty * (5 if violation > previous / 4 else 1)
+        return point
 
     def projected(self, start: Floats, margin: float = 0.0) -> Floats:
         """Newton's method on the equalities and on the inequalities that fell below `margin`."""
@@ -92,9 +150,37 @@ class Polisher:
             if not 1e-16 < size < _FAR:
                 break
             rows = np.append(active, np.ones(self.equalities.size, dtype=bool))
-            slopes = np.vstack([jacobian(p, point) for p in (self.inequalities, self.equalities)])
-            slopes = (slopes / scales[:, None])[np.ix_(rows, self.free)]
-            if not np.isfinite(slopes).all():
+            parts = [sparse_jacobian(part, point) for part in (self.inequalities, self.equalities)]
+            slopes = (sparse.diags_array(1 / scales) @ sparse.vstack(parts, format="csr"))[rows][
+                :, self.free
+            ]
+            if not np.isfinite(slopes.data).all():
                 break
-            point[self.free] -= np.linalg.lstsq(slopes, residual[rows], rcond=1e-12)[0]
+            point[self.free] -= _least_norm(slopes, residual[rows])
         return best
+
+
+def _without_bounds(inequalities: Factored) -> Factored:
+    """Drop the concave quadratics in one variable that hold on its whole box."""
+    terms, variables = inequalities.simplified, inequalities.variables
+    rows = mono.with_width(terms.monomials, 2)
+    is_square = (
+        (rows[:, 0] == rows[:, 1]) & (rows[:, 0] != mono.PAD) & (rows[:, 0] < len(variables))
+    )
+    is_implied = np.zeros(terms.size, dtype=bool)
+    is_implied[terms.owners[is_square & (terms.coefficients.mid < 0)]] = True
+    is_implied &= terms.degrees == 2
+    is_implied &= Sets.of_rows(terms.monomials).united(terms.owners, terms.size).sizes == 1
+    for corner in (variables.lower, variables.upper):
+        is_implied &= (
+            evaluate(inequalities, corner.clip(-_FAR, _FAR)) >= -1e-15 * inequalities.scales
+        )
+    return inequalities.take(np.flatnonzero(~is_implied))
+
+
+def _least_norm(matrix: sparse.csr_array, rhs: Floats) -> Floats:
+    if matrix.shape[0] * matrix.shape[1] <= _MOST_CELLS_FOR_SLSQP:
+        return np.asarray(np.linalg.lstsq(matrix.toarray(), rhs, rcond=1e-12)[0], np.float64)
+    from scipy.sparse.linalg import lsqr  # slow to import
+
+    return np.asarray(lsqr(matrix, rhs, atol=1e-10, btol=1e-10, iter_lim=1000)[0])

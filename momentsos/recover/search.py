@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,13 +13,18 @@ from momentsos.algebra.quadratic import quadratic_matrix
 from momentsos.arrays import Floats
 from momentsos.model.moments import FactoredMoments, MomentTable
 from momentsos.model.problem import Problem
-from momentsos.recover.extraction import Atoms, extract
+from momentsos.recover.extraction import Atoms, extract, glue
 from momentsos.recover.feasibility import Candidate, Judge
 from momentsos.recover.flips import FlipSearch
 from momentsos.recover.polish import Polisher
 from momentsos.recover.sampling import first_order_factor, gaussian_points, hyperplane_signs
+from momentsos.sets import Sets
+
+if TYPE_CHECKING:
+    from momentsos.recover.annealing import Annealer
 
 _STARTS = 12
+_MOST_FOR_ALL_STARTS = 150
 _HYPERPLANES = 64
 _INWARD_MARGINS = (1e-14, 1e-11, 1e-8, 1e-6)
 _REACHES = (1.0, 30.0, 1e3, 1e5)
@@ -33,6 +39,7 @@ class PointSearch:
         self.problem, self.judge, self.deadline = problem, judge, deadline
         self.members, self.domains = problem.occurring, problem.variables.domains
         self.is_spin = self.domains == Domain.SPIN
+        self.is_large = len(self.members) > _MOST_FOR_ALL_STARTS
         self.rng = np.random.default_rng(seed)
         self.polisher = Polisher(problem, deadline)
 
@@ -40,7 +47,16 @@ class PointSearch:
     def flips(self) -> FlipSearch:
         return FlipSearch(self.problem)
 
-    def atoms(self, table: MomentTable) -> Atoms:
+    @cached_property
+    def annealer(self) -> "Annealer":
+        from momentsos.recover.annealing import Annealer  # keeps Numba off the import path
+
+        matrix = quadratic_matrix(self.problem.objective.flat, self.members).mid
+        return Annealer(matrix, self.rng, self.deadline)
+
+    def atoms(self, table: MomentTable, cliques: Sets) -> Atoms:
+        if len(cliques) > 1:
+            return glue(table, cliques, self.members, self.domains, self.rng)
         if isinstance(table, FactoredMoments) and len(self.members) > 300:
             return Atoms(np.zeros((0, len(self.members))), flat=False)
         return extract(table, self.members, self.domains, self.rng)
@@ -63,14 +79,14 @@ class PointSearch:
         moved = (self.polisher.projected(point, margin) for margin in _INWARD_MARGINS)
         return next(filter(None, map(self.judge, moved)), None)
 
-    def rounded(self, table: MomentTable | None) -> Iterator[Candidate]:
+    def rounded(self, table: MomentTable | None, effort: int = 1) -> Iterator[Candidate]:
         """Feasible points from random rounding of the moments, or else from blind starts."""
-        factor = first_order_factor(table, self.members, self.domains)
+        factor = first_order_factor(table, self.members, self.domains, self.rng) if table else None
         if factor is None or not np.isfinite(factor).all():
             factor = np.diag(np.append(1.0, np.full(min(len(self.members), 15), 0.7)))
             extra = self.rng.standard_normal((len(self.members) + 1 - len(factor), len(factor)))
             factor = np.vstack([factor, 0.2 * extra])
-        for start in self._starts(factor):
+        for start in self._starts(factor, effort):
             if candidate := self.near(start):
                 yield candidate
             if time.monotonic() > self.deadline:
@@ -85,19 +101,16 @@ class PointSearch:
             if time.monotonic() < self.deadline and (candidate := self.near(start)):
                 yield candidate
 
-    def _starts(self, factor: Floats) -> Iterator[Floats]:
+    def _starts(self, factor: Floats, effort: int) -> Iterator[Floats]:
         problem, spins = self.problem, self.is_spin[self.members]
         unconstrained = not problem.inequalities.size and not problem.equalities.size
         if spins.all() and spins.any() and unconstrained and problem.is_quadratic:
-            from momentsos.recover.annealing import anneal  # keeps Numba off the import path
-
-            matrix = quadratic_matrix(problem.objective.flat, self.members).mid
-            starts = hyperplane_signs(factor, _HYPERPLANES, self.rng)
-            signs = anneal(matrix, starts, self.rng, self.deadline)
+            signs = self.annealer.search(hyperplane_signs(factor, _HYPERPLANES, self.rng), effort)
             yield signs[1:] * signs[0]
             return
-        points = gaussian_points(factor, _STARTS, self.rng)
-        points[1:, spins] = hyperplane_signs(factor, _STARTS - 1, self.rng)[:, 1:][:, spins]
+        count = 3 if self.is_large and self.polisher.is_constrained else _STARTS
+        points = gaussian_points(factor, count, self.rng)
+        points[1:, spins] = hyperplane_signs(factor, count - 1, self.rng)[:, 1:][:, spins]
         for point in points:
             if spins.any():
                 if not spins.all():

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
+from momentsos.algebra.fingerprints import Keys
 from momentsos.arrays import Floats
 from momentsos.model.certificate import Identity, Multiples
 from momentsos.model.moments import MomentTable
@@ -20,6 +21,12 @@ class Form(ABC):
     problem: Problem
     pattern: Pattern
     program: Program
+    moment_count: int
+
+    @property
+    @abstractmethod
+    def row_keys(self) -> Keys:
+        """A key for each constraint of (P), the same in every relaxation that has it."""
 
     @abstractmethod
     def estimate(self, solution: Solution) -> float:

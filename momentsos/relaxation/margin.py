@@ -71,4 +71,4 @@ def without_forced_zeros(problem: Problem, pattern: Pattern) -> Pattern:
         return pattern
     restricted = zip(pattern.blocks, kept, strict=True)
     blocks = [part for batch, keep in restricted for part in batch.restricted(keep)]
-    return Pattern.of(blocks, pattern.multipliers)
+    return Pattern.of(blocks, pattern.multipliers, pattern.symmetries)

@@ -4,15 +4,19 @@
 and products of affine forms reach the solver as factors. The constraints are, in order: a unit
 diagonal for 1 and the spins, the inequalities less their slacks, and the equalities' multiples.
 y holds their multipliers, and S is the Gram matrix.
+
+A linear equality a'(1, x) = 0 times every variable says X a = 0, which leaves (P) no interior. It
+is stated as a' X a = 0 instead, so that the solver works on that face.
 """
 
 import numpy as np
 
-from momentsos.algebra import Domain, Polynomial, Terms, concatenate
+from momentsos.algebra import Domain, Polynomial, concatenate
 from momentsos.algebra import monomials as mono
+from momentsos.algebra.fingerprints import Keys, polynomial_keys, scrambled
 from momentsos.algebra.quadratic import quadratic_forms
-from momentsos.arrays import Ints
-from momentsos.model.certificate import Identity, Squares
+from momentsos.arrays import Floats, Ints
+from momentsos.model.certificate import Identity, Multiples, Squares
 from momentsos.model.moments import FactoredMoments
 from momentsos.model.problem import Problem
 from momentsos.relaxation.forms import Form, multiples_of
@@ -25,15 +29,20 @@ def suits_matrix_form(problem: Problem, pattern: Pattern) -> bool:
     if not problem.is_quadratic or not pattern.blocks:
         return False
     (main, *scalars), members = pattern.blocks, problem.occurring
+    degrees = problem.equalities.flat.terms.degrees
     return bool(
         main.count == 1
         and main.unweighted.all()
         and np.array_equal(main.monomials, np.append(mono.PAD, members)[:, None])
         and all(batch.bases.shape[1:] == (1, 0) for batch in scalars)
         and all(batch.constraints.shape[1] == 1 for batch in scalars)
+        and not any(batch.unweighted.any() for batch in scalars)
         and all(
-            batch.bases.shape[2] + problem.equalities.flat.terms.degrees[batch.constraints].max()
-            <= 2
+            batch.bases.shape[1:] == (1, 0)
+            or (
+                batch.bases.shape[1:] == main.bases.shape[1:]
+                and (degrees[batch.constraints] == 1).all()
+            )
             for batch in pattern.multipliers
         )
         and Domain.BINARY not in problem.variables.domains[members]
@@ -55,7 +64,7 @@ class MatrixForm(Form):
         self._scalars = pattern.blocks[1:]
         weights = concatenate([[], *(problem.products(b.constraints) for b in self._scalars)])
         self._weight_scales = weights.flat.scales
-        polynomials = concatenate(
+        self._polynomials = polynomials = concatenate(
             [
                 with_margin(problem, pattern, margin).ravel(),
                 weights / self._weight_scales,
@@ -64,6 +73,7 @@ class MatrixForm(Form):
         )
         forms = quadratic_forms(polynomials.flat, problem.occurring)
         lifted_size, size = forms.vectors.mid.shape
+        self.moment_count = size * (size + 1) // 2 - len(units)
         matrices = np.where(forms.owners == 0, COST, len(units) + forms.owners - 1)
         groups = [
             BlockGroup(
@@ -85,6 +95,11 @@ class MatrixForm(Form):
         rhs = np.append(np.ones(len(units)), np.zeros(polynomials.size - 1))
         self.program = Program(tuple(groups), rhs)
 
+    @property
+    def row_keys(self) -> Keys:
+        own = polynomial_keys(self._polynomials.flat.terms)[1:]
+        return np.append(scrambled(self._units), own)
+
     def estimate(self, solution: Solution) -> float:
         return solution.primal_value
 
@@ -99,11 +114,29 @@ class MatrixForm(Form):
         squares = tuple(Squares(batch.constraints, batch.bases, roots) for batch in self._scalars)
         diagonal = -self._margin * np.append(0.0, ~problem.variables.bounded[problem.occurring])
         diagonal[self._units] = -of_units
-        return Identity(squares, multiples_of(problem, self.pattern, of_equalities), diagonal)
+        return Identity(squares, self._multiples(solution, of_equalities), diagonal)
+
+    def _multiples(self, solution: Solution, duals: Floats) -> tuple[Multiples, ...]:
+        problem, batches = self.problem, self.pattern.multipliers
+        if not batches or batches[0].size == 1:
+            return multiples_of(problem, self.pattern, duals)
+        # S is PSD on the face only. With P the projection on the normals A, take away multiples
+        # W'A + A'W that leave (I - P) S (I - P) and a moderate multiple of P.
+        linear, first = batches[0], len(solution.dual) - len(duals)
+        weights = np.append(-solution.dual, float(solution.status is not self.INFEASIBLE))
+        weights[first : first + linear.count] = 0.0
+        gram = self.program.groups[0].combination(weights).toarray()
+        equalities = problem.equalities[linear.constraints[:, 0]].flat
+        terms, normals = equalities.expanded, np.zeros((linear.count, linear.size))
+        places = mono.find(linear.bases[0], terms.monomials)
+        normals[terms.owners, places] = terms.coefficients.mid / equalities.scales[terms.owners]
+        inverse = np.linalg.pinv(normals, rtol=1e-10).T
+        crossed = inverse @ gram
+        doubled = 2 * crossed - (crossed @ inverse.T) @ normals - np.abs(gram).max() * inverse
+        return multiples_of(problem, self.pattern, np.append(doubled, duals[linear.count :]))
 
 
 def _equality_multiples(problem: Problem, batch: Batch) -> Polynomial:
     equalities = problem.equalities[batch.constraints[:, 0]]
-    monomials = Polynomial.of_terms(problem.variables, Terms.of_monomials(batch.monomials))
-    scaled = (equalities / equalities.flat.scales)[:, None]
-    return (scaled * monomials.reshape(batch.count, batch.size)).ravel()
+    scaled = equalities / equalities.flat.scales
+    return scaled * scaled if batch.size > 1 else scaled

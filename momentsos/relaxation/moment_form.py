@@ -7,6 +7,7 @@ coefficients of the multipliers. The program's value is minus the relaxation's.
 import numpy as np
 from scipy import sparse
 
+from momentsos.algebra.fingerprints import Keys, monomial_keys
 from momentsos.model.certificate import Identity, Squares
 from momentsos.model.moments import TabulatedMoments
 from momentsos.model.problem import Problem
@@ -25,6 +26,7 @@ class MomentForm(Form):
         self.problem, self.pattern = problem, pattern
         objective = with_margin(problem, pattern, margin).flat.expanded
         self._layout = layout = lay_out(problem, pattern, objective)
+        self.moment_count = len(layout.monomials) - 1
         groups = tuple(
             BlockGroup(
                 size=batch.size,
@@ -54,11 +56,16 @@ class MomentForm(Form):
         matrix = sparse.hstack(columns, format="csr")
         return FreeVariables(matrix[1:], matrix[:1].toarray()[0])
 
+    @property
+    def row_keys(self) -> Keys:
+        return monomial_keys(self._layout.monomials[1:])
+
     def estimate(self, solution: Solution) -> float:
         return -solution.dual_value
 
     def moments(self, solution: Solution) -> TabulatedMoments:
-        return TabulatedMoments(self._layout.monomials, np.append(1.0, -solution.dual))
+        values = np.append(1.0, -solution.dual)
+        return TabulatedMoments(self._layout.monomials, values, self.pattern.symmetries)
 
     def identity(self, solution: Solution) -> Identity:
         layout, pattern = self._layout, self.pattern

@@ -1,43 +1,60 @@
 """Choosing a solver, and what each one costs."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
 import psutil
 
 from momentsos.errors import InputError, TooLargeError
+from momentsos.linalg.clique_tree import front_flops
 from momentsos.linalg.threads import one_thread_pool
-from momentsos.sdp.program import Program
+from momentsos.sdp.fixed_diagonal import fixed_diagonal
+from momentsos.sdp.program import COST, Program
 from momentsos.sdp.solution import Settings, Solution
 
 SOLVERS = ("auto", "interior", "lowrank")
 _SMALLEST_FOR_LOWRANK = 50
 """Below this size `interior` is as quick, and more accurate."""
+_LONGEST_FOR_INTERIOR = 30.0
+"""Seconds, above which `lowrank` takes a program with inequalities, though it is less accurate."""
 _FLOPS = 6e10
 _ITERATIONS = 18
 
 
 @dataclass(frozen=True)
 class Dimensions:
-    """What decides the cost of a program. It can be known before the program is built."""
+    """What decides the cost of a program. It can be estimated before the program is built."""
 
     blocks: Mapping[int, int]
     constraints: int
-    free: int = 0
     entries: int = 0
     factors: int = 0
     fixed_diagonal: bool = False
+    fronts: Mapping[tuple[int, int], int] | None = None
+    """How many fronts of the Schur matrix have each number of own and shared rows. None: dense."""
+    entry_pairs: float | None = None
+    """The sum over the blocks of the square of their number of entries."""
 
     @staticmethod
     def of(program: Program) -> "Dimensions":
+        counts = [np.bincount(group.members[group.matrices != COST]) for group in program.groups]
+        tree = program.schur_tree
         return Dimensions(
             blocks=program.blocks,
             constraints=len(program.rhs),
-            free=0 if program.free is None else len(program.free.cost),
-            entries=sum(len(group.values) for group in program.groups),
+            entries=sum(len(group.values) for group in program.all_groups),
             factors=sum(group.lifted_size - group.size for group in program.groups),
-            fixed_diagonal=program.fixed_diagonal() is not None,
+            fixed_diagonal=fixed_diagonal(program) is not None,
+            fronts=Counter(zip(tree.own_counts.tolist(), tree.shared.sizes.tolist(), strict=True)),
+            entry_pairs=sum(float(np.square(count, dtype=np.float64).sum()) for count in counts),
         )
+
+    @property
+    def _fronts(self) -> list[tuple[int, int, int]]:
+        fronts = self.fronts or {(self.constraints, 0): 1}
+        return [(own, shared, count) for (own, shared), count in fronts.items()]
 
     def solver(self, requested: str) -> str:
         """Resolve "auto", and refuse a solver that cannot take the program."""
@@ -45,31 +62,38 @@ class Dimensions:
             raise InputError(f"unknown solver {requested!r}; choose from {', '.join(SOLVERS)}")
         if requested == "lowrank" and not self.fixed_diagonal:
             raise InputError(
-                "the lowrank solver needs one block with a fixed diagonal and no other "
-                "constraint, such as MaxCut at order 1; use the solver auto or interior"
+                "the lowrank solver needs one block with a fixed diagonal and otherwise only "
+                "inequalities, such as MaxCut at order 1; use the solver auto or interior"
             )
         if requested != "auto":
             return requested
-        suits = self.fixed_diagonal and self.constraints >= _SMALLEST_FOR_LOWRANK
-        return "lowrank" if suits else "interior"
+        if not self.fixed_diagonal or max(self.blocks) < _SMALLEST_FOR_LOWRANK:
+            return "interior"
+        is_plain = self.constraints == max(self.blocks)
+        return (
+            "lowrank"
+            if is_plain or self.seconds("interior") > _LONGEST_FOR_INTERIOR
+            else "interior"
+        )
 
     def memory(self, solver: str) -> int:
         """An estimate of the peak, in bytes."""
         if solver == "lowrank":
-            return 200 * self.entries + 2000 * self.constraints
+            return 200 * self.entries + 2000 * max(self.blocks)
         cells = sum(count * size**2 for size, count in self.blocks.items())
         lifted = (max(self.blocks, default=0) + self.factors) ** 2 if self.factors else 0
-        schur = self.constraints**2 * (3 if self.free else 1) + self.free**2
-        return 8 * (schur + 18 * cells + 4 * lifted) + 200 * self.entries
+        schur = sum(count * own * (own + shared) for own, shared, count in self._fronts)
+        work = max(((own + shared) ** 2 for own, shared, _ in self._fronts if shared), default=0)
+        return 8 * (schur + 2 * work + 18 * cells + 4 * lifted) + 200 * self.entries
 
     def seconds(self, solver: str) -> float:
         """A rough estimate of the time on two cores."""
         if solver == "lowrank":
             return 2e-5 * self.entries
-        constraints, free = self.constraints, min(self.free, self.constraints)
-        flops = (constraints - free) ** 3 / 3 + 4 * constraints * free * (constraints - free)
-        flops += sum(30 * count * size**3 for size, count in self.blocks.items())
-        assembly = min(self.entries * constraints, self.entries**2) * 2e-9
+        flops = sum(count * front_flops(own, shared) for own, shared, count in self._fronts)
+        flops += sum(count * size**2 * (30 * size + 4000) for size, count in self.blocks.items())
+        pairs = self.entries**2 if self.entry_pairs is None else self.entry_pairs
+        assembly = min(self.entries * self.constraints, pairs) * 1e-9
         return _ITERATIONS * (flops / _FLOPS + assembly)
 
     def require_memory(self, solver: str, limit: float | None, what: str, advice: str) -> None:
@@ -77,7 +101,7 @@ class Dimensions:
         allowed = 0.8 * psutil.virtual_memory().total if limit is None else limit * 1e9
         if self.memory(solver) > allowed:
             raise TooLargeError(
-                f"{what} has a block of size {_count(max(self.blocks))} and "
+                f"{what} has a block of size {_count(max(self.blocks, default=0))} and "
                 f"{_count(self.constraints)} constraints; the {solver} solver would need about "
                 f"{_count(-(-self.memory(solver) // 10**9))} GB, and the limit is "
                 f"{allowed / 1e9:.3g} GB. {advice}"
@@ -92,7 +116,7 @@ def _count(number: int) -> str:
 def solve(program: Program, solver: str = "auto", settings: Settings | None = None) -> Solution:
     """Solve a program with a built-in solver."""
     # Imported here to keep Numba off the import path.
-    if Dimensions.of(program).solver(solver) == "lowrank":
+    if solver != "interior" and Dimensions.of(program).solver(solver) == "lowrank":
         from momentsos.sdp.lowrank.solver import solve as run
     else:
         from momentsos.sdp.interior.solver import solve as run

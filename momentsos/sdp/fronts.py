@@ -2,12 +2,10 @@
 
 import numpy as np
 
-from momentsos.linalg.clique_tree import CliqueTree
+from momentsos.linalg.clique_tree import CliqueTree, front_flops
 from momentsos.sets import Sets
 
 _LARGEST_DENSE = 300
-_FLOPS_PER_COPY = 100
-_FLOPS_PER_FRONT = 30_000
 
 
 def front_tree(cliques: Sets, count: int) -> CliqueTree:
@@ -19,14 +17,9 @@ def front_tree(cliques: Sets, count: int) -> CliqueTree:
 
 def tree_flops(tree: CliqueTree) -> float:
     own, shared = tree.own_counts.astype(np.float64), tree.shared.sizes.astype(np.float64)
-    return sum(map(_front_flops, own.tolist(), shared.tolist()))
-
-
-def _front_flops(own: float, shared: float) -> float:
-    arithmetic = own**3 / 3 + own * shared * (own + shared)
-    return arithmetic + _FLOPS_PER_COPY * shared**2 + _FLOPS_PER_FRONT
+    return float(front_flops(own, shared).sum())
 
 
 def _is_quicker_united(own: int, shared: int, parent_own: int, parent_shared: int) -> bool:
-    apart = _front_flops(own, shared) + _front_flops(parent_own, parent_shared)
-    return _front_flops(own + parent_own, parent_shared) < apart
+    apart = front_flops(own, shared) + front_flops(parent_own, parent_shared)
+    return bool(front_flops(own + parent_own, parent_shared) < apart)

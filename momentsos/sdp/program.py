@@ -103,25 +103,15 @@ class Program:
 
     @cached_property
     def schur_tree(self) -> CliqueTree:
+        if len(self.rhs) and any(_meets_most(g, len(self.rhs)) for g in self.groups):
+            return CliqueTree.single(len(self.rhs))
         blocks = []
         for group in self.all_groups:
             listed = group.matrices != COST
             blocks.append(Sets.of_pairs(group.members[listed], group.matrices[listed], group.count))
         return front_tree(Sets.concatenate(blocks), len(self.rhs))
 
-    def fixed_diagonal(self) -> tuple[Ints, Floats] | None:
-        """If the constraints say no more than a_j X[j, j] = b_i > 0 for each j: i and a_j by j."""
-        if self.free is not None or len(self.groups) != 1 or self.groups[0].count != 1:
-            return None
-        group = self.groups[0]
-        listed = np.flatnonzero(group.matrices != COST)
-        listed = listed[np.argsort(group.rows[listed])]
-        every, constraints = np.arange(group.size), group.matrices[listed]
-        matches = (
-            len(self.rhs) == group.size
-            and np.array_equal(group.rows[listed], every)
-            and np.array_equal(group.columns[listed], every)
-            and np.array_equal(np.sort(constraints), every)
-            and (self.rhs[constraints] * group.values[listed] > 0).all()
-        )
-        return (constraints, group.values[listed]) if matches else None
+
+def _meets_most(group: BlockGroup, constraints: int) -> bool:
+    present = int(np.count_nonzero(np.bincount(group.matrices - COST)))
+    return group.count == 1 and present > constraints

@@ -54,6 +54,8 @@ class Settings:
     """`interior` stops once `Solution.error` is this small."""
     lowrank_tolerance: float = 1e-6
     """`lowrank` stops once the relative gap is this small; its primal value is then far closer."""
+    lowrank_updates: int | None = None
+    """If given, `lowrank` updates the weights of inequalities just this often."""
     acceptable_error: float = 5e-7
     """A run of `interior` that stalls with an error this small still counts as optimal."""
     ray_tolerance: float = 1e-8

@@ -9,7 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from momentsos.algebra import monomials as mono
+from momentsos.algebra.fingerprints import Keys, monomial_keys, scrambled
 from momentsos.arrays import Bools, Ints
+from momentsos.sets import Sets
 
 
 @dataclass(frozen=True)
@@ -46,11 +48,18 @@ class Batch:
 
     def restricted(self, keep: Bools) -> Iterator[Batch]:
         """Only the basis monomials marked in `keep`, in new batches by size."""
-        sizes = keep.sum(axis=1)
-        for size in np.unique(sizes):
-            chosen = sizes == size
-            rows = mono.trimmed(self.bases[chosen][keep[chosen]])
-            yield Batch(self.constraints[chosen], rows.reshape(chosen.sum(), size, rows.shape[1]))
+        return self.divided(Sets(np.cumsum(np.append(0, keep.sum(axis=1))), np.flatnonzero(keep)))
+
+    def divided(self, parts: Sets) -> Iterator[Batch]:
+        """An entry for each set of positions in `monomials`. A set stays within one basis."""
+        for _, positions in parts.by_size():
+            if positions.size:
+                rows = mono.trimmed(self.monomials[positions.ravel()])
+                bases = rows.reshape(*positions.shape, rows.shape[1])
+                yield Batch(self.constraints[positions[:, 0] // self.size], bases)
+
+    def take(self, chosen: Bools) -> Batch:
+        return Batch(self.constraints[chosen], self.bases[chosen])
 
 
 @dataclass(frozen=True)
@@ -59,15 +68,45 @@ class Pattern:
     """The product of an entry's inequalities, or 1 if it has none, times a sum of squares."""
     multipliers: tuple[Batch, ...]
     """An entry's one equality times any polynomial on its basis."""
+    symmetries: Keys | None = None
+    """The bits of the sign symmetries by which the blocks were split."""
 
     @staticmethod
-    def of(blocks: Iterable[Batch], multipliers: Iterable[Batch]) -> Pattern:
+    def of(
+        blocks: Iterable[Batch], multipliers: Iterable[Batch], symmetries: Keys | None = None
+    ) -> Pattern:
         """Join batches of equal size, which the solver can then treat together."""
-        return Pattern(_joined(blocks), _joined(multipliers))
+        return Pattern(_joined(blocks), _joined(multipliers), symmetries)
 
     @property
     def block_counts(self) -> dict[int, int]:
         return {batch.size: batch.count for batch in self.blocks}
+
+    def without_repeats(self) -> Pattern:
+        """Drop each block that is part of another with the same weight, and repeated multiples."""
+        multipliers: list[Batch] = []
+        for batch, numbers in zip(self.multipliers, _numbered(self.multipliers), strict=True):
+            multipliers += batch.restricted(numbers[1])
+        sets = Sets.concatenate([Sets.of_rows(numbers) for numbers, _ in _numbered(self.blocks)])
+        keep = np.zeros(len(sets), dtype=bool)
+        keep[sets.maximal()] = True
+        parts = np.split(keep, np.cumsum([batch.count for batch in self.blocks]))
+        return Pattern.of(map(Batch.take, self.blocks, parts), multipliers, self.symmetries)
+
+
+def _numbered(batches: tuple[Batch, ...]) -> Iterator[tuple[Ints, Bools]]:
+    """For each batch: a number for each (weight, monomial), and where it is first met."""
+    keys = [
+        (monomial_keys(batch.bases) + scrambled(monomial_keys(batch.constraints))[:, None]).ravel()
+        for batch in batches
+    ]
+    whole = np.concatenate([np.zeros(0, dtype=np.uint64), *keys])
+    _, first, numbers = np.unique(whole, return_index=True, return_inverse=True)
+    is_first, start = first[numbers] == np.arange(len(numbers)), 0
+    for batch in batches:
+        own, shape = slice(start, start + batch.count * batch.size), (batch.count, batch.size)
+        yield numbers[own].reshape(shape), is_first[own].reshape(shape)
+        start = own.stop
 
 
 def _joined(batches: Iterable[Batch]) -> tuple[Batch, ...]:

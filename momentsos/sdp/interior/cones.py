@@ -86,8 +86,10 @@ class Cones:
 
     def product(self, left: Floats, right: Floats) -> Floats:
         """Block by block, and free variable by free variable."""
-        free = left[self.cells :] * right[self.cells :]
-        return self.joined(self.blockwise(multiply, left, right), free)
+        product = np.empty(self.length)
+        product[self.cells :] = left[self.cells :] * right[self.cells :]
+        self.blockwise(multiply, left, right, product)
+        return product
 
     def symmetrized(self, vector: Floats) -> Floats:
         return self.joined(self.blockwise(symmetrized, vector), vector[self.cells :])

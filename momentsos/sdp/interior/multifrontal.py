@@ -21,7 +21,8 @@ class Fronts(NamedTuple):
     rows: Indices
     """Those of front k are rows[starts[k] : starts[k + 1]], and it owns the first pivots[k]."""
     pivots: Ints
-    parents: Ints
+    child_starts: Ints
+    children: Ints
     parent_places: Indices
     """Beside `rows`: where each row that a front does not own stands in its parent."""
     block_starts: Ints
@@ -32,20 +33,23 @@ class Fronts(NamedTuple):
 
 @njit(cache=True, nogil=True)
 def factorize(
+    chosen: Ints,
     fronts: Fronts,
     slots: Slots,
     primal: Floats,
     inverse: Floats,
     diagonal_scale: float,
     memory: tuple[NDArray[Any], NDArray[Any], NDArray[Any]],
-    scratch: tuple[Floats, Ints, Ints],
+    scratch: tuple[Floats, Ints],
     workspace: tuple[NDArray[np.uint8], NDArray[np.int32], NDArray[Any]],
 ) -> bool:
-    """Fill memory[0] with the factor. False if a pivot is not positive."""
+    """Fill in the rows of the factor, memory[0], that the chosen fronts own.
+
+    False if a pivot is not positive.
+    """
     factor, work, stack = memory
-    products, marks, waiting = scratch
-    depth = 0
-    for k in range(len(fronts.pivots)):
+    products, marks = scratch
+    for k in chosen:
         size, pivots = fronts.starts[k + 1] - fronts.starts[k], fronts.pivots[k]
         panel = factor[fronts.factor_starts[k] : fronts.factor_starts[k + 1]]
         front = (panel if size == pivots else work[: size * size]).reshape(size, size)
@@ -53,9 +57,7 @@ def factorize(
             front[i, i:].fill(0)
         for block in fronts.blocks[fronts.block_starts[k] : fronts.block_starts[k + 1]]:
             add_block(front, block, slots, primal, inverse, diagonal_scale, products, marks)
-        while depth and fronts.parents[waiting[depth - 1]] == k:
-            depth -= 1
-            child = waiting[depth]
+        for child in fronts.children[fronts.child_starts[k] : fronts.child_starts[k + 1]]:
             first = fronts.starts[child] + fronts.pivots[child]
             places = fronts.parent_places[first : fronts.starts[child + 1]]
             _extend_add(front, places, stack[fronts.stack_starts[child] :])
@@ -73,8 +75,6 @@ def factorize(
                 for j in range(len(row)):
                     target[j] = row[j]
                 top += 0 if i < pivots else len(row)
-            waiting[depth] = k
-            depth += 1
     return True
 
 

@@ -4,16 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from momentsos.arrays import Floats, Ints, run_starts
-from momentsos.linalg.clique_tree import CliqueTree
+from momentsos.arrays import Floats, Ints, run_starts, sum_by
+from momentsos.linalg.clique_tree import CliqueTree, front_flops
 from momentsos.linalg.fortran import workspace
+from momentsos.linalg.threads import in_threads, thread_count
 from momentsos.sdp.fronts import tree_flops
 from momentsos.sdp.interior.cones import Cones
 from momentsos.sdp.interior.kernels import Slots
 from momentsos.sdp.interior.multifrontal import Fronts, factorize, substitute
+from momentsos.sdp.interior.schedule import shares, stack_starts
 from momentsos.sets import Sets
 
 _FEWEST_FLOPS_FOR_SINGLE = 1e9
+_FLOPS_PER_PAIR = 30
 _HEAVY = 64
 """A slot with more entries is assembled first, so that few pairs have to walk through it."""
 
@@ -26,37 +29,49 @@ class Schur:
 
     def __init__(self, cones: Cones, tree: CliqueTree) -> None:
         self._order = np.argsort(tree.owners, kind="stable")
-        self._slots, self._fronts = _plan(cones, tree, np.argsort(self._order))
         self.flops, self._regularization = tree_flops(tree), 0.0
-        sizes, shared = tree.own_counts + tree.shared.sizes, tree.shared.sizes
-        self._lengths = (
-            int(self._fronts.factor_starts[-1]),
-            int(sizes[shared > 0].max(initial=0)) ** 2,
-            int((self._fronts.stack_starts + shared * (shared + 1) // 2).max()),
-        )
+        self._slots, homes = _slots(cones, tree, positions := np.argsort(self._order))
+        pairs = np.diff(self._slots.starts[self._slots.block_starts]).astype(np.float64) ** 2
+        own, shared = tree.own_counts.astype(np.float64), tree.shared.sizes
+        costs = front_flops(own, shared) + _FLOPS_PER_PAIR * sum_by(homes, pairs, len(tree))
+        self._parts = shares(tree, costs, thread_count())
+        self._fronts = _fronts(tree, positions, homes, self._parts)
+        sizes = (tree.own_counts + shared) * (shared > 0)
+        self._work_lengths = [int(sizes[part].max(initial=0)) ** 2 for part in self._parts]
+        self._stack_length = int((self._fronts.stack_starts + shared * (shared + 1) // 2).max())
         largest = int(self._slots.block_sizes.max(initial=0))
-        self._scratch = np.empty(3 * largest**2), np.full(largest, -1), np.arange(len(tree))
+        self._scratches = [(np.empty(3 * largest**2), np.full(largest, -1)) for _ in self._parts]
+        self.largest_front = int((tree.own_counts + shared).max())
         self._allocate(np.float32 if self.flops > _FEWEST_FLOPS_FOR_SINGLE else np.float64)
 
     def _allocate(self, dtype: Any) -> None:
-        self._memory: Any = tuple(np.empty(length, dtype) for length in self._lengths)
-        self._workspace, self.is_single = workspace(dtype), dtype is np.float32
+        self._factor = np.empty(self._fronts.factor_starts[-1], dtype)
+        stack = np.empty(self._stack_length, dtype)
+        self._memories = [
+            (self._factor, np.empty(length, dtype), stack) for length in self._work_lengths
+        ]
+        self.is_single = dtype is np.float32
 
     def use_double(self) -> None:
         self._allocate(np.float64)
 
     def factor(self, primal: Floats, inverse: Floats) -> None:
         """For lifted X and Z. Raises LinAlgError if M is more indefinite than rounding explains."""
-        while not factorize(
-            self._fronts,
-            self._slots,
-            primal,
-            inverse,
-            1 + self._regularization,
-            self._memory,
-            self._scratch,
-            self._workspace,
-        ):
+
+        def run(part: int) -> bool:
+            return factorize(
+                self._parts[part],
+                self._fronts,
+                self._slots,
+                primal,
+                inverse,
+                1 + self._regularization,
+                self._memories[part],
+                self._scratches[part],
+                workspace(self._factor.dtype),
+            )
+
+        while not (all(in_threads(run, len(self._parts) - 1)) and run(-1)):
             if self.is_single:
                 self.use_double()
             elif self._regularization > 1e-5:
@@ -66,13 +81,13 @@ class Schur:
 
     def solve(self, rhs: Floats) -> Floats:
         ordered, solution = rhs[self._order], np.empty(len(rhs))
-        substitute(self._fronts, self._memory[0], ordered)
+        substitute(self._fronts, self._factor, ordered)
         solution[self._order] = ordered
         return solution
 
 
-def _plan(cones: Cones, tree: CliqueTree, positions: Ints) -> tuple[Slots, Fronts]:
-    """`positions` numbers the constraints in the order of elimination."""
+def _slots(cones: Cones, tree: CliqueTree, positions: Ints) -> tuple[Slots, Ints]:
+    """With the front of each block. `positions` numbers the constraints in elimination order."""
     rows, entries, block_count = tree.cliques.relabelled(positions), cones.entries, len(cones.sizes)
     keys = entries.blocks * len(positions) + positions[entries.constraints]
     _, slot_of_entry, lengths = np.unique(keys, return_inverse=True, return_counts=True)
@@ -96,27 +111,23 @@ def _plan(cones: Cones, tree: CliqueTree, positions: Ints) -> tuple[Slots, Front
         columns=entries.columns[order].astype(np.uint32),
         halves=entries.halves[order],
     )
-    blocks = Sets.of_pairs(homes, np.arange(block_count), len(tree))
+    return slots, homes
+
+
+def _fronts(tree: CliqueTree, positions: Ints, homes: Ints, parts: list[Ints]) -> Fronts:
+    rows = tree.cliques.relabelled(positions)
+    blocks = Sets.of_pairs(homes, np.arange(len(homes)), len(tree))
+    children = Sets.of_rows(tree.parents[:, None]).transposed(len(tree))
     parent_places = rows.places(tree.parents.clip(min=0)[rows.owners], rows.items)
-    return slots, Fronts(
+    return Fronts(
         starts=rows.starts,
         rows=rows.items.astype(np.uint32),
         pivots=tree.own_counts,
-        parents=tree.parents,
+        child_starts=children.starts,
+        children=children.items,
         parent_places=parent_places.astype(np.uint32),
         block_starts=blocks.starts,
         blocks=blocks.items,
         factor_starts=np.cumsum(np.append(0, tree.own_counts * rows.sizes)),
-        stack_starts=_stack_starts(tree),
+        stack_starts=stack_starts(tree, parts),
     )
-
-
-def _stack_starts(tree: CliqueTree) -> Ints:
-    """Each packed Schur complement goes where those of its children were."""
-    starts, bases, top = [], dict[int, int](), 0
-    shapes = zip(tree.parents.tolist(), tree.shared.sizes.tolist(), strict=True)
-    for front, (parent, shared) in enumerate(shapes):
-        starts.append(bases.pop(front, top))
-        bases.setdefault(parent, starts[-1])
-        top = starts[-1] + shared * (shared + 1) // 2
-    return np.array(starts)

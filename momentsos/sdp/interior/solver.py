@@ -1,8 +1,11 @@
 """An infeasible primal-dual path-following method with Mehrotra's predictor and corrector."""
 
+from contextlib import nullcontext
+
 import numpy as np
 
 from momentsos.arrays import Floats
+from momentsos.linalg.threads import one_thread
 from momentsos.sdp.interior.cones import Cones
 from momentsos.sdp.interior.face import Face
 from momentsos.sdp.interior.iterate import Definite, Iterate
@@ -16,14 +19,18 @@ from momentsos.stopping import Stopped
 _MOST_ITERATIONS = 150
 _MOST_EXTRA_CORRECTORS = 4
 _MOST_REFINEMENTS_IN_SINGLE = 4
+_LARGE_BLOCK, _LARGE_FRONT = 150, 1200
+"""Below both sizes, the threads of BLAS cost more than they save."""
 _PATIENCE = 8
 """Iterations without progress by any measure, after which the run has stalled."""
 
 
 def solve(program: Program, settings: Settings) -> Solution:
     run = _Run(Face(program), settings)
+    largest_block = max(program.blocks, default=0)
+    is_fine = largest_block < _LARGE_BLOCK and run.schur.largest_front < _LARGE_FRONT
     try:
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), one_thread() if is_fine else nullcontext():
             return run.follow_path()
     except np.linalg.LinAlgError:
         return run.solution(Stopped.STALLED)

@@ -1,134 +1,124 @@
-"""Minimise <C, V V'> over V with unit rows, by overrelaxed coordinate descent.
+"""The low-rank solver: X = V V' with unit rows.
 
-Any V gives multipliers y_i = (C V V')_ii whose sum is the primal value. If C - Diag(y) + d I is
-positive definite, y - d is dual feasible and the gap is n d. A Cholesky factorisation tests that,
-so every solution returned is feasible on both sides, however early the run stops.
+The inequalities go into the cost with weights, which the method of multipliers finds. Whatever
+the weights, the descent on that cost ends in a feasible point of (D).
 """
 
-import math
-
 import numpy as np
-from scipy import sparse
 
 from momentsos.arrays import Floats
-from momentsos.linalg.definiteness import cholesky_succeeds
-from momentsos.sdp.lowrank.kernels import relax_rows
+from momentsos.sdp.lowrank.descent import Descent, sufficient_rank, unit_rows, widened
+from momentsos.sdp.lowrank.scaled import UnitProgram
 from momentsos.sdp.program import Program
 from momentsos.sdp.solution import Settings, Solution, SolverStatus
 from momentsos.stopping import Stopped
 
 _FIRST_RANK = 24
+_MOST_WARM_RANK = 96
 _FIRST_SWEEPS = 32
 _MOST_SWEEPS = 200_000
-_WORK_PER_CALL = 3e8
-"""Multiplications between two looks at the clock."""
-_LEAST_SHIFT = 1e-13
+_FIRST_UPDATES = 16
+_MOST_UPDATES = 5000
 
 
 def solve(program: Program, settings: Settings) -> Solution:
-    state = _Descent(program, settings)
+    run = _Run(UnitProgram(program), settings)
     try:
-        while state.sweeps < _MOST_SWEEPS:
-            goal = max(_FIRST_SWEEPS, int(1.3 * state.sweeps))
-            while state.sweeps < goal:
-                if stopped := settings.reason_to_stop(state.solution):
-                    return state.solution(stopped)
-                state.descend(goal)
-            if solution := state.converged_solution():
-                return solution
+        return run.with_inequalities() if len(run.weights) else run.descend(0.0)
     except KeyboardInterrupt:
-        return state.solution(Stopped.INTERRUPTED)
-    return state.solution(Stopped.STALLED)
+        return run.solution(Stopped.INTERRUPTED)
 
 
-class _Descent:
-    """The program scaled to a unit diagonal and entries of C up to 1, and the current V."""
+class _Run:
+    def __init__(self, program: UnitProgram, settings: Settings) -> None:
+        self.program, self.settings = program, settings
+        self.rng, count = np.random.default_rng(settings.seed), len(program.offsets)
+        if (start := settings.start) is None:
+            rank = min(_FIRST_RANK, sufficient_rank(program.size + count))
+            self.factor = unit_rows(self.rng.standard_normal((program.size, rank)))
+            self.weights = np.zeros(count)
+        else:
+            self.factor = self._resized(unit_rows(start.factors[0][0]))
+            self.weights = program.weights(start.dual)
+        self.slacks, self.iterations = np.zeros(count), 0
+        self.descent: Descent | None = None
 
-    def __init__(self, program: Program, settings: Settings) -> None:
-        fixed = program.fixed_diagonal()
-        assert fixed is not None
-        self.program, self.tolerance = program, settings.lowrank_tolerance
-        self.constraints, coefficients = fixed
-        self.lengths = np.sqrt(program.rhs[self.constraints] / coefficients)
-        stretch = sparse.diags_array(self.lengths)
-        cost = program.groups[0].combination(np.append(np.zeros(len(program.rhs)), 1.0))
-        cost = sparse.csr_array(stretch @ cost @ stretch)
-        self.diagonal = cost.diagonal()
-        cost = sparse.csr_array(cost - sparse.diags_array(self.diagonal))
-        self.scale = float(np.abs(cost.data).max(initial=0)) or 1.0
-        self.cost = cost / self.scale
-        self.pattern = self.cost.indptr.astype(np.int64), self.cost.indices.astype(np.uint32)
-        self.size = len(self.lengths)
-        # Some optimal X has a rank below sqrt(2 n) (Barvinok, Pataki); most have far less.
-        self.sufficient_rank = 8 * math.ceil(math.sqrt(2 * self.size + 2) / 8)
-        self.rng = np.random.default_rng(settings.seed)
-        rank = min(_FIRST_RANK, self.sufficient_rank)
-        self.factor = _unit_rows(self.rng.standard_normal((self.size, rank)))
-        self.sweeps = 0
+    def _resized(self, factor: Floats) -> Floats:
+        """On the principal axes that are in use, with a few to spare."""
+        weights, axes = np.linalg.eigh(factor.T @ factor)
+        used = int(np.count_nonzero(weights > 1e-3 * weights.mean()))
+        rank = min(max(16, 8 * ((used + 10) // 8)), _MOST_WARM_RANK)
+        factor = factor @ axes[:, -rank:]
+        return widened(factor, self.rng, rank - factor.shape[1])
 
-    def descend(self, goal: int) -> None:
-        work = (self.cost.nnz + 4 * self.size) * self.factor.shape[1]
-        end = min(goal, self.sweeps + math.ceil(_WORK_PER_CALL / work))
-        # A problem that needs k sweeps is best served by a weight of 2 - O(1 / k).
-        weights = 2 - 14 / (np.arange(self.sweeps, end) + 28)
-        relax_rows(*self.pattern, self.cost.data, self.factor, weights)
-        self.sweeps = end
+    def with_inequalities(self) -> Solution:
+        from momentsos.sdp.lowrank.multipliers import Multipliers  # compiles only where needed
 
-    def converged_solution(self) -> Solution | None:
-        """The solution if the gap has closed. Otherwise widen V if its rank is the obstacle."""
-        multipliers, least = self._multipliers()
-        allowed = 0.99 * self.tolerance * max(1.0, abs(self._value(multipliers))) / self.scale
-        shift = min(allowed, self.tolerance * abs(multipliers.sum())) / self.size
-        shift = max(shift, _LEAST_SHIFT)
-        if least > -shift and self._is_feasible(multipliers - 0.99 * shift):
-            return self._solution(multipliers, shift, Stopped.CONVERGED)
-        # Converged within the span of V but not outside it: better directions need more columns.
-        if least > -shift / 4 and self.factor.shape[1] < self.sufficient_rank:
-            extra = 0.02 * self.rng.standard_normal((self.size, 8))
-            self.factor = _unit_rows(np.hstack([self.factor, extra]))
-        return None
+        method, settings = Multipliers(self.program, self.factor, self.weights), self.settings
+        most, updates = settings.lowrank_updates or _MOST_UPDATES, 0
+        while True:
+            goal = settings.lowrank_updates or min(most, max(_FIRST_UPDATES, int(1.5 * updates)))
+            while updates < goal:
+                if stopped := settings.reason_to_stop(self.solution):
+                    return self.solution(stopped)
+                method.update(is_last=updates + 1 == goal)
+                updates, self.iterations, self.descent = updates + 1, self.iterations + 1, None
+                self.factor, self.weights, self.slacks = (
+                    method.factor,
+                    method.weights,
+                    method.slacks,
+                )
+            solution = self.descend(0.1 * float(self.weights @ np.abs(self.slacks)))
+            if solution.status is SolverStatus.OPTIMAL or solution.stopped is not Stopped.CONVERGED:
+                return solution
+            if updates >= most:
+                return solution if settings.lowrank_updates else self.solution(Stopped.STALLED)
+            method.factor = self._resized(method.factor)
+
+    def descend(self, affordable: float) -> Solution:
+        """Solve for the current weights, to the tolerance or to the gap `affordable`."""
+        descent, program, tolerance = self._descent(), self.program, self.settings.lowrank_tolerance
+        while descent.sweeps < _MOST_SWEEPS:
+            goal = max(_FIRST_SWEEPS, int(1.3 * descent.sweeps))
+            while descent.sweeps < goal:
+                if stopped := self.settings.reason_to_stop(self.solution):
+                    return self.solution(stopped)
+                descent.descend(goal)
+            value = descent.value - float(self.weights @ program.offsets)
+            size = min(0.99 * max(1.0, abs(program.value(value))) / program.scale, abs(value))
+            gap = max(tolerance * size / (2 if len(self.weights) else 1), affordable)
+            if (multipliers := descent.multipliers_within(gap)) is not None:
+                return self._solution(multipliers, Stopped.CONVERGED)
+        return self.solution(Stopped.STALLED)
+
+    def _descent(self) -> Descent:
+        if self.descent is None:
+            cost = self.program.penalized_cost(self.weights)
+            self.descent = Descent(cost, self.factor.copy(), self.rng)
+        return self.descent
 
     def solution(self, stopped: Stopped = Stopped.TIME_LIMIT) -> Solution:
-        multipliers, least = self._multipliers()
-        shift = max(-1.5 * least, 1e-9)
-        while not self._is_feasible(multipliers - 0.99 * shift):
-            shift *= 3
-        return self._solution(multipliers, shift, stopped)
+        return self._solution(self._descent().feasible_multipliers(), stopped)
 
-    def _multipliers(self) -> tuple[Floats, float]:
-        """y, and the least Rayleigh quotient of C - Diag(y) on the span of V."""
-        gradient = self.cost @ self.factor
-        multipliers = np.einsum("ik,ik->i", gradient, self.factor)
-        gradient -= multipliers[:, None] * self.factor
-        weights, axes = np.linalg.eigh(self.factor.T @ self.factor)
-        kept = weights > 1e-10 * weights[-1]
-        whitening = axes[:, kept] / np.sqrt(weights[kept])
-        projected = whitening.T @ (self.factor.T @ gradient) @ whitening
-        return multipliers, float(np.linalg.eigvalsh(projected)[0])
-
-    def _is_feasible(self, multipliers: Floats) -> bool:
-        return cholesky_succeeds(sparse.csr_array(self.cost - sparse.diags_array(multipliers)))
-
-    def _value(self, multipliers: Floats) -> float:
-        return float(self.scale * multipliers.sum() + self.diagonal.sum() + self.program.offset)
-
-    def _solution(self, multipliers: Floats, shift: float, stopped: Stopped) -> Solution:
-        dual = np.empty(self.size)
-        dual[self.constraints] = self.scale * (multipliers - shift) + self.diagonal
-        primal_value, dual_value = self._value(multipliers), self._value(multipliers - shift)
-        error = (primal_value - dual_value) / max(1.0, abs(primal_value))
+    def _solution(self, multipliers: Floats, stopped: Stopped) -> Solution:
+        program, weights, descent = self.program, self.weights, self._descent()
+        factor = self.factor if len(weights) else descent.factor
+        primal_value = program.value(float(np.vdot(program.cost @ factor, factor)))
+        dual_value = program.value(float(multipliers.sum() - weights @ program.offsets))
+        gap = abs(primal_value - dual_value) / max(1.0, abs(primal_value))
+        # A violation is harder to remove than it is costly, so it is judged ten times as mildly.
+        error = max(gap, -0.1 * float(self.slacks.min(initial=0)))
+        is_optimal = error <= self.settings.lowrank_tolerance and bool(
+            self.iterations or not len(weights)
+        )
         return Solution(
-            status=SolverStatus.OPTIMAL if error <= self.tolerance else SolverStatus.INACCURATE,
+            status=SolverStatus.OPTIMAL if is_optimal else SolverStatus.INACCURATE,
             stopped=stopped,
-            factors=((self.lengths[:, None] * self.factor)[None],),
+            factors=program.factors(factor, self.slacks),
             free=np.zeros(0),
-            dual=dual / self.program.rhs,
+            dual=program.dual(multipliers, weights),
             primal_value=primal_value,
             dual_value=dual_value,
             error=error,
-            iterations=self.sweeps,
+            iterations=self.iterations or descent.sweeps,
         )
-
-
-def _unit_rows(matrix: Floats) -> Floats:
-    return np.asarray(matrix / np.linalg.norm(matrix, axis=1, keepdims=True))

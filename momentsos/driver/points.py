@@ -1,0 +1,64 @@
+"""Looking for feasible points and minimisers after a solve."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from momentsos.driver.ledger import Ledger
+from momentsos.driver.proving import Outcome
+from momentsos.driver.reporting import Findings
+from momentsos.model.moments import MomentTable
+from momentsos.recover.search import PointSearch
+
+
+@dataclass(frozen=True)
+class Scout:
+    search: PointSearch
+    ledger: Ledger
+    findings: Findings
+    wants_all: bool
+
+    def look(self, outcome: Outcome | None, effort: int = 1) -> None:
+        """Try the atoms of the moments, then rounding. `effort` lengthens a search over spins."""
+        moments = outcome.moments if outcome else None
+        if outcome and moments and self._take_atoms(outcome, moments):
+            return
+        for number, candidate in enumerate(self.search.rounded(moments, effort)):
+            self.ledger.candidates.append(candidate)
+            if self.search.is_large and (self.ledger.is_closed or not moments):
+                break
+            # The mean comes first, and can meet an absolute tolerance without being a minimiser.
+            if number and self.ledger.is_closed:
+                break
+
+    def _take_atoms(self, outcome: Outcome, moments: MomentTable) -> bool:
+        """Whether the moments are flat, with an atom that attains the relaxation's value."""
+        ledger, findings = self.ledger, self.findings
+        atoms = self.search.atoms(moments, outcome.relaxation.clique_sets)
+        found = [self.search.near(atom) for atom in atoms.points]
+        polished = [candidate for candidate in found if candidate]
+        ledger.candidates += polished
+        attained = [
+            candidate for candidate in polished if ledger.agrees(candidate, outcome.estimate)
+        ]
+        if attained and not findings.minimizers_complete:
+            findings.minimizers = self.search.distinct(attained)
+            if atoms.flat and len(attained) == len(found):
+                findings.minimizers_complete = self._is_exhaustive(outcome)
+        return bool(attained) and atoms.flat
+
+    def _is_exhaustive(self, outcome: Outcome) -> bool:
+        """Whether the atoms of flat moments are all the minimisers, as far as can be seen.
+
+        Only an accurate interior-point solution has the greatest rank, and so every atom. An atom
+        of tiny weight can still hide below the rank threshold, so a search tries to find one.
+        """
+        ledger, search = self.ledger, self.search
+        undetermined = np.delete(ledger.frame.scale, search.members).any()
+        if not self.wants_all or undetermined or not ledger.is_closed:
+            return False
+        if not outcome.is_accurate or outcome.relaxation.solver != "interior":
+            return False
+        ledger.candidates += [*search.rounded(outcome.moments), *search.scattered()]
+        rivals, atoms = filter(ledger.is_optimal, ledger.candidates), self.findings.minimizers
+        return all(any(search.is_near(rival, atom) for atom in atoms) for rival in rivals)

@@ -1,0 +1,63 @@
+"""The method of multipliers, which finds the weights of the inequalities."""
+
+import numpy as np
+from scipy import sparse
+
+from momentsos.arrays import Floats, sum_by
+from momentsos.sdp.lowrank.quasi_newton import Pairs, minimize
+from momentsos.sdp.lowrank.scaled import UnitProgram
+
+_MEMORY = 4
+_STEPS, _LAST_STEPS = 30, 200
+"""Quasi-Newton steps before an update of the weights. The bound that weights give is only as good
+as the minimisation before them, so the last one is long."""
+_PENALTY = 0.3
+"""Relative to the mean cost of a pair."""
+_ACTIVE_SHARE = 0.1
+"""How much of the penalty's greatest curvature is expected at a row."""
+
+
+class Multipliers:
+    def __init__(self, program: UnitProgram, factor: Floats, weights: Floats) -> None:
+        self.factor, self.weights, self.slacks = factor, weights, np.zeros(len(weights))
+        size, rows, upper = program.size, program.rows, sparse.triu(program.cost, format="coo")
+        both = np.append(
+            upper.row.astype(np.int64) * size + upper.col,
+            program.pairs[0] * size + program.pairs[1],
+        )
+        cells, places = np.unique(both, return_inverse=True)
+        costs, columns = (
+            sum_by(places[: upper.nnz], 2 * upper.data, len(cells)),
+            places[upper.nnz :][rows.indices],
+        )
+        ends = np.stack(np.divmod(cells, size))
+        lefts, rights = ends.astype(np.uint32)
+        self._pairs = Pairs(
+            lefts,
+            rights,
+            costs,
+            rows.indptr.astype(np.uint32),
+            columns.astype(np.uint32),
+            rows.data,
+            program.offsets,
+        )
+        typical = 2 * float(np.abs(upper.data).mean()) if upper.nnz else 1.0
+        self._penalty = _PENALTY * typical
+        fields = np.sqrt(sum_by(ends.ravel(), np.tile(costs**2, 2), size))
+        loads = sum_by(ends.ravel(), np.tile(sum_by(columns, rows.data**2, len(cells)), 2), size)
+        self._scales = 1 / (fields + _ACTIVE_SHARE * self._penalty * loads + 1e-3 * typical)
+
+    def update(self, *, is_last: bool) -> None:
+        history = np.empty((2, _MEMORY, self.factor.size), dtype=np.float32)
+        steps = _LAST_STEPS if is_last else _STEPS
+        minimize(
+            self._pairs,
+            self.weights,
+            self._penalty,
+            self._scales,
+            self.factor,
+            self.slacks,
+            steps,
+            history,
+        )
+        self.weights = (self.weights - self._penalty * self.slacks).clip(min=0)

@@ -1,0 +1,130 @@
+"""Sets of variables, each with an order and constraints. They make a Pattern of full bases."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from momentsos.algebra import Domain
+from momentsos.algebra import monomials as mono
+from momentsos.arrays import Bools, Ints
+from momentsos.model.problem import Problem
+from momentsos.sets import Sets
+from momentsos.sparsity.equalities import modulo_equalities
+from momentsos.sparsity.pattern import Batch, Pattern
+from momentsos.sparsity.supports import supports
+
+
+@dataclass(frozen=True)
+class Cover:
+    """Each set has a moment matrix of its order. A pair (constraint, set) adds the constraint's
+    localising matrix, or its multiples, on that set."""
+
+    sets: Sets
+    orders: Ints
+    inequalities: Ints
+    equalities: Ints
+
+    @staticmethod
+    def holding(problem: Problem, sets: Sets, orders: Ints | int) -> Cover:
+        """Each constraint goes to every set that holds its variables."""
+        orders = np.broadcast_to(orders, len(sets))
+        pairs = []
+        for part in problem.parts[1:]:
+            roomy = np.flatnonzero(part.simplified.degrees < 2 * orders.max(initial=0))
+            numbers, holders = sets.supersets(supports(part.take(roomy)))
+            pairs.append(np.column_stack([roomy[numbers], holders]))
+        return Cover(sets, orders, *pairs)
+
+    @staticmethod
+    def concatenate(parts: Sequence[Cover]) -> Cover:
+        shifts = np.cumsum([0] + [len(part.sets) for part in parts])[:, None] * [0, 1]
+        return Cover(
+            Sets.concatenate([part.sets for part in parts]),
+            np.concatenate([part.orders for part in parts]),
+            np.concatenate([part.inequalities + shifts[k] for k, part in enumerate(parts)]),
+            np.concatenate([part.equalities + shifts[k] for k, part in enumerate(parts)]),
+        )
+
+    def block_entries(self, problem: Problem) -> tuple[Ints, Ints, Ints]:
+        """The constraint (-1 for none), the set and the degree of each block but the scalars."""
+        numbers, homes = self.inequalities.T
+        halves = (
+            self.orders[homes] - (problem.inequalities.flat.simplified.degrees[numbers] + 1) // 2
+        )
+        return (
+            np.append(np.full(len(self.sets), -1), numbers[halves > 0]),
+            np.append(np.arange(len(self.sets)), homes[halves > 0]),
+            np.append(self.orders, halves[halves > 0]),
+        )
+
+    def multiplier_entries(self, problem: Problem) -> tuple[Ints, Ints, Ints]:
+        numbers, homes = self.equalities.T
+        room = 2 * self.orders[homes] - problem.equalities.flat.simplified.degrees[numbers]
+        return numbers[room > 0], homes[room > 0], room[room > 0]
+
+    def pattern(self, problem: Problem, *, reduced: bool = False) -> Pattern:
+        """A constraint that no set has room for gets a constant multiplier.
+
+        With `reduced`, the blocks leave out what the equalities of their set make dependent.
+        """
+        blocks, multipliers = self.block_entries(problem), self.multiplier_entries(problem)
+        _, inequalities, equalities = (part.simplified.degrees for part in problem.parts)
+        relations = Sets.of_pairs(self.equalities[:, 1], self.equalities[:, 0], len(self.sets))
+        lowest = np.full(len(self.sets), np.iinfo(np.int64).max)
+        np.minimum.at(lowest, relations.owners, equalities[relations.items])
+        special = reduced & (lowest[blocks[1]] <= blocks[2])
+        return Pattern.of(
+            [
+                *self._batches(problem, blocks, ~special),
+                *self._reduced_batches(problem, np.stack(blocks)[:, special], relations),
+                _scalars(inequalities, blocks[0]),
+            ],
+            [
+                *self._batches(problem, multipliers, np.ones(len(multipliers[0]), dtype=bool)),
+                _scalars(equalities, multipliers[0]),
+            ],
+        )
+
+    def _batches(
+        self, problem: Problem, entries: tuple[Ints, Ints, Ints], chosen: Bools
+    ) -> Iterator[Batch]:
+        numbers, homes, degrees = (array[chosen] for array in entries)
+        for which, bases in bases_on(self.sets, homes, degrees, problem.variables.domains):
+            yield Batch(numbers[which, None], bases)
+
+    def _reduced_batches(self, problem: Problem, entries: Ints, relations: Sets) -> Iterator[Batch]:
+        numbers, homes, degrees = entries
+        kinds, kind_of = np.unique(np.column_stack([homes, degrees]), axis=0, return_inverse=True)
+        sharers = Sets.of_pairs(kind_of, np.arange(len(homes)), len(kinds))
+        for (home, degree), which in zip(kinds.tolist(), sharers, strict=True):
+            basis = mono.basis(self.sets[home], degree, problem.variables.domains)
+            basis = modulo_equalities(basis, problem.equalities.flat.take(relations[home]))
+            yield Batch.sharing(basis, numbers[which])
+
+
+def _scalars(degrees: Ints, placed: Ints) -> Batch:
+    # A constant constraint has nothing to add; presolve has seen to one that is false.
+    return Batch.sharing(mono.constant(), np.setdiff1d(np.flatnonzero(degrees), placed))
+
+
+def bases_on(sets: Sets, homes: Ints, degrees: Ints, domains: Ints) -> Iterator[tuple[Ints, Ints]]:
+    """The bases up to degrees[k] on sets[homes[k]], as (which k, their bases) for each shape."""
+    is_real = domains[sets.items] == Domain.REAL
+    reals = np.bincount(sets.owners[is_real], minlength=len(sets))
+    shapes, shape_of = mono.unique(np.column_stack([sets.sizes[homes], reals[homes], degrees]))
+    spins_first = sets.items[np.lexsort((is_real, sets.owners))]
+    for number, (size, real, degree) in enumerate(shapes.tolist()):
+        which = np.flatnonzero(shape_of == number)
+        local = np.repeat([Domain.SPIN, Domain.REAL], [size - real, real])
+        template = mono.basis(np.arange(size), degree, local)
+        distinct, repeats = np.unique(homes[which], return_inverse=True)
+        members = spins_first[sets.starts[distinct, None] + np.arange(size)]
+        bases = np.column_stack([members, np.full(len(members), mono.PAD)])[:, template]
+        if 0 < real < size:
+            rows = np.sort(bases, axis=2).reshape(-1, template.shape[1])
+            keys = mono.sort_keys(rows, np.repeat(np.arange(len(members)), len(template)))
+            bases = rows[np.argsort(keys)].reshape(bases.shape)
+        yield which, bases[repeats]

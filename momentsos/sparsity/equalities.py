@@ -1,0 +1,36 @@
+"""Bases modulo equalities."""
+
+import numpy as np
+from scipy import linalg
+
+from momentsos.algebra import Factored
+from momentsos.algebra import monomials as mono
+from momentsos.arrays import Ints
+
+
+def modulo_equalities(basis: Ints, equalities: Factored) -> Ints:
+    """Drop monomials that the equalities express through the others.
+
+    The relaxation keeps its value. Left in, they would make the block singular at every feasible
+    point, and the interior-point method would lose half its digits.
+    """
+    degrees, domains = equalities.simplified.degrees, equalities.variables.domains
+    room = basis.shape[1] - degrees
+    usable = np.flatnonzero((room >= 0) & (degrees > 0))
+    if not len(usable):
+        return basis
+    terms = equalities.take(usable).expanded
+    pairs, multiples = np.nonzero(mono.degrees(basis) <= room[usable, None])
+    rows, chosen = terms.terms_of(pairs)
+    products = mono.multiply(terms.monomials[chosen], basis[multiples[rows]], domains)
+    columns = mono.find(basis, products)
+    relations = np.zeros((len(pairs), len(basis) + 1))
+    values = terms.coefficients.mid / equalities.scales[usable][terms.owners]
+    np.add.at(relations, (rows, columns), values[chosen])
+    # The weights prefer to drop high degrees, and always keep the constant.
+    weights = np.where(mono.degrees(basis) > 0, 2.0 ** mono.degrees(basis), 0.0)
+    relations = relations[relations[:, -1] == 0, :-1] * weights
+    triangle, pivots = linalg.qr(relations, mode="r", pivoting=True)
+    pivot_sizes = np.abs(np.diagonal(triangle))
+    rank = np.count_nonzero(pivot_sizes > 1e-9 * pivot_sizes.max(initial=0))
+    return mono.trimmed(np.delete(basis, pivots[:rank], axis=0))

@@ -1,0 +1,83 @@
+"""Sign symmetries: changes of sign of some variables that leave the problem as it is.
+
+They form a vector space over GF(2). Each variable gets 64 bits, which say whether 64 random
+symmetries flip it, and a monomial's signature is the XOR of its variables' bits. Monomials of
+different signatures need not share a block, and a moment whose signature is not 0 can be 0.
+"""
+
+import numpy as np
+
+from momentsos.algebra import Domain
+from momentsos.algebra import monomials as mono
+from momentsos.algebra.fingerprints import Keys, scrambled, signatures
+from momentsos.arrays import Ints, run_starts
+from momentsos.model.problem import Problem
+from momentsos.sets import Sets
+from momentsos.sparsity.pattern import Batch, Pattern
+
+_MOST_FOR_ELIMINATION = 20_000
+"""Long relations. With more, their variables are taken to have no symmetry."""
+
+
+def sign_symmetries(problem: Problem) -> Keys:
+    """The bits of each variable."""
+    count = len(problem.variables)
+    objective, inequalities, equalities = (part.simplified for part in problem.parts)
+    if (
+        max(terms.monomials.max(initial=0) for terms in (objective, inequalities, equalities))
+        >= count
+    ):
+        return np.zeros(count, dtype=np.uint64)
+    # An equality may change its sign as a whole, so its terms need only agree with its first.
+    firsts = equalities.monomials[np.searchsorted(equalities.owners, equalities.owners)]
+    agreements = np.hstack([equalities.monomials, firsts])
+    rows = mono.concatenate([objective.monomials, inequalities.monomials, agreements])
+    return _random_solution(rows, count)
+
+
+def _random_solution(rows: Ints, count: int) -> Keys:
+    """Bits whose XOR over each row is 0. Relations of one or two unknowns are merged away first."""
+    labels = np.arange(count)
+    while True:
+        rows = mono.unique(mono.normalized(rows, np.full(count, Domain.SPIN)))[0]
+        degrees = mono.degrees(rows)
+        short = mono.with_width(rows[(degrees > 0) & (degrees <= 2)], 2)
+        if not len(short) and len(rows) > _MOST_FOR_ELIMINATION:
+            short = mono.with_width(np.unique(rows)[:, None], 2)
+        if not len(short):
+            break
+        # Node 0 stands for the padding, whose bits are 0.
+        classes = Sets.of_rows(short + 1).components(count + 1)
+        _, leaders = np.unique(classes, return_index=True)
+        merged = np.append(leaders[classes[1:]] - 1, mono.PAD)
+        labels, rows = merged[labels], merged[rows[degrees > 2]]
+    bits = scrambled(np.arange(1, count + 1))
+    pivots: dict[int, set[int]] = {}
+    for row in rows.tolist():
+        relation = set(row) - {mono.PAD}
+        while relation and (last := max(relation)) in pivots:
+            relation ^= pivots[last]
+        if relation:
+            pivots[last] = relation
+    for last in sorted(pivots):
+        bits[last] ^= np.bitwise_xor.reduce(bits[list(pivots[last])])
+    return np.append(bits, np.uint64(0))[labels]
+
+
+def split_by_sign(problem: Problem, pattern: Pattern, bits: Keys) -> Pattern:
+    """The relaxation keeps its value: the average of a solution's mirror images is a solution."""
+    if not bits.any():
+        return pattern
+    blocks: list[Batch] = []
+    for batch in pattern.blocks:
+        keys = signatures(batch.monomials, bits)
+        members = np.repeat(np.arange(batch.count), batch.size)
+        order = np.lexsort((keys, members))
+        starts = np.union1d(run_starts(keys[order].view(np.int64)), run_starts(members))
+        blocks += batch.divided(Sets(np.append(starts, len(order)), order))
+    terms, multipliers = problem.equalities.flat.simplified, list[Batch]()
+    own = np.zeros(terms.size, dtype=np.uint64)
+    own[terms.owners] = signatures(terms.monomials, bits)
+    for batch in pattern.multipliers:
+        multipliers += batch.restricted(signatures(batch.bases, bits) == own[batch.constraints])
+    return Pattern.of(blocks, multipliers, bits)

@@ -1,0 +1,1 @@
+"""From the current moments to the next Pattern: adaptive cuts and subsets."""

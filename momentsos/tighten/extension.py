@@ -1,0 +1,80 @@
+"""How clearly moments fail to extend to the next order on small subsets.
+
+For each subset: the least t such that its blocks plus t I are PSD, and its equalities hold to
+within t, for some choice of the moments that are not yet known. The subsets have nothing in common,
+so one block-diagonal program answers for all.
+"""
+
+import numpy as np
+
+from momentsos import sdp
+from momentsos.algebra.terms import NO_TERMS
+from momentsos.arrays import Floats, Ints
+from momentsos.model.moments import MomentTable
+from momentsos.model.problem import Problem
+from momentsos.relaxation.entries import lay_out
+from momentsos.sparsity.cover import Cover, bases_on
+from momentsos.sparsity.pattern import Batch, Pattern
+
+_TOLERANCE = 1e-4
+_SIZE_COST = 1e-6
+"""On the traces. It keeps the unknown moments finite where no constraint does."""
+
+
+def extension_gaps(problem: Problem, cover: Cover, table: MomentTable, deadline: float) -> Floats:
+    domains, count = problem.variables.domains, len(cover.sets)
+    batches: list[list[Batch]] = [[], []]
+    homes = []
+    kinds = cover.block_entries(problem), cover.multiplier_entries(problem)
+    for found, (numbers, sets, degrees) in zip(batches, kinds, strict=True):
+        for which, bases in bases_on(cover.sets, sets, degrees, domains):
+            found.append(Batch(numbers[which, None], bases))
+            homes.append(sets[which])
+    layout = lay_out(problem, Pattern(tuple(batches[0]), tuple(batches[1])), NO_TERMS)
+    known = table.of(layout.monomials)
+    parts = list(zip([*layout.blocks, *layout.multipliers], homes, strict=True))
+    keys = [own[entries.members] * len(known) + entries.moments for entries, own in parts]
+    unknowns = np.unique(np.concatenate(keys))
+    unknowns = unknowns[np.isnan(known[unknowns % len(known)])]
+
+    # In the terms of (D), y lists t for each subset and then the unknown moments.
+    groups = []
+    for number, ((entries, own), batch) in enumerate(
+        zip(parts, [*batches[0], *batches[1]], strict=True)
+    ):
+        given = known[entries.moments]
+        matrices = np.where(
+            np.isnan(given), count + np.searchsorted(unknowns, keys[number]), sdp.COST
+        )
+        values = entries.values * np.where(np.isnan(given), -1.0, given)
+        if number < len(layout.blocks):
+            values = values * np.where(entries.rows == entries.columns, 1, 2)
+            cells = entries.members, entries.rows, entries.columns
+            groups.append(_loosened(batch.size, own, matrices, cells, values))
+        else:
+            corner = np.zeros_like(entries.rows)
+            cells = entries.members * batch.size + entries.rows, corner, corner
+            own = np.repeat(own, batch.size)
+            groups += [_loosened(1, own, matrices, cells, side * values) for side in (1, -1)]
+    rhs = np.append(-np.ones(count), np.zeros(len(unknowns)))
+    for group in groups:
+        on_diagonal = (group.rows == group.columns) & (group.matrices != sdp.COST)
+        np.add.at(rhs, group.matrices[on_diagonal], _SIZE_COST * group.values[on_diagonal])
+    settings = sdp.Settings(interior_tolerance=_TOLERANCE, deadline=deadline)
+    return sdp.solve(sdp.Program(tuple(groups), rhs), "interior", settings).dual[:count]
+
+
+def _loosened(
+    size: int, subsets: Ints, matrices: Ints, cells: tuple[Ints, Ints, Ints], values: Floats
+) -> sdp.BlockGroup:
+    """Blocks with these entries, plus their subset's t times the identity."""
+    members, diagonal = np.divmod(np.arange(len(subsets) * size), size)
+    return sdp.BlockGroup(
+        size,
+        len(subsets),
+        np.append(matrices, subsets[members]),
+        np.append(cells[0], members),
+        np.append(cells[1], diagonal),
+        np.append(cells[2], diagonal),
+        np.append(values, -np.ones(len(members))),
+    )
