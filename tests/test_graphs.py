@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from truth import sign_vectors
 
 import momentsos as ms
-from momentsos.algebra.fingerprints import signatures
+from momentsos.algebra import monomials as mono
+from momentsos.algebra.fingerprints import monomial_keys, signatures
 from momentsos.linalg.ordering import minimum_fill_ranks
 from momentsos.sdp.interior.schedule import shares
 from momentsos.sets import Sets
@@ -106,3 +107,9 @@ def test_sign_symmetries_are_those_found_by_enumeration(seed):
     for subset in sign_vectors(6) > 0:
         is_invariant = all(signs[subset].prod() > 0 for signs in group)
         assert (signatures(np.flatnonzero(subset), bits) == 0) == is_invariant
+
+
+def test_fingerprints_tell_monomials_apart():
+    for count, degree in ((1500, 2), (40, 4), (3, 60)):
+        basis = mono.basis(np.arange(count), degree, np.zeros(count, dtype=np.int64))
+        assert len(np.unique(monomial_keys(basis))) == len(basis)

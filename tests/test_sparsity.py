@@ -135,6 +135,18 @@ def test_reductions_keep_the_value_that_clarabel_finds_without_them(seed, kind, 
     assert value(problem, order=2, sparsity=sparsity) == pytest.approx(expected, rel=1e-4, abs=1e-4)
 
 
+@settings(max_examples=10)
+@given(seeds, st.sampled_from([{"order": 2, "sparsity": "both"}, {"level": 2}]))
+def test_splitting_the_blocks_of_a_wide_ball_keeps_the_value(seed, options):
+    rng, x = np.random.default_rng(seed), ms.variables("x", 6)
+    objective = rng.normal(size=5) @ (x[1:] * x[:-1]) + rng.normal(size=6) @ x ** rng.choice([1, 2])
+    problem = ms.minimize(objective, [x @ x <= 1, x[0] * x[1] >= 0.1 * x[2]])
+    outline = ms.relax(problem, **options)
+    assert outline.solved_blocks != outline.blocks
+    expected = -clarabel_value(assemble(outline.problem, outline.outline).program)
+    assert value(problem, **options) == pytest.approx(expected, rel=1e-4, abs=1e-4)
+
+
 def test_a_rule_of_ones_own_sees_its_site_and_the_last_moments():
     problem, seen = ms.maxcut(nx.complete_graph(7)), []
 
@@ -168,8 +180,9 @@ def test_rounds_add_the_subsets_that_the_moments_suggest():
         return [site.clique] if site.moments and site.moments(problem.x[0]) > 0 else []
 
     assert value(problem, level=2, subsets=rule) < -0.1
-    assert value(problem, level=2, subsets=rule, rounds=2) == pytest.approx(0, abs=1e-6)
-    assert value(problem, subsets="multi-order") == pytest.approx(0, abs=1e-6)
+    second = pytest.approx(value(problem, order=2), abs=1e-6)
+    assert value(problem, level=2, subsets=rule, rounds=2) == second
+    assert value(problem, subsets="multi-order") == second
 
 
 def test_ordered_and_cyclic_subsets_are_those_of_the_definition():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,18 +11,22 @@ from numpy.typing import NDArray
 
 from momentsos.algebra.monomials import PAD
 from momentsos.algebra.terms import Terms
-from momentsos.arrays import Ints
+from momentsos.arrays import Bools, Ints
 
 Keys = NDArray[np.uint64]
+_SEED = 0x243F6A8885A308D3
 
 
 def scrambled(numbers: NDArray[Any]) -> Keys:
-    """The output function of SplitMix64, which takes 0 to 0."""
-    keys = numbers.astype(np.uint64)
+    """SplitMix64's output for each number as a position in its stream; 0 for 0.
+
+    Without the seed, doubling a number would often double its key, and so confuse x^2 with a y.
+    """
+    keys = numbers.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(_SEED)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         keys ^= keys >> np.uint64(shift)
         keys *= np.uint64(factor)
-    return keys ^ (keys >> np.uint64(31))
+    return np.asarray((keys ^ (keys >> np.uint64(31))) * (numbers != 0))
 
 
 def monomial_keys(rows: Ints) -> Keys:
@@ -71,6 +76,20 @@ class Index:
     def __init__(self, keys: Keys) -> None:
         self._order = np.argsort(keys)
         self._sorted = keys[self._order]
+
+    @cached_property
+    def _sieve(self) -> tuple[np.uint64, Bools]:
+        """A table by leading bits, which turns most absent keys away without a search."""
+        bits = len(self._sorted).bit_length() + 4
+        table = np.zeros(2**bits, dtype=bool)
+        table[self._sorted >> np.uint64(64 - bits)] = True
+        return np.uint64(64 - bits), table
+
+    def contains(self, queries: Keys) -> Bools:
+        shift, table = self._sieve
+        found = table[(queries >> shift).view(np.int64)]
+        found[found] = self.find(queries[found]) >= 0
+        return found
 
     def find(self, queries: Keys) -> Ints:
         """A position of each query, or -1."""

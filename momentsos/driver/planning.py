@@ -16,6 +16,7 @@ from momentsos.model.problem import Problem
 from momentsos.presolve import presolve
 from momentsos.presolve.bound_products import implying_balls
 from momentsos.relaxation.assembly import least_moment_dimensions, matrix_dimensions
+from momentsos.relaxation.decoupling import decoupled
 from momentsos.relaxation.sizing import clique_dimensions
 from momentsos.sdp import Dimensions
 from momentsos.sets import Sets
@@ -124,6 +125,8 @@ class Planner:
             bits = self.symmetries if problem is self.problem else sign_symmetries(problem)
             pattern = split_by_sign(problem, pattern, bits).without_repeats()
             self._require_memory(choice, least_moment_dimensions(problem, pattern), "interior")
+            if choice.has_term_graphs or choice.refinement:
+                pattern = decoupled(problem, pattern)
         relaxation = Relaxation(derivation, options, choice, cliques.sets, outline, pattern)
         self._require_memory(choice, relaxation.dimensions, relaxation.solver)
         return relaxation

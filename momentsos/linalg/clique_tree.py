@@ -46,7 +46,9 @@ class CliqueTree:
         return CliqueTree(np.zeros(count, dtype=np.int64), Sets.of([[]]), np.array([-1]))
 
     @staticmethod
-    def extending(cliques: Sets, count: int, *, minimum_fill: bool = False) -> CliqueTree:
+    def extending(
+        cliques: Sets, count: int, *, minimum_fill: bool = False, external: bool = True
+    ) -> CliqueTree:
         """The maximal cliques of a chordal graph on `count` nodes that contains `cliques`."""
         if not count or cliques.sizes.max(initial=0) == count:
             return CliqueTree.single(count)
@@ -59,7 +61,7 @@ class CliqueTree:
                 raise TooLargeError(f"min-fill takes at most {limit} nodes; use min-degree")
             ranks = ordering.minimum_fill_ranks(cliques.starts, cliques.items, count)
         steps, starts, items = ordering.eliminate(
-            cliques.starts, cliques.items.copy(), holders.starts, holders.items, ranks
+            cliques.starts, cliques.items.copy(), holders.starts, holders.items, ranks, external
         )
         shared = Sets(starts, items)
         parents = np.full(len(shared), len(shared))

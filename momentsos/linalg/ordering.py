@@ -6,16 +6,22 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from momentsos.arrays import Ints
 
+_EXACT_WORK, _FIRST_EXACT_WORK = 256, 100_000_000
+"""Overlapping cliques make the approximate degree too high. It is counted exactly where that takes
+this few visits for one node, or at the start for all nodes."""
+
 
 @njit(cache=True, nogil=True)
 def eliminate(
-    starts: Ints, pool: Ints, holder_starts: Ints, holders: Ints, ranks: Ints
+    starts: Ints, pool: Ints, holder_starts: Ints, holders: Ints, ranks: Ints, external: bool
 ) -> tuple[Ints, Ints, Ints]:
     """Eliminate the nodes of a union of cliques, by least `ranks` or, if none, by least degree.
 
     The cliques are (starts, pool), and (holder_starts, holders) lists those of each node. This is
     the approximate minimum degree method of Amestoy, Davis and Duff: eliminating a node replaces
     its cliques by their union, so no edge is ever stored, and nodes in the same cliques are fused.
+    An `external` degree leaves out a node's fused twins. That suits meshes, but can add edges to a
+    graph that needs none.
 
     Returns the step at which each node went, and as (starts, items) the neighbours left by each.
     """
@@ -28,7 +34,7 @@ def eliminate(
     holder_ends, holders = holder_starts[1:].copy(), holders.copy()
     weights, fused_next, fused_last = np.ones(count, np.int64), np.arange(count), np.arange(count)
     steps, marks, hashes = np.zeros(count, np.int64), np.zeros(count, np.int64), np.arange(count)
-    twins = np.zeros(count, np.int64) - 1
+    twins, stamps, stamp = np.zeros(count, np.int64) - 1, np.zeros(count, np.int64), np.int64(0)
     rest_starts, rests = np.zeros(count + 1, np.int64), np.zeros(count, np.int64)
     # Doubly linked lists of nodes by score; entry count + s is the head of the list for score s.
     after, before = np.arange(2 * count + 1), np.arange(2 * count + 1)
@@ -36,6 +42,11 @@ def eliminate(
         degree = 0
         for clique in holders[holder_starts[node] : holder_ends[node]]:
             degree += clique_weights[clique] - 1
+        if not len(ranks) and degree < max(_EXACT_WORK, _FIRST_EXACT_WORK // count):
+            own, stamp = holders[holder_starts[node] : holder_ends[node]], stamp + 1
+            degree = max(
+                0, _weight_beyond(own, begins, ends, pool, weights, marks, 0, stamps, stamp) - 1
+            )
         _link(after, before, node, count + (ranks[node] if len(ranks) else min(degree, count)))
 
     step, remaining, least = 0, count, 0
@@ -101,14 +112,43 @@ def eliminate(
         for node in union:
             twins[hashes[node]] = -1
             if weights[node]:
-                degree = clique_weights[new] - weights[node]
-                for clique in holders[holder_starts[node] : holder_ends[node] - 1]:
+                own, degree, work = holders[holder_starts[node] : holder_ends[node] - 1], 0, 0
+                for clique in own:
                     degree += outside[clique]
-                score = ranks[node] if len(ranks) else min(degree, remaining - weights[node])
+                    work += ends[clique] - begins[clique]
+                if len(own) > 1 and work < _EXACT_WORK:
+                    stamp += 1
+                    degree = _weight_beyond(
+                        own, begins, ends, pool, weights, marks, step, stamps, stamp
+                    )
+                degree += clique_weights[new] - (weights[node] if external else 1)
+                score = ranks[node] if len(ranks) else min(degree, remaining)
                 _link(after, before, node, count + score)
                 least = min(least, score)
         step += 1
     return steps, rest_starts[: step + 1], rests[: rest_starts[step]]
+
+
+@njit(cache=True, nogil=True)
+def _weight_beyond(
+    cliques: Ints,
+    begins: Ints,
+    ends: Ints,
+    pool: Ints,
+    weights: Ints,
+    marks: Ints,
+    step: int,
+    stamps: Ints,
+    stamp: np.int64,
+) -> int:
+    """The weight of the nodes in these cliques, each counted once, but for the marked ones."""
+    total = 0
+    for clique in cliques:
+        for node in pool[begins[clique] : ends[clique]]:
+            if marks[node] <= step and stamps[node] != stamp:
+                stamps[node] = stamp
+                total += weights[node]
+    return total
 
 
 @njit(cache=True, nogil=True)

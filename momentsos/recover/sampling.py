@@ -59,6 +59,9 @@ def _chained_deviations(
         covariances[:, rows, columns] = covariances[:, columns, rows] = np.where(
             np.isfinite(known), known, rows == columns
         )
+        # Unknown or unconstrained entries can make it indefinite, and then the gains explode.
+        roots = _root(covariances)
+        covariances = roots @ roots.mT
         cross = covariances[:, given:, :given]
         gains = cross @ np.linalg.pinv(covariances[:, :given, :given], rtol=1e-6, hermitian=True)
         noise = _root(covariances[:, given:, given:] - gains @ cross.mT) @ rng.standard_normal(
@@ -67,7 +70,7 @@ def _chained_deviations(
         steps |= dict(zip(which.tolist(), zip(gains, noise, strict=True), strict=True))
     for clique in reversed(range(len(tree))):
         gain, noise = steps[clique]
-        samples[own_sets[clique]] = gain @ samples[tree.shared[clique]] + noise
+        samples[own_sets[clique]] = (gain @ samples[tree.shared[clique]] + noise).clip(-1e6, 1e6)
     return samples
 
 

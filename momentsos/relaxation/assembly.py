@@ -11,6 +11,7 @@ from momentsos.relaxation.moment_form import MomentForm
 from momentsos.sdp import Dimensions
 from momentsos.sparsity.pattern import Pattern
 
+_FEW_CUTS = 1500
 _SMALLEST_FOR_ANY_CUTS = 30
 """From this size on, spins stay in the matrix form, where `lowrank` carries any number of cuts."""
 
@@ -28,7 +29,9 @@ def matrix_dimensions(problem: Problem, pattern: Pattern) -> Dimensions | None:
     size, units = pattern.blocks[0].size, len(unit_positions(problem))
     others = sum(batch.count for batch in pattern.blocks[1:] + pattern.multipliers)
     is_fixed = units == size > 1 and not pattern.multipliers and not problem.parts[1].forms.size
-    if others > size * (size + 1) // 2 and not (is_fixed and size >= _SMALLEST_FOR_ANY_CUTS):
+    if others > size * (size + 1) // 2 and not (
+        is_fixed and (size >= _SMALLEST_FOR_ANY_CUTS or others <= _FEW_CUTS)
+    ):
         return None
     return Dimensions(
         blocks=pattern.block_counts,

@@ -10,7 +10,7 @@ import numpy as np
 
 from momentsos.algebra import monomials as mono
 from momentsos.algebra.fingerprints import Keys, monomial_keys, scrambled
-from momentsos.arrays import Bools, Ints
+from momentsos.arrays import Bools, Ints, run_starts
 from momentsos.sets import Sets
 
 
@@ -58,6 +58,13 @@ class Batch:
                 bases = rows.reshape(*positions.shape, rows.shape[1])
                 yield Batch(self.constraints[positions[:, 0] // self.size], bases)
 
+    def classified(self, classes: Ints) -> Iterator[Batch]:
+        """An entry for each class within each basis. `classes` has a number for each monomial."""
+        members = np.repeat(np.arange(self.count), self.size)
+        order = np.lexsort((classes.ravel(), members))
+        starts = np.union1d(run_starts(classes.ravel()[order]), run_starts(members))
+        return self.divided(Sets(np.append(starts, len(order)), order))
+
     def take(self, chosen: Bools) -> Batch:
         return Batch(self.constraints[chosen], self.bases[chosen])
 
@@ -82,12 +89,16 @@ class Pattern:
     def block_counts(self) -> dict[int, int]:
         return {batch.size: batch.count for batch in self.blocks}
 
+    def nodes(self) -> list[Ints]:
+        """For each batch of blocks, a number for each monomial, the same under the same weight."""
+        return [numbers for numbers, _ in _numbered(self.blocks)]
+
     def without_repeats(self) -> Pattern:
         """Drop each block that is part of another with the same weight, and repeated multiples."""
         multipliers: list[Batch] = []
         for batch, numbers in zip(self.multipliers, _numbered(self.multipliers), strict=True):
             multipliers += batch.restricted(numbers[1])
-        sets = Sets.concatenate([Sets.of_rows(numbers) for numbers, _ in _numbered(self.blocks)])
+        sets = Sets.concatenate(list(map(Sets.of_rows, self.nodes())))
         keep = np.zeros(len(sets), dtype=bool)
         keep[sets.maximal()] = True
         parts = np.split(keep, np.cumsum([batch.count for batch in self.blocks]))

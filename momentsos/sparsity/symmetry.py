@@ -10,7 +10,7 @@ import numpy as np
 from momentsos.algebra import Domain
 from momentsos.algebra import monomials as mono
 from momentsos.algebra.fingerprints import Keys, scrambled, signatures
-from momentsos.arrays import Ints, run_starts
+from momentsos.arrays import Ints
 from momentsos.model.problem import Problem
 from momentsos.sets import Sets
 from momentsos.sparsity.pattern import Batch, Pattern
@@ -70,11 +70,7 @@ def split_by_sign(problem: Problem, pattern: Pattern, bits: Keys) -> Pattern:
         return pattern
     blocks: list[Batch] = []
     for batch in pattern.blocks:
-        keys = signatures(batch.monomials, bits)
-        members = np.repeat(np.arange(batch.count), batch.size)
-        order = np.lexsort((keys, members))
-        starts = np.union1d(run_starts(keys[order].view(np.int64)), run_starts(members))
-        blocks += batch.divided(Sets(np.append(starts, len(order)), order))
+        blocks += batch.classified(signatures(batch.bases, bits).view(np.int64))
     terms, multipliers = problem.equalities.flat.simplified, list[Batch]()
     own = np.zeros(terms.size, dtype=np.uint64)
     own[terms.owners] = signatures(terms.monomials, bits)

@@ -62,7 +62,7 @@ def _divided(problem: Problem, batch: Batch, support: Index, method: str) -> Ite
         return iter([batch])
     edges = []
     for members, rows, keys in _products(problem, batch):
-        which, columns = np.nonzero(support.find(keys) >= 0)
+        which, columns = np.nonzero(support.contains(keys))
         ends = np.column_stack([rows[which], columns]) + batch.size * members[which, None]
         edges.append(ends[rows[which] < columns])
     graph = Sets.of_rows(mono.unique(np.concatenate(edges))[0])
@@ -86,7 +86,7 @@ def _useful_multiples(problem: Problem, batch: Batch, support: Index) -> tuple[B
     members, weights = _term_prints(problem.equalities[batch.constraints[:, 0]])
     keys = (weights[:, None] * Prints.of(batch.bases, problem.variables.domains)[members]).keys
     keep = np.zeros((batch.count, batch.size), dtype=bool)
-    which, columns = np.nonzero(support.find(keys) >= 0)
+    which, columns = np.nonzero(support.contains(keys))
     keep[members[which], columns] = True
     return keep, keys[keep[members]]
 
