@@ -49,6 +49,7 @@ def test_extensions_are_chordal_with_these_maximal_cliques(seed, method, merge):
     given_cliques = random_cliques(seed)
     tree = chordal_extension(Sets.of(given_cliques), 25, method)
     if merge:
+        tree = tree.centred(np.random.default_rng(seed).uniform(1, 2, len(tree)))
         tree = tree.merged(lambda own, _, *parent: own + sum(parent) <= 6)
     extension = graph_of(tree.cliques)
     assert nx.is_chordal(extension)

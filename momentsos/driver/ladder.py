@@ -25,6 +25,7 @@ _LONGEST_FACTOR = 20
 class Ladder:
     def __init__(self, planner: Planner) -> None:
         self.planner, self.options, self._seconds = planner, planner.options, dict[Choice, float]()
+        self._built: dict[Choice, Relaxation] = {}
 
     def seconds(self, choice: Choice) -> float:
         """An estimate for a relaxation on full bases."""
@@ -34,6 +35,19 @@ class Ladder:
                 self._seconds[choice] = estimate.seconds(estimate.solver(self.options.solver))
             except InputError:  # the solver that was asked for cannot take it
                 self._seconds[choice] = math.inf
+        return self._seconds[choice]
+
+    def built(self, choice: Choice) -> Relaxation:
+        if choice not in self._built:
+            self._built = {choice: self.planner.plan(choice)}
+        return self._built[choice]
+
+    def closer_seconds(self, choice: Choice) -> float:
+        """Where the time limit hangs on it, the estimate from the program itself."""
+        rough, limit = self.seconds(choice), self.options.seconds
+        if choice.has_cliques and limit / 2 < rough < 3 * limit and limit > 10 * CHEAP:
+            with suppress(TooLargeError):
+                self._seconds[choice] = self.built(choice).seconds
         return self._seconds[choice]
 
     def complete(self, order: int, patience: float = CHEAP) -> Choice:

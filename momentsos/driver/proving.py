@@ -52,9 +52,15 @@ class Prover:
         self.settings, self.report = settings, report
         self.next_report = time.monotonic() + _FIRST_REPORT
 
-    def solve(self, relaxation: Relaxation, previous: Outcome | None = None) -> Outcome:
-        """A round that follows `previous` starts from there, and `lowrank` cuts it short."""
-        pruned, settings = relaxation.pruned(), self.settings
+    def solve(
+        self, relaxation: Relaxation, previous: Outcome | None = None, enough: float = 0.0
+    ) -> Outcome:
+        """A round that follows `previous` starts from there, and `lowrank` cuts it short.
+
+        `enough` is a relative error below which accuracy is of no use.
+        """
+        tolerance = max(self.settings.interior_tolerance, enough)
+        pruned, settings = relaxation.pruned(), replace(self.settings, interior_tolerance=tolerance)
         if previous is not None and previous.solution is not None:
             start = warm_start(pruned.form, previous.relaxation.form, previous.solution)
             settings = replace(settings, start=start, lowrank_updates=_UPDATES_PER_ROUND)

@@ -131,15 +131,13 @@ class _Run:
             before = self._standing()
             for rung in ladder.rungs(order):
                 self._require_time(rung)
-                outcome = self._attempt(
-                    self.planner.plan(rung) if isinstance(rung, Choice) else rung
-                )
+                outcome = self._attempt(ladder.built(rung) if isinstance(rung, Choice) else rung)
                 self._stop_if_finished()
-            following = ladder.seconds(ladder.complete(order + 1))
+            following = ladder.closer_seconds(ladder.complete(order + 1))
             if ladder.is_worth_dense(
                 outcome.relaxation.choice, min(following, self.options.seconds / 2)
             ):
-                outcome = self._attempt(self.planner.plan(Choice(order, "dense")))
+                outcome = self._attempt(ladder.built(Choice(order, "dense")))
                 self._stop_if_finished()
             if following > CHEAP and not self.ledger.is_closed:
                 budget = following / 5 if following < self.options.seconds else math.inf
@@ -200,9 +198,9 @@ class _Run:
         self, relaxation: Relaxation, previous: Outcome | None = None, effort: int = 1
     ) -> Outcome:
         self.stage, scout = str(relaxation.choice), self.scout
-        if relaxation.seconds > _LONG and not self.ledger.candidates and not self.findings.last:
+        if relaxation.seconds > _LONG and not self.findings.last and not scout.search.is_slow:
             scout.look(None)
-        outcome = self.prover.solve(relaxation, previous)
+        outcome = self.prover.solve(relaxation, previous, self._useful_error(relaxation))
         self.findings.add(outcome, self.ledger.record(outcome.certificate))
         if self.ledger.is_infeasible:
             raise _Stop(Stopped.CONVERGED)
@@ -216,6 +214,18 @@ class _Run:
         if outcome.was_cut_short:
             raise _Stop(outcome.stopped)
         return outcome
+
+    def _useful_error(self, relaxation: Relaxation) -> float:
+        """A long solve of an automatic run need not resolve much less than the objective's step."""
+        best, options = self.ledger.best, self.options
+        if (
+            best is None
+            or not options.is_automatic
+            or options.minimizers == "all"
+            or relaxation.seconds < _LONG
+        ):
+            return 0.0
+        return min(1e-4, 0.02 * self.ledger.step / max(1.0, abs(best.cost)))
 
     def _stop_if_finished(self) -> None:
         if self._is_finished():

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from momentsos.arrays import Ints
+from momentsos.arrays import Floats, Ints
 from momentsos.errors import TooLargeError
 from momentsos.sets import Sets
 
@@ -91,6 +91,30 @@ class CliqueTree:
         for child, parent in enumerate(self.parents.tolist()):
             heights[parent] = max(heights[parent], heights[child] + 1)
         return np.array(heights[:-1])
+
+    def centred(self, costs: Floats) -> CliqueTree:
+        """The same cliques, with the costliest tree rooted where its cost splits most evenly.
+
+        A chain that hangs from one end has no two branches that threads could take at once.
+        """
+        weights, parents = costs.tolist(), self.parents.tolist()
+        for child, parent in enumerate(parents):
+            if parent >= 0:
+                weights[parent] += weights[child]
+        half = max(weights) / 2
+        path = [next(clique for clique, weight in enumerate(weights) if weight > half)]
+        while parents[path[-1]] >= 0:
+            path.append(parents[path[-1]])
+        # Each edge of the path turns round, and keeps its separator.
+        turned, separators = self.parents.copy(), np.arange(len(self))
+        turned[path], separators[path] = [-1, *path[:-1]], [path[-1], *path[:-1]]
+        order = np.append(np.delete(np.arange(len(self)), path), path[::-1])
+        cliques, shared = self.cliques.take(order), self.shared.take(separators[order])
+        is_own = shared.places(cliques.owners, cliques.items) < 0
+        owners = np.empty_like(self.owners)
+        owners[cliques.items[is_own]] = cliques.owners[is_own]
+        numbers = np.append(np.argsort(order), -1)
+        return CliqueTree(owners, shared, numbers[turned[order]]).merged(lambda *_: False)
 
     def merged(self, rule: MergeRule) -> CliqueTree:
         """Unite a child with its parent where the rule says so, or where it contains the parent."""

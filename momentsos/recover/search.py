@@ -42,6 +42,7 @@ class PointSearch:
         self.is_large = len(self.members) > _MOST_FOR_ALL_STARTS
         self.rng = np.random.default_rng(seed)
         self.polisher = Polisher(problem, deadline)
+        self.is_slow = self.is_large and self.polisher.is_constrained
 
     @cached_property
     def flips(self) -> FlipSearch:
@@ -108,7 +109,7 @@ class PointSearch:
             signs = self.annealer.search(hyperplane_signs(factor, _HYPERPLANES, self.rng), effort)
             yield signs[1:] * signs[0]
             return
-        count = 3 if self.is_large and self.polisher.is_constrained else _STARTS
+        count = 3 if self.is_slow else _STARTS
         points = gaussian_points(factor, count, self.rng)
         points[1:, spins] = hyperplane_signs(factor, count - 1, self.rng)[:, 1:][:, spins]
         for point in points:

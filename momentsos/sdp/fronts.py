@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from momentsos.arrays import Floats
 from momentsos.linalg.clique_tree import CliqueTree, front_flops
 from momentsos.sets import Sets
 
@@ -12,12 +13,16 @@ def front_tree(cliques: Sets, count: int) -> CliqueTree:
     """The fronts for a matrix that is dense on each clique, united where that saves time."""
     if count <= _LARGEST_DENSE or cliques.sizes.max(initial=0) > 0.9 * count:
         return CliqueTree.single(count)
-    return CliqueTree.extending(cliques, count).merged(_is_quicker_united)
+    tree = CliqueTree.extending(cliques, count)
+    return tree.centred(_costs(tree)).merged(_is_quicker_united)
 
 
 def tree_flops(tree: CliqueTree) -> float:
-    own, shared = tree.own_counts.astype(np.float64), tree.shared.sizes.astype(np.float64)
-    return float(front_flops(own, shared).sum())
+    return float(_costs(tree).sum())
+
+
+def _costs(tree: CliqueTree) -> Floats:
+    return np.asarray(front_flops(tree.own_counts.astype(np.float64), tree.shared.sizes))
 
 
 def _is_quicker_united(own: int, shared: int, parent_own: int, parent_shared: int) -> bool:

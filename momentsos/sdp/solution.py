@@ -66,7 +66,10 @@ class Settings:
     start: Start | None = None
     monitor: Monitor | None = None
 
-    def reason_to_stop(self, current: Callable[[], Solution]) -> Stopped | None:
+    def reason_to_stop(
+        self, current: Callable[[], Solution], next_seconds: float = 0.0
+    ) -> Stopped | None:
+        """`next_seconds` is how long the next step is expected to take."""
         if self.monitor is not None and self.monitor(current):
             return Stopped.CONVERGED
-        return Stopped.TIME_LIMIT if time.monotonic() >= self.deadline else None
+        return Stopped.TIME_LIMIT if time.monotonic() + next_seconds >= self.deadline else None

@@ -1,5 +1,6 @@
 """An infeasible primal-dual path-following method with Mehrotra's predictor and corrector."""
 
+import time
 from contextlib import nullcontext
 
 import numpy as np
@@ -51,6 +52,7 @@ class _Run:
         self.last_progress = 0
 
     def follow_path(self) -> Solution:
+        seconds = 0.0
         while self.best.error > self.settings.interior_tolerance:
             for status, error in self.current.ray_errors.items():
                 if error <= self.settings.ray_tolerance:
@@ -58,9 +60,11 @@ class _Run:
                     return self.face.restore(ray)
             if self._has_stalled():
                 return self.solution(Stopped.STALLED)
-            if stopped := self.settings.reason_to_stop(self.solution):
+            if stopped := self.settings.reason_to_stop(self.solution, seconds):
                 return self.solution(stopped)
-            self.current = self._next()
+            began, self.current = time.monotonic(), self._next()
+            # The first step may include compiling.
+            seconds = time.monotonic() - began if self.current.number > 1 else 0.0
             if self._is_best(self.current):
                 self.best = self.current
         return self.solution(Stopped.CONVERGED)
