@@ -38,7 +38,7 @@ def draw(relaxation: Relaxation, graph: str, ax: Any) -> Any:
     try:
         from matplotlib import pyplot
     except ImportError:
-        raise InputError("drawing needs Matplotlib: pip install 'momentsos[plot]'") from None
+        raise InputError("drawing needs Matplotlib: pip install matplotlib") from None
     ax = ax or pyplot.subplots(figsize=(7, 6))[1]
     _paint(ax, labels, _graph(given), cliques)
     ax.set_title(f"{graph} graph: {len(cliques):,} cliques of up to {cliques.sizes.max():,}")

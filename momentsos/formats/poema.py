@@ -79,7 +79,7 @@ def _variables(document: dict[str, Any]) -> Variables:
         require_variable_count(count)
         return Variables.named([f"x{i}" for i in range(1, count + 1)])
     names = _field(document, "variables", list, "the file")
-    if document.get("nvar", len(names)) != len(names):
+    if "nvar" in document and _field(document, "nvar", (int, float), "the file") != len(names):
         raise InputError(f"nvar is {document['nvar']!r}, but {len(names)} variables are named")
     return Variables.named([str(name) for name in names])
 

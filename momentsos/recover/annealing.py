@@ -14,6 +14,7 @@ _VISITS = 40_000_000
 _RUNS = 16
 _MOST_EFFORT = 4
 _DENSE_DEGREE = 10
+_DENSE_SWEEPS = 600
 _VISITS_PER_CALL = 4_000_000
 
 
@@ -32,15 +33,22 @@ class Annealer:
             self.couplings.indptr.astype(np.int64),
             self.couplings.indices.astype(np.int64),
         )
+        self._is_sparse = upper.nnz < _DENSE_DEGREE * len(self.best)
         # The typical field on a spin among random neighbours sets the temperatures.
         fields = np.sqrt(self.couplings.power(2).sum(axis=1))
         self._typical = float(np.median(fields[fields > 0])) if fields.any() else 1.0
 
     def search(self, starts: Floats, effort: int) -> Floats:
         """From the best rows of `starts`. Every other run stays cool, and so near its start."""
-        size, runs = len(self.best), _RUNS * min(effort, _MOST_EFFORT)
+        size = len(self.best)
         visits = size + self.couplings.nnz // 32
-        sweeps = max(20, min(10 * size, _VISITS // (_RUNS * visits)))
+        runs = (
+            _RUNS
+            if self._is_sparse
+            else int(np.clip(_VISITS // (_DENSE_SWEEPS * visits), 2, _RUNS))
+        )
+        sweeps = max(20, min(10 * size, _VISITS // (runs * visits)))
+        runs *= min(effort, _MOST_EFFORT)
         for number, signs in enumerate(starts[np.argsort(self._energies(starts))[:runs]]):
             schedule = np.linspace(0.6 if number % 2 else 0.35, 0.1, sweeps) * self._typical
             for part in np.array_split(schedule, 1 + sweeps * visits // _VISITS_PER_CALL):
@@ -63,7 +71,7 @@ class Annealer:
         """Take the better signs, then flip each connected region where that follows the others."""
         pair = np.array([other, self.best])
         best, other = pair[np.argsort(self._energies(pair), kind="stable")]
-        if len(self._edges) < _DENSE_DEGREE * len(best):
+        if self._is_sparse:
             agree = best == other
             inside = agree[self._edges[:, 0]] == agree[self._edges[:, 1]]
             regions = Sets.of_rows(self._edges[inside]).components(len(best))

@@ -1,0 +1,92 @@
+"""The cases of each suite. Paths are below the data folder."""
+
+import csv
+from dataclasses import dataclass, field
+from pathlib import Path
+
+SDP_PEERS = ("csdp", "sdpa")
+
+
+@dataclass(frozen=True)
+class Case:
+    kind: str
+    """A subcommand, "expression", or a name in `models.MODELS`."""
+    source: str
+    """A file, an objective, or a model's size."""
+    options: dict[str, int | str] = field(default_factory=dict)
+    reference: float | None = None
+    peers: tuple[str, ...] = ()
+    """They get the program that we solve, or for ncpol2sdpa the same model."""
+
+    def __str__(self) -> str:
+        name = Path(self.source).name if "/" in self.source else f"{self.kind} {self.source}"
+        return ", ".join([name, *(f"{key} {value}" for key, value in self.options.items())])
+
+
+def engine(data: Path) -> list[Case]:
+    """Dense relaxations. The references are their known values."""
+    return [
+        Case("expression", "x*y", {"st": "x^2+y^2<=1"}, -0.5),
+        Case("solve", "pop/motzkin_bounded.json", {}, 0),
+        Case("solve", "pop/robinson_polynomial.json", {}, 0),
+        Case("quartic", "14", {"order": 2}, None, (*SDP_PEERS, "ncpol2sdpa")),
+        Case("maxcut", "maxcut/G32.txt", {"order": 1}, 1567.640, SDP_PEERS),
+        Case("maxcut", "maxcut/G81.txt", {"order": 1}),
+        Case("lipschitz", "chen/mnist_784_500.npz", {}, 17.84867, SDP_PEERS),
+    ]
+
+
+def sdplib(data: Path) -> list[Case]:
+    with (data / "sdplib" / "reference.csv").open(encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    return [
+        Case(
+            "sdp",
+            f"sdplib/{row['file']}",
+            {},
+            float(row["value"]) if row["value"] else None,
+            SDP_PEERS,
+        )
+        for row in rows
+    ]
+
+
+def sublevel(data: Path) -> list[Case]:
+    """Ordered subsets at depth 1. The references are the bounds in Tong Chen's thesis."""
+    published = {
+        "maxcut/G32.txt": (1567.6, 1433.4, 1415.9, 1415.9),
+        "maxcut/g200.txt": (4584.6, 4353.3, 4228.1, 4132.2),
+        "qubo/gka1d.sparse": (-6592.7, -6475.3, -6403.1, -6369.6),
+    }
+    cases = [Case("maxcut", "maxcut/G11.txt", {"level": 6}, None, SDP_PEERS)]
+    for source, values in published.items():
+        kind, peers = ("solve", SDP_PEERS) if "qubo" in source else ("maxcut", ())
+        cases += [
+            Case(kind, source, {"level": level}, value, peers if level else ())
+            for level, value in zip((0, 4, 6, 8), values, strict=True)
+        ]
+    return cases
+
+
+def adaptive(data: Path) -> list[Case]:
+    """Default settings. The references are optima or best known cuts, and for g200 a bound."""
+    cuts = {"G11.txt": 564, "G32.txt": 1410, "g200.txt": 4003, "g05_60.0": 536, "g05_100.0": 1430}
+    others = {"pm1s_100.0": 127, "t2g20_5555": 24838942, "t3g5_5555": 10933215}
+    qubos = {"gka1d.sparse": -6333, "be100.1.sparse": -19412, "bqp250-1.sparse": -45607}
+    return [
+        *(Case("maxcut", f"maxcut/{name}", {}, value) for name, value in (cuts | others).items()),
+        *(Case("solve", f"qubo/{name}", {}, value) for name, value in qubos.items()),
+        Case("box_quadratic", "50"),
+    ]
+
+
+def sparse(data: Path) -> list[Case]:
+    """The references are the bounds of Wang, Magron, Lasserre and Mai's CS-TSSOS."""
+    published = {"rosenbrock": 988.24, "wood": 15155, "broyden": 808.83}
+    return [
+        *(Case(name, "1000", {"order": 2}, value, SDP_PEERS) for name, value in published.items()),
+        *(Case(name, "10000", {"order": 2}) for name in published),
+    ]
+
+
+SUITES = {suite.__name__: suite for suite in (engine, sdplib, sublevel, adaptive, sparse)}
