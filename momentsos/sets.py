@@ -43,7 +43,9 @@ class Sets:
     @staticmethod
     def concatenate(parts: Sequence[Sets]) -> Sets:
         lengths = np.concatenate([[0], *(part.sizes for part in parts)])
-        return Sets(np.cumsum(lengths), np.concatenate([part.items for part in parts]))
+        return Sets(
+            np.cumsum(lengths), np.concatenate([lengths[:0], *(part.items for part in parts)])
+        )
 
     def __len__(self) -> int:
         return len(self.starts) - 1

@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 from fractions import Fraction
 
+import networkx as nx
 import numpy as np
 import pytest
 import sympy
@@ -126,3 +127,54 @@ def test_extreme_weights_still_give_both_sides(first, bias, second):
     weights = [first * np.array([[1.0, 2], [3, -1], [1, 1]]), second * np.array([[1.0, -1, 2]])]
     result = nnpop.lipschitz(nnpop.Network(weights, [np.full(3, bias), None]), "inf")
     assert 0 <= result.value <= result.bound
+
+
+def test_close_minimisers_are_not_taken_for_one():
+    z = ms.variables("z", 2, lower=-1, upper=1)
+    result = ms.solve(
+        ms.minimize(((z**2 - 0.02**2) ** 2).sum()), minimizers="all", memory_limit=0.003
+    )
+    assert len(result.minimizers) == 4 or not result.minimizers_complete
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"subsets": "adaptive", "minimizers": "all", "time_limit": 5},
+        {"subsets": "adaptive", "level": 0},
+        {"subsets": "adaptive", "level": 1},
+        {"cliques": [[0], [1]]},
+        {"level": 2, "subsets": "terms"},
+        {"order": 2, "sparsity": "both"},
+    ],
+)
+def test_every_hierarchy_takes_a_problem_with_nothing_to_decide(options):
+    s = ms.variables("s", 2, domain="spin")
+    assert ms.solve(ms.minimize(s[0] * s[0]), **options).bound == pytest.approx(1)
+
+
+def test_a_round_that_cannot_finish_is_not_started():
+    x = ms.variables("x", 200, lower=-1, upper=1)
+    result = ms.solve(
+        ms.minimize(x @ np.random.default_rng(0).normal(size=(200, 200)) @ x), time_limit=30
+    )
+    assert (result.relaxation, result.stopped) == ("order 1", "time limit")
+    assert "needs about" in result.message
+
+
+def test_a_solve_that_is_cut_short_proves_at_least_what_the_box_does():
+    result = ms.solve(ms.max_clique(nx.gnp_random_graph(60, 0.5, seed=0)), time_limit=1e-9)
+    assert result.bound <= 60
+
+
+@pytest.mark.parametrize(
+    ("nodes", "degree", "options"),
+    [
+        (300, 10, {"level": 4, "subsets": "terms"}),
+        (20_000, 3, {"order": 2, "sparsity": "correlative", "chordal": "min-fill"}),
+        (800, 40, {"level": 4, "memory_limit": 8}),
+    ],
+)
+def test_sparse_relaxations_that_cannot_fit_are_refused(nodes, degree, options):
+    with pytest.raises(ms.TooLargeError):
+        ms.relax(ms.maxcut(nx.random_regular_graph(degree, nodes, seed=1)), **options)

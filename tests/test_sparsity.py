@@ -255,6 +255,8 @@ def test_merging_unites_cliques_that_nearly_coincide():
         ({"cliques": [["x", "y"]], "sparsity": "dense"}, "cliques go with"),
         ({"cliques": "xy"}, "must be a list"),
         ({"bases": [[2]]}, "not a monomial"),
+        ({"bases": [[1]]}, "term x\\*y"),
+        ({"subsets": np.ones(2), "level": 1}, "one of"),
         ({"subsets": "random"}, "need a level"),
         ({"depth": 2}, "goes with a level"),
         ({"level": -1}, "whole number"),

@@ -13,7 +13,7 @@ from momentsos.errors import InputError, TooLargeError
 from momentsos.sets import Sets
 from momentsos.sparsity.correlative import couplings
 
-_MOST_NODES, _MOST_LABELS, _MOST_EDGES = 1000, 60, 100_000
+_MOST_NODES, _MOST_LABELS, _MOST_EDGES = 1000, 40, 100_000
 
 
 def draw(relaxation: Relaxation, graph: str, ax: Any) -> Any:
@@ -61,7 +61,11 @@ def _paint(ax: Any, labels: dict[int, str], given: Any, cliques: Sets) -> None:
     from scipy.spatial import ConvexHull
 
     extended = _graph(cliques)
-    places = nx.spring_layout(extended, seed=0, k=2 / max(len(extended), 1) ** 0.5, iterations=200)
+    given.add_nodes_from(extended)
+    distances = dict(nx.shortest_path_length(given))
+    apart = 1 + max((max(row.values()) for row in distances.values()), default=0)
+    distances = {node: dict.fromkeys(given, apart) | row for node, row in distances.items()}
+    places = nx.kamada_kawai_layout(given, distances)
     turns = np.linspace(0, 2 * np.pi, 24, endpoint=False)
     halo = min(0.12, 0.5 / max(len(extended), 1) ** 0.5) * np.column_stack(
         [np.cos(turns), np.sin(turns)]
@@ -79,6 +83,8 @@ def _paint(ax: Any, labels: dict[int, str], given: Any, cliques: Sets) -> None:
     ax.scatter(*np.reshape(list(places.values()), (-1, 2)).T, s=14, color="0.15", zorder=3)
     if len(places) <= _MOST_LABELS:
         for node, place in places.items():
-            ax.annotate(labels[node], place, (4, 4), textcoords="offset points", parse_math=False)
+            ax.annotate(
+                labels[node], place, (4, 4), textcoords="offset points", size=9, parse_math=False
+            )
     ax.set_aspect("equal")
     ax.set_axis_off()

@@ -14,8 +14,8 @@ CHEAP = 1.0
 """Seconds. A relaxation this quick needs no weaker one before it."""
 _WORTH_A_RUNG = 3.0
 """How many times quicker a weaker relaxation must be."""
-_DENSE_PATIENCE, _CORRELATIVE_PATIENCE = 10.0, 60.0
-"""With an order given: seconds up to which that sparsity is preferred to a weaker one."""
+_DENSE_PATIENCE, _CORRELATIVE_PATIENCE, _TERM_PATIENCE = 10.0, 60.0, 300.0
+"""With an order given: the seconds up to which each sparsity is chosen."""
 _MOST_SPARSE_ORDERS = 3
 _LARGEST_FOR_TERM_GRAPHS = 2000
 _LONGEST_FACTOR = 20
@@ -70,10 +70,15 @@ class Ladder:
         options = self.options
         if options.structure != "auto":
             return self.planner.plan(Choice(order, options.structure, options.sparse_order or 1))
+        # Level 0 is on the cliques of the other levels, wherever that can change its value.
+        if options.level == 0 and (order > 1 or self.planner.problem.equalities.size):
+            return self.planner.plan(Choice(order, "correlative"))
         complete = self.complete(order, CHEAP if order == 1 else _DENSE_PATIENCE)
         if self.seconds(complete) > _CORRELATIVE_PATIENCE and options.bases is None:
             for relaxation in self._term_sparse(complete):
-                return relaxation
+                if relaxation.seconds < _TERM_PATIENCE:
+                    return relaxation
+                break
         return self.planner.plan(complete)
 
     def rungs(self, order: int) -> Iterator[Relaxation | Choice]:
@@ -103,6 +108,7 @@ class Ladder:
         On spins, and on polynomials with most of their possible terms, the graphs are too dense.
         """
         problem, estimate = self.planner.problem, self.planner.estimate(complete)
+        rows = sum(size * count for size, count in estimate.blocks.items())
         if (
             complete.order == 1
             or not (problem.variables.domains[problem.occurring] == Domain.REAL).any()
@@ -112,7 +118,7 @@ class Ladder:
                 for part in problem.parts
                 if part.forms.counts.max(initial=0) > _LONGEST_FACTOR
             )
-            or 5 * len(problem.objective.flat.simplified) > estimate.constraints
+            or len(problem.objective.flat.simplified) > min(estimate.constraints / 5, 10 * rows)
         ):
             return
         with suppress(TooLargeError):

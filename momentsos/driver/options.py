@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Any
@@ -99,7 +99,6 @@ class Options:
             raise InputError(f"progress must be a function, not {self.progress!r}")
 
     def _require_consistent(self) -> None:
-        """No option is silently ignored."""
         if self.level is None and self.subsets not in (None, "adaptive", "multi-order"):
             raise InputError("these subsets need a level")
         if self.level is None and self.depth != 1:
@@ -119,7 +118,11 @@ class Options:
         value = getattr(self, name)
         if value is None and optional:
             return
-        if not isinstance(value, Integral) or not least <= int(value) <= most:
+        if (
+            isinstance(value, bool)
+            or not isinstance(value, Integral)
+            or not least <= int(value) <= most
+        ):
             raise InputError(f"{name} must be a whole number from {least} to {most}, not {value!r}")
 
     def _require_positive(self, name: str, most: float) -> None:
@@ -129,7 +132,8 @@ class Options:
             raise InputError(f"{name} must be a positive number{limit}, not {value!r}")
 
     def _require_choice(self, name: str, choices: tuple[object, ...]) -> None:
-        if (value := getattr(self, name)) not in choices:
+        value = getattr(self, name)
+        if not isinstance(value, Hashable) or value not in choices:
             raise InputError(f"{name} must be one of {', '.join(map(str, choices))}, not {value!r}")
 
     @property
@@ -158,7 +162,7 @@ class Options:
     @property
     def merges_cliques(self) -> bool:
         if self.merge_cliques is None:
-            return self.structure == "auto" and not self.has_rule
+            return self.structure == "auto" and self.level is None and not self.has_rule
         return self.merge_cliques
 
     @property

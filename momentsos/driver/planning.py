@@ -6,7 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
+from momentsos.algebra import Polynomial, Terms
+from momentsos.algebra import monomials as mono
 from momentsos.algebra.fingerprints import Keys
+from momentsos.algebra.terms import NO_TERMS
 from momentsos.certify import Derivation
 from momentsos.driver.options import Options
 from momentsos.driver.relaxation import Choice, Relaxation
@@ -17,6 +20,7 @@ from momentsos.presolve import presolve
 from momentsos.presolve.bound_products import implying_balls
 from momentsos.relaxation.assembly import least_moment_dimensions, matrix_dimensions
 from momentsos.relaxation.decoupling import decoupled
+from momentsos.relaxation.entries import lay_out
 from momentsos.relaxation.sizing import clique_dimensions
 from momentsos.sdp import Dimensions
 from momentsos.sets import Sets
@@ -148,8 +152,7 @@ class Planner:
             given = [Batch.sharing(basis, np.array([-1])) for basis in rows]
             weighted = [batch.take(~batch.unweighted) for batch in outline.blocks]
             outline = Pattern.of([*given, *weighted], outline.multipliers)
-            if not outline.blocks:
-                raise InputError("bases must hold at least one monomial")
+            _require_objective_in(problem, outline)
         elif choice.has_term_graphs:
             method = "maximal" if options.closure == "block" else options.chordal
             outline = term_sparse(problem, outline, choice.sparse_order, method)
@@ -177,6 +180,17 @@ class Planner:
         dimensions.require_memory(
             solver, self.options.memory_limit, f"the relaxation ({choice})", advice
         )
+
+
+def _require_objective_in(problem: Problem, pattern: Pattern) -> None:
+    terms = problem.objective.flat.expanded
+    present = lay_out(problem, pattern, NO_TERMS).monomials
+    missing = terms.monomials[mono.find(present, terms.monomials) < 0]
+    if len(missing):
+        term = Polynomial.of_terms(problem.variables, Terms.of_monomials(missing[:1]))[0]
+        raise InputError(f"no product of the bases gives the objective's term {term}")
+    if not pattern.blocks:
+        raise InputError("bases must hold at least one monomial")
 
 
 def _with_redundant_balls(derivation: Derivation, cover: Cover) -> tuple[Derivation, Cover]:

@@ -43,7 +43,7 @@ class Scout:
         ]
         if attained and not findings.minimizers_complete:
             findings.minimizers = self.search.distinct(attained)
-            if atoms.flat and len(attained) == len(found):
+            if atoms.flat and len(findings.minimizers) == len(found):
                 findings.minimizers_complete = self._is_exhaustive(outcome)
         return bool(attained) and atoms.flat
 
@@ -61,4 +61,4 @@ class Scout:
             return False
         ledger.candidates += [*search.rounded(outcome.moments), *search.scattered()]
         rivals, atoms = filter(ledger.is_optimal, ledger.candidates), self.findings.minimizers
-        return all(any(search.is_near(rival, atom) for atom in atoms) for rival in rivals)
+        return all(any(search.is_same(rival, atom) for atom in atoms) for rival in rivals)

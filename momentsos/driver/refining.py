@@ -54,7 +54,9 @@ def adaptive_rounds(planner: Planner, outcome: Outcome, deadline: float) -> Roun
     problem, choice = planner.problem, outcome.relaxation.choice
     is_spin = problem.variables.domains[problem.occurring] == Domain.SPIN
     takes_cuts = choice.order == 1 and choice.sparsity == "dense" and problem.is_quadratic
-    if takes_cuts and len(is_spin) and is_spin.all():
+    if not len(is_spin) or planner.options.level == 0:
+        return
+    if takes_cuts and is_spin.all():
         yield from _cut_rounds(planner, outcome)
         if not problem.inequalities.size and not problem.equalities.size:
             return

@@ -125,7 +125,7 @@ class Relaxation(Summarized):
         if least_moment_dimensions(problem, self.pattern).entries > _MOST_ENTRIES_TO_PRUNE:
             return self
         pattern = without_forced_zeros(problem, self.pattern)
-        if pattern is self.pattern:
+        if pattern is self.pattern or not pattern.blocks:
             return self
         smaller = replace(self, pattern=pattern)
         # At order 1 a shorter basis rules out the matrix form, and may cost far more.

@@ -24,6 +24,10 @@ class Findings:
     next_seconds: float | None = None
     """The estimated time of a relaxation that was not started."""
 
+    @property
+    def is_unfinished(self) -> bool:
+        return self.reported is None or self.reported.was_cut_short
+
     def add(self, outcome: Outcome, has_best_bound: bool) -> None:
         self.last, reported = outcome, self.reported
         if has_best_bound or not reported or not (reported.certificate or outcome.was_cut_short):

@@ -20,7 +20,7 @@ from momentsos.driver.relaxation import Choice, Relaxation
 from momentsos.driver.reporting import Findings, make_result
 from momentsos.errors import TooLargeError
 from momentsos.linalg.threads import one_thread_pool
-from momentsos.model.certificate import Certificate
+from momentsos.model.certificate import Certificate, Identity
 from momentsos.model.problem import Problem
 from momentsos.model.result import Progress, Result
 from momentsos.recover.feasibility import Judge
@@ -102,6 +102,8 @@ class _Run:
             stopped = Stopped.MEMORY
         if stopped in (Stopped.TIME_LIMIT, Stopped.INTERRUPTED):
             self.ledger.record(self.interim.certificate)
+            if self.findings.is_unfinished:  # an early iterate can prove less than the box alone
+                self.ledger.record(self.planner.derivation.prove_bound(Identity((), ())))
         seconds = time.monotonic() - self.start
         return make_result(self.ledger, self.findings, stopped, seconds)
 
@@ -158,6 +160,9 @@ class _Run:
             return Stopped.TIME_LIMIT
         relaxation = None if self._is_finished() else next(rounds, None)
         while relaxation is not None and (budget := budget - relaxation.seconds - 0.05) > 0:
+            if time.monotonic() + relaxation.seconds > self.deadline:
+                self.findings.next_seconds = relaxation.seconds
+                return Stopped.TIME_LIMIT
             number = len(costs)
             # Points are sought in rounds 1, 2, 4 and so on, each time for longer.
             outcome = self._attempt(relaxation, outcome, effort=number * (number.bit_count() == 1))

@@ -14,7 +14,6 @@ _VISITS = 40_000_000
 _RUNS = 16
 _MOST_EFFORT = 4
 _DENSE_DEGREE = 10
-_DENSE_SWEEPS = 600
 _VISITS_PER_CALL = 4_000_000
 
 
@@ -39,18 +38,15 @@ class Annealer:
         self._typical = float(np.median(fields[fields > 0])) if fields.any() else 1.0
 
     def search(self, starts: Floats, effort: int) -> Floats:
-        """From the best rows of `starts`. Every other run stays cool, and so near its start."""
-        size = len(self.best)
-        visits = size + self.couplings.nnz // 32
-        runs = (
-            _RUNS
-            if self._is_sparse
-            else int(np.clip(_VISITS // (_DENSE_SWEEPS * visits), 2, _RUNS))
+        """From the best rows of `starts`, and every fourth run from the best so far, kept cool."""
+        size, runs = len(self.best), _RUNS * min(effort, _MOST_EFFORT)
+        sweeps = max(
+            20, min(10 * size, _VISITS // (_RUNS * (visits := size + self.couplings.nnz // 64)))
         )
-        sweeps = max(20, min(10 * size, _VISITS // (runs * visits)))
-        runs *= min(effort, _MOST_EFFORT)
-        for number, signs in enumerate(starts[np.argsort(self._energies(starts))[:runs]]):
-            schedule = np.linspace(0.6 if number % 2 else 0.35, 0.1, sweeps) * self._typical
+        heats = (0.35, 0.6, 0.6, 0.35) if self._is_sparse else (0.8, 0.6, 0.8, 0.5)
+        for number, start in enumerate(starts[np.argsort(self._energies(starts))[:runs]]):
+            signs = self.best.copy() if number % 4 == 3 else start
+            schedule = np.linspace(heats[number % 4], 0.1, sweeps) * self._typical
             for part in np.array_split(schedule, 1 + sweeps * visits // _VISITS_PER_CALL):
                 if time.monotonic() < self.deadline:
                     self._sweep(signs, part)

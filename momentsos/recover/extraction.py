@@ -81,7 +81,7 @@ def glue(
         old, new = np.nonzero(~clashes)
         if not atoms.flat or not len(old):
             return Atoms(points[:0], flat=False)
-        most = max(2, _MOST_COORDINATES // len(members))
+        most = max(2, _MOST_COORDINATES // max(1, len(members)))
         is_whole &= len(old) <= most
         points = points[old[:most]]
         points[:, places] = atoms.points[new[:most]]

@@ -129,17 +129,16 @@ class PointSearch:
         """One for each minimiser. On a flat valley floor, polished points can stay apart."""
         kept: list[Candidate] = []
         for candidate in sorted(candidates, key=lambda c: c.cost):
-            if not any(self._same(candidate, other) for other in kept):
+            if not any(self.is_same(candidate, other) for other in kept):
                 kept.append(candidate)
         return kept
 
-    def is_near(self, first: Candidate, second: Candidate) -> bool:
-        return bool(np.abs(first.working - second.working).max(initial=0) <= _SAME_BASIN)
-
-    def _same(self, worse: Candidate, better: Candidate) -> bool:
-        if not self.is_near(worse, better):
-            return False
+    def is_same(self, first: Candidate, second: Candidate) -> bool:
+        """Whether two points are near each other with no ridge between them."""
+        better, worse = sorted((first, second), key=lambda candidate: candidate.cost)
         distance = np.abs(worse.working - better.working).max(initial=0)
+        if distance > _SAME_BASIN:
+            return False
         middle = self.judge(self.polisher.projected((worse.working + better.working) / 2))
         level = worse.highest_cost + 1e-14 * (1 + abs(worse.cost))
         return distance <= _SAME_POINT or (middle is not None and middle.cost <= level)

@@ -28,7 +28,7 @@ from momentsos.sparsity.pattern import Batch
 from momentsos.sparsity.selection import listed, monomial_rows, variable_positions
 from momentsos.sparsity.site import Monomial, PerSite, Rule, Site
 from momentsos.sparsity.supports import shared_weights, supports
-from momentsos.sparsity.terms import term_sparse
+from momentsos.sparsity.terms import require_lookups, term_sparse
 
 MOST_SUBSETS = 500_000
 
@@ -176,6 +176,9 @@ class _Surroundings:
     @cached_property
     def _term_cliques(self) -> dict[int, list[list[Monomial]]]:
         owner, found = self.owner, defaultdict(list)
+        domains = owner.problem.variables.domains
+        sizes = [mono.basis_size(domains[clique], owner.order + 1) for clique in owner.cliques]
+        require_lookups(sum(size**2 for size in sizes), max(sizes))
         full = Cover.holding(owner.problem, owner.cliques, owner.order + 1).pattern(owner.problem)
         for batch in term_sparse(owner.problem, full, 1, "min-degree").blocks:
             for basis in batch.bases[batch.unweighted & (batch.size > 1)]:

@@ -41,6 +41,9 @@ def term_sparse(problem: Problem, pattern: Pattern, sparse_order: int, method: s
     for step in range(sparse_order):
         index = Index(support := np.unique(support))
         blocks = [part for b in pattern.blocks for part in _divided(problem, b, index, method)]
+        if step + 1 == sparse_order and not pattern.multipliers:
+            return Pattern.of(blocks, [])
+        require_lookups(sum(b.count * b.size**2 for b in blocks), max(b.size for b in blocks))
         found = [
             support,
             *(keys.ravel() for block in blocks for *_, keys in _products(problem, block)),

@@ -83,6 +83,8 @@ class SubsetPool:
             np.flatnonzero((self._seeds.sizes > 0) & (self._seeds.sizes <= self.level))
         )
         owners, homes = self.cliques.supersets(seeds)
+        if not len(owners):
+            return Sets.of([])
         size = mono.basis_size(np.zeros(self.level, dtype=np.int64), self.order + 1)
         count = min(
             _CANDIDATES_PER_VARIABLE * len(self.problem.occurring) + 50, _MOST_ENTRIES // size**2
