@@ -7,52 +7,7 @@
 optimal -0.5
 """
 
-from momentsos.algebra import Constraint, Polynomial, as_polynomial, concatenate, stack, variables
-from momentsos.certify import check
-from momentsos.driver import Options, Relaxation, SdpResult, relax, solve, solve_sdpa
-from momentsos.errors import InputError, TooLargeError
-from momentsos.formats import read, read_graph
-from momentsos.model.certificate import Certificate
-from momentsos.model.graphs import Graph, max_clique, maxcut, qubo
-from momentsos.model.moments import Moments
-from momentsos.model.point import Point
-from momentsos.model.problem import Problem, Sense, maximize, minimize
-from momentsos.model.result import Progress, Result, Status
-from momentsos.sparsity.site import Site
-from momentsos.stopping import Stopped
+import lazy_loader
 
-__all__ = [
-    "Certificate",
-    "Constraint",
-    "Graph",
-    "InputError",
-    "Moments",
-    "Options",
-    "Point",
-    "Polynomial",
-    "Problem",
-    "Progress",
-    "Relaxation",
-    "Result",
-    "SdpResult",
-    "Sense",
-    "Site",
-    "Status",
-    "Stopped",
-    "TooLargeError",
-    "as_polynomial",
-    "check",
-    "concatenate",
-    "max_clique",
-    "maxcut",
-    "maximize",
-    "minimize",
-    "qubo",
-    "read",
-    "read_graph",
-    "relax",
-    "solve",
-    "solve_sdpa",
-    "stack",
-    "variables",
-]
+# The public names are in __init__.pyi. Each loads its module, and so SciPy, when it is first used.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -117,7 +117,8 @@ def assert_schur_solves(program, tree, rng):
 
 
 @pytest.mark.parametrize(("size", "entries", "factors"), [(4, 60, 0), (40, 60, 2), (12, 3000, 0)])
-def test_dense_schur_matrix_matches_its_definition(size, entries, factors):
+def test_dense_schur_matrix_matches_its_definition(size, entries, factors, monkeypatch):
+    monkeypatch.setattr(schur, "_HEAVY_PAIRS", 1000)
     rng = np.random.default_rng(size)
     program = sdp.Program((random_group(rng, size, 2, 9, factors, entries),), np.zeros(9))
     assert_schur_solves(program, CliqueTree.single(9), rng)
@@ -133,6 +134,19 @@ def test_sparse_schur_matrix_matches_its_definition(seed, minimum_fill):
     tree = CliqueTree.extending(Sets.of_rows(reachable), 60, minimum_fill=minimum_fill)
     assert len(tree) > 5
     assert_schur_solves(sdp.Program((group,), np.zeros(60)), tree, rng)
+
+
+def test_threads_give_the_same_solution(monkeypatch):
+    x = ms.variables("x", 60, lower=-1, upper=1)
+    problem = ms.minimize(np.cos(np.arange(58)) @ (x[2:] * x[1:-1] * x[:-2]))
+    program = ms.relax(problem, order=2, sparsity="correlative").program
+    monkeypatch.setattr("momentsos.sdp.interior.schedule._FEWEST_FLOPS", 0)
+    solutions = []
+    for threads in (1, 3):
+        monkeypatch.setattr(schur, "thread_count", lambda threads=threads: threads)
+        solutions.append(sdp.solve(program))
+    assert solutions[0].status == "optimal"
+    np.testing.assert_array_equal(solutions[0].dual, solutions[1].dual)
 
 
 def test_a_warm_start_saves_iterations():

@@ -150,7 +150,7 @@ def test_results_repeat_print_and_travel():
 
 def test_import_leaves_the_slow_libraries_alone():
     slow = "{'numba', 'sympy', 'networkx', 'scipy.optimize', 'rich'}"
-    program = f"import sys, momentsos; print({slow} & set(sys.modules))"
+    program = f"import sys; from momentsos import *; print({slow} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "set()"
 
 

@@ -1,5 +1,7 @@
 """Options, output and error handling that all commands share."""
 
+import atexit
+import gc
 import json
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -18,6 +20,11 @@ class _Refusal(click.ClickException):
 
 class CommandGroup(click.Group):
     """Turns bad input into one message and exit status 2."""
+
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        # Collecting Numba's objects on the way out would take a third of a short command's time.
+        atexit.register(gc.freeze)
+        return super().main(*args, **kwargs)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -25,7 +25,7 @@ class Scout:
             return
         for number, candidate in enumerate(self.search.rounded(moments, effort)):
             self.ledger.candidates.append(candidate)
-            if self.search.is_large and (self.ledger.is_closed or not moments):
+            if outcome is None or (self.search.is_large and self.ledger.is_closed):
                 break
             # The mean comes first, and can meet an absolute tolerance without being a minimiser.
             if number and self.ledger.is_closed:

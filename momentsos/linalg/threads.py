@@ -5,10 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS before the libraries are listed)
 from threadpoolctl import ThreadpoolController
+
+Value = TypeVar("Value")
 
 
 def one_thread_pool() -> AbstractContextManager[Any]:
@@ -37,7 +39,7 @@ def thread_count() -> int:
     )
 
 
-def in_threads(function: Callable[[int], bool], count: int) -> list[bool]:
+def in_threads(function: Callable[[int], Value], count: int) -> list[Value]:
     """Call a function that releases the interpreter's lock on 0, 1, ..., all at once."""
     if not count:
         return []

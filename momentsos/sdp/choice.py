@@ -89,7 +89,7 @@ class Dimensions:
     def seconds(self, solver: str) -> float:
         """A rough estimate of the time on two cores."""
         if solver == "lowrank":
-            return 2e-5 * self.entries
+            return 1e-6 * self.entries + 2e-4 * max(self.blocks)
         flops = sum(count * front_flops(own, shared) for own, shared, count in self._fronts)
         flops += sum(count * size**2 * (30 * size + 4000) for size, count in self.blocks.items())
         pairs = self.entries**2 if self.entry_pairs is None else self.entry_pairs

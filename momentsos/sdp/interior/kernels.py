@@ -36,6 +36,7 @@ class Slots(NamedTuple):
 def add_block(
     front: NDArray[Any],
     block: int,
+    share: tuple[Any, Any],
     slots: Slots,
     primal: Floats,
     inverse: Floats,
@@ -46,7 +47,8 @@ def add_block(
     """Add one block's <A_i, X A_j Z> to the upper triangle of `front`.
 
     Each slot is paired with itself and the later ones, either entry by entry or through the
-    product X A_i Z, whichever takes less work.
+    product X A_i Z, whichever takes less work. With `share` = (k, n), only every n-th slot from the
+    k-th on is taken; different shares write to different cells.
     """
     size, first = slots.block_sizes[block], slots.block_cells[block]
     starts, places, last_slot = slots.starts, slots.places, slots.block_starts[block + 1]
@@ -58,7 +60,7 @@ def add_block(
         scratch[cells : 2 * cells].reshape(size, size),
     )
     product = scratch[2 * cells : 3 * cells].reshape(size, size)
-    for slot in range(slots.block_starts[block], last_slot):
+    for slot in range(slots.block_starts[block] + share[0], last_slot, share[1]):
         begin, end = starts[slot], starts[slot + 1]
         later, support = starts[last_slot] - begin, min(size, 2 * (end - begin))
         by_product = 3.0 * (end - begin) * later > later + cells * (0.05 * support + 0.2) + 300

@@ -34,6 +34,7 @@ class Fronts(NamedTuple):
 @njit(cache=True, nogil=True)
 def factorize(
     chosen: Ints,
+    is_begun: bool,
     fronts: Fronts,
     slots: Slots,
     primal: Floats,
@@ -45,7 +46,7 @@ def factorize(
 ) -> bool:
     """Fill in the rows of the factor, memory[0], that the chosen fronts own.
 
-    False if a pivot is not positive.
+    With `is_begun`, the only front already holds some blocks. False if a pivot is not positive.
     """
     factor, work, stack = memory
     products, marks = scratch
@@ -53,10 +54,20 @@ def factorize(
         size, pivots = fronts.starts[k + 1] - fronts.starts[k], fronts.pivots[k]
         panel = factor[fronts.factor_starts[k] : fronts.factor_starts[k + 1]]
         front = (panel if size == pivots else work[: size * size]).reshape(size, size)
-        for i in range(size):
+        for i in range(size * (not is_begun)):
             front[i, i:].fill(0)
         for block in fronts.blocks[fronts.block_starts[k] : fronts.block_starts[k + 1]]:
-            add_block(front, block, slots, primal, inverse, diagonal_scale, products, marks)
+            add_block(
+                front,
+                block,
+                (np.int64(0), np.int64(1)),
+                slots,
+                primal,
+                inverse,
+                diagonal_scale,
+                products,
+                marks,
+            )
         for child in fronts.children[fronts.child_starts[k] : fronts.child_starts[k + 1]]:
             first = fronts.starts[child] + fronts.pivots[child]
             places = fronts.parent_places[first : fronts.starts[child + 1]]

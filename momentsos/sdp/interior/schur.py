@@ -1,5 +1,6 @@
 """The Schur matrix M, with M_ij = <A_i, X A_j Z>: its storage, factorisation and solves."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,14 @@ from momentsos.linalg.fortran import workspace
 from momentsos.linalg.threads import in_threads, thread_count
 from momentsos.sdp.fronts import tree_flops
 from momentsos.sdp.interior.cones import Cones
-from momentsos.sdp.interior.kernels import Slots
+from momentsos.sdp.interior.kernels import Slots, add_block
 from momentsos.sdp.interior.multifrontal import Fronts, factorize, substitute
 from momentsos.sdp.interior.schedule import shares, stack_starts
 from momentsos.sets import Sets
 
 _FEWEST_FLOPS_FOR_SINGLE = 1e9
 _FLOPS_PER_PAIR = 30
+_HEAVY_PAIRS = 4e6
 _HEAVY = 64
 """A slot with more entries is assembled first, so that few pairs have to walk through it."""
 
@@ -35,12 +37,16 @@ class Schur:
         own, shared = tree.own_counts.astype(np.float64), tree.shared.sizes
         costs = front_flops(own, shared) + _FLOPS_PER_PAIR * sum_by(homes, pairs, len(tree))
         self._parts = shares(tree, costs, thread_count())
-        self._fronts = _fronts(tree, positions, homes, self._parts)
+        # A dense matrix has no subtrees to share out, so the threads share its heavy blocks.
+        is_shared = (pairs > _HEAVY_PAIRS) & (len(tree) == 1 < thread_count())
+        self._shared_blocks = np.flatnonzero(is_shared).tolist()
+        self._fronts = _fronts(tree, positions, np.where(is_shared, -1, homes), self._parts)
         sizes = (tree.own_counts + shared) * (shared > 0)
         self._work_lengths = [int(sizes[part].max(initial=0)) ** 2 for part in self._parts]
         self._stack_length = int((self._fronts.stack_starts + shared * (shared + 1) // 2).max())
         largest = int(self._slots.block_sizes.max(initial=0))
-        self._scratches = [(np.empty(3 * largest**2), np.full(largest, -1)) for _ in self._parts]
+        users = range(thread_count() if self._shared_blocks else len(self._parts))
+        self._scratches = [(np.empty(3 * largest**2), np.full(largest, -1)) for _ in users]
         self.largest_front = int((tree.own_counts + shared).max())
         self._allocate(np.float32 if self.flops > _FEWEST_FLOPS_FOR_SINGLE else np.float64)
 
@@ -59,8 +65,11 @@ class Schur:
         """For lifted X and Z. Raises LinAlgError if M is more indefinite than rounding explains."""
 
         def run(part: int) -> bool:
+            if self._shared_blocks:
+                self._add_shared_blocks(primal, inverse)
             return factorize(
                 self._parts[part],
+                bool(self._shared_blocks),
                 self._fronts,
                 self._slots,
                 primal,
@@ -78,6 +87,17 @@ class Schur:
                 raise np.linalg.LinAlgError
             else:
                 self._regularization = max(1e-15, 20 * self._regularization)
+
+    def _add_shared_blocks(self, primal: Floats, inverse: Floats) -> None:
+        front, threads = self._factor.reshape(len(self._order), -1), len(self._scratches)
+        data = self._slots, primal, inverse, 1 + self._regularization
+
+        def add(block: int, thread: int) -> None:
+            add_block(front, block, (thread, threads), *data, *self._scratches[thread])
+
+        in_threads(lambda thread: np.array_split(front, threads)[thread].fill(0), threads)
+        for block in self._shared_blocks:
+            in_threads(partial(add, block), threads)
 
     def solve(self, rhs: Floats) -> Floats:
         ordered, solution = rhs[self._order], np.empty(len(rhs))
@@ -116,7 +136,7 @@ def _slots(cones: Cones, tree: CliqueTree, positions: Ints) -> tuple[Slots, Ints
 
 def _fronts(tree: CliqueTree, positions: Ints, homes: Ints, parts: list[Ints]) -> Fronts:
     rows = tree.cliques.relabelled(positions)
-    blocks = Sets.of_pairs(homes, np.arange(len(homes)), len(tree))
+    blocks = Sets.of_rows(homes[:, None]).transposed(len(tree))
     children = Sets.of_rows(tree.parents[:, None]).transposed(len(tree))
     parent_places = rows.places(tree.parents.clip(min=0)[rows.owners], rows.items)
     return Fronts(
