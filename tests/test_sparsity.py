@@ -197,7 +197,11 @@ def test_ordered_and_cyclic_subsets_are_those_of_the_definition():
         return found
 
     assert subsets("ordered", level=3, depth=2) == [[4, 5, 0], [4, 0, 1]]
-    assert subsets("cyclic", level=3) == [[4, 5, 0], [4, 0, 1], [4, 1, 2], [4, 2, 3], [4, 3, 5]]
+    assert subsets("cyclic", level=3) == [[2, 3, 4], [3, 4, 5], [4, 5, 0]]
+    y, x = ms.variables("y"), ms.variables("x", 4)
+    neuron = ms.relax(ms.minimize(y, y >= x.sum()), level=3, subsets="cyclic")
+    windows = {tuple(np.unique(basis)[1:]) for basis in neuron.outline.blocks[0].bases}
+    assert windows == {(0, 1, 2), (0, 2, 3), (0, 3, 4), (0, 1, 4)}
 
 
 def test_levels_may_differ_by_constraint():

@@ -25,7 +25,14 @@ def ordered(site: Site) -> list[list[int]]:
 
 
 def cyclic(site: Site) -> list[list[int]]:
-    """The anchor with every cyclic window of the rest of the clique, whatever the depth."""
+    """On one variable, every cyclic window of the clique that holds it.
+
+    On several, as for a neuron and its inputs, the anchor with every window of the others.
+    """
+    if len(site.variables) == 1:
+        others, reach = _others(site), min(site.level, len(site.clique)) - 1
+        line = [*others[len(others) - reach :], site.anchor, *others[:reach]]
+        return [line[start : start + reach + 1] for start in range(reach + 1)]
     windows = _windows(_others(site), site.level - 1, len(site.clique))
     return [[site.anchor, *window] for window in windows]
 
