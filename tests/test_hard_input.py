@@ -48,9 +48,12 @@ def test_a_replaced_objective_keeps_its_own_variables():
     [
         typed("x", "1e9 <= x <= 1e9 + 1", "1e9 <= y <= 1e9 + 1", "x - y >= 1e-7", "y - x >= 1e-7"),
         typed("x", "0 <= x <= 1", "0 <= y <= 1", "1e17*(x - y) >= 1", "1e17*(y - x) >= 1"),
+        typed("x", "1e9 <= x <= 2e9", "1e9 <= y <= 2e9", "x - y == 1e-7", "y - x == 1e-7"),
+        typed("x", "1e9 <= x <= 2e9", "1e9 <= y <= 2e9", "x - y == 1e-7", "y >= x"),
+        typed("x", "1 <= x <= 2", "1 <= y <= 2", "1e17*(x - y) == 1", "1e17*(y - x) == 1"),
     ],
 )
-def test_rounding_does_not_excuse_a_violated_inequality(problem):
+def test_rounding_does_not_excuse_a_violated_constraint(problem):
     assert ms.solve(problem, order=1).point is None
 
 

@@ -16,6 +16,7 @@ from momentsos.linalg import batched
 from momentsos.linalg.clique_tree import CliqueTree
 from momentsos.sdp.interior import schur
 from momentsos.sdp.interior.cones import Cones
+from momentsos.sdp.interior.kernels import longest_step
 from momentsos.sdp.lowrank.kernels import relax_rows
 from momentsos.sets import Sets
 
@@ -169,6 +170,15 @@ def test_batched_operations_match_numpy(size):
     assert batched.least_eigenvalue(whitening, direction) == pytest.approx(least, rel=0.02)
     with pytest.raises(np.linalg.LinAlgError):
         batched.cholesky(direction)
+
+
+@given(seeds)
+def test_step_kernel_matches_the_least_eigenvalue(seed):
+    a, b = np.random.default_rng(seed).standard_normal((2, 4, 5, 5))
+    point, direction = a @ a.mT + np.eye(5), b + b.mT
+    whitening = np.linalg.inv(np.linalg.cholesky(point))
+    exact = min(2.0, -1 / np.linalg.eigvalsh(whitening @ direction @ whitening.mT).min())
+    assert 0.999 * exact <= longest_step(point, direction, 2.0) <= exact
 
 
 def two_by_two(entries, rhs):

@@ -9,7 +9,7 @@ from momentsos.algebra.evaluation import enclose
 from momentsos.arrays import Floats
 from momentsos.model.point import Frame, Point
 from momentsos.model.problem import Problem
-from momentsos.rounding import UNIT_ROUNDOFF, Enclosure, quietly
+from momentsos.rounding import Enclosure, quietly
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +43,9 @@ class Judge:
         cost = value if self.problem.sense.sign > 0 else -value
         if not np.isfinite(cost.upper):
             return None
-        if not (self._holds(inequalities, coordinates) and self._vanish(equalities, coordinates)):
-            return None
+        for part, is_equality in ((inequalities, False), (equalities, True)):
+            if part.size and not self._holds(part, is_equality, coordinates):
+                return None
         return Candidate(working, coordinates, float(cost.mid), float(cost.upper))
 
     def _allowed(self, constraints: Factored) -> Floats:
@@ -53,22 +54,7 @@ class Judge:
         allowed = self.tolerance * np.minimum(constraints.scales, 1.0)
         return np.where(is_rounded, allowed, np.minimum(allowed, 1e-13 * constraints.scales))
 
-    def _holds(self, inequalities: Factored, coordinates: Floats) -> bool:
-        if not inequalities.size:
-            return True
-        values = enclose(inequalities, Enclosure.exact(coordinates))
-        return bool((-values.lower <= self._allowed(inequalities)).all())
-
-    def _vanish(self, equalities: Factored, coordinates: Floats) -> bool:
-        if not equalities.size:
-            return True
-        values = enclose(equalities, Enclosure.exact(coordinates))
-        excess = values.magnitude - self._allowed(equalities)
-        if (excess <= 0).all():
-            return True
-        # With large coefficients no double may be that close; a neighbouring real point can be.
-        working = self.frame.working
-        can_move = (working.domains == Domain.REAL) & (working.lower < working.upper)
-        last_digits = 2 * UNIT_ROUNDOFF * np.abs(coordinates) * can_move
-        blur = enclose(equalities, Enclosure(coordinates, last_digits)).radius - values.radius
-        return bool((excess <= blur).all() and np.isfinite(blur).all())
+    def _holds(self, constraints: Factored, is_equality: bool, coordinates: Floats) -> bool:
+        values = enclose(constraints, Enclosure.exact(coordinates))
+        violation = values.magnitude if is_equality else -values.lower
+        return bool((violation <= self._allowed(constraints)).all())
