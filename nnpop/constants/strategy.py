@@ -32,7 +32,8 @@ def first_effort(tally: Tally, method: str) -> float:
         return 1.0
     has_signs = relaxing.has_signs(question) and relaxing.is_in_spins(question)
     seconds = question_seconds(question) * len(question.parts) * (30 if has_signs else 1)
-    return 1.0 if seconds > 100 else min(max(1.0, 2 * seconds * (question.norm != 2)), _LONG_SEARCH)
+    effort = 2 * seconds * (question.norm != 2) * (4 if has_signs else 1)
+    return 1.0 if seconds > 100 else min(max(1.0, effort), _LONG_SEARCH)
 
 
 def automatic(tally: Tally, formulation: str | None) -> None:
