@@ -15,17 +15,18 @@ import networkx as nx
 import numpy as np
 import pytest
 from hypothesis import given, settings
+from hypothesis import strategies as st
 from networks import random_network
+from programs import planted, random_group, residuals, two_by_two, unit_diagonal
 from scipy import sparse
-from test_sdp import planted, random_group, residuals, seeds, two_by_two, unit_diagonal
 from truth import dense_blocks
 
 import momentsos as ms
 import nnpop
 from momentsos import sdp
+from momentsos.sdp.expansion import expanded, expanded_entries
 from momentsos.sdp.outside import packed
 from momentsos.sdp.outside.catalogue import OUTSIDE
-from momentsos.sdp.outside.expansion import expanded, expanded_entries
 
 x, y = ms.variables("x", 2)
 DISC = x**2 + y**2 <= 1
@@ -234,7 +235,7 @@ def test_a_false_ray_that_gets_past_the_measurement_proves_nothing(status, order
 
 
 @settings(max_examples=15)
-@given(seeds)
+@given(st.integers(0, 10**6))
 def test_expansion_matches_its_definition(seed):
     group = random_group(np.random.default_rng(seed), 5, 3, 4, factors=3)
     group = replace(group, matrices=group.matrices + sdp.COST)

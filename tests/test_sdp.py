@@ -7,6 +7,15 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from programs import (
+    assert_optimal,
+    planted,
+    random_group,
+    residuals,
+    two_by_two,
+    unit_diagonal,
+    with_cost,
+)
 from scipy import sparse
 from truth import clarabel_value, dense_blocks
 
@@ -14,6 +23,7 @@ import momentsos as ms
 from momentsos import sdp
 from momentsos.linalg import batched
 from momentsos.linalg.clique_tree import CliqueTree
+from momentsos.sdp.decomposition import decomposed
 from momentsos.sdp.interior import schur
 from momentsos.sdp.interior.cones import Cones
 from momentsos.sdp.interior.kernels import longest_step
@@ -21,75 +31,6 @@ from momentsos.sdp.lowrank.kernels import relax_rows
 from momentsos.sets import Sets
 
 seeds = st.integers(0, 10**6)
-
-
-def random_group(rng, size, count, constraints, factors=0, entries=None):
-    entries, lifted = entries or 3 * constraints * count, size + factors
-    return sdp.BlockGroup(
-        size,
-        count,
-        rng.integers(constraints, size=entries),
-        rng.integers(count, size=entries),
-        *rng.integers(lifted, size=(2, entries)),
-        rng.standard_normal(entries),
-        sparse.csr_array(rng.standard_normal((factors, size))) if factors else None,
-    )
-
-
-def with_cost(group, cost):
-    members, rows, columns = np.nonzero(cost)
-    return replace(
-        group,
-        matrices=np.append(group.matrices, np.full(len(rows), sdp.COST)),
-        members=np.append(group.members, members),
-        rows=np.append(group.rows, rows),
-        columns=np.append(group.columns, columns),
-        values=np.append(group.values, cost[members, rows, columns]),
-    )
-
-
-def planted(seed, free=0, constraints=12):
-    """A program built around a complementary pair, and its optimal value."""
-    rng = np.random.default_rng(seed)
-    dual, rhs, groups = rng.standard_normal(constraints), np.zeros(constraints), []
-    for size, count, factors in [(6, 1, 3), (3, 4, 0), (1, 5, 0)]:
-        group = random_group(rng, size, count, constraints, factors)
-        stack = np.array(dense_blocks(sdp.Program((group,), rhs)))[:, :-1]
-        axes = np.linalg.qr(rng.standard_normal((count, size, size))).Q
-        spectrum = rng.choice([-1, 1], (count, 1, size)) * rng.uniform(0.5, 2, (count, 1, size))
-        primal, slack = ((axes * s.clip(min=0)) @ axes.mT for s in (spectrum, -spectrum))
-        rhs = rhs + np.einsum("kiab,kab->i", stack, primal)
-        groups.append(with_cost(group, slack + np.einsum("kiab,i->kab", stack, dual)))
-    variables = None
-    if free:
-        matrix = rng.standard_normal((constraints, free))
-        matrix = np.column_stack([matrix, matrix.sum(axis=1)])  # one dependent column
-        variables = sdp.FreeVariables(sparse.csr_array(matrix), dual @ matrix)
-        rhs = rhs + matrix @ rng.standard_normal(free + 1)
-    return sdp.Program(tuple(groups), rhs, variables, offset=3.0), rhs @ dual + 3.0
-
-
-def residuals(program, solution):
-    """A(X) + B u, <C, X> + f'u, and the blocks of A*(y) and of C."""
-    primal = [v @ v.T for stack in solution.factors for v in stack]
-    blocks = dense_blocks(program)
-    applied = sum(np.einsum("iab,ab->i", a, x) for a, x in zip(blocks, primal, strict=True))
-    if program.free is not None:
-        applied += np.append(program.free.matrix @ solution.free, program.free.cost @ solution.free)
-    combined = [(np.tensordot(solution.dual, a[:-1], axes=1), a[-1]) for a in blocks]
-    return applied[:-1], applied[-1], combined
-
-
-def assert_optimal(program, solution, tolerance=1e-6):
-    assert solution.status == "optimal"
-    applied, cost, combined = residuals(program, solution)
-    np.testing.assert_allclose(applied, program.rhs, atol=tolerance * (1 + abs(program.rhs).max()))
-    assert min(np.linalg.eigvalsh(c - a)[0] for a, c in combined) > -tolerance
-    assert cost == pytest.approx(program.rhs @ solution.dual, rel=2 * tolerance, abs=tolerance)
-    if program.free is not None:
-        np.testing.assert_allclose(
-            solution.dual @ program.free.matrix, program.free.cost, atol=1e-8
-        )
 
 
 @given(seeds, st.sampled_from([0, 3]))
@@ -164,10 +105,12 @@ def test_batched_operations_match_numpy(size):
     np.testing.assert_allclose(batched.multiply(a.mT, b), a.mT @ b, atol=1e-11)
     np.testing.assert_allclose(batched.multiply(a, b.mT), a @ b.mT, atol=1e-11)
     definite, direction = a @ a.mT + np.eye(size), b + b.mT
-    whitening = batched.invert_lower(batched.cholesky(definite))
-    np.testing.assert_allclose(whitening, np.linalg.inv(np.linalg.cholesky(definite)), atol=1e-10)
+    factors, whitening = batched.cholesky(definite), np.linalg.inv(np.linalg.cholesky(definite))
+    np.testing.assert_allclose(
+        batched.inverse_factored(factors), np.linalg.inv(definite), atol=1e-10
+    )
     least = np.linalg.eigvalsh(whitening @ direction @ whitening.mT).min()
-    assert batched.least_eigenvalue(whitening, direction) == pytest.approx(least, rel=0.02)
+    assert batched.least_eigenvalue(factors, direction) == pytest.approx(least, rel=0.02)
     with pytest.raises(np.linalg.LinAlgError):
         batched.cholesky(direction)
 
@@ -179,12 +122,6 @@ def test_step_kernel_matches_the_least_eigenvalue(seed):
     whitening = np.linalg.inv(np.linalg.cholesky(point))
     exact = min(2.0, -1 / np.linalg.eigvalsh(whitening @ direction @ whitening.mT).min())
     assert 0.999 * exact <= longest_step(point, direction, 2.0) <= exact
-
-
-def two_by_two(entries, rhs):
-    matrices, rows, columns, values = map(np.array, zip(*entries, strict=True))
-    group = sdp.BlockGroup(2, 1, matrices, 0 * rows, rows, columns, values.astype(float))
-    return sdp.Program((group,), np.array(rhs, dtype=float))
 
 
 def test_primal_infeasibility_comes_with_a_ray():
@@ -210,14 +147,6 @@ def test_contradictory_free_variables_give_a_ray():
     assert solution.status == "dual_infeasible"
     applied, cost, _ = residuals(program, solution)
     assert abs(applied).max() < -1e-6 * cost
-
-
-def unit_diagonal(seed, size):
-    rng = np.random.default_rng(seed)
-    every = np.arange(size)
-    group = sdp.BlockGroup(size, 1, rng.permutation(size), 0 * every, every, every, 1.0 + every % 3)
-    cost = rng.standard_normal((1, size, size)) * (rng.random((1, size, size)) < 0.3)
-    return sdp.Program((with_cost(group, cost),), rng.uniform(0.5, 2, size))
 
 
 def test_a_program_without_interior_is_solved_on_its_face():
@@ -289,7 +218,7 @@ def test_an_early_stop_keeps_the_best_iterate(solver):
 
 
 def test_sdplib(data):
-    slow = ("qpG11", "theta6", "thetaG11")
+    slow = ("thetaG11",)
     with (data / "sdplib" / "reference.csv").open() as file:
         rows = [row for row in csv.DictReader(file) if row["file"][:-6] not in slow]
     for row in rows:
@@ -300,3 +229,56 @@ def test_sdplib(data):
             digit = 10.0 ** Decimal(row["value"]).as_tuple().exponent
             assert result.status == "optimal", row
             assert result.estimate == pytest.approx(float(row["value"]), rel=1e-6, abs=digit), row
+
+
+def sparse_program(seed, size, parts=1):
+    """MaxCut on ladders with some long rungs, with inequalities on the diagonal and one trace."""
+    rng, every = np.random.default_rng(seed), np.arange(size)
+    cost, rows = np.zeros((1, size, size)), np.append(every, every)
+    for reach in (parts, 2 * parts, 5 * parts):
+        cost[0, every[reach:], every[:-reach]] = rng.normal(size=size - reach)
+    matrices = np.append(every, np.full(size, size))
+    group = sdp.BlockGroup(size, 1, matrices, 0 * rows, rows, rows, np.ones(2 * size))
+    slacks = sdp.BlockGroup(1, size, every, every, 0 * every, 0 * every, np.ones(size))
+    return sdp.Program((with_cost(group, cost), slacks), np.append(np.ones(size), 0.8 * size))
+
+
+def test_sparse_products_follow_the_same_path(monkeypatch):
+    program = sparse_program(0, 160)
+    dense = sdp.solve(program, "interior")
+    monkeypatch.setattr("momentsos.sdp.interior.support._DENSEST", 1)
+    monkeypatch.setattr("momentsos.sdp.interior.support._LEAST_SHARED_WORK", 0)
+    solution = sdp.solve(program, "interior")
+    assert_optimal(program, solution)
+    assert solution.iterations == dense.iterations
+    np.testing.assert_allclose(solution.dual, dense.dual, atol=1e-7)
+
+
+@pytest.mark.parametrize("parts", [1, 2, 21])
+def test_cliques_give_a_solution_of_the_whole_program(parts):
+    program = sparse_program(parts, 110, parts)
+    split = decomposed(program)
+    assert max(split.blocks) < 60
+    found, whole = sdp.solve(split), sdp.solve(program)
+    assert found.status == "optimal"
+    assert_optimal(program, replace(whole, dual=found.dual[: len(program.rhs)]))
+
+
+def test_a_diagonal_block_becomes_nonnegative_variables():
+    program = sparse_program(0, 110)
+    group = program.groups[0]
+    program = replace(program, groups=(group.with_entries(group.rows == group.columns),))
+    assert decomposed(program).blocks == {1: 110}
+
+
+def test_a_sparse_file_is_solved_on_its_cliques(tmp_path):
+    program, file = sparse_program(0, 400), tmp_path / "ladder.dat-s"
+    ms.write_sdpa(program, file)
+    result = ms.solve_sdpa(file)
+    assert (result.status, result.blocks, len(result.x)) == ("optimal", {400: 1, 1: 400}, 401)
+    slack = program.groups[0].combination(np.append(result.x, 1.0)).toarray()
+    assert np.linalg.eigvalsh(slack)[0] > -1e-7
+    assert result.estimate == pytest.approx(-sdp.solve(program).dual_value, rel=1e-7)
+    assert 1e-7 < ms.solve_sdpa(file, tolerance=1e-3).error <= 1e-3
+    with pytest.raises(ms.InputError, match="tolerance"):
+        ms.solve_sdpa(file, tolerance=0)

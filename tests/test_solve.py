@@ -93,7 +93,7 @@ def test_relax_describes_without_solving():
     assert "120" in repr(relaxation)
 
 
-@pytest.mark.parametrize(("count", "order"), [(60, 2), (100, 5), (3000, 40)])
+@pytest.mark.parametrize(("count", "order"), [(250, 2), (100, 5), (3000, 40)])
 def test_a_relaxation_that_cannot_fit_is_refused(count, order):
     x = ms.variables("x", count)
     with pytest.raises(ms.TooLargeError, match=r"block of size .* GB.*[Tt]ry"):

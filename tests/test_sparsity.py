@@ -229,11 +229,13 @@ def test_a_sparse_solution_is_rounded_along_its_clique_tree():
     assert (result.status, result.value) == ("optimal", pytest.approx(0, abs=1e-8))
 
 
-@pytest.mark.parametrize("options", [{"order": 2}, {"order": 2, "sparsity": "both"}])
+@pytest.mark.parametrize("options", [{"solver": "interior"}, {"sparsity": "both"}])
 def test_the_published_bound_for_rosenbrock(options):
     x = ms.variables("x", 100)
     objective = 1 + (100 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[1:]) ** 2).sum()
-    result = ms.solve(ms.minimize(objective, (x.reshape(5, 20) ** 2).sum(axis=1) <= 1), **options)
+    result = ms.solve(
+        ms.minimize(objective, (x.reshape(5, 20) ** 2).sum(axis=1) <= 1), order=2, **options
+    )
     assert (result.bound, result.value) == pytest.approx((97.436, 97.4452), abs=1e-3)
 
 

@@ -20,6 +20,7 @@ from momentsos.model import certificate as parts
 from momentsos.model.certificate import Box, Certificate, Identity, Lemma
 from momentsos.model.point import Extension, Frame, Scaling, Step
 from momentsos.model.problem import Problem
+from momentsos.stages import stage
 
 _KEEPING_VARIABLES: dict[type, Callable[[Problem, Any], Problem]] = {
     parts.TwoValued: checks.apply_two_valued,
@@ -117,6 +118,7 @@ class Derivation:
             self.original, None if math.isinf(bound) else bound, self.lemmas, identity
         )
 
+    @stage("proof")
     def _least(self, problem: Problem, identity: Identity) -> float:
         try:
             with one_thread_pool():

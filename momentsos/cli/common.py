@@ -10,7 +10,9 @@ import click
 
 from momentsos.driver.options import SUBSETS, Options
 from momentsos.errors import InputError
+from momentsos.linalg.devices import DEVICES
 from momentsos.sdp import SOLVERS
+from momentsos.stages import timing
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -29,7 +31,8 @@ class CommandGroup(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with timing() as ctx.obj:
+                return super().invoke(ctx)
         except InputError as error:
             raise _Refusal(str(error)) from None
         except MemoryError:
@@ -61,6 +64,7 @@ hierarchy_options = combined(
 )
 solver_options = combined(
     click.option("--solver", type=choice(SOLVERS), default="auto"),
+    click.option("--device", type=choice(DEVICES), default="cpu", help="cuda solves on a GPU."),
     click.option("--time-limit", type=float, metavar="SECONDS", help="Stop with the best so far."),
     click.option("--memory-limit", type=float, metavar="GB", help="Refuse larger relaxations."),
     click.option("--seed", type=int, default=0, help="Seed of every random choice."),
@@ -68,4 +72,5 @@ solver_options = combined(
 
 
 def report(summary: object, fields: dict[str, Any], as_json: bool) -> None:
+    fields = fields | {"stages": click.get_current_context().obj.seconds}
     click.echo(json.dumps(fields, allow_nan=False) if as_json else str(summary))

@@ -110,6 +110,7 @@ def maxcut(file: str, as_json: bool, **options: Any) -> None:
 
 @main.command()
 @click.argument("file")
+@click.option("--tolerance", type=float, help="The relative error at which to stop.")
 @solver_options
 @json_option
 def sdp(file: str, as_json: bool, **options: Any) -> None:

@@ -19,6 +19,7 @@ from momentsos.formats.text import FilePath
 from momentsos.linalg.threads import one_thread_pool
 from momentsos.model.problem import Problem
 from momentsos.model.result import Result
+from momentsos.stages import timing
 from momentsos.stopping import Stopped
 
 
@@ -41,8 +42,9 @@ def solve(problem: Problem, *, certificate: FilePath | None = None, **options: A
 
 def _solved(problem: Problem, options: dict[str, Any]) -> Result:
     # Overflow shows as a proof that fails or a point that is refused, so it needs no warning.
-    with one_thread_pool(), np.errstate(all="ignore"):
-        return Run(problem, Options.of(options)).finish(_follow_options)
+    with one_thread_pool(), np.errstate(all="ignore"), timing() as watch:
+        result = Run(problem, Options.of(options)).finish(_follow_options)
+        return replace(result, stages=watch.seconds)
 
 
 def _follow_options(run: Run) -> Stopped:

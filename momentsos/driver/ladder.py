@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from momentsos.algebra import Domain
 from momentsos.driver.planning import Planner
-from momentsos.driver.relaxation import Choice, Relaxation
+from momentsos.driver.relaxation import Choice, Relaxation, solver_for
 from momentsos.errors import InputError, TooLargeError
 
 CHEAP = 1.0
@@ -32,7 +32,9 @@ class Ladder:
         if choice not in self._seconds:
             estimate = self.planner.estimate(choice)
             try:
-                self._seconds[choice] = estimate.seconds(estimate.solver(self.options.solver))
+                self._seconds[choice] = estimate.seconds(
+                    solver_for(estimate, self.planner.problem, self.options)
+                )
             except InputError:  # the solver that was asked for cannot take it
                 self._seconds[choice] = math.inf
         return self._seconds[choice]
@@ -55,7 +57,11 @@ class Ladder:
         dense, correlative = Choice(order, "dense"), Choice(order, "correlative")
         if self.options.structure != "auto":
             return correlative if Choice(order, self.options.structure).has_cliques else dense
-        if self.seconds(dense) <= patience or self.options.is_order_1_only:
+        # That of `splitting` is too uncertain an estimate to pass sparsity over for.
+        is_quick = self.seconds(dense) <= patience and (
+            order == 1 or self.planner.estimate(dense).seconds("interior") <= patience
+        )
+        if is_quick or self.options.is_order_1_only:
             return dense
         if order == 1 and self.planner.estimate(dense).solver("auto") == "lowrank":
             return dense

@@ -10,6 +10,7 @@ from typing import Any
 from momentsos.algebra.monomials import MAX_DEGREE
 from momentsos.algebra.table import MAX_VARIABLES
 from momentsos.errors import InputError
+from momentsos.linalg.devices import DEVICES, device_named
 from momentsos.model.result import Progress, Result
 from momentsos.sdp import SOLVERS, require_installed
 from momentsos.sparsity.chordal import EXTENSIONS
@@ -53,6 +54,8 @@ class Options:
     krivine: int | None = None
     """Solve the linear program of products of constraints up to this degree, and no SDP."""
     solver: str = "auto"
+    device: str = "cpu"
+    """With "cuda", the built-in solvers work on a GPU. The proof is checked on the CPU."""
     time_limit: float | None = None
     """Seconds. By default 60 when the relaxation is chosen automatically, and else none."""
     memory_limit: float | None = None
@@ -100,6 +103,8 @@ class Options:
         self._require_consistent()
         self._require_choice("solver", SOLVERS)
         require_installed(self.solver)
+        self._require_choice("device", DEVICES)
+        device_named(self.device)
         self._require_choice("minimizers", ("any", "all"))
         for name in ("presolve", "points", "products"):
             self._require_choice(name, (True, False))

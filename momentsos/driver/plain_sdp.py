@@ -1,8 +1,10 @@
 """Solving a semidefinite program from a file, and reporting it in SDPA's conventions."""
 
+import math
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,7 @@ from momentsos.model.problem import Sense
 from momentsos.model.result import Progress
 from momentsos.model.summary import Summarized, blocks_as_json, format_blocks
 from momentsos.sdp import SolverStatus
+from momentsos.sdp.decomposition import decomposed
 from momentsos.stopping import Stopped
 
 _SWAPPED = {
@@ -63,38 +66,46 @@ def solve_sdpa(
     solver: str = "auto",
     time_limit: float | None = None,
     memory_limit: float | None = None,
+    tolerance: float | None = None,
+    device: str = "cpu",
     seed: int = 0,
     progress: Callable[[Progress], None] | None = None,
 ) -> SdpResult:
-    """Solve the program in an SDPA sparse file. The keywords are as for `solve`."""
-    options = Options(
-        order=1, solver=solver, time_limit=time_limit, memory_limit=memory_limit, seed=seed
-    )
+    """Solve the program in an SDPA sparse file.
+
+    `tolerance` is the relative error at which to stop; by default each solver has its own. The
+    other keywords are as for `solve`.
+    """
+    limits = {"time_limit": time_limit, "memory_limit": memory_limit}
+    options = Options.of(limits | {"order": 1, "solver": solver, "device": device, "seed": seed})
+    if tolerance is not None and not (isinstance(tolerance, Real) and 0 < tolerance < 1):
+        raise InputError(f"tolerance must be a number between 0 and 1, not {tolerance!r}")
     start = reported = time.monotonic()
-    program = read_sdpa(path)
-    dimensions = sdp.Dimensions.of(program).with_structure_of(program, solver)
-    solver = dimensions.solver(solver)
-    dimensions.require_memory(solver, memory_limit, "the program", "Try a smaller one.")
 
     def monitor(current: Callable[[], sdp.Solution]) -> bool:
         nonlocal reported
-        if progress is not None and time.monotonic() > reported + 2:
-            solution = current()
+        if progress is not None and (began := time.monotonic()) > reported + 2:
+            solution, now = current(), time.monotonic()
             stage = f"estimate {-solution.primal_value:.10g}  error {solution.error:.1e}"
-            reported = time.monotonic()
-            progress(Progress(stage, reported - start, Sense.MINIMIZE, None, None))
+            progress(Progress(stage, now - start, Sense.MINIMIZE, None, None))
+            reported = now + 20 * (now - began)
         return False
 
-    settings = sdp.Settings(deadline=start + options.seconds, seed=seed, monitor=monitor)
+    program = read_sdpa(path)
+    settings = sdp.Settings(
+        deadline=start + options.seconds, device=device, seed=seed, monitor=monitor
+    )
     with np.errstate(all="ignore"):
-        solution = sdp.run(program, solver, settings)
+        solver, solution = _best(
+            program, options, settings.at(tolerance) if tolerance else settings
+        )
     if not np.isfinite([solution.primal_value, solution.error, *solution.dual]).all():
         raise InputError(f"{path}: the numbers overflow double precision; rescale the program")
     is_ray = solution.status in _SWAPPED
     return SdpResult(
         status=_SWAPPED.get(solution.status, solution.status),
         estimate=None if is_ray else 0.0 - solution.primal_value,
-        x=None if is_ray else -solution.dual,
+        x=None if is_ray else -solution.dual[: len(program.rhs)],
         error=None if is_ray else solution.error,
         stopped=solution.stopped,
         solver=solver,
@@ -102,3 +113,39 @@ def solve_sdpa(
         blocks=program.blocks,
         seconds=time.monotonic() - start,
     )
+
+
+def _best(
+    program: sdp.Program, options: Options, settings: sdp.Settings
+) -> tuple[str, sdp.Solution]:
+    """Of the attempts up to the first that does not stall."""
+    found = []
+    for form, solver, iterations in _attempts(program, options):
+        solution = sdp.run(form, solver, replace(settings, splitting_iterations=iterations))
+        if solution.stopped is Stopped.CONVERGED:
+            return solver, solution
+        found.append((solver, solution))
+        if solution.stopped is not Stopped.STALLED:
+            break
+    solver, best = min(found, key=lambda pair: pair[1].error)
+    return solver, replace(best, stopped=solution.stopped)
+
+
+def _attempts(program: sdp.Program, options: Options) -> Iterator[tuple[sdp.Program, str, float]]:
+    """Forms of the program, each with a solver and the most iterations of `splitting`."""
+    requested, limit = options.solver, options.memory_limit
+    sizes = sdp.Dimensions.of(program).with_structure_of(program, requested)
+    solver, has_begun = sizes.solver(requested, limit), False
+    is_general = solver == "interior" or (requested, solver) == ("auto", "splitting")
+    if is_general and (split := decomposed(program)) is not program:
+        smaller = sdp.Dimensions.of(split)
+        is_quicker = 1.5 * smaller.seconds("interior") < sizes.seconds(solver)
+        if has_begun := is_quicker and smaller.fits("interior", limit):
+            yield split, "interior", math.inf
+    if has_begun and not sizes.fits(solver, limit):
+        return
+    sizes.require_memory(solver, limit, "the program", "Try a smaller one.")
+    is_automatic = requested == "auto"
+    yield program, solver, sizes.splitting_iterations(limit) if is_automatic else math.inf
+    if is_automatic and sizes.second_choice(solver) and sizes.fits("interior", limit):
+        yield program, "interior", math.inf

@@ -33,6 +33,7 @@ from momentsos.sparsity.selection import listed, monomial_rows, variable_positio
 from momentsos.sparsity.supports import supports
 from momentsos.sparsity.symmetry import sign_symmetries, split_by_sign
 from momentsos.sparsity.terms import require_lookups, term_sparse
+from momentsos.stages import stage
 
 _MOST_FOR_REDUCTION_AT_ORDER_1 = 45
 """With more variables the full basis is kept, as the much smaller matrix form needs it."""
@@ -46,6 +47,7 @@ class Planner:
     def __init__(self, derivation: Derivation, options: Options, presolve: Presolve) -> None:
         self.derivation, self.options, self.presolve = derivation, options, presolve
         self.problem, self._cliques = derivation.problem, dict[int, Cliques]()
+        self._estimates: dict[Choice, Dimensions] = {}
 
     @staticmethod
     def of(problem: Problem, options: Options, *, substitute: bool = True) -> "Planner":
@@ -78,6 +80,7 @@ class Planner:
     def symmetries(self) -> Keys:
         return sign_symmetries(self.problem)
 
+    @stage("assembly")
     def cliques(self, choice: Choice) -> Cliques:
         """Those of a refined relaxation have room for the next order."""
         if not choice.has_cliques:
@@ -98,6 +101,12 @@ class Planner:
 
     def estimate(self, choice: Choice) -> Dimensions:
         """The size without term sparsity or refinement, found without listing a long basis."""
+        if choice not in self._estimates:
+            self._estimates[choice] = self._estimate(choice)
+        return self._estimates[choice]
+
+    @stage("assembly")
+    def _estimate(self, choice: Choice) -> Dimensions:
         cliques = self.cliques(choice)
         if choice.order == 1 and len(cliques.sets) == 1:
             pattern = Cover.holding(self.problem, cliques.sets, 1).pattern(self.problem)
@@ -108,14 +117,16 @@ class Planner:
 
     def require_fit(self, choice: Choice) -> None:
         estimate = self.estimate(choice)
-        self._require_memory(choice, estimate, estimate.solver("auto"))
+        self._require_memory(choice, estimate)
 
+    @stage("assembly")
     def plan(self, choice: Choice, derivation: Derivation | None = None) -> Relaxation:
         """An unrefined relaxation, or one of a problem to which `derivation` has added cuts."""
         derivation = derivation or self.derivation
         cover = Cover.holding(derivation.problem, self.cliques(choice).sets, choice.order)
         return self.build(choice, cover, derivation=derivation)
 
+    @stage("assembly")
     def linear_program(self, degree: int) -> Relaxation:
         problem, options = self.problem, self.options
         if degree < (least := max(part.simplified.degree for part in problem.parts)):
@@ -129,11 +140,12 @@ class Planner:
             problem.variables.domains[cliques[int(cliques.sizes.argmax())]], degree
         )
         rough = replace(least_moment_dimensions(problem, pattern), constraints=most)
-        self._require_memory(choice, rough, "interior")
+        self._require_memory(choice, rough)
         relaxation = Relaxation(self.derivation, options, choice, cliques, pattern, pattern)
         self._require_memory(choice, relaxation.dimensions, relaxation.solver)
         return relaxation
 
+    @stage("assembly")
     def build(
         self,
         choice: Choice,
@@ -148,6 +160,7 @@ class Planner:
             derivation, cover = _with_redundant_balls(derivation, cover)
         return self.on_cover(choice, cover, extra, derivation)
 
+    @stage("assembly")
     def on_cover(
         self,
         choice: Choice,
@@ -175,7 +188,7 @@ class Planner:
                 pattern = without_vanishing_rows(problem, pattern)
             bits = self.symmetries if problem is self.problem else sign_symmetries(problem)
             pattern = split_by_sign(problem, pattern, bits).without_repeats()
-            self._require_memory(choice, least_moment_dimensions(problem, pattern), "interior")
+            self._require_memory(choice, least_moment_dimensions(problem, pattern))
             if choice.has_term_graphs or choice.refinement:
                 pattern = decoupled(problem, pattern)
         relaxation = Relaxation(derivation, options, choice, cliques.sets, outline, pattern)
@@ -217,9 +230,13 @@ class Planner:
         if choice.has_term_graphs or self.options.bases is not None:
             require_lookups(2 * estimate.entries, max(estimate.blocks))
         else:
-            self._require_memory(choice, estimate, "interior")
+            self._require_memory(choice, estimate)
 
-    def _require_memory(self, choice: Choice, dimensions: Dimensions, solver: str) -> None:
+    def _require_memory(self, choice: Choice, dimensions: Dimensions, solver: str = "") -> None:
+        """Without a solver, for a first estimate that any would have to meet."""
+        if not solver:
+            general = "splitting" if self.options.solver == "splitting" else "auto"
+            solver = dimensions.solver(general, self.options.memory_limit)
         ideas = ["a lower level", "adaptive subsets"] if choice.refinement else []
         ideas += ["a lower order"] * (choice.order > self.problem.minimum_order)
         ideas += ["the sparsity both"] * (choice.sparsity != "both")

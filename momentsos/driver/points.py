@@ -9,6 +9,7 @@ from momentsos.driver.proving import Outcome
 from momentsos.driver.reporting import Findings
 from momentsos.model.moments import MomentTable
 from momentsos.recover.search import PointSearch
+from momentsos.stages import stage
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Scout:
     wants_all: bool
     is_active: bool
 
+    @stage("points")
     def look(self, outcome: Outcome | None, effort: int = 1) -> None:
         """Try the atoms of the moments, then rounding. `effort` lengthens a search over spins."""
         if not self.is_active:

@@ -61,14 +61,21 @@ class Prover:
         return Prover(replace(self.settings, goal=math.inf), lambda _: self.report(None))
 
     def solve(
-        self, relaxation: Relaxation, previous: Outcome | None = None, enough: float = 0.0
+        self,
+        relaxation: Relaxation,
+        previous: Outcome | None = None,
+        enough: float = 0.0,
+        attained: float | None = None,
     ) -> Outcome:
         """A round that follows `previous` starts from there, and `lowrank` cuts it short.
 
-        `enough` is a relative error below which accuracy is of no use.
+        `enough` is a relative error below which accuracy is of no use, and `attained` the cost
+        of a known point.
         """
         tolerance = max(self.settings.interior_tolerance, enough)
         pruned, settings = relaxation.pruned(), replace(self.settings, interior_tolerance=tolerance)
+        if pruned.solver == "splitting":
+            settings = _for_splitting(pruned, settings, attained)
         if previous is not None and previous.solution is not None:
             start = warm_start(pruned.form, previous.relaxation.form, previous.solution)
             settings = replace(settings, start=start, lowrank_updates=_UPDATES_PER_ROUND)
@@ -186,3 +193,18 @@ class Prover:
             solution=solution,
             is_accurate=solution.status is sdp.SolverStatus.OPTIMAL,
         )
+
+
+def _for_splitting(
+    relaxation: Relaxation, settings: sdp.Settings, attained: float | None
+) -> sdp.Settings:
+    """In the moment form y is minus the moments, which the proof bounds by the box."""
+    options, sizes, problem = relaxation.options, relaxation.dimensions, relaxation.problem
+    has_time = time.monotonic() + 1.7 * sizes.seconds("interior") < settings.deadline
+    if options.solver == "auto" and has_time:
+        settings = replace(
+            settings, splitting_iterations=sizes.splitting_iterations(options.memory_limit)
+        )
+    if not isinstance(relaxation.form, MomentForm):
+        return settings
+    return replace(settings, dual_radius=float(problem.is_boxed), attained=attained and -attained)

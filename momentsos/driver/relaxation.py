@@ -48,6 +48,12 @@ class Choice:
         return ", ".join(words + [self.refinement] * bool(self.refinement))
 
 
+def solver_for(dimensions: Dimensions, problem: Problem, options: Options) -> str:
+    """A proof without a box, and a list of all minimisers, need the accuracy of `interior`."""
+    accurate = not problem.is_boxed or options.minimizers == "all" or options.gap_tolerance < 1e-6
+    return dimensions.solver(options.solver, options.memory_limit, accurate=accurate)
+
+
 @dataclass(frozen=True, repr=False)
 class Relaxation(Summarized):
     derivation: Derivation
@@ -105,7 +111,7 @@ class Relaxation(Summarized):
 
     @property
     def solver(self) -> str:
-        return self.dimensions.solver(self.options.solver)
+        return solver_for(self.dimensions, self.problem, self.options)
 
     @property
     def memory(self) -> int:

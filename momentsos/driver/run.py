@@ -53,6 +53,8 @@ class Run:
             interior_tolerance=min(defaults.interior_tolerance, options.gap_tolerance / 1000),
             lowrank_tolerance=min(defaults.lowrank_tolerance, options.gap_tolerance / 10),
             arrow_tolerance=min(defaults.arrow_tolerance, options.gap_tolerance / 3),
+            splitting_tolerance=min(3e-6, options.gap_tolerance / 3),
+            device=options.device,
             goal=math.inf if options.target is None else problem.sense.sign * options.target,
             deadline=self.deadline,
             seed=options.seed,
@@ -146,14 +148,17 @@ class Run:
     ) -> Outcome:
         self.stage, scout = str(relaxation.choice), self.scout
         effort *= self.options.points
-        is_first_and_long = relaxation.seconds > _LONG and not self.findings.last
-        if effort and is_first_and_long and not scout.search.is_slow:
+        is_split = relaxation.solver == "splitting"
+        is_long = relaxation.seconds > _LONG or (is_split and scout.search.is_spin.all())
+        if effort and is_long and not self.findings.last and not scout.search.is_slow:
             scout.look(None)
-        outcome = self.prover.solve(relaxation, previous, self._useful_error(relaxation))
+        best, wants_all = self.ledger.best, self.options.minimizers == "all"
+        attained = best.cost if best and is_split and not wants_all else None
+        outcome = self.prover.solve(relaxation, previous, self._useful_error(relaxation), attained)
         self.findings.add(outcome, self.ledger.record(outcome.certificate))
         if self.ledger.is_infeasible:
             raise Stop(Stopped.CONVERGED)
-        if effort:
+        if effort and (attained is None or not self.ledger.is_closed):
             scout.look(outcome, effort)
         if outcome.moments and outcome.relaxation is not relaxation and not outcome.was_cut_short:
             wants_more = self.options.minimizers == "all" or not self._is_finished()

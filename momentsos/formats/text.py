@@ -10,6 +10,7 @@ import numpy as np
 
 from momentsos.arrays import Bools, Floats, Ints
 from momentsos.errors import InputError, TooLargeError
+from momentsos.stages import stage
 
 FilePath = str | PathLike[str]
 Line = tuple[int, str]
@@ -29,7 +30,8 @@ def reading(path: FilePath) -> Iterator[Path]:
     try:
         if as_path(path).stat().st_size > MAX_FILE_BYTES:
             raise TooLargeError(f"the file is larger than the limit of {MAX_FILE_BYTES:,} bytes")
-        yield Path(path)
+        with stage("reading"):
+            yield Path(path)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from None
     except UnicodeDecodeError:

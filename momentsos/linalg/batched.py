@@ -1,15 +1,23 @@
 """Operations on stacks of equal-sized matrices, of shape (count, size, size).
 
 Small matrices go through NumPy's batched routines, and large ones one at a time through SciPy's
-threaded BLAS. That is column-major, so it is handed transposes, which cost nothing.
+threaded BLAS. That is column-major, so it is handed transposes, which cost nothing. Those on a
+GPU go through CuPy.
 """
+
+import math
+from importlib import import_module
 
 import numpy as np
 from scipy.linalg import blas, lapack
 
 from momentsos.arrays import Floats
+from momentsos.linalg.devices import Array, is_on_host
 
 _LARGE = 64
+_MANY_CELLS = 50_000
+_FEW = 2
+"""Matrices, up to which calling LAPACK for each costs less than NumPy's checks."""
 _LANCZOS_STEPS = 60
 
 
@@ -26,7 +34,9 @@ def symmetrized(stack: Floats) -> Floats:
 def multiply(left: Floats, right: Floats, out: Floats | None = None) -> Floats:
     if left.shape[2] == 1:
         return np.multiply(left, right, out=out)
-    if min(left.shape[1], right.shape[2]) <= _LARGE or not left.shape[2]:
+    is_thin = min(left.shape[1], right.shape[2]) <= _LARGE
+    is_small = is_thin and (left.shape[1] * left.shape[2] < _MANY_CELLS or not right.size)
+    if is_small or not left.size or not is_on_host(left):
         return np.matmul(left, right, out=out)
     shape, gemm = (
         (len(left), left.shape[1], right.shape[2]),
@@ -47,49 +57,96 @@ def multiply(left: Floats, right: Floats, out: Floats | None = None) -> Floats:
     return product
 
 
-def cholesky(stack: Floats) -> Floats:
+def cholesky(stack: Array) -> Array:
     """Lower triangular factors. Raises LinAlgError if a matrix is not positive definite."""
-    if stack.shape[1] <= _LARGE:
-        factors: Floats = np.asarray(np.linalg.cholesky(stack), np.float64)
+    if not is_on_host(stack):
+        with import_module("cupyx").errstate(linalg="raise"):
+            # CuPy's routine for stacks is meant for small matrices.
+            factors = np.linalg.cholesky(stack[0] if len(stack) == 1 else stack).reshape(
+                stack.shape
+            )
+    elif stack.shape[1] == 1:
+        factors = np.sqrt(np.where(stack > 0, stack, np.nan))
+    elif stack.shape[1] <= _LARGE and len(stack) > _FEW:
+        factors = np.linalg.cholesky(stack)
     else:
         factors = stack.copy()
         if any(lapack.dpotrf(matrix.T, overwrite_a=True)[1] for matrix in factors):
             raise np.linalg.LinAlgError
     # Not every LAPACK notices a NaN, but any NaN in a factor reaches its last pivot.
-    if not np.isfinite(factors[:, -1, -1]).all():
+    if not math.isfinite(factors[:, -1, -1].sum()):
         raise np.linalg.LinAlgError
     return factors
 
 
-def invert_lower(factors: Floats) -> Floats:
-    """The inverses of lower triangular matrices."""
-    if factors.shape[1] == 1:
-        return 1 / factors
-    if factors.shape[1] <= 8:
-        return np.asarray(np.linalg.inv(factors), np.float64)
-    inverses = factors.copy()
+def inverse_factored(factors: Array) -> Array:
+    """The inverse of each L L'."""
+    size = factors.shape[1]
+    if size == 1:
+        return 1 / (factors * factors)
+    if not is_on_host(factors) or (size <= 8 and len(factors) > _FEW):
+        inverses = np.linalg.inv(factors)
+        return transposed(inverses) @ inverses
+    inverses, routine = factors.copy(), lapack.dtrtri if size <= _LARGE else lapack.dpotri
     for matrix in inverses:
-        lapack.dtrtri(matrix.T, overwrite_c=True)
-    return inverses
+        routine(matrix.T, overwrite_c=True)
+    if size <= _LARGE:
+        return transposed(inverses) @ inverses
+    inverses.reshape(len(factors), -1)[:, :: size + 1] /= 2
+    return inverses + transposed(inverses)
 
 
-def least_eigenvalue(inverse_factors: Floats, stack: Floats) -> float:
-    """The least eigenvalue of any G D G', for G and D from the two stacks.
+def solve_factored(factor: Array, rhs: Array) -> Array:
+    """The x with L L' x = rhs, on a GPU. L' is column-major, so it is not copied."""
+    solve = import_module("cupyx.scipy.linalg").solve_triangular
+    return solve(factor.T, solve(factor.T, rhs, trans="T"))
 
-    It is a Lanczos estimate, good to about a percent where it is below -1.
+
+def eigh(matrix: Array) -> tuple[Array, Array]:
+    """The eigenvalues, ascending, and the eigenvectors of one matrix."""
+    if not is_on_host(matrix) or not len(matrix):
+        values, vectors = np.linalg.eigh(matrix)
+        return values, vectors
+    values, vectors, failed = lapack.get_lapack_funcs("syevd", (matrix,))(matrix.T, lower=True)
+    if failed:
+        raise np.linalg.LinAlgError
+    return values, vectors
+
+
+def nearest_root(stack: Array) -> Array:
+    """V with V V' the nearest PSD matrix."""
+    if stack.shape[1] == 1:
+        return np.sqrt(np.maximum(stack, 0))
+    if stack.shape[1] <= _LARGE or not len(stack):
+        values, vectors = np.linalg.eigh(stack)
+    else:
+        values, vectors = map(np.stack, zip(*map(eigh, stack), strict=True))
+    return vectors * np.sqrt(np.maximum(values, 0))[:, None, :]
+
+
+def least_eigenvalue(factors: Array, stack: Array) -> float:
+    """The least eigenvalue of any inv(L) D inv(L)', for L and D from the two stacks.
+
+    On the CPU it is a Lanczos estimate, good to about a percent where it is below -1.
     """
-    return min(map(_lanczos_least, inverse_factors, stack))
+    if is_on_host(stack):
+        return min(map(_lanczos_least, factors, stack))
+    if stack.shape[1] == 1:
+        return float((stack / (factors * factors)).min())
+    inverses = np.linalg.inv(factors)
+    whitened = inverses @ stack @ transposed(inverses)
+    return float(np.linalg.eigvalsh(whitened[0] if len(stack) == 1 else whitened).min())
 
 
-def _lanczos_least(inverse_factor: Floats, matrix: Floats) -> float:
+def _lanczos_least(factor: Floats, matrix: Floats) -> float:
     vectors = np.empty((_LANCZOS_STEPS, len(matrix)))
     diagonal, beside = np.zeros(_LANCZOS_STEPS), np.zeros(_LANCZOS_STEPS)
     vector = np.random.default_rng(0).standard_normal(len(matrix))
     norm = np.linalg.norm(vector)
     for step in range(_LANCZOS_STEPS):
         vectors[step] = vector / norm
-        vector = blas.dtrmv(inverse_factor.T, vectors[step])
-        vector = blas.dtrmv(inverse_factor.T, blas.dsymv(1.0, matrix.T, vector), trans=1)
+        vector = blas.dtrsv(factor.T, vectors[step])
+        vector = blas.dtrsv(factor.T, blas.dsymv(1.0, matrix.T, vector), trans=1)
         diagonal[step] = vector @ vectors[step]
         # One pass leaves enough error along earlier vectors to triple the solver's iterations.
         for _ in range(2):

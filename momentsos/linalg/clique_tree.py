@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from momentsos.arrays import Floats, Ints
+from momentsos.arrays import Bools, Floats, Ints
 from momentsos.errors import TooLargeError
 from momentsos.sets import Sets
 
@@ -119,14 +119,20 @@ class CliqueTree:
     def merged(self, rule: MergeRule) -> CliqueTree:
         """Unite a child with its parent where the rule says so, or where it contains the parent."""
         own, shared = self.own_counts.tolist(), self.shared.sizes.tolist()
-        parents, targets = self.parents.tolist(), list(range(len(self)))
-        for child, parent in enumerate(parents):
+        chosen = np.zeros(len(self), dtype=bool)
+        for child, parent in enumerate(self.parents.tolist()):
             if parent >= 0 and (
                 shared[child] == own[parent] + shared[parent]
                 or rule(own[child], shared[child], own[parent], shared[parent])
             ):
                 own[parent] += own[child]
-                targets[child] = parent
+                chosen[child] = True
+        return self.united(chosen)
+
+    def united(self, chosen: Bools) -> CliqueTree:
+        """With the chosen cliques united with their parents."""
+        parents = self.parents.tolist()
+        targets = np.where(chosen, self.parents, np.arange(len(self))).tolist()
         children: dict[int, list[int]] = {}
         for clique in reversed(range(len(self))):
             if targets[clique] == clique:

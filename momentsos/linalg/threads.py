@@ -41,8 +41,8 @@ def thread_count() -> int:
 
 def in_threads(function: Callable[[int], Value], count: int) -> list[Value]:
     """Call a function that releases the interpreter's lock on 0, 1, ..., all at once."""
-    if not count:
-        return []
+    if count < 2:
+        return [function(0) for _ in range(count)]
     with one_thread(), ThreadPoolExecutor(count) as pool:
         return list(pool.map(function, range(count)))
 

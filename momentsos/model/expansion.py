@@ -15,8 +15,10 @@ def remainder(problem: Problem, identity: Identity) -> Polynomial:
     """The objective less the squares and the multiples, so at most the objective where feasible."""
     rest = problem.objective
     for squares in identity.squares:
-        weights = problem.products(squares.constraints)
-        rest = rest - (weights * _sums_of_squares(squares, problem.variables)).sum()
+        terms = _sums_of_squares(squares, problem.variables)
+        if (squares.constraints >= 0).any():
+            terms = problem.products(squares.constraints) * terms
+        rest = rest - terms.sum()
     for multiples in identity.multiples:
         equalities = problem.equalities[multiples.equalities]
         rest = rest - (equalities * multipliers(multiples, problem.variables)).sum()

@@ -106,14 +106,18 @@ class Problem:
 
     def products(self, factors: Ints) -> Polynomial:
         """For each row of `factors`, the product of those inequalities; -1 stands for 1."""
-        ones = Polynomial.of_terms(self.variables, Terms.of_monomials(mono.constant(len(factors))))
         if not (factors >= 0).any():
-            return ones
-        padded = concatenate([self.inequalities, ones[:1]])
+            return self._ones(len(factors))
+        padded = self.inequalities
+        if not (factors >= 0).all():
+            padded = concatenate([padded, self._ones(1)])
         product = padded[factors[:, 0]]
         for column in factors.T[1:]:
             product = product * padded[column]
         return product
+
+    def _ones(self, count: int) -> Polynomial:
+        return Polynomial.of_terms(self.variables, Terms.of_monomials(mono.constant(count)))
 
     def __repr__(self) -> str:
         lines = [f"{self.sense} {self.objective}"]

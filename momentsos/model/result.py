@@ -1,6 +1,6 @@
 """What `solve` returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
@@ -83,6 +83,8 @@ class Result(Summarized):
     decomposition: Decomposition | None
     duals: tuple[Keys, Floats] | None = None
     """The solver's own multipliers by key, for the option `start`."""
+    stages: dict[str, float] = field(default_factory=dict)
+    """The seconds spent on presolve, assembly, the solver, the proof, points and all else."""
 
     @property
     def gap(self) -> float | None:

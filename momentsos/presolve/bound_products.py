@@ -79,6 +79,8 @@ def implying_balls(problem: Problem) -> tuple[Ints, Ints]:
 def _implied_linear_bounds(terms: Terms, problem: Problem, wanted: Bools) -> Bools:
     """The affine inequalities that hold on the whole box of the `wanted` variables."""
     variables = problem.variables
+    if not (terms.degrees <= 1).any():
+        return terms.degrees <= 1
     covered = np.append(np.flatnonzero(wanted | (variables.domains != Domain.REAL)), mono.PAD)
     foreign = ~np.isin(terms.monomials, covered).all(axis=1)
     eligible = terms.degrees <= 1

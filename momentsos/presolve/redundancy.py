@@ -21,7 +21,10 @@ _DIGITS = 12
 
 def propose_selection(problem: Problem) -> Selection | None:
     """Without repeated inequalities, dependent equalities, and constraints that say nothing."""
-    kept = _distinct(problem.inequalities.flat), _independent(problem.equalities.flat)
+    kept = [
+        choose(part) if part.size else np.zeros(0, dtype=bool)
+        for choose, part in zip((_distinct, _independent), problem.parts[1:], strict=True)
+    ]
     return None if all(own.all() for own in kept) else Selection(*map(np.flatnonzero, kept))
 
 
@@ -40,6 +43,8 @@ def _normalized(constraints: Factored) -> Terms:
 
 def _distinct(inequalities: Factored) -> Bools:
     terms = _normalized(inequalities)
+    if terms.size == 1:
+        return terms.counts > 0
     fractions, exponents = np.frexp(terms.coefficients.mid)
     rounded = Enclosure.exact(np.ldexp(fractions.round(_DIGITS), exponents))
     _, firsts = np.unique(polynomial_keys(terms.with_coefficients(rounded)), return_index=True)

@@ -15,6 +15,7 @@ from momentsos.presolve.elimination import propose_elimination, without_objectiv
 from momentsos.presolve.linear_box import propose_linear_narrowing
 from momentsos.presolve.redundancy import propose_selection
 from momentsos.presolve.scaling import propose_balancing, propose_rescaling, with_room
+from momentsos.stages import stage
 
 _MOST_DIGITS = (300, 14, 9)
 """In all, for a least order of 1, of 2, and above."""
@@ -37,6 +38,7 @@ class Presolve:
     def may_substitute(self) -> bool:
         return self.reformulate and self.substitute
 
+    @stage("presolve")
     def __call__(self, problem: Problem, cutoff: Cutoff | None = None) -> Derivation:
         """If the box is empty, the derivation ends there."""
         derivation = Derivation.start(problem)
@@ -51,6 +53,7 @@ class Presolve:
         derivation = self.boxed(derivation)
         return derivation if derivation.is_contradictory else self.finished(derivation)
 
+    @stage("presolve")
     def within(self, derivation: Derivation, base: Problem) -> Derivation:
         """On the box that more constraints give, with only those of `base`.
 

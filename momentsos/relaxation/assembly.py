@@ -10,12 +10,14 @@ from momentsos.relaxation.matrix_form import MatrixForm, suits_matrix_form, unit
 from momentsos.relaxation.moment_form import MomentForm
 from momentsos.sdp import Dimensions
 from momentsos.sparsity.pattern import Pattern
+from momentsos.stages import stage
 
 _FEW_CUTS = 1500
 _SMALLEST_FOR_ANY_CUTS = 30
 """From this size on, spins stay in the matrix form, where `lowrank` carries any number of cuts."""
 
 
+@stage("assembly")
 def assemble(problem: Problem, pattern: Pattern, margin: float = 0.0) -> Form:
     """Write a Pattern as a conic program. `margin` is explained in the module of that name."""
     form = MomentForm if matrix_dimensions(problem, pattern) is None else MatrixForm

@@ -3,8 +3,9 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import Any
 
 from momentsos.arrays import Floats
 from momentsos.stopping import Stopped
@@ -56,6 +57,14 @@ class Settings:
     """`lowrank` stops once the relative gap is this small; its primal value is then far closer."""
     arrow_tolerance: float = 3e-6
     """`arrow` stops once `Solution.error` is this small."""
+    splitting_tolerance: float = 1e-6
+    """`splitting` stops once `Solution.error` is this small."""
+    splitting_iterations: float = math.inf
+    """After this many it has stalled."""
+    dual_radius: float = 0.0
+    """A bound on each |y_i| that matters. `splitting` counts what its residual can then cost."""
+    attained: float | None = None
+    """The value of some feasible y. `splitting` stops once X shows that to be optimal."""
     goal: float = math.inf
     """`arrow`, and `lowrank` on a cascade, may stop at any feasible y of a value above this."""
     lowrank_updates: int | None = None
@@ -69,8 +78,17 @@ class Settings:
     deadline: float = math.inf
     """When to stop, on the clock `time.monotonic`."""
     seed: int = 0
+    device: str = "cpu"
     start: Start | None = None
     monitor: Monitor | None = None
+
+    def at(self, tolerance: float) -> "Settings":
+        """With one tolerance for all solvers."""
+        names = ("interior", "lowrank", "arrow", "splitting")
+        tolerances: dict[str, Any] = {f"{name}_tolerance": tolerance for name in names}
+        return replace(
+            self, acceptable_error=min(self.acceptable_error, 50 * tolerance), **tolerances
+        )
 
     def reason_to_stop(
         self, current: Callable[[], Solution], next_seconds: float = 0.0

@@ -145,7 +145,12 @@ class SosProgram:
         if not isinstance(tolerance, float) or not 0 < tolerance < 1:
             raise InputError(f"tolerance must be a number between 0 and 1, not {tolerance!r}")
         deadline = start + (options.time_limit or math.inf)
-        settings = Settings(interior_tolerance=tolerance, deadline=deadline, seed=options.seed)
+        settings = Settings(
+            interior_tolerance=tolerance,
+            deadline=deadline,
+            seed=options.seed,
+            device=options.device,
+        )
         with one_thread_pool(), np.errstate(all="ignore"):
             conditions = self._conditions(unknowns, gain, auxiliary)
             found = solve_conditions(conditions, options, settings, MARGINS if retry else ())

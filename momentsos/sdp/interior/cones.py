@@ -12,7 +12,12 @@ from scipy import sparse
 
 from momentsos.arrays import Bools, Floats, Ints, sum_by
 from momentsos.linalg.batched import multiply, symmetrized, transposed
+from momentsos.linalg.devices import CPU, Array, Device
+from momentsos.sdp.interior.support import Support
 from momentsos.sdp.program import COST, BlockGroup, Program
+
+_MOST_DENSE_CELLS = 30_000
+"""Up to here a dense product with A is quicker than the call of a sparse one."""
 
 
 @dataclass(frozen=True)
@@ -29,10 +34,14 @@ class Entries:
 class Cones:
     """Each A_i, and then each column of B, is scaled to norm 1."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, device: Device = CPU, *, is_cold: bool = True) -> None:
+        """`is_cold` promises that S starts as a diagonal matrix."""
+        self.device = device
         groups, count = program.all_groups, len(program.rhs)
         self._groups, self._cone_count = groups, len(program.groups)
-        self._vectors = [None if g.factors is None else g.vectors().toarray()[None] for g in groups]
+        self._vectors = [
+            None if g.factors is None else device.put(g.vectors().toarray()[None]) for g in groups
+        ]
         self._ends = np.cumsum([0] + [g.count * g.size**2 for g in groups]).tolist()
         self._lifted_ends = np.cumsum([0] + [g.count * g.lifted_size**2 for g in groups]).tolist()
         self.length, self.cells = self._ends[-1], self._ends[self._cone_count]
@@ -63,57 +72,98 @@ class Cones:
         cells = np.concatenate(
             [corners + rows * widths + columns, corners + columns * widths + rows]
         )
-        whole = sparse.csr_array(
-            (np.tile(halves, 2), (np.tile(matrices - COST, 2), cells)),
-            shape=(count + 1, self._lifted_ends[-1]),
+        values, owners, is_cost = np.tile(halves, 2), np.tile(matrices, 2), np.tile(~listed, 2)
+        self.matrix = sparse.csr_array(
+            (values[~is_cost], (owners[~is_cost], cells[~is_cost])), (count, self._lifted_ends[-1])
         )
-        self._map, self.cost = whole[1:], self._lowered(whole[:1].toarray()[0])
-        self._adjoint_map = self._map.T
-
-    def stacks(self, vector: Floats) -> list[Floats]:
-        """Views of the groups of blocks."""
-        return [
-            vector[begin:end].reshape(group.count, group.size, group.size)
-            for group, (begin, end) in zip(
-                self._groups[: self._cone_count], pairwise(self._ends), strict=False
-            )
+        """A, on the lifted cells and on the CPU."""
+        cost = sum_by(cells[is_cost], values[is_cost], self._lifted_ends[-1])
+        self.cost = self._lowered(device.put(cost))
+        self._supports = [
+            Support.of(g) if is_cold and device.is_cpu else None for g in program.groups
         ]
+        self._shapes = [
+            (slice(begin, end), (group.count, group.size, group.size))
+            for group, (begin, end) in zip(program.groups, pairwise(self._ends), strict=False)
+        ]
+        self._map = device.put_sparse(self.matrix)
+        self._adjoint_map = device.put_sparse(self.matrix.T)
+        if device.is_cpu and count * self._lifted_ends[-1] <= _MOST_DENSE_CELLS:
+            self._map = self.matrix.toarray()
+            self._adjoint_map = self._map.T
 
-    def joined(self, stacks: list[Floats], free: Floats | float = 0.0) -> Floats:
-        if len(self._groups) == 1:
+    def stacks(self, vector: Array) -> list[Array]:
+        """Views of the groups of blocks."""
+        return [vector[span].reshape(shape) for span, shape in self._shapes]
+
+    def joined(self, stacks: list[Array], free: Array | float = 0.0) -> Array:
+        if len(self._groups) == len(stacks) == 1:
             return stacks[0].ravel()
-        tail = np.full(self.length - self.cells, free)
-        return np.concatenate([*(stack.ravel() for stack in stacks), tail])
+        vector: Array = self.device.arrays.empty(self.length)
+        vector[self.cells :] = free
+        for (span, _), stack in zip(self._shapes, stacks, strict=True):
+            vector[span] = stack.ravel()
+        return vector
 
-    def blockwise(self, function: Callable[..., Floats], *vectors: Floats) -> list[Floats]:
+    def blockwise(self, function: Callable[..., Array], *vectors: Array) -> list[Array]:
         return list(map(function, *map(self.stacks, vectors)))
 
-    def product(self, left: Floats, right: Floats) -> Floats:
+    def product(self, left: Array, right: Array) -> Array:
         """Block by block, and free variable by free variable."""
-        product = np.empty(self.length)
-        product[self.cells :] = left[self.cells :] * right[self.cells :]
-        self.blockwise(multiply, left, right, product)
+        return self._product(left, right, None)
+
+    def times_slack(self, left: Array, slack: Array) -> Array:
+        """The product with a combination of C, the A_i and the identity."""
+        return self._product(left, slack, Support.times_slack)
+
+    def apply_product(self, left: Array, symmetric: Array) -> Array:
+        """A of the product, which reads few of its cells in a sparse block."""
+        return self.apply(self._product(left, symmetric, Support.sampled_product))
+
+    def _product(self, left: Array, right: Array, sparsely: Callable[..., None] | None) -> Array:
+        allocate = (
+            self.device.arrays.zeros
+            if sparsely and any(self._supports)
+            else self.device.arrays.empty
+        )
+        product = allocate(self.length)
+        if self.cells < self.length:
+            product[self.cells :] = left[self.cells :] * right[self.cells :]
+        for (span, shape), support in zip(self._shapes, self._supports, strict=True):
+            stacks = (
+                left[span].reshape(shape),
+                right[span].reshape(shape),
+                product[span].reshape(shape),
+            )
+            if support and sparsely:
+                sparsely(support, *stacks)
+            else:
+                multiply(*stacks)
         return product
 
-    def symmetrized(self, vector: Floats) -> Floats:
+    def symmetrized(self, vector: Array) -> Array:
         return self.joined(self.blockwise(symmetrized, vector), vector[self.cells :])
 
-    def identity(self) -> Floats:
-        groups = self._groups[: self._cone_count]
-        return self.joined([np.tile(np.eye(g.size), (g.count, 1, 1)) for g in groups])
+    def identity(self) -> Array:
+        vector = np.zeros(self.length)
+        for stack in self.stacks(vector):
+            stack.reshape(len(stack), stack.shape[1] ** 2)[:, :: stack.shape[1] + 1] = 1.0
+        return self.device.put(vector)
 
-    def apply(self, vector: Floats) -> Floats:
+    def apply(self, vector: Array) -> Array:
         """A(sym(X)) + B u."""
-        return np.asarray(self._map @ self.lifted(vector))
+        return self._map @ self.lifted(vector)
 
-    def adjoint(self, dual: Floats) -> Floats:
+    def adjoint(self, dual: Array) -> Array:
         return self._lowered(self._adjoint_map @ dual)
 
-    def lifted(self, vector: Floats) -> Floats:
+    def lifted(self, vector: Array) -> Array:
         """w_r' X w_c for all r and c."""
-        return self._transformed(vector, self._ends, lambda w, x: multiply(multiply(w, x), w.mT))
+        return self._transformed(
+            vector, self._ends, lambda w, x: multiply(multiply(w, x), transposed(w))
+        )
 
-    def _lowered(self, lifted: Floats) -> Floats:
+    def _lowered(self, lifted: Array) -> Array:
         return self._transformed(
             lifted,
             self._lifted_ends,
@@ -121,8 +171,8 @@ class Cones:
         )
 
     def _transformed(
-        self, vector: Floats, ends: list[int], change: Callable[[Floats, Floats], Floats]
-    ) -> Floats:
+        self, vector: Array, ends: list[int], change: Callable[[Array, Array], Array]
+    ) -> Array:
         if self._ends == self._lifted_ends:
             return vector
         parts = np.split(vector, ends[1:-1])

@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from momentsos.arrays import Floats
-from momentsos.linalg.batched import cholesky
+from momentsos.linalg.batched import cholesky, transposed
+from momentsos.linalg.devices import Array, norm, on_host
 from momentsos.sdp.interior.cones import Cones
 from momentsos.sdp.interior.scaled import ScaledProgram
 from momentsos.sdp.solution import Solution, SolverStatus, Start
@@ -22,11 +22,11 @@ _WARMTH = 0.99
 class Definite:
     """A vector whose blocks are positive definite, with their Cholesky factors."""
 
-    vector: Floats
-    factors: list[Floats]
+    vector: Array
+    factors: list[Array]
 
     @staticmethod
-    def of(cones: Cones, vector: Floats) -> Definite:
+    def of(cones: Cones, vector: Array) -> Definite:
         """Raises LinAlgError if a block is not positive definite."""
         return Definite(vector, cones.blockwise(cholesky, vector))
 
@@ -35,7 +35,7 @@ class Definite:
 class Iterate:
     program: ScaledProgram
     primal: Definite
-    dual: Floats
+    dual: Array
     slack: Definite
     number: int
 
@@ -44,10 +44,10 @@ class Iterate:
         """Multiples of the identity, or a point most of the way from there to `start`."""
         cones = program.cones
         primal, slack = _FIRST_PRIMAL * cones.identity(), _FIRST_SLACK * cones.identity()
-        dual = np.zeros(len(program.rhs))
+        dual, put = np.zeros_like(program.rhs), cones.device.put
         if start is not None:
-            dual = start.dual / (cones.row_scales * program.cost_scale)
-            near_primal = cones.joined([factor @ factor.mT for factor in start.factors])
+            dual = put(start.dual / (cones.row_scales * program.cost_scale))
+            near_primal = cones.joined([put(factor @ factor.mT) for factor in start.factors])
             near_slack = cones.joined(
                 cones.blockwise(_absolute, program.cost - cones.adjoint(dual))
             )
@@ -57,11 +57,11 @@ class Iterate:
         return Iterate(program, Definite.of(cones, primal), dual, Definite.of(cones, slack), 0)
 
     @cached_property
-    def primal_residual(self) -> Floats:
+    def primal_residual(self) -> Array:
         return self.program.rhs - self.program.cones.apply(self.primal.vector)
 
     @cached_property
-    def dual_residual(self) -> Floats:
+    def dual_residual(self) -> Array:
         return self.program.cost - self.program.cones.adjoint(self.dual) - self.slack.vector
 
     @cached_property
@@ -77,8 +77,12 @@ class Iterate:
         return float(self.program.rhs @ self.dual)
 
     @cached_property
+    def dual_infeasibility(self) -> float:
+        return norm(self.dual_residual)
+
+    @cached_property
     def infeasibility(self) -> float:
-        return max(float(np.linalg.norm(r)) for r in (self.primal_residual, self.dual_residual))
+        return max(norm(self.primal_residual), self.dual_infeasibility)
 
     @cached_property
     def error(self) -> float:
@@ -100,8 +104,8 @@ class Iterate:
     @cached_property
     def ray_errors(self) -> dict[SolverStatus, float]:
         """How far the point, as a direction, is from showing each kind of infeasibility."""
-        of_dual = float(np.linalg.norm(self.program.cost - self.dual_residual))
-        of_primal = float(np.linalg.norm(self.program.rhs - self.primal_residual))
+        of_dual = norm(self.program.cost - self.dual_residual)
+        of_primal = norm(self.program.rhs - self.primal_residual)
         gain, saving = self.dual_objective, -self.primal_objective
         return {
             SolverStatus.PRIMAL_INFEASIBLE: of_dual / gain if gain > 1 else np.inf,
@@ -113,9 +117,11 @@ class Iterate:
         return Solution(
             status=status,
             stopped=stopped,
-            factors=tuple(program.rhs_scale**0.5 * factor for factor in self.primal.factors),
-            free=program.rhs_scale * cones.free_scales * self.primal.vector[cones.cells :],
-            dual=program.cost_scale * cones.row_scales * self.dual,
+            factors=tuple(
+                program.rhs_scale**0.5 * on_host(factor) for factor in self.primal.factors
+            ),
+            free=program.rhs_scale * cones.free_scales * on_host(self.primal.vector[cones.cells :]),
+            dual=program.cost_scale * cones.row_scales * on_host(self.dual),
             primal_value=program.value(self.primal_objective),
             dual_value=program.value(self.dual_objective),
             error=self.error,
@@ -123,6 +129,6 @@ class Iterate:
         )
 
 
-def _absolute(stack: Floats) -> Floats:
+def _absolute(stack: Array) -> Array:
     values, vectors = np.linalg.eigh(stack)
-    return np.asarray((vectors * np.abs(values)[:, None, :]) @ vectors.mT)
+    return (vectors * np.abs(values)[:, None, :]) @ transposed(vectors)

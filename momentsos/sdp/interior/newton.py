@@ -15,8 +15,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from momentsos.arrays import Floats
-from momentsos.linalg.batched import invert_lower, least_eigenvalue, multiply, transposed
+from momentsos.linalg.batched import inverse_factored, least_eigenvalue
+from momentsos.linalg.devices import Array, is_on_host, norm
+from momentsos.sdp.interior.device_schur import DeviceSchur
 from momentsos.sdp.interior.iterate import Definite, Iterate
 from momentsos.sdp.interior.kernels import longest_step
 from momentsos.sdp.interior.schur import Schur
@@ -28,43 +29,38 @@ _LARGEST_FOR_BISECTION = 100
 
 @dataclass(frozen=True)
 class Direction:
-    primal: Floats
-    dual: Floats
-    slack: Floats
+    primal: Array
+    dual: Array
+    slack: Array
 
 
 class NewtonSystem:
     """The factored system at one iterate."""
 
-    def __init__(self, iterate: Iterate, schur: Schur) -> None:
+    def __init__(self, iterate: Iterate, schur: Schur | DeviceSchur) -> None:
         self._iterate, self._schur = iterate, schur
         self._cones = cones = iterate.program.cones
-        self._whitenings: dict[int, Floats] = {}
-        whitening = map(self._whitening, iterate.slack.factors)
         # With w in the place of u and 1 in that of Z, free variables need no formulas of their own.
-        self._inverse = cones.joined([multiply(transposed(g), g) for g in whitening], 1.0)
+        self._inverse = cones.joined(list(map(inverse_factored, iterate.slack.factors)), 1.0)
         self._left = iterate.primal.vector.copy()
         free = self._left[cones.cells :]
         mean = iterate.complementarity / cones.order if cones.order else 1e-6
         free[:] = _FREE_WEIGHT * (1 + free**2) / mean
-        self._carried = cones.product(self._left, iterate.dual_residual)
+        self._carried = cones.times_slack(self._left, iterate.dual_residual)
         self.most_refinements = 0
         schur.factor(cones.lifted(self._left), cones.lifted(self._inverse))
 
-    def _whitening(self, factor: Floats) -> Floats:
-        if id(factor) not in self._whitenings:
-            self._whitenings[id(factor)] = invert_lower(factor)
-        return self._whitenings[id(factor)]
-
     def direction(self, target: float, predictor: Direction | None) -> Direction:
         iterate, cones, known = self._iterate, self._cones, self._carried
+        centring = target * self._inverse - iterate.primal.vector
+        centring[cones.cells :] = 0.0
+        rhs = iterate.primal_residual - cones.apply(centring)
         if predictor is not None:
-            known = known + cones.product(predictor.primal, predictor.slack)
-        primal = -cones.product(known, self._inverse)
-        primal[: cones.cells] += (target * self._inverse - iterate.primal.vector)[: cones.cells]
-        dual = self._schur.solve(iterate.primal_residual - cones.apply(primal))
+            known = known + cones.times_slack(predictor.primal, predictor.slack)
+        dual = self._schur.solve(rhs + cones.apply_product(known, self._inverse))
         combination = cones.adjoint(dual)
-        primal += self._response(combination)
+        primal = self._response(combination, known)
+        primal += centring
         if predictor is not None:
             primal, correction = self._refined(primal)
             if correction.any():
@@ -81,20 +77,24 @@ class NewtonSystem:
             self._iterate.slack, direction.slack, 1 / share
         )
 
-    def _longest(self, point: Definite, direction: Floats, length: float) -> float:
+    def _longest(self, point: Definite, direction: Array, length: float) -> float:
         stacks = self._cones.stacks
         parts = zip(stacks(point.vector), point.factors, stacks(direction), strict=True)
         for stack, factor, change in parts:
-            if stack.shape[1] <= _LARGEST_FOR_BISECTION:
+            if stack.shape[1] <= _LARGEST_FOR_BISECTION and is_on_host(stack):
                 length = longest_step(stack, change, length)
-            elif (least := least_eigenvalue(self._whitening(factor), change)) * length < -1:
+            elif (least := least_eigenvalue(factor, change)) * length < -1:
                 length = -1 / least
         return length
 
-    def _response(self, combination: Floats) -> Floats:
-        return self._cones.product(self._cones.product(self._left, combination), self._inverse)
+    def _response(self, combination: Array, known: Array | None = None) -> Array:
+        """(X A*(dy) - known) Z."""
+        left = self._cones.times_slack(self._left, combination)
+        if known is not None:
+            left -= known
+        return self._cones.product(left, self._inverse)
 
-    def _refined(self, primal: Floats) -> tuple[Floats, Floats]:
+    def _refined(self, primal: Array) -> tuple[Array, Array]:
         """Restore A(dX) + B du = r by conjugate gradients, preconditioned with the factored M.
 
         Near the end M is too ill-conditioned for one solve, and whatever is left of r is paid for
@@ -103,12 +103,12 @@ class NewtonSystem:
         iterate, cones = self._iterate, self._cones
         residual = iterate.primal_residual - cones.apply(primal)
         enough = max(
-            1e-3 * float(np.linalg.norm(iterate.primal_residual)),
-            1e-3 * iterate.complementarity / (1 + float(np.linalg.norm(iterate.dual))),
+            1e-3 * norm(iterate.primal_residual),
+            1e-3 * iterate.complementarity / (1 + norm(iterate.dual)),
         )
         enough = max(min(enough, 1e-5 if self._schur.is_single else 1e-9), 1e-15)
-        correction = search = np.zeros(len(residual))
-        best, least, previous = (primal, correction), float(np.linalg.norm(residual)), 1.0
+        correction = search = np.zeros_like(residual)
+        best, least, previous = (primal, correction), norm(residual), 1.0
         for done in range(_MOST_REFINEMENTS):
             if least <= enough:
                 break
@@ -124,6 +124,6 @@ class NewtonSystem:
             length, previous = energy / curvature, energy
             primal, correction = primal + length * response, correction + length * search
             residual = residual - length * image
-            if (size := float(np.linalg.norm(residual))) < least:
+            if (size := norm(residual)) < least:
                 best, least = (primal, correction), size
         return best

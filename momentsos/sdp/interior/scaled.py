@@ -1,22 +1,22 @@
 """A program as the interior-point method sees it."""
 
-import numpy as np
-
+from momentsos.linalg.devices import device_named, norm
 from momentsos.sdp.interior.cones import Cones
 from momentsos.sdp.program import Program
+from momentsos.sdp.solution import Settings
 
 
 class ScaledProgram:
     """b and C have norm 1. The user's X is rhs_scale * X, and the user's S is cost_scale * S."""
 
-    def __init__(self, program: Program, loosening: float = 0.0) -> None:
-        self.cones, self.offset = Cones(program), program.offset
-        rhs = program.rhs * self.cones.row_scales
-        self.rhs_scale = float(np.linalg.norm(rhs)) or 1.0
-        self.cost_scale = float(np.linalg.norm(self.cones.cost)) or 1.0
+    def __init__(self, program: Program, settings: Settings) -> None:
+        device, self.offset = device_named(settings.device), program.offset
+        self.cones = Cones(program, device, is_cold=settings.start is None)
+        rhs = device.put(program.rhs * self.cones.row_scales)
+        self.rhs_scale, self.cost_scale = norm(rhs) or 1.0, norm(self.cones.cost) or 1.0
         self.rhs, self.cost = rhs / self.rhs_scale, self.cones.cost / self.cost_scale
-        if loosening:
-            self.cost += loosening * self.cones.identity()
+        if settings.loosening:
+            self.cost += settings.loosening * self.cones.identity()
 
     def value(self, scaled_value: float) -> float:
         """The user's objective."""

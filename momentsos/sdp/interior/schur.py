@@ -7,6 +7,7 @@ import numpy as np
 
 from momentsos.arrays import Floats, Ints, run_starts, sum_by
 from momentsos.linalg.clique_tree import CliqueTree, front_flops
+from momentsos.linalg.devices import Array, on_host
 from momentsos.linalg.fortran import workspace
 from momentsos.linalg.threads import in_threads, thread_count
 from momentsos.sdp.fronts import tree_flops
@@ -30,7 +31,7 @@ class Schur:
     """
 
     def __init__(self, cones: Cones, tree: CliqueTree) -> None:
-        self._order = np.argsort(tree.owners, kind="stable")
+        self._device, self._order = cones.device, np.argsort(tree.owners, kind="stable")
         self.flops, self._regularization = tree_flops(tree), 0.0
         self._slots, homes = _slots(cones, tree, positions := np.argsort(self._order))
         pairs = np.diff(self._slots.starts[self._slots.block_starts]).astype(np.float64) ** 2
@@ -61,8 +62,9 @@ class Schur:
     def use_double(self) -> None:
         self._allocate(np.float64)
 
-    def factor(self, primal: Floats, inverse: Floats) -> None:
+    def factor(self, primal: Array, inverse: Array) -> None:
         """For lifted X and Z. Raises LinAlgError if M is more indefinite than rounding explains."""
+        primal, inverse = on_host(primal), on_host(inverse)
 
         def run(part: int) -> bool:
             if self._shared_blocks:
@@ -83,10 +85,8 @@ class Schur:
         while not (all(in_threads(run, len(self._parts) - 1)) and run(-1)):
             if self.is_single:
                 self.use_double()
-            elif self._regularization > 1e-5:
-                raise np.linalg.LinAlgError
             else:
-                self._regularization = max(1e-15, 20 * self._regularization)
+                self._regularization = raised_regularization(self._regularization)
 
     def _add_shared_blocks(self, primal: Floats, inverse: Floats) -> None:
         front, threads = self._factor.reshape(len(self._order), -1), len(self._scratches)
@@ -99,11 +99,18 @@ class Schur:
         for block in self._shared_blocks:
             in_threads(partial(add, block), threads)
 
-    def solve(self, rhs: Floats) -> Floats:
-        ordered, solution = rhs[self._order], np.empty(len(rhs))
+    def solve(self, rhs: Array) -> Array:
+        ordered, solution = on_host(rhs)[self._order], np.empty(len(rhs))
         substitute(self._fronts, self._factor, ordered)
         solution[self._order] = ordered
-        return solution
+        return self._device.put(solution)
+
+
+def raised_regularization(share: float) -> float:
+    """The next share by which to raise the diagonal, after a factorisation has failed."""
+    if share > 1e-5:
+        raise np.linalg.LinAlgError
+    return max(1e-15, 20 * share)
 
 
 def _slots(cones: Cones, tree: CliqueTree, positions: Ints) -> tuple[Slots, Ints]:

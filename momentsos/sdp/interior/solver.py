@@ -7,7 +7,9 @@ import numpy as np
 
 from momentsos.arrays import Floats
 from momentsos.linalg.threads import one_thread
+from momentsos.sdp.dimensions import block_flops
 from momentsos.sdp.interior.cones import Cones
+from momentsos.sdp.interior.device_schur import MOST_BLOCKS, DeviceSchur
 from momentsos.sdp.interior.face import Face
 from momentsos.sdp.interior.iterate import Definite, Iterate
 from momentsos.sdp.interior.newton import Direction, NewtonSystem
@@ -43,10 +45,14 @@ def solve(program: Program, settings: Settings) -> Solution:
 class _Run:
     def __init__(self, face: Face, settings: Settings) -> None:
         self.face, self.settings, program = face, settings, face.program
-        scaled = ScaledProgram(program, settings.loosening)
+        scaled = ScaledProgram(program, settings)
         self.current = self.best = Iterate.first(scaled, None if face.is_proper else settings.start)
-        self.schur = Schur(scaled.cones, program.schur_tree)
-        direction_flops = sum(g.count * g.size**2 * (20 * g.size + 2000) for g in program.groups)
+        cones, tree = scaled.cones, program.schur_tree
+        is_dense = len(tree) == 1 and len(program.rhs) and (cones.sizes > 1).sum() <= MOST_BLOCKS
+        self.schur = (
+            DeviceSchur(cones) if is_dense and not cones.device.is_cpu else Schur(cones, tree)
+        )
+        direction_flops = sum(g.count * block_flops(g.size) / 2 for g in program.groups)
         spare = int(self.schur.flops / (direction_flops + 3e6) / 3)
         self.extra_correctors = min(_MOST_EXTRA_CORRECTORS, spare)
         self.records = np.full(5, np.inf)

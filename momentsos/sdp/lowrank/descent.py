@@ -6,12 +6,15 @@ so the multipliers returned are feasible however early the run stops.
 """
 
 import math
+from functools import partial
 
 import numpy as np
 from scipy import sparse
 
 from momentsos.arrays import Floats
 from momentsos.linalg.definiteness import cholesky_succeeds
+from momentsos.linalg.devices import Device
+from momentsos.sdp.lowrank.colouring import ColouredSweeps
 from momentsos.sdp.lowrank.kernels import relax_rows
 
 _WORK_PER_CALL = 3e8
@@ -33,9 +36,12 @@ def widened(factor: Floats, rng: np.random.Generator, columns: int = 8) -> Float
 
 
 class Descent:
-    def __init__(self, cost: sparse.csr_array, factor: Floats, rng: np.random.Generator) -> None:
+    def __init__(
+        self, cost: sparse.csr_array, factor: Floats, rng: np.random.Generator, device: Device
+    ) -> None:
         self.cost, self.factor, self.rng, self.sweeps = cost, factor, rng, 0
-        self._pattern = cost.indptr.astype(np.int64), cost.indices.astype(np.uint32)
+        pattern = cost.indptr.astype(np.int64), cost.indices.astype(np.uint32)
+        self._sweep = ColouredSweeps.of(cost, device) or partial(relax_rows, *pattern, cost.data)
 
     def descend(self, goal: int) -> None:
         """Sweep toward `goal` sweeps in all, for a short while."""
@@ -43,7 +49,7 @@ class Descent:
         end = min(goal, self.sweeps + math.ceil(_WORK_PER_CALL / work))
         # A problem that needs k sweeps is best served by a weight of 2 - O(1 / k).
         weights = 2 - 14 / (np.arange(self.sweeps, end) + 28)
-        relax_rows(*self._pattern, self.cost.data, self.factor, weights)
+        self._sweep(self.factor, weights)
         self.sweeps = end
 
     @property

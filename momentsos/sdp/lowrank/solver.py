@@ -7,6 +7,7 @@ the weights, the descent on that cost ends in a feasible point of (D).
 import numpy as np
 
 from momentsos.arrays import Floats
+from momentsos.linalg.devices import device_named
 from momentsos.sdp.lowrank.descent import Descent, sufficient_rank, unit_rows, widened
 from momentsos.sdp.lowrank.scaled import UnitProgram
 from momentsos.sdp.program import Program
@@ -94,7 +95,9 @@ class _Run:
     def _descent(self) -> Descent:
         if self.descent is None:
             cost = self.program.penalized_cost(self.weights)
-            self.descent = Descent(cost, self.factor.copy(), self.rng)
+            self.descent = Descent(
+                cost, self.factor.copy(), self.rng, device_named(self.settings.device)
+            )
         return self.descent
 
     def solution(self, stopped: Stopped = Stopped.TIME_LIMIT) -> Solution:

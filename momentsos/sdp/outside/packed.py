@@ -1,10 +1,7 @@
-"""What an adapter is given and what it returns. The packing of triangles is stated here.
+"""What an adapter is given and what it returns. `sdp.packing` states the order of x.
 
-    (P)  minimise c'x  subject to  A x = b,  x in K
-    (D)  maximise b'y  subject to  c - A'y in the dual of K
-
-x lists the free variables, the nonnegative ones, and then the lower triangle of each block, column
-by column, with the cells off the diagonal multiplied by sqrt(2).
+(P)  minimise c'x  subject to  A x = b,  x in K
+(D)  maximise b'y  subject to  c - A'y in the dual of K
 """
 
 from dataclasses import dataclass
@@ -15,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from momentsos.arrays import Floats, Ints
+from momentsos.sdp.packing import Packing, triangle
 from momentsos.sdp.solution import SolverStatus
 from momentsos.stopping import Stopped
 
@@ -28,12 +26,6 @@ class Cells(NamedTuple):
     weights: Floats
 
 
-def triangle(size: int) -> tuple[Ints, Ints, Floats]:
-    """The rows, columns and weights of one block's coordinates."""
-    columns, rows = np.triu_indices(size)
-    return rows, columns, np.where(rows == columns, 1.0, np.sqrt(2))
-
-
 @dataclass(frozen=True)
 class Packed:
     """It has at least one constraint, and none is empty."""
@@ -45,6 +37,18 @@ class Packed:
     nonnegative: int
     sizes: list[int]
     """Of the blocks, each at least 2."""
+
+    @staticmethod
+    def of(packing: Packing) -> "Packed":
+        """If no constraint is left, it gets t = 1 for a new variable t."""
+        groups, free = packing.program.groups, packing.free
+        matrix, rhs, cost = packing.matrix, packing.rhs, packing.cost
+        nonnegative = sum(group.count for group in groups if group.size == 1)
+        sizes = [group.size for group in groups if group.size > 1 for _ in range(group.count)]
+        if not len(rhs):
+            matrix = sparse.csr_array(([1.0], ([0], [free])), (1, len(cost) + 1))
+            rhs, cost, nonnegative = np.ones(1), np.insert(cost, free, 0.0), nonnegative + 1
+        return Packed(matrix, rhs, cost, free, nonnegative, sizes)
 
     @property
     def scalars(self) -> int:

@@ -5,6 +5,8 @@ from importlib import import_module
 import numpy as np
 
 from momentsos.arrays import Floats
+from momentsos.linalg.batched import nearest_root
+from momentsos.linalg.devices import norm
 from momentsos.native import silenced
 from momentsos.sdp.outside.catalogue import require_installed
 from momentsos.sdp.outside.packed import (
@@ -13,9 +15,10 @@ from momentsos.sdp.outside.packed import (
     SOLVED,
     STALLED,
     Answer,
+    Packed,
     Verdict,
 )
-from momentsos.sdp.outside.packing import Packing
+from momentsos.sdp.packing import Packing
 from momentsos.sdp.program import Program
 from momentsos.sdp.solution import Settings, Solution
 from momentsos.stopping import Stopped
@@ -29,7 +32,7 @@ _LEAST_TOLERANCE = 1e-13
 def solve(program: Program, solver: str, settings: Settings) -> Solution:
     require_installed(solver)
     packing = Packing(program)
-    packed, unmet = packing.packed, np.where(packing.kept, 0.0, program.rhs)
+    packed, unmet = Packed.of(packing), packing.unmet
     if unmet.any():  # a constraint 0 = b is a ray by itself
         return _Measured(packing, Answer(STALLED)).solution(PRIMAL_INFEASIBLE, np.sign(unmet))
     if not all(np.isfinite(data).all() for data in (packed.matrix.data, packed.rhs, packed.cost)):
@@ -58,8 +61,8 @@ class _Measured:
 
     def __init__(self, packing: Packing, answer: Answer) -> None:
         self.packing, self.answer = packing, answer
-        primal, self.dual = packing.own_point(answer.primal, answer.dual)
-        self.factors = [_root(stack) for stack in packing.stacks(primal)]
+        primal, self.dual = _own_point(packing, answer.primal, answer.dual)
+        self.factors = [nearest_root(stack) for stack in packing.stacks(primal)]
         self.free = primal[: packing.free]
         primal = packing.joined([factor @ factor.mT for factor in self.factors], self.free)
         self.applied, self.combined = packing.matrix @ primal, packing.matrix.T @ self.dual
@@ -71,8 +74,8 @@ class _Measured:
         # The parts of the gap can cancel while both objectives are far from the optimum.
         gap = np.abs([primal @ (slack - violation), primal @ violation, self.dual @ residual]).sum()
         errors = [
-            _norm(residual) / max(1.0, _norm(packing.rhs)),
-            _norm(violation) / max(1.0, _norm(packing.cost)),
+            norm(residual) / max(1.0, norm(packing.rhs)),
+            norm(violation) / max(1.0, norm(packing.cost)),
             unit * gap / max(min(map(abs, self.values)), min(1.0, unit)),
         ]
         self.error = float(np.max(errors))
@@ -89,7 +92,7 @@ class _Measured:
             (DUAL_INFEASIBLE, lambda: self.applied, -self.cost),
         ):
             tolerance = _CLAIMED_RAY_ERROR if self.answer.verdict == ray else settings.ray_tolerance
-            if progress > 0 and _norm(residual()) < tolerance * progress:
+            if progress > 0 and norm(residual()) < tolerance * progress:
                 return ray
         return STALLED
 
@@ -111,15 +114,19 @@ class _Measured:
         """What is left of a slack of (D) after its projection on the cone is taken away."""
         if not np.isfinite(slack).all():
             return slack
-        roots = [_root(-stack) for stack in self.packing.stacks(slack)]
+        roots = [nearest_root(-stack) for stack in self.packing.stacks(slack)]
         return self.packing.joined([-root @ root.mT for root in roots], slack[: self.packing.free])
 
 
-def _root(stack: Floats) -> Floats:
-    """V with V V' the nearest PSD matrix."""
-    values, vectors = np.linalg.eigh(stack)
-    return np.asarray(vectors * np.sqrt(values.clip(min=0))[:, None, :], np.float64)
-
-
-def _norm(vector: Floats) -> float:
-    return float(np.linalg.norm(vector))
+def _own_point(
+    packing: Packing, primal: Floats | None, dual: Floats | None
+) -> tuple[Floats, Floats]:
+    """Without t. Identity blocks and zeros stand in for what is missing or not finite."""
+    if primal is None or not np.isfinite(primal).all():
+        stacks = [np.tile(np.eye(g.size), (g.count, 1, 1)) for g in packing.program.groups]
+        primal = packing.joined(stacks, np.zeros(packing.free))
+    elif not len(packing.rhs):
+        primal = np.delete(primal, packing.free)
+    if dual is None or not np.isfinite(dual).all():
+        dual = np.zeros(len(packing.rhs))
+    return primal, dual[: len(packing.rhs)]

@@ -1,4 +1,4 @@
-"""Multiplying out factored constraints, which no outside solver takes."""
+"""Multiplying out factored constraints, for the solvers that take none."""
 
 import numpy as np
 from scipy import sparse

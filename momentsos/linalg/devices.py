@@ -1,0 +1,75 @@
+"""Where a solver's arrays live: in NumPy on the CPU, or in CuPy on a GPU.
+
+Most of NumPy's functions hand a CuPy array on to CuPy. So shared code needs a `Device` only to
+create arrays, and `on_host` to read them.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from momentsos.errors import InputError
+
+DEVICES = ("cpu", "cuda")
+
+Array = Any
+"""Of the device's library."""
+
+
+@dataclass(frozen=True)
+class Device:
+    arrays: Any
+    """The module `numpy` or `cupy`."""
+
+    @property
+    def is_cpu(self) -> bool:
+        return self.arrays is np
+
+    def put(self, array: Array) -> Array:
+        return self.arrays.asarray(array)
+
+    def put_sparse(self, matrix: Any) -> Any:
+        if self.is_cpu:
+            return matrix
+        return import_module("cupyx.scipy.sparse").csr_matrix(sparse.csr_matrix(matrix))
+
+
+CPU = Device(np)
+
+
+@cache
+def device_named(name: str) -> Device:
+    if name == "cpu":
+        return CPU
+    try:
+        cupy = import_module("cupy")
+        cupy.zeros(1)
+    except ImportError as error:
+        raise InputError(
+            f"the device cuda needs an NVIDIA GPU and CuPy ({error}); "
+            "install it with: pip install 'momentsos[cuda]'"
+        ) from None
+    except RuntimeError as error:
+        raise InputError(f"the device cuda needs an NVIDIA GPU and its driver: {error}") from None
+    return Device(cupy)
+
+
+def is_on_host(array: Array) -> bool:
+    return isinstance(array, np.ndarray | np.generic)
+
+
+def device_of(array: Array) -> Device:
+    return CPU if is_on_host(array) else device_named("cuda")
+
+
+def on_host(array: Array) -> Any:
+    return array if is_on_host(array) else array.get()
+
+
+def norm(vector: Array) -> float:
+    return math.sqrt(float(vector @ vector))

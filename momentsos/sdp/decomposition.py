@@ -1,0 +1,105 @@
+"""Splitting large sparse blocks along the cliques of a chordal graph.
+
+Only the entries of X that C or some A_i reads matter, and they have a PSD completion if those on
+each clique are PSD (Grone, Johnson, Sa and Wolkowicz, 1984). So each clique becomes a block, with
+new constraints that equate the entries that it shares with its parent. Unconnected parts share
+none. The original constraints keep their numbers, and their y solves the original (D).
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from momentsos.arrays import Bools, Ints
+from momentsos.linalg.clique_tree import CliqueTree, front_flops
+from momentsos.sdp.dimensions import block_flops
+from momentsos.sdp.program import COST, BlockGroup, Program
+from momentsos.sets import Sets
+
+_SMALLEST = 100
+_DENSEST = 0.05
+_FLOPS_PER_PAIR = 100
+"""Of assembling the Schur matrix."""
+
+
+def decomposed(program: Program) -> Program:
+    """The same program, if there is nothing to split."""
+    groups, count = list[BlockGroup](), len(program.rhs)
+    for group in program.groups:
+        is_sparse = len(group.values) < _DENSEST * group.count * group.size**2
+        parts = [group]
+        if group.size >= _SMALLEST and is_sparse and group.factors is None:
+            parts, count = _split(group, count)
+        groups += parts
+    if len(groups) == len(program.groups) and all(
+        new.size == old.size for new, old in zip(groups, program.groups, strict=True)
+    ):
+        return program
+    assert program.free is None
+    rhs = np.append(program.rhs, np.zeros(count - len(program.rhs)))
+    return replace(program, groups=tuple(groups), rhs=rhs)
+
+
+def _split(group: BlockGroup, count: int) -> tuple[list[BlockGroup], int]:
+    """The groups of cliques, and the number of constraints afterwards."""
+    rows, columns = (group.members * group.size + side for side in (group.rows, group.columns))
+    edges = Sets.of_rows(np.column_stack([rows, columns])[rows != columns])
+    if len(edges):
+        tree = CliqueTree.extending(edges, group.count * group.size)
+        homes = np.minimum(tree.owners[rows], tree.owners[columns])
+        present = Sets.of_pairs(homes, group.matrices - COST, len(tree)).sizes
+        tree = tree.united(_worth_uniting(tree, present))
+    else:
+        every = np.arange(group.count * group.size)
+        tree = CliqueTree(
+            every, Sets.of_rows(np.full((len(every), 1), -1)), np.full(len(every), -1)
+        )
+    # Children come before their parents, so the first of two owners holds both nodes.
+    homes = np.minimum(tree.owners[rows], tree.owners[columns])
+    entries = [(group.matrices, homes, rows, columns, group.values)]
+    for children, shared in tree.shared.by_size():
+        first, second = np.triu_indices(shared.shape[1])
+        ends, owners = (
+            (shared[:, first].ravel(), shared[:, second].ravel()),
+            children.repeat(len(first)),
+        )
+        numbers, ones, count = (
+            count + np.arange(len(owners)),
+            np.ones(len(owners)),
+            count + len(owners),
+        )
+        entries += [(numbers, owners, *ends, ones), (numbers, tree.parents[owners], *ends, -ones)]
+    matrices, homes, rows, columns, values = map(np.concatenate, zip(*entries, strict=True))
+    cliques, groups = tree.cliques, []
+    rows, columns = cliques.places(homes, rows), cliques.places(homes, columns)
+    for size in np.unique(cliques.sizes).tolist():
+        numbers, own = np.flatnonzero(cliques.sizes == size), cliques.sizes[homes] == size
+        members = np.searchsorted(numbers, homes[own])
+        groups.append(
+            BlockGroup(
+                size, len(numbers), matrices[own], members, rows[own], columns[own], values[own]
+            )
+        )
+    return groups, count
+
+
+def _worth_uniting(tree: CliqueTree, present: Ints) -> Bools:
+    """For each clique, whether to unite it with its parent. `present` counts its constraints."""
+    shared = tree.shared.sizes
+    links = shared * (shared + 1) // 2
+    loads = present + np.bincount(tree.parents + 1, links, len(tree) + 1)[1:]
+    sizes, own, up = (a.astype(np.float64).tolist() for a in (tree.cliques.sizes, loads, links))
+    unite = np.zeros(len(tree), dtype=bool)
+
+    def cost(size: float, rows: float, linking: float) -> float:
+        assembly = _FLOPS_PER_PAIR * (rows + linking) ** 2
+        return float(block_flops(size) + front_flops(rows, linking) + assembly)
+
+    for child, parent in enumerate(tree.parents.tolist()):
+        if parent >= 0:
+            size = sizes[parent] + sizes[child] - float(shared[child])
+            rows = own[parent] + own[child] - up[child]
+            apart = cost(sizes[child], own[child], up[child])
+            if cost(size, rows, up[parent]) < apart + cost(sizes[parent], own[parent], up[parent]):
+                unite[child], sizes[parent], own[parent] = True, size, rows
+    return unite

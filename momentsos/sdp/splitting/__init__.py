@@ -1,0 +1,1 @@
+"""Douglas-Rachford splitting, for programs whose Schur matrix is too large."""

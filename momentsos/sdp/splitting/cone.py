@@ -1,0 +1,42 @@
+"""Projecting packed vectors on the cone."""
+
+import numpy as np
+
+from momentsos.arrays import Floats
+from momentsos.linalg.batched import nearest_root
+from momentsos.linalg.devices import Array, Device, on_host
+from momentsos.sdp.packing import Packing, Triangle
+from momentsos.sdp.splitting.spectrum import Spectrum
+
+_LARGE = 80
+
+
+class Cone:
+    def __init__(self, packing: Packing, device: Device) -> None:
+        groups = packing.program.groups
+        self._spans, self._triangles = packing.spans, [Triangle(g.size, device) for g in groups]
+        self._spectra = [[Spectrum() for _ in range(g.count * (g.size > _LARGE))] for g in groups]
+
+    def negative_part(self, vector: Array, tolerance: float) -> Array:
+        """The N in the dual cone for which vector + N is the projection, to about `tolerance`."""
+        part = np.zeros_like(vector)
+        for span, triangle, spectra in zip(
+            self._spans, self._triangles, self._spectra, strict=True
+        ):
+            stack = triangle.unpacked(vector[span])
+            if spectra:
+                for block, spectrum, target in zip(
+                    stack, spectra, part[span].reshape(len(stack), -1), strict=True
+                ):
+                    target[:] = triangle.packed(spectrum.negative_part(block, tolerance)[None])
+            else:
+                root = nearest_root(-stack)
+                part[span] = triangle.packed(root @ root.swapaxes(1, 2))
+        return part
+
+    def roots(self, vector: Array) -> list[Floats]:
+        """For each group, the V for which V V' is the projection."""
+        return [
+            on_host(nearest_root(triangle.unpacked(vector[span])))
+            for span, triangle in zip(self._spans, self._triangles, strict=True)
+        ]

@@ -1,0 +1,99 @@
+"""One evaluation of the Douglas-Rachford map, and how good its point is.
+
+With the weight w, a vector z splits into x - w s, with x in the cone, s in its dual, and x's = 0.
+The step is the projection of x + w (s - c) on the plane A x = b, less x. Its part across the plane
+is the residual of (P), and its part along the plane is w times that of (D).
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from momentsos.linalg.devices import Array, norm, on_host
+from momentsos.sdp.solution import Solution, SolverStatus
+from momentsos.sdp.splitting.scaled import SplitProgram
+from momentsos.stopping import Stopped
+
+
+@dataclass(frozen=True)
+class Iterate:
+    program: SplitProgram
+    point: Array
+    weight: float
+    weighted_slack: Array
+    multipliers: Array
+    step: Array
+
+    @staticmethod
+    def at(program: SplitProgram, point: Array, weight: float, tolerance: float) -> "Iterate":
+        """`tolerance` is for the projection on the cone."""
+        plane, slack = program.plane, program.cone.negative_part(point, tolerance)
+        step = slack - weight * program.cost
+        reflected = point + slack
+        reflected += step
+        multipliers = plane.solve(program.rhs - plane.apply(reflected))
+        step += plane.adjoint(multipliers)
+        return Iterate(program, point, weight, slack, multipliers, step)
+
+    @cached_property
+    def length(self) -> float:
+        return norm(self.step)
+
+    @cached_property
+    def primal(self) -> Array:
+        return self.point + self.weighted_slack
+
+    @cached_property
+    def _residual(self) -> tuple[Array, Array]:
+        """b - A x, and the multipliers that project x on the plane."""
+        residual = self.program.rhs - self.program.plane.apply(self.primal)
+        return residual, self.program.plane.solve(residual)
+
+    @cached_property
+    def dual(self) -> Array:
+        return (self.multipliers - self._residual[1]) / self.weight
+
+    @cached_property
+    def infeasibilities(self) -> tuple[float, float]:
+        """The distances of x from the plane of (P), and of s from that of (D)."""
+        across = abs(float(self._residual[0] @ self._residual[1]))
+        along = max(self.length**2 - across, 1e-8 * across)
+        return math.sqrt(across), math.sqrt(along) / self.weight
+
+    @cached_property
+    def values(self) -> tuple[float, float]:
+        """Those of (P) and (D), in the user's units."""
+        program = self.program
+        primal, dual = float(program.cost @ self.primal), float(program.rhs @ self.dual)
+        return program.value(primal), program.value(dual)
+
+    @cached_property
+    def residual_cost(self) -> float:
+        """How far the value of (D) can exceed that of x, given a radius for y."""
+        return float(abs(self._residual[0]) @ self.program.prices)
+
+    @cached_property
+    def error(self) -> float:
+        """The parts of the gap are added in absolute value, because they can cancel."""
+        (primal, dual), unit = self.values, self.program.unit
+        of_primal = unit * float(self.dual @ self._residual[0])
+        gap = abs(primal - dual + of_primal) + max(abs(of_primal), self.residual_cost)
+        error = max(*self.infeasibilities, gap / self.program.size_of(primal, dual))
+        return error if math.isfinite(primal + dual + self.length) else math.inf
+
+    def solution(self, status: SolverStatus, stopped: Stopped, iterations: int) -> Solution:
+        program, packing = self.program, self.program.packing
+        scales = np.sqrt(program.rhs_scale * program.group_scales)
+        return Solution(
+            status=status,
+            stopped=stopped,
+            factors=tuple(map(np.multiply, scales, program.cone.roots(self.point))),
+            free=program.rhs_scale * on_host(self.point[: packing.free]),
+            dual=program.unscaled_dual(self.dual),
+            primal_value=self.values[0],
+            dual_value=self.values[1],
+            error=self.error,
+            iterations=iterations,
+        )

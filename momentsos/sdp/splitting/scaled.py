@@ -1,0 +1,65 @@
+"""A program as the splitting method sees it."""
+
+import numpy as np
+
+from momentsos.arrays import Floats, sum_by
+from momentsos.linalg.devices import Array, device_named, norm, on_host
+from momentsos.sdp.packing import Packing
+from momentsos.sdp.program import Program
+from momentsos.sdp.solution import Settings
+from momentsos.sdp.splitting.cone import Cone
+from momentsos.sdp.splitting.plane import Plane
+
+
+class SplitProgram:
+    """Packed, with like columns in all groups. c and the least x on the plane have norm 1.
+
+    The scale of a row does not matter, as the projection on the plane is exact.
+    """
+
+    def __init__(self, program: Program, settings: Settings) -> None:
+        self.device = device = device_named(settings.device)
+        self.packing = packing = Packing(program)
+        matrix, self._scales = packing.matrix, np.ones(len(packing.cost))
+        lengths = sum_by(matrix.indices, matrix.data**2, len(packing.cost))
+        self.group_scales = np.array([_typical(lengths[span]) ** -0.4 for span in packing.spans])
+        for span, scale in zip(packing.spans, self.group_scales, strict=True):
+            self._scales[span] = scale
+        matrix.data *= self._scales[matrix.indices]
+        self.plane, self.cone = Plane(matrix, device), Cone(packing, device)
+        cost, rhs = device.put(packing.cost * self._scales), device.put(packing.rhs)
+        nearest = self.plane.adjoint(self.plane.solve(rhs))
+        self._cost_size, rhs_size = norm(cost) or 1.0, norm(nearest) or 1.0
+        self.cost, self.rhs, self.nearest = (
+            cost / self._cost_size,
+            rhs / rhs_size,
+            nearest / rhs_size,
+        )
+        self.rhs_scale = packing.rhs_scale * rhs_size
+        self.unit = self.rhs_scale * packing.cost_scale * self._cost_size
+        radii = self.scaled_dual(np.full(len(program.rhs), settings.dual_radius))
+        self.prices = self.unit * radii
+        """What a unit of residual in each row can cost."""
+
+    def value(self, scaled: float) -> float:
+        return self.unit * scaled + self.packing.program.offset
+
+    def size_of(self, primal: float, dual: float) -> float:
+        """What a gap between two values is relative to."""
+        return max(min(abs(primal), abs(dual)), min(1.0, self.unit))
+
+    def scaled_dual(self, dual: Floats) -> Array:
+        return self.device.put(self.packing.scaled_dual(dual) / self._cost_size)
+
+    def unscaled_dual(self, dual: Array) -> Floats:
+        return self.packing.unscaled_dual(self._cost_size * on_host(dual))
+
+    def scaled_primal(self, factors: tuple[Floats, ...]) -> Array:
+        packing = self.packing
+        packed = packing.joined([factor @ factor.mT for factor in factors], np.zeros(packing.free))
+        return self.device.put(packed / (self._scales * self.rhs_scale))
+
+
+def _typical(squared_lengths: Floats) -> float:
+    used = squared_lengths[squared_lengths > 0]
+    return float(used.mean()) if len(used) else 1.0

@@ -1,0 +1,123 @@
+"""Douglas-Rachford splitting, which is ADMM on (D), with Anderson's acceleration."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from momentsos.linalg.devices import Array, norm
+from momentsos.sdp.program import Program
+from momentsos.sdp.solution import Settings, Solution, SolverStatus
+from momentsos.sdp.splitting.anderson import Anderson
+from momentsos.sdp.splitting.iterate import Iterate
+from momentsos.sdp.splitting.scaled import SplitProgram
+from momentsos.stopping import Stopped
+
+_FIRST_WEIGHT = 0.1
+_RELAXATION = 1.6
+_BALANCE, _BALANCE_IF_ATTAINED = 0.25, 0.05
+"""The ratio aimed at between the relative residuals of (P) and (D)."""
+_STEPS_PER_LOOK, _LOOKS_PER_WEIGHT = 5, 2
+_PROJECTION_ERROR = 0.1
+"""Relative to the last step."""
+_WORST_GROWTH = 1.5
+"""An accelerated point whose step grows by more is dropped."""
+_PATIENCE = 1000
+"""Iterations in which the error must fall by a fifth, or a third of all so far if that is more."""
+
+
+def solve(program: Program, settings: Settings) -> Solution:
+    with np.errstate(all="ignore"):
+        run = _Run(SplitProgram(program, settings), settings)
+        try:
+            is_void = run.program.packing.unmet.any()
+            return run.solution(Stopped.STALLED if is_void else run.iterate())
+        except np.linalg.LinAlgError:
+            return run.solution(Stopped.STALLED)
+        except KeyboardInterrupt:
+            return run.solution(Stopped.INTERRUPTED)
+
+
+class _Run:
+    def __init__(self, program: SplitProgram, settings: Settings) -> None:
+        self.program, self.settings, self.iterations = program, settings, 0
+        self.anderson = Anderson(len(program.cost), program.device)
+        primal, slack, weight = program.nearest, program.cost, _FIRST_WEIGHT
+        if (start := settings.start) is not None:
+            primal = program.scaled_primal(start.factors)
+            slack = program.cost - program.plane.adjoint(program.scaled_dual(start.dual))
+        self.best = self.current = Iterate.at(program, primal - weight * slack, weight, 1e-2)
+        self.imbalances: list[float] = []
+
+    def iterate(self) -> Stopped:
+        settings, record, last_progress = self.settings, math.inf, 0
+        while True:
+            if self._error(self.current) <= settings.splitting_tolerance:
+                # The eigenvalues that were not followed may have a say.
+                self.best = self.current = self._at(self.current.point, 0.0)
+                if self._error(self.current) <= settings.splitting_tolerance:
+                    return Stopped.CONVERGED
+            error = self._error(self.current)
+            if error < self._error(self.best):
+                self.best = self.current
+            if error < 0.8 * record:
+                record, last_progress = error, self.iterations
+            is_stuck = self.iterations - last_progress > max(_PATIENCE, self.iterations / 3)
+            if is_stuck or math.isinf(error) or self.iterations >= settings.splitting_iterations:
+                return Stopped.STALLED
+            self._balance()
+            for _ in range(_STEPS_PER_LOOK):
+                if stopped := settings.reason_to_stop(self.solution):
+                    return stopped
+                self._advance()
+
+    def _error(self, iterate: Iterate) -> float:
+        """Beside a value that (D) attains, the iterate's own y need not be accurate."""
+        primal, attained = iterate.values[0], self.settings.attained
+        if attained is None or math.isinf(iterate.error):
+            return iterate.error
+        gap = (abs(primal - attained) + iterate.residual_cost) / self.program.size_of(
+            primal, attained
+        )
+        return min(iterate.error, max(gap, iterate.infeasibilities[0]))
+
+    def _at(self, point: Array, tolerance: float, weight: float | None = None) -> Iterate:
+        self.iterations += 1
+        return Iterate.at(self.program, point, weight or self.current.weight, tolerance)
+
+    def _advance(self) -> None:
+        current = self.current
+        plain, tolerance = _RELAXATION * current.step, _PROJECTION_ERROR * current.length
+        plain += current.point
+        point = self.anderson.next(plain, current.step)
+        self.current = self._at(point, tolerance)
+        if point is not plain and not self.current.length < _WORST_GROWTH * current.length:
+            self.anderson.forget()
+            self.current = self._at(plain, tolerance)
+
+    def _balance(self) -> None:
+        """A smaller weight moves s faster, which the residual of (P) pays for."""
+        current = self.current
+        sizes = norm(current.primal), norm(current.weighted_slack) / current.weight
+        primal, dual = np.divide(current.infeasibilities, np.maximum(sizes, 1e-3)) + 1e-20
+        balance = _BALANCE if self.settings.attained is None else _BALANCE_IF_ATTAINED
+        self.imbalances.append(math.log(primal / dual / balance))
+        if len(self.imbalances) < _LOOKS_PER_WEIGHT:
+            return
+        factor, self.imbalances = float(np.clip(np.exp(-np.mean(self.imbalances) / 2), 0.2, 5)), []
+        if not 0.6 < factor < 1.6 and 1e-9 < factor * current.weight < 1e9:
+            self.anderson.forget()
+            point = current.primal - factor * current.weighted_slack
+            self.current = self._at(
+                point, _PROJECTION_ERROR * current.length, factor * current.weight
+            )
+
+    def solution(self, stopped: Stopped = Stopped.TIME_LIMIT) -> Solution:
+        best, attained = self.best, self.settings.attained
+        error = self._error(best)
+        is_optimal = stopped is Stopped.CONVERGED and error <= self.settings.splitting_tolerance
+        status = SolverStatus.OPTIMAL if is_optimal else SolverStatus.INACCURATE
+        solution = best.solution(status, stopped, self.iterations)
+        if attained is not None and is_optimal and error < best.error:
+            return replace(solution, dual_value=attained, error=error)
+        return solution

@@ -1,0 +1,87 @@
+"""The negative part of a large symmetric matrix that changes slowly from call to call.
+
+If one end of the spectrum, up to zero, is short, only its eigenvectors are followed. Davidson's
+method corrects them, preconditioned by the rest of the last full decomposition.
+"""
+
+import numpy as np
+
+from momentsos.linalg.batched import eigh
+from momentsos.linalg.devices import Array, norm
+from momentsos.linalg.products import product
+
+_SPARE, _SPARE_SHARE = 8, 0.2
+"""Eigenvectors followed beyond zero: a number, and a share of those before it."""
+_MOST_SHARE = 0.2
+"""Following more of the spectrum is no quicker than computing all of it."""
+_LONGEST_AGE = 40
+"""An eigenvalue that is not followed can cross zero unseen, so the decomposition is renewed."""
+_MOST_CORRECTIONS = 2
+_SINGLE_ERROR = 3e-6
+"""Of a decomposition in single precision, relative to the Frobenius norm."""
+
+
+class Spectrum:
+    def __init__(self) -> None:
+        self._sign, self._age = 1.0, _LONGEST_AGE
+        self._followed: Array = None
+        self._rest: tuple[Array, Array] = None, None
+
+    def negative_part(self, matrix: Array, tolerance: float) -> Array:
+        """The least N with N and matrix + N both PSD, to about `tolerance` in norm."""
+        self._age += 1
+        is_fresh = self._age < _LONGEST_AGE and tolerance > 0
+        pairs = self._corrected(matrix, tolerance) if is_fresh else None
+        values, vectors = pairs or self._renewed(matrix, tolerance)
+        count = int((values < 0).sum())
+        root = vectors[:, :count] * np.sqrt(-values[:count])
+        part = product(root, root.T)
+        return part if self._sign > 0 else part - matrix
+
+    def _renewed(self, matrix: Array, tolerance: float) -> tuple[Array, Array]:
+        """The eigenpairs of the matrix, or of minus it if that has fewer negative ones."""
+        is_rough = tolerance > _SINGLE_ERROR * norm(matrix.ravel())
+        values, vectors = eigh(matrix.astype(np.float32) if is_rough else matrix)
+        self._sign = 1.0 if 2 * int((values < 0).sum()) <= len(values) else -1.0
+        if self._sign < 0:
+            values, vectors = -values[::-1], vectors[:, ::-1]
+        count = int((1 + _SPARE_SHARE) * int((values < 0).sum())) + _SPARE
+        values, followed = values.astype(np.float64), vectors[:, :count].astype(np.float64)
+        self._age = 0 if count < _MOST_SHARE * len(values) else _LONGEST_AGE
+        if not self._age:
+            self._followed = _orthonormal(followed)
+            self._rest = values[count:, None], vectors[:, count:].astype(np.float32)
+        return values[:count], followed
+
+    def _corrected(self, matrix: Array, tolerance: float) -> tuple[Array, Array] | None:
+        """None if the followed vectors no longer do."""
+        vectors, (rest_values, rest), count = self._followed, self._rest, self._followed.shape[1]
+        images = self._sign * product(matrix, vectors)
+        small = product(vectors.T, images)
+        values, residuals = small.diagonal(), images - product(vectors, small)
+        for _ in range(_MOST_CORRECTIONS):
+            shares = product(rest.T, residuals.astype(np.float32))
+            shares /= (rest_values - np.minimum(values, 0) + 1e-30).astype(np.float32)
+            extra = product(rest, shares).astype(np.float64)
+            extra = _orthonormal(extra - product(vectors, product(vectors.T, extra)))
+            basis = np.hstack([vectors, extra])
+            images = np.hstack([images, self._sign * product(matrix, extra)])
+            values, axes = eigh(product(basis.T, images))
+            values, axes = values[:count], axes[:, :count]
+            vectors, images = product(basis, axes), product(images, axes)
+            residuals, negative = images - vectors * values, int((values < 0).sum())
+            if negative > count - 2:
+                return None
+            if norm(residuals[:, :negative].ravel()) <= tolerance:
+                self._followed = vectors
+                return values, vectors
+        return None
+
+
+def _orthonormal(vectors: Array) -> Array:
+    """A basis of their span, without directions in which they are nearly dependent."""
+    gram = product(vectors.T, vectors)
+    scales = 1 / np.sqrt(gram.diagonal() + 1e-290)
+    values, axes = eigh(gram * scales * scales[:, None])
+    lost = int((values < 1e-6).sum())
+    return product(vectors, scales[:, None] * axes[:, lost:] / np.sqrt(values[lost:]))
