@@ -104,6 +104,11 @@ class Sets:
     def supersets(self, queries: Sets) -> tuple[Ints, Ints]:
         """All pairs (nonempty query, set that contains it), in ascending order."""
         count = int(max(self.items.max(initial=0), queries.items.max(initial=0))) + 1
+        if len(self) == 1:
+            is_outside = np.bincount(self.items, minlength=count)[queries.items] == 0
+            strays = np.bincount(queries.owners[is_outside], minlength=len(queries))
+            inside = np.flatnonzero((strays == 0) & (queries.sizes > 0))
+            return inside, np.zeros_like(inside)
         holders, asked = self.transposed(count), np.flatnonzero(queries.sizes)
         # Only the sets that hold a query's rarest item need a look.
         by_rarity = np.lexsort((holders.sizes[queries.items], queries.owners))
@@ -137,6 +142,8 @@ class Sets:
 
     def maximal(self) -> Ints:
         """The nonempty sets that no other contains; of equal ones, the first."""
+        if len(self) < 2:
+            return np.flatnonzero(self.sizes)
         firsts = [
             numbers[np.unique(rows, axis=0, return_index=True)[1]]
             for numbers, rows in self.by_size()

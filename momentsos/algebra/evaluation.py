@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from momentsos.algebra.factored import Factored
-from momentsos.algebra.monomials import PAD, with_width
+from momentsos.algebra.monomials import PAD, halves, with_width
 from momentsos.algebra.terms import Terms
 from momentsos.arrays import Floats, Ints, sum_by
 from momentsos.rounding import Enclosure, product_bounds, quietly
@@ -122,6 +122,8 @@ def _chain(polynomials: Factored) -> sparse.csr_array:
 
 def monomial_ranges(rows: Ints, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
     """Outward-rounded bounds on each monomial over a box, whose sides may be infinite."""
+    if ((lower == -upper) & (upper > 0)).all():
+        return _ranges_about_zero(rows, upper)
     lower, upper = np.append(lower, 1.0), np.append(upper, 1.0)
     nearest = np.clip(0.0, lower, upper)
     farthest = np.maximum(-lower, upper)
@@ -142,6 +144,15 @@ def monomial_ranges(rows: Ints, lower: Floats, upper: Floats) -> tuple[Floats, F
         )
         bounds = product_bounds(bounds, factor) if column else factor
     return bounds
+
+
+def _ranges_about_zero(rows: Ints, radii: Floats) -> tuple[Floats, Floats]:
+    """A scaled box is centred, and a monomial on it is a square or reaches as low as high."""
+    tops, padded = np.ones(len(rows)), np.append(radii, 1.0)
+    for column in rows.T if (radii != 1).any() else []:
+        tops = (Enclosure.exact(tops) * Enclosure.exact(padded[column])).upper
+    is_square = np.equal(*halves(rows)).all(axis=1)
+    return np.where(is_square, (rows == PAD).all(axis=1), -tops), tops
 
 
 def term_ranges(terms: Terms, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:

@@ -12,6 +12,7 @@ from momentsos.algebra import Domain, Factored
 from momentsos.algebra.declaration import as_vector
 from momentsos.algebra.evaluation import evaluate, gradient, jacobian, sparse_jacobian
 from momentsos.arrays import Floats
+from momentsos.linalg.products import Matrix
 from momentsos.linalg.threads import one_thread
 from momentsos.model.boxes import restates_box
 from momentsos.model.problem import Problem
@@ -25,6 +26,7 @@ _LARGEST_FOR_NEWTON, _MOST_WORK_FOR_NEWTON = 400, 300_000
 _NEWTON_TURNS = 12
 """It is too slow for every start. A failure uses two."""
 _FEASIBLE = 1e-7
+_FEW_CELLS = 20_000
 _FAR = 1e12
 """Keeps the search finite on a problem that is unbounded."""
 
@@ -192,11 +194,8 @@ class Polisher:
             if not (1e-16 < size < _FAR and is_loose.any()):
                 break
             rows = np.append(active, np.ones(self.equalities.size, dtype=bool))
-            parts = [sparse_jacobian(part, point) for part in (self.inequalities, self.equalities)]
-            slopes = (sparse.diags_array(1 / scales) @ sparse.vstack(parts, format="csr"))[rows][
-                :, self.free
-            ]
-            if not np.isfinite(slopes.data).all():
+            slopes = self._slopes(point, 1 / scales)[rows][:, self.free]
+            if not np.isfinite(slopes.sum()):
                 break
             moved = point[self.free]
             moved[is_loose] -= _least_norm(slopes[:, is_loose], residual[rows])
@@ -204,10 +203,19 @@ class Polisher:
             is_loose &= point[self.free] == moved
         return best
 
+    def _slopes(self, point: Floats, weights: Floats) -> Matrix:
+        """Of the weighted constraints; dense if they are few."""
+        parts = self.inequalities, self.equalities
+        if sum(part.size * (len(point) + part.forms.size) for part in parts) <= _FEW_CELLS:
+            return weights[:, None] * np.vstack([jacobian(part, point) for part in parts])
+        slopes = sparse.vstack([sparse_jacobian(part, point) for part in parts], format="csr")
+        return sparse.diags_array(weights) @ slopes
 
-def _least_norm(matrix: sparse.csr_array, rhs: Floats) -> Floats:
+
+def _least_norm(matrix: Matrix, rhs: Floats) -> Floats:
     if matrix.shape[0] * matrix.shape[1] <= _MOST_CELLS_FOR_SLSQP:
-        return np.asarray(np.linalg.lstsq(matrix.toarray(), rhs, rcond=1e-12)[0], np.float64)
+        dense = matrix.toarray() if sparse.issparse(matrix) else matrix
+        return np.asarray(np.linalg.lstsq(dense, rhs, rcond=1e-12)[0], np.float64)
     from scipy.sparse.linalg import lsqr  # slow to import
 
     return np.asarray(lsqr(matrix, rhs, atol=1e-10, btol=1e-10, iter_lim=1000)[0])

@@ -78,7 +78,10 @@ class PointSearch:
         """The better of a point, given by its members' values, and the local minimum near it."""
         start = self._completed(values)
         local = self.polisher.polished(start)
-        polished, plain = self.judge(local) or self._just_inside(local), self.judge(start)
+        polished, objective = self.judge(local) or self._just_inside(local), self.problem.parts[0]
+        if polished and evaluate(objective, polished.working)[0] <= evaluate(objective, start)[0]:
+            return polished
+        plain = self.judge(start)
         # An unpolished point can seem better only by using up the feasibility tolerance.
         if polished and plain and plain.cost < polished.cost - 1e-6 * (1 + abs(polished.cost)):
             return plain

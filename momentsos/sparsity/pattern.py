@@ -102,6 +102,9 @@ class Pattern:
     def without_repeats(self) -> Pattern:
         """Drop each block that is part of another with the same weight, and repeated multiples."""
         multipliers = self.without_repeated_multiples()
+        weights = np.concatenate([[], *(monomial_keys(b.constraints) >> 12 for b in self.blocks)])
+        if len(np.unique(weights)) == len(weights):
+            return Pattern.of(self.blocks, multipliers, self.symmetries)
         sets = Sets.concatenate(list(map(Sets.of_rows, self.nodes())))
         keep = np.zeros(len(sets), dtype=bool)
         keep[sets.maximal()] = True

@@ -28,6 +28,8 @@ def sign_symmetries(problem: Problem) -> Keys:
         >= count
     ):
         return np.zeros(count, dtype=np.uint64)
+    if (mono.degrees(objective.monomials) == 1).sum() == count:
+        return np.zeros(count, dtype=np.uint64)
     # An equality may change its sign as a whole, so its terms need only agree with its first.
     firsts = equalities.monomials[np.searchsorted(equalities.owners, equalities.owners)]
     agreements = np.hstack([equalities.monomials, firsts])
