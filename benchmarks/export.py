@@ -14,18 +14,19 @@ import nnpop
 from momentsos.relaxation.moment_form import MomentForm
 
 
-def problem_of(kind: str, source: str) -> ms.Problem:
+def problem_of(kind: str, source: str, norm: str) -> ms.Problem:
     if kind == "maxcut":
         return ms.maxcut(ms.read_graph(source))
     if kind == "lipschitz":
-        return nnpop.lipschitz_problem(nnpop.load(source))
+        return nnpop.lipschitz_problem(nnpop.load(source), norm)
     return ms.read(source) if kind == "solve" else MODELS[kind](int(source))
 
 
 if __name__ == "__main__":
     kind, source, options, target = sys.argv[1:]
-    problem = problem_of(kind, source)
-    relaxation = ms.relax(problem, **({"order": 1} if kind == "lipschitz" else json.loads(options)))
+    keywords = json.loads(options)
+    problem = problem_of(kind, source, keywords.get("norm"))
+    relaxation = ms.relax(problem, **({"order": 1} if kind == "lipschitz" else keywords))
     ms.write_sdpa(relaxation.program, target)
     sign = problem.sense.sign * (1 if isinstance(relaxation.form, MomentForm) else -1)
     print(json.dumps([sign, -relaxation.program.offset]))

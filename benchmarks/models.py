@@ -9,17 +9,36 @@ import numpy as np
 import momentsos as ms
 
 
-def quartic_terms(count: int) -> tuple[np.ndarray, np.ndarray]:
+def quartic_terms(count: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
     """Every monomial up to degree 4, as rows of indices into (1, x), with random coefficients."""
     rows = np.array(list(itertools.combinations_with_replacement(range(count + 1), 4)))
-    return rows, np.random.default_rng(0).standard_normal(len(rows))
+    return rows, np.random.default_rng(seed).standard_normal(len(rows))
 
 
-def quartic(count: int) -> ms.Problem:
-    x = ms.variables("x", count)
-    rows, coefficients = quartic_terms(count)
+def _dense_quartic(x: ms.Polynomial, seed: int) -> ms.Polynomial:
+    rows, coefficients = quartic_terms(len(x), seed)
     a, b, c, d = (ms.concatenate([[1], x])[column] for column in rows.T)
-    return ms.minimize(coefficients @ (a * b * c * d), x @ x <= 1)
+    return coefficients @ (a * b * c * d)
+
+
+def quartic(count: int, seed: int = 0) -> ms.Problem:
+    x = ms.variables("x", count)
+    return ms.minimize(_dense_quartic(x, seed), x @ x <= 1)
+
+
+def sphere(count: int, seed: int = 0) -> ms.Problem:
+    x = ms.variables("x", count)
+    return ms.minimize(_dense_quartic(x, seed), x @ x == 1)
+
+
+def spin_terms(count: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    rng = np.random.default_rng(seed)
+    return rng.standard_normal((count, count)), rng.standard_normal(count)
+
+
+def spins(count: int, seed: int = 0) -> ms.Problem:
+    x, (matrix, field) = ms.variables("x", count, domain="spin"), spin_terms(count, seed)
+    return ms.minimize(x @ matrix @ x + field @ x)
 
 
 def _in_balls(objective: ms.Polynomial, x: ms.Polynomial) -> ms.Problem:
@@ -44,14 +63,24 @@ def wood(count: int) -> ms.Problem:
     return _in_balls(1 + (links + 10 * (b + d - 2) ** 2 + 0.1 * (b - d) ** 2).sum(), x)
 
 
+def banded(count: int) -> ms.Problem:
+    """A random quartic on each window of 7 variables, which overlap by 3."""
+    x = ms.variables("x", count, lower=-1, upper=1)
+    return ms.minimize(sum(_dense_quartic(x[k : k + 7], k) for k in range(0, count - 6, 4)))
+
+
 def box_quadratic(count: int) -> ms.Problem:
     rng, x = np.random.default_rng(0), ms.variables("x", count, lower=0, upper=1)
     matrix = np.triu(rng.integers(-50, 51, (count, count)) * (rng.random((count, count)) < 0.5))
     return ms.minimize(x @ matrix @ x + rng.integers(-50, 51, count) @ x)
 
 
-MODELS = {model.__name__: model for model in (quartic, rosenbrock, broyden, wood, box_quadratic)}
+MODELS = {
+    model.__name__: model
+    for model in (quartic, sphere, spins, rosenbrock, broyden, wood, banded, box_quadratic)
+}
 
 if __name__ == "__main__":
     name, size, options = sys.argv[1:]
-    print(json.dumps(ms.solve(MODELS[name](int(size)), **json.loads(options)).to_dict()))
+    result = ms.solve(MODELS[name](int(size)), **json.loads(options))
+    print(json.dumps(result.to_dict() | {"stages": result.stages}))

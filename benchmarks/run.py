@@ -11,23 +11,30 @@ import sys
 import tempfile
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import click
 from measure import Run, measure
 from suites import NETWORK_PEERS, SDP_PEERS, SUITES, Case
 
 HERE = Path(__file__).resolve().parent
-COLUMNS = ("Case", "Status", "Bound", "Value", "Reference", "Seconds", "MB", "Peers", "Ratio")
-_WARM_UP_SECONDS = 10
+COLUMNS = (
+    "Case",
+    "Status",
+    "Bound",
+    "Value",
+    "Reference",
+    "Seconds",
+    "MB",
+    "Overhead",
+    "Peers",
+    "Ratio",
+)
+_WARM_UP_SECONDS, _LEAST_PEER_SECONDS = 6, 10
 
 
-def located(name: int | float | str, data: Path) -> str:
-    return str(data / str(name)) if "/" in str(name) else str(name)
-
-
-def our_command(case: Case, data: Path) -> list[str | Path]:
-    flags = [f"--{key}={located(value, data)}" for key, value in case.options.items()]
-    source = located(case.source, data)
+def our_command(case: Case) -> list[str | Path]:
+    flags, source = [f"--{key}={value}" for key, value in case.options.items()], case.source
     python = [sys.executable, "-m"]
     if case.kind == "lipschitz":
         return [*python, "nnpop", "lipschitz", source, *flags, "--json"]
@@ -41,43 +48,34 @@ def our_command(case: Case, data: Path) -> list[str | Path]:
 def is_installed(peer: str) -> bool:
     if peer in NETWORK_PEERS:
         return bool(find_spec("eclipse_nn" if peer == "eclipse" else "cvxpy"))
-    return bool(
-        shutil.which(peer) if peer != "ncpol2sdpa" else find_spec(peer) and shutil.which("sdpa")
-    )
+    return bool(shutil.which(peer))
 
 
-def run_peers(
-    case: Case, source: str, limit: float, folder: Path
-) -> dict[str, tuple[Run, float | None]]:
+def export(case: Case, folder: Path) -> tuple[str, float, float]:
+    """A file of the case's program, with the sign and the offset that make its value a bound."""
+    if case.kind == "sdp":
+        return case.source, 1, 0
+    script = [sys.executable, HERE / "export.py", case.kind, case.source, json.dumps(case.options)]
+    return "program.dat-s", *json.loads(measure([*script, "program.dat-s"], 3600, folder).output)
+
+
+def sdp_command(peer: str, file: str) -> list[str]:
+    return [peer, file] if peer == "csdp" else [peer, "-ds", file, "-o", "out", "-numThreads", "2"]
+
+
+def value_in(run: Run) -> float | None:
+    match = re.search(r"(?:objValPrimal =|Dual objective value:|bound =)\s*(\S+)", run.output)
+    return float(match[1]) if match else None
+
+
+def run_peers(case: Case, limit: float, folder: Path) -> dict[str, tuple[Run, float | None]]:
     """Each peer's run, and the value that it found in the problem's own terms."""
-    peers, file, sign, offset = list(filter(is_installed, case.peers)), source, 1, 0
-    if set(peers) & set(SDP_PEERS) and case.kind != "sdp":
-        file = "program.dat-s"
-        export = [
-            sys.executable,
-            HERE / "export.py",
-            case.kind,
-            source,
-            json.dumps(case.options),
-            file,
-        ]
-        sign, offset = json.loads(measure(export, 3600, folder).output)
-    commands = {
-        "csdp": ["csdp", file],
-        "sdpa": ["sdpa", "-ds", file, "-o", "sdpa.out", "-numThreads", "2"],
-        "ncpol2sdpa": [sys.executable, HERE / "ncpol_quartic.py", source],
-    } | {
-        peer: [sys.executable, HERE / "lipschitz_peers.py", peer, source] for peer in NETWORK_PEERS
-    }
-    found = {}
+    peers, found = list(filter(is_installed, case.peers)), {}
+    file, sign, offset = export(case, folder) if set(peers) & set(SDP_PEERS) else ("", 1, 0)
     for peer in peers:
-        run = measure(commands[peer], limit, folder)
-        match = re.search(r"(?:objValPrimal =|Dual objective value:|bound =)\s*(\S+)", run.output)
-        value = float(match[1]) if match else None
-        found[peer] = (
-            run,
-            value if value is None or peer not in SDP_PEERS else sign * (value + offset),
-        )
+        script = [sys.executable, HERE / "lipschitz_peers.py", peer, case.source]
+        run = measure(sdp_command(peer, file) if peer in SDP_PEERS else script, limit, folder)
+        found[peer] = run, None if (value := value_in(run)) is None else sign * (value + offset)
     return found
 
 
@@ -96,17 +94,21 @@ def difference(first: float, second: float) -> float:
     return abs(first - second) / max(1, abs(second))
 
 
-def row(case: Case, data: Path, limit: float, folder: Path) -> tuple[list[str], float | None]:
+def overhead(result: dict[str, Any], seconds: float) -> str:
+    """The share of reading, presolve, assembly and proof in a run long enough to tell."""
+    stages = result.get("stages", {})
+    spent = sum(stages.get(name, 0) for name in ("reading", "presolve", "assembly", "proof"))
+    return f"{spent / seconds:.0%}" if seconds > 5 else ""
+
+
+def row(case: Case, lead: float, folder: Path) -> tuple[list[str], float | None]:
     """The cells, and the time of the fastest peer that agrees to 1e-4, over ours."""
-    source = located(case.source, data)
-    ours = measure(our_command(case, data), 3600, folder)
+    ours = measure(our_command(case), 3600, folder)
     if ours.seconds < _WARM_UP_SECONDS:  # it may have included compiling
-        ours = measure(our_command(case, data), 3600, folder)
+        ours = measure(our_command(case), 3600, folder)
     result = json.loads(ours.output or '{"status": "failed"}')
-    bound, peers = (
-        result.get("bound", result.get("estimate")),
-        run_peers(case, source, limit, folder),
-    )
+    bound = result.get("bound", result.get("estimate"))
+    peers = run_peers(case, max(_LEAST_PEER_SECONDS, lead * ours.seconds), folder)
     rivals = [
         run
         for run, value in peers.values()
@@ -123,6 +125,7 @@ def row(case: Case, data: Path, limit: float, folder: Path) -> tuple[list[str], 
         *numbers,
         f"{ours.seconds:.1f}",
         f"{ours.megabytes:.0f}",
+        overhead(result, ours.seconds),
         "; ".join(describe(peer, *found, bound) for peer, found in peers.items()),
         f"{'over ' * fastest.was_stopped}{ratio:.3g}" if fastest else "",
     ], ratio
@@ -134,8 +137,8 @@ def row(case: Case, data: Path, limit: float, folder: Path) -> tuple[list[str], 
     "--data", required=True, type=click.Path(exists=True, resolve_path=True, path_type=Path)
 )
 @click.option("--only", default="", metavar="REGEX", help="Just the cases whose names match.")
-@click.option("--peer-limit", default=60.0, metavar="SECONDS", help="When a peer is stopped.")
-def main(suite: str, data: Path, only: str, peer_limit: float) -> None:
+@click.option("--lead", default=11.0, help="A peer is stopped after this many times our time.")
+def main(suite: str, data: Path, only: str, lead: float) -> None:
     """Times are those of whole commands, start-up and proof included."""
     cases, ratios = [case for case in SUITES[suite](data) if re.search(only, str(case))], []
     for peer in sorted({peer for case in cases for peer in case.peers if not is_installed(peer)}):
@@ -143,7 +146,7 @@ def main(suite: str, data: Path, only: str, peer_limit: float) -> None:
     click.echo(f"| {' | '.join(COLUMNS)} |\n|{' --- |' * len(COLUMNS)}")
     for case in cases:
         with tempfile.TemporaryDirectory() as folder:
-            cells, ratio = row(case, data, peer_limit, Path(folder))
+            cells, ratio = row(case.located(data), lead, Path(folder))
         click.echo(f"| {' | '.join(cells)} |")
         ratios += [ratio] if ratio else []
     if ratios:

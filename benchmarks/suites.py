@@ -1,7 +1,7 @@
 """The cases of each suite. Paths are below the data folder."""
 
 import csv
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 SDP_PEERS = ("csdp", "sdpa")
@@ -17,7 +17,13 @@ class Case:
     options: dict[str, float | str] = field(default_factory=dict)
     reference: float | None = None
     peers: tuple[str, ...] = ()
-    """They get the program that we solve, or for ncpol2sdpa the same model."""
+    """They get the program that we solve."""
+
+    def located(self, data: Path) -> "Case":
+        """With whole paths."""
+        options = {k: str(data / v) if "/" in str(v) else v for k, v in self.options.items()}
+        source = str(data / self.source) if "/" in self.source else self.source
+        return replace(self, source=source, options=options)
 
     def __str__(self) -> str:
         name = Path(self.source).name if "/" in self.source else f"{self.kind} {self.source}"
@@ -31,7 +37,7 @@ def engine(data: Path) -> list[Case]:
         Case("expression", "x*y", {"st": "x^2+y^2<=1"}, -0.5),
         Case("solve", "pop/motzkin_bounded.json", {}, 0),
         Case("solve", "pop/robinson_polynomial.json", {}, 0),
-        Case("quartic", "14", {"order": 2}, None, (*SDP_PEERS, "ncpol2sdpa")),
+        Case("quartic", "14", {"order": 2}, None, SDP_PEERS),
         Case("maxcut", "maxcut/G32.txt", {"order": 1}, 1567.640, SDP_PEERS),
         Case("maxcut", "maxcut/G81.txt", {"order": 1}),
         Case(
@@ -53,10 +59,37 @@ def sdplib(data: Path) -> list[Case]:
             f"sdplib/{row['file']}",
             {},
             float(row["value"]) if row["value"] else None,
-            SDP_PEERS,
         )
         for row in rows
     ]
+
+
+def exported(data: Path) -> list[Case]:
+    """Relaxations of every kind, for `solvers.py`."""
+    second, cliques = {"order": 2}, {"order": 2, "sparsity": "correlative"}
+    return [
+        Case("quartic", "12", second),
+        Case("quartic", "18", second),
+        Case("sphere", "16", second),
+        Case("spins", "18", second),
+        Case("spins", "26", second),
+        Case("maxcut", "maxcut/G32.txt", {"order": 1, "sparsity": "correlative"}),
+        Case("banded", "100", cliques),
+        Case("rosenbrock", "1000", second),
+        Case("wood", "1000", second),
+        Case("maxcut", "maxcut/G11.txt", {"level": 6}),
+        Case("solve", "qubo/gka1d.sparse", {"level": 4}),
+        Case("solve", "qubo/gka1d.sparse", {"level": 6}),
+        Case("lipschitz", "chen/mnist_784_500.npz", {"norm": "inf"}),
+        Case("lipschitz", "chen/random_80_80.npz", {"norm": "inf"}),
+        Case("lipschitz", "chen/mondeq_784_87.npz", {"norm": 2}),
+    ]
+
+
+def dense(data: Path) -> list[Case]:
+    """Order 2 beyond the reach of a Schur matrix."""
+    sizes = {"spins": (30, 40, 60), "sphere": (30, 45)}
+    return [Case(name, str(size), {"order": 2}) for name in sizes for size in sizes[name]]
 
 
 def sublevel(data: Path) -> list[Case]:
@@ -148,5 +181,5 @@ def lipsdp(data: Path) -> list[Case]:
 
 SUITES = {
     suite.__name__: suite
-    for suite in (engine, sdplib, sublevel, adaptive, sparse, pop, qplib, qubo, lipschitz, lipsdp)
+    for suite in (engine, dense, sublevel, adaptive, sparse, pop, qplib, qubo, lipschitz, lipsdp)
 }
