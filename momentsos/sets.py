@@ -144,12 +144,13 @@ class Sets:
         """The nonempty sets that no other contains; of equal ones, the first."""
         if len(self) < 2:
             return np.flatnonzero(self.sizes)
-        firsts = [
-            numbers[np.unique(rows, axis=0, return_index=True)[1]]
-            for numbers, rows in self.by_size()
-            if rows.size
-        ]
+        firsts = [numbers[_first_distinct(rows)] for numbers, rows in self.by_size() if rows.size]
         kept = np.sort(np.concatenate([np.zeros(0, dtype=np.int64), *firsts]))
         distinct = self.take(kept)
         inner, outer = distinct.supersets(distinct)
         return np.delete(kept, inner[inner != outer])
+
+
+def _first_distinct(rows: Ints) -> Ints:
+    order = np.lexsort(rows.T)
+    return np.compress(np.append(True, np.diff(rows[order], axis=0).any(axis=1)), order)

@@ -181,13 +181,15 @@ class Planner:
         if len(cover.equalities) and not (choice.has_term_graphs or is_large):
             pattern = self._outline(choice, problem, cover, extra, reduced=True)
         if matrix_dimensions(problem, pattern) is None:
+            whole = pattern
             if (
                 len(cover.equalities) * sum(batch.count for batch in pattern.blocks)
                 <= _MOST_FOR_VANISHING
             ):
                 pattern = without_vanishing_rows(problem, pattern)
             bits = self.symmetries if problem is self.problem else sign_symmetries(problem)
-            pattern = split_by_sign(problem, pattern, bits).without_repeats()
+            if (pattern := split_by_sign(problem, pattern, bits)) is not whole:
+                pattern = pattern.without_repeats()
             self._require_memory(choice, least_moment_dimensions(problem, pattern))
             if choice.has_term_graphs or choice.refinement:
                 pattern = decoupled(problem, pattern)

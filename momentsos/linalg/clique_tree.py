@@ -131,19 +131,9 @@ class CliqueTree:
 
     def united(self, chosen: Bools) -> CliqueTree:
         """With the chosen cliques united with their parents."""
-        parents = self.parents.tolist()
-        targets = np.where(chosen, self.parents, np.arange(len(self))).tolist()
-        children: dict[int, list[int]] = {}
-        for clique in reversed(range(len(self))):
-            if targets[clique] == clique:
-                above = targets[parents[clique]] if parents[clique] >= 0 else -1
-                children.setdefault(above, []).append(clique)
-            targets[clique] = targets[targets[clique]]
-        order, pending = [], children[-1][::-1]
-        while pending:
-            order.append(pending.pop())
-            pending += children.get(order[-1], [])[::-1]
-        kept = np.array(order[::-1])
+        from momentsos.linalg.ordering import postorder  # keeps Numba off the import path
+
+        targets, kept = postorder(self.parents, chosen)
         numbers = np.empty(len(self), dtype=np.int64)
         numbers[kept] = np.arange(len(kept))
         numbers = np.append(numbers[targets], -1)

@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from momentsos.arrays import Ints
+from momentsos.arrays import Bools, Ints
 
 _EXACT_WORK, _FIRST_EXACT_WORK = 256, 100_000_000
 """Overlapping cliques make the approximate degree too high. It is counted exactly where that takes
@@ -224,3 +224,26 @@ def _shared(first: Ints, second: Ints, found: Ints) -> int:
             count += 1
             bits &= bits - 1
     return count
+
+
+@njit(cache=True, nogil=True)
+def postorder(parents: Ints, is_merged: Bools) -> tuple[Ints, Ints]:
+    """The node that each ends up in, and the nodes that stay, each subtree before its root.
+
+    A parent's number is above its children's, whose order is kept.
+    """
+    count = len(parents)
+    targets, sizes = np.arange(count), np.zeros(count + 1, dtype=np.int64)
+    for node in range(count):
+        sizes[node] += 0 if is_merged[node] else 1
+        sizes[parents[node]] += sizes[node]
+    order, ends = np.empty(sizes[-1], dtype=np.int64), sizes.copy()
+    for node in range(count - 1, -1, -1):
+        above = targets[parents[node]] if parents[node] >= 0 else -1
+        if is_merged[node]:
+            targets[node] = above
+        else:
+            ends[node] = ends[above] - 1
+            order[ends[node]] = node
+            ends[above] -= sizes[node]
+    return targets, order

@@ -64,24 +64,28 @@ def _divided(problem: Problem, batch: Batch, support: Index, method: str) -> Ite
     if batch.size == 1:
         return iter([batch])
     edges = []
-    for members, rows, keys in _products(problem, batch):
+    for members, rows, first, keys in _products(problem, batch):
         which, columns = np.nonzero(support.contains(keys))
+        columns += first
         ends = np.column_stack([rows[which], columns]) + batch.size * members[which, None]
         edges.append(ends[rows[which] < columns])
     graph = Sets.of_rows(mono.unique(np.concatenate(edges))[0])
     return batch.divided(chordal_extension(graph, batch.count * batch.size, method).cliques)
 
 
-def _products(problem: Problem, batch: Batch) -> Iterator[tuple[Ints, Ints, Keys]]:
-    """For each term t of a member's weight and each row b: the keys of t b c for all c."""
+def _products(problem: Problem, batch: Batch) -> Iterator[tuple[Ints, Ints, int, Keys]]:
+    """For each term t of a member's weight and each row b: the keys of t b c for each c from
+    a first one on, which is not after b."""
     members, weights = _term_prints(problem.products(batch.constraints))
     bases, size = Prints.of(batch.bases, problem.variables.domains), batch.size
     require_lookups(len(members) * size**2, size)
     step = 1 + _LOOKUPS_AT_ONCE // size
     for start in range(0, len(members) * size, step):
-        terms, rows = np.divmod(np.arange(start, min(start + step, len(members) * size)), size)
-        left = weights[terms] * bases[members[terms], rows]
-        yield members[terms], rows, (left[:, None] * bases[members[terms]]).keys
+        rows, terms = np.divmod(
+            np.arange(start, min(start + step, len(members) * size)), len(members)
+        )
+        left, first = weights[terms] * bases[members[terms], rows], int(rows[0])
+        yield members[terms], rows, first, (left[:, None] * bases[members[terms], first:]).keys
 
 
 def _useful_multiples(problem: Problem, batch: Batch, support: Index) -> tuple[Bools, Keys]:

@@ -18,6 +18,8 @@ _FIRST_RANK = 24
 _MOST_WARM_RANK = 96
 _FIRST_SWEEPS = 32
 _MOST_SWEEPS = 200_000
+_SWEEPS_PER_ROUND = 2000
+"""Beyond these, a round of cuts settles for less: the next round gains more than accuracy does."""
 _FIRST_UPDATES = 16
 _MOST_UPDATES = 5000
 
@@ -88,6 +90,8 @@ class _Run:
             value = descent.value - float(self.weights @ program.offsets)
             size = min(0.99 * max(1.0, abs(program.value(value))) / program.scale, abs(value))
             gap = max(tolerance * size / (2 if len(self.weights) else 1), affordable)
+            if self.settings.lowrank_updates:
+                gap *= max(1.0, descent.sweeps / _SWEEPS_PER_ROUND) ** 2
             if (multipliers := descent.multipliers_within(gap)) is not None:
                 return self._solution(multipliers, Stopped.CONVERGED)
         return self.solution(Stopped.STALLED)
