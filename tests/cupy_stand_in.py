@@ -81,7 +81,7 @@ for name in ("add", "sub", "mul", "truediv", "pow", "matmul"):
         setattr(Array, form.format(name), _on_device(getattr(np.ndarray, form.format(name))))
 for name in ("neg", "abs", "lt", "gt"):
     setattr(Array, f"__{name}__", _on_device(getattr(operator, name)))
-for name in ("T", "shape", "size", "ndim"):
+for name in ("T", "shape", "size", "ndim", "dtype"):
     setattr(Array, name, property(_on_device(operator.attrgetter(name))))
 
 

@@ -15,7 +15,10 @@ _LARGEST = 10**60
 
 
 def clique_dimensions(problem: Problem, cliques: Cliques, orders: Ints, bits: Keys) -> Dimensions:
-    """For the moment matrices alone, after splitting them by the sign symmetries `bits`."""
+    """For the moment matrices, after splitting them by the sign symmetries `bits`.
+
+    Only `expanded` counts the localising matrices too.
+    """
     sets, domains = cliques.sets, problem.variables.domains
     share = _invariant_share(sets[int(sets.sizes.argmax())], 2 * int(orders.max()), bits)
     shapes = np.column_stack([sets.sizes, cliques.shared_sizes, orders])
@@ -34,10 +37,13 @@ def clique_dimensions(problem: Problem, cliques: Cliques, orders: Ints, bits: Ke
         blocks[size] += count
         fronts[moments - shared, shared - 1] += count
         entries += count * size * (size + 1) // 2
+    terms = sum(len(part.simplified) for part in problem.parts[1:])
+    lower = min(mono.basis_size(domains[sets[int(sets.sizes.argmax())]], int(orders.max()) - 1), _LARGEST)
     return Dimensions(
         blocks=dict(sorted(blocks.items(), reverse=True)),
         constraints=sum(own * count for (own, _), count in fronts.items()),
         entries=entries,
+        expanded=entries + terms * lower * (lower + 1) // 2,
         fronts=fronts,
         entry_pairs=sum(count * (share * size**2 / 2) ** 2 for size, count in blocks.items()),
     )

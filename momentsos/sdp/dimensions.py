@@ -213,7 +213,10 @@ class Dimensions:
             step = sum(
                 n * (size**2 * (square + cube * size) + 2e-6) for size, n in self.blocks.items()
             )
-            return _SPLITTING_ITERATIONS * (step + 5e-9 * self._expanded + 5e-4)
+            # Cells in several constraints are solved for, if many then by conjugate gradients.
+            shared = max(0, self._expanded - self._triangles(1))
+            step += 5e-9 * self._expanded + 1e-7 * shared * (shared > 60_000) + 5e-4
+            return _SPLITTING_ITERATIONS * step
         flops = sum(count * front_flops(own, shared) for own, shared, count in self._fronts)
         flops += sum(count * block_flops(size) for size, count in self.blocks.items())
         flops += 40 * self.factors * max(self.blocks, default=0) ** 2

@@ -35,8 +35,7 @@ class Triangle:
 
     def packed(self, stack: Array) -> Array:
         cells = stack.reshape(len(stack), self._places.size).take(self._cells, axis=1)
-        cells *= self._weights
-        return cells.ravel()
+        return (cells * self._weights).ravel()
 
 
 class Packing:

@@ -80,7 +80,9 @@ class Iterate:
         (primal, dual), unit = self.values, self.program.unit
         of_primal = unit * float(self.dual @ self._residual[0])
         gap = abs(primal - dual + of_primal) + max(abs(of_primal), self.residual_cost)
-        error = max(*self.infeasibilities, gap / self.program.size_of(primal, dual))
+        # Conjugate gradients that stop short would understate the distance from the plane.
+        unmet = 0.01 * norm(self._residual[0]) / (norm(self.program.rhs) or 1.0)
+        error = max(*self.infeasibilities, unmet, gap / self.program.size_of(primal, dual))
         return error if math.isfinite(primal + dual + self.length) else math.inf
 
     def solution(self, status: SolverStatus, stopped: Stopped, iterations: int) -> Solution:

@@ -1,20 +1,25 @@
 """The affine constraints A x = b, and solving with their normal matrix A A'."""
 
-import numpy as np
-from scipy import sparse
-from scipy.sparse.linalg import splu
+from collections.abc import Callable
+from functools import partial
 
+import numpy as np
+from scipy import linalg, sparse
+from scipy.sparse.linalg import LinearOperator, cg
+
+from momentsos.arrays import Floats
+from momentsos.linalg.products import sparse_product
 from momentsos.linalg.devices import Array, Device, on_host
 
-_DAMPING = 1e-11
+_DAMPING = 1e-12
 """Rows may be dependent."""
+_LARGEST_DENSE, _LEAST_FOR_WOODBURY, _MOST_STEPS = 3000, 1e-5, 200
 
 
 class Plane:
     """In a moment form most cells are in one constraint, so A A' is a diagonal D plus U U'.
 
-    The rows that U touches are solved for on the CPU, by the system [D U; U' -I], whose ordering
-    decides whether rows or columns are eliminated first.
+    The rows that U touches are solved for on the CPU.
     """
 
     def __init__(self, matrix: sparse.csr_array, device: Device) -> None:
@@ -25,12 +30,7 @@ class Plane:
         diagonal, shared = np.maximum(squares @ ~is_shared, _DAMPING), matrix[:, is_shared]
         rows = np.flatnonzero(np.diff(shared.indptr))
         self._rows, self._inverse = device.put(rows), device.put(1 / diagonal)
-        if len(rows):
-            own, side = sparse.diags_array(diagonal[rows]), shared[rows]
-            system = sparse.block_array([[own, side], [side.T, -sparse.eye_array(side.shape[1])]])
-            self._factors = splu(
-                system.tocsc(), "MMD_AT_PLUS_A", 1e-6, options={"SymmetricMode": True}
-            )
+        self._solve = _solver(diagonal[rows], shared[rows]) if len(rows) else None
 
     def apply(self, vector: Array) -> Array:
         return self._matrix @ vector
@@ -40,9 +40,27 @@ class Plane:
 
     def solve(self, rhs: Array) -> Array:
         """A w with A A' w = rhs."""
-        found, count = rhs * self._inverse, len(self._rows)
-        if count:
-            padded = np.zeros(self._factors.shape[0])
-            padded[:count] = on_host(rhs[self._rows])
-            found[self._rows] = self._device.put(self._factors.solve(padded)[:count])
+        found = rhs * self._inverse
+        if self._solve is not None:
+            found[self._rows] = self._device.put(self._solve(on_host(rhs[self._rows])))
         return found
+
+
+def _solver(diagonal: Floats, side: sparse.csr_array) -> Callable[[Floats], Floats]:
+    """For D + U U': by a dense factorisation on the shorter side of U, if there is a short one."""
+    rows, columns = side.shape
+    if columns < min(rows, _LARGEST_DENSE) and diagonal.min() > _LEAST_FOR_WOODBURY:
+        scaled = sparse.csr_array(side / diagonal[:, None])
+        inner = _factored(sparse_product(side.T.tocsr(), scaled).toarray(), np.ones(columns))
+        return lambda rhs: rhs / diagonal - scaled @ inner(rhs @ scaled)
+    if rows <= _LARGEST_DENSE:
+        return _factored(sparse_product(side, side.T.tocsr()).toarray(), diagonal)
+    normal = LinearOperator((rows, rows), lambda w: diagonal * w + side @ (w @ side), dtype=float)
+    jacobi = sparse.diags_array(1 / (diagonal + side.power(2).sum(axis=1)))
+    return lambda rhs: cg(normal, rhs, rtol=1e-10, maxiter=_MOST_STEPS, M=jacobi)[0]
+
+
+def _factored(gram: Floats, diagonal: Floats) -> Callable[[Floats], Floats]:
+    gram[np.diag_indices(len(gram))] += diagonal + _DAMPING * gram.diagonal()
+    factor = linalg.cho_factor(gram, overwrite_a=True, check_finite=False)
+    return partial(linalg.cho_solve, factor, check_finite=False)

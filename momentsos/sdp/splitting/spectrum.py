@@ -12,12 +12,12 @@ from momentsos.linalg.products import product
 
 _SPARE, _SPARE_SHARE = 8, 0.2
 """Eigenvectors followed beyond zero: a number, and a share of those before it."""
-_MOST_SHARE = 0.2
+_MOST_SHARE = 0.22
 """Following more of the spectrum is no quicker than computing all of it."""
 _LONGEST_AGE = 40
 """An eigenvalue that is not followed can cross zero unseen, so the decomposition is renewed."""
 _MOST_CORRECTIONS = 2
-_SINGLE_ERROR = 3e-6
+_SINGLE_ERROR = 1e-6
 """Of a decomposition in single precision, relative to the Frobenius norm."""
 
 
@@ -31,38 +31,42 @@ class Spectrum:
         """The least N with N and matrix + N both PSD, to about `tolerance` in norm."""
         self._age += 1
         is_fresh = self._age < _LONGEST_AGE and tolerance > 0
-        pairs = self._corrected(matrix, tolerance) if is_fresh else None
-        values, vectors = pairs or self._renewed(matrix, tolerance)
+        is_rough = tolerance > _SINGLE_ERROR * norm(matrix.ravel())
+        working = matrix.astype(np.float32) if is_rough else matrix
+        pairs = self._corrected(working, tolerance) if is_fresh else None
+        values, vectors = pairs or self._renewed(working)
         count = int((values < 0).sum())
         root = vectors[:, :count] * np.sqrt(-values[:count])
         part = product(root, root.T)
         return part if self._sign > 0 else part - matrix
 
-    def _renewed(self, matrix: Array, tolerance: float) -> tuple[Array, Array]:
+    def _renewed(self, matrix: Array) -> tuple[Array, Array]:
         """The eigenpairs of the matrix, or of minus it if that has fewer negative ones."""
-        is_rough = tolerance > _SINGLE_ERROR * norm(matrix.ravel())
-        values, vectors = eigh(matrix.astype(np.float32) if is_rough else matrix)
+        values, vectors = eigh(matrix)
         self._sign = 1.0 if 2 * int((values < 0).sum()) <= len(values) else -1.0
         if self._sign < 0:
             values, vectors = -values[::-1], vectors[:, ::-1]
         count = int((1 + _SPARE_SHARE) * int((values < 0).sum())) + _SPARE
-        values, followed = values.astype(np.float64), vectors[:, :count].astype(np.float64)
+        followed = vectors[:, :count]
         self._age = 0 if count < _MOST_SHARE * len(values) else _LONGEST_AGE
         if not self._age:
-            self._followed = _orthonormal(followed)
+            self._followed = followed.copy()
             self._rest = values[count:, None], vectors[:, count:].astype(np.float32)
         return values[:count], followed
 
     def _corrected(self, matrix: Array, tolerance: float) -> tuple[Array, Array] | None:
         """None if the followed vectors no longer do."""
         vectors, (rest_values, rest), count = self._followed, self._rest, self._followed.shape[1]
+        # Rounding errors would add up from call to call.
+        vectors = vectors.astype(matrix.dtype, copy=False)
+        vectors = 1.5 * vectors - 0.5 * product(vectors, product(vectors.T, vectors))
         images = self._sign * product(matrix, vectors)
         small = product(vectors.T, images)
         values, residuals = small.diagonal(), images - product(vectors, small)
         for _ in range(_MOST_CORRECTIONS):
             shares = product(rest.T, residuals.astype(np.float32))
-            shares /= (rest_values - np.minimum(values, 0) + 1e-30).astype(np.float32)
-            extra = product(rest, shares).astype(np.float64)
+            shares /= (rest_values - np.minimum(values, 0) + 1e-9).astype(np.float32)
+            extra = product(rest, shares).astype(matrix.dtype, copy=False)
             extra = _orthonormal(extra - product(vectors, product(vectors.T, extra)))
             basis = np.hstack([vectors, extra])
             images = np.hstack([images, self._sign * product(matrix, extra)])
@@ -81,7 +85,7 @@ class Spectrum:
 def _orthonormal(vectors: Array) -> Array:
     """A basis of their span, without directions in which they are nearly dependent."""
     gram = product(vectors.T, vectors)
-    scales = 1 / np.sqrt(gram.diagonal() + 1e-290)
+    scales = 1 / np.sqrt(gram.diagonal() + 1e-36)
     values, axes = eigh(gram * scales * scales[:, None])
-    lost = int((values < 1e-6).sum())
+    lost = int((values < 1e-3).sum())
     return product(vectors, scales[:, None] * axes[:, lost:] / np.sqrt(values[lost:]))
