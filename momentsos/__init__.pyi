@@ -2,6 +2,10 @@ from .algebra import Constraint, Polynomial, as_polynomial, concatenate, stack, 
 from .certify import check
 from .driver import Options, Relaxation, SdpResult, relax, solve, solve_sdpa
 from .errors import InputError, TooLargeError
+from .experiments.results import SweepResults, read_sweep
+from .experiments.running import Study, SweepPlan
+from .experiments.sweeping import sweep
+from .experiments.table import Table
 from .formats import read, read_graph, write, write_sdpa
 from .formats.certificate import read_certificate, write_certificate
 from .model.certificate import Certificate
@@ -49,6 +53,10 @@ __all__ = [
     "SosStatus",
     "Status",
     "Stopped",
+    "Study",
+    "SweepPlan",
+    "SweepResults",
+    "Table",
     "TooLargeError",
     "as_polynomial",
     "check",
@@ -64,12 +72,14 @@ __all__ = [
     "read",
     "read_certificate",
     "read_graph",
+    "read_sweep",
     "recheck",
     "relax",
     "solve",
     "solve_sdpa",
     "stack",
     "substitute",
+    "sweep",
     "variables",
     "write",
     "write_certificate",

@@ -7,3 +7,7 @@ class InputError(ValueError):
 
 class TooLargeError(InputError):
     """The job is past a size limit, and was refused before it was built."""
+
+
+def missing_extra(what: str, package: str, extra: str) -> InputError:
+    return InputError(f"{what} needs {package}; install it with: pip install 'momentsos[{extra}]'")

@@ -1,8 +1,11 @@
 """Public helpers for packages that build on momentsos, as `nnpop` does."""
 
 from momentsos.arrays import Bools, Floats, Ints, real_array
+from momentsos.errors import missing_extra
+from momentsos.experiments.workers import Workers
 from momentsos.formats.certificate import PROOF, certificate_of, proof_record
 from momentsos.formats.container import read_container, require_writable, write_container
+from momentsos.formats.journal import Journal, JournalFormat, fingerprint
 from momentsos.formats.layouts import Array, Kinds, Maybe, Record, first_difference, require_layout
 from momentsos.formats.text import FilePath, complaint, content_lines, leading_numbers, reading
 from momentsos.linalg.norms import (
@@ -36,21 +39,26 @@ __all__ = [
     "FilePath",
     "Floats",
     "Ints",
+    "Journal",
+    "JournalFormat",
     "Kinds",
     "Matrix",
     "Maybe",
     "Record",
     "Summarized",
+    "Workers",
     "certificate_of",
     "complaint",
     "compressed",
     "content_lines",
     "enclose_product",
+    "fingerprint",
     "first_difference",
     "format_bound",
     "gamma",
     "largest_eigenvalue_above",
     "leading_numbers",
+    "missing_extra",
     "one_thread_pool",
     "product",
     "proof_record",

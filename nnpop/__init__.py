@@ -23,6 +23,7 @@ from nnpop.safety.maximizing import Maximum, maximum, robustness_problem
 from nnpop.safety.properties import Clause, Property, Region
 from nnpop.safety.samples import CertifyResult
 from nnpop.safety.verifying import VerifyResult, verify
+from nnpop.sweeping import sweep
 
 __all__ = [
     "Ball",
@@ -56,5 +57,6 @@ __all__ = [
     "read_property",
     "read_samples",
     "robustness_problem",
+    "sweep",
     "verify",
 ]

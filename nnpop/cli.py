@@ -15,6 +15,7 @@ from momentsos.cli import (
     report,
     solver_options,
 )
+from nnpop import sweeping
 from nnpop.constants.api import METHODS
 from nnpop.constants.relaxing import FORMULATIONS
 from nnpop.proofs.command import check
@@ -33,6 +34,7 @@ main.add_command(certify)
 main.add_command(verify)
 main.add_command(reach)
 main.add_command(check)
+main.add_command(sweeping.command)
 
 
 @main.command()

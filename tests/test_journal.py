@@ -5,30 +5,31 @@ import pytest
 from scipy import sparse
 
 import momentsos as ms
+from momentsos.toolkit import Journal, fingerprint
+from nnpop.safety.certifying import JOURNAL
 from nnpop.safety.competition import write_result
-from nnpop.safety.journal import Journal, fingerprint
 
 VERSION_1 = '{"format": "nnpop-journal", "version": 1, "key": "a", "row": {"index": 0}}\n'
 
 
 def test_rows_return_under_their_own_key(tmp_path):
     folder = tmp_path / "new" / "run"
-    first, other = Journal(folder, "a"), Journal(folder, "b")
+    first, other = Journal(folder, JOURNAL, "a"), Journal(folder, JOURNAL, "b")
     first.append({"index": np.int64(0), "point": np.array([0.1, 1e-300]), "margin": -np.inf})
     other.append({"index": 7})
     first.append({"note": "é\n"})
     expected = [{"index": 0, "point": [0.1, 1e-300], "margin": -np.inf}, {"note": "é\n"}]
-    assert Journal(folder, "a").rows == first.rows == expected
-    assert Journal(folder, "b").rows == [{"index": 7}]
+    assert Journal(folder, JOURNAL, "a").rows == first.rows == expected
+    assert Journal(folder, JOURNAL, "b").rows == [{"index": 7}]
 
 
 @pytest.mark.parametrize("padding", ["", "\0\0"])
 def test_a_kill_at_any_byte_loses_only_that_row(tmp_path, write, padding):
     for length in range(len(VERSION_1)):
         write("journal.jsonl", VERSION_1 + VERSION_1[:length] + padding)
-        Journal(tmp_path, "a").append({"index": 1})
+        Journal(tmp_path, JOURNAL, "a").append({"index": 1})
         whole = 1 + (length == len(VERSION_1) - 1)
-        assert [row["index"] for row in Journal(tmp_path, "a").rows] == [0] * whole + [1]
+        assert [row["index"] for row in Journal(tmp_path, JOURNAL, "a").rows] == [0] * whole + [1]
 
 
 @pytest.mark.parametrize(
@@ -43,16 +44,16 @@ def test_a_kill_at_any_byte_loses_only_that_row(tmp_path, write, padding):
 def test_other_files_are_refused_and_kept(tmp_path, write, content, message):
     path = write("journal.jsonl", content)
     with pytest.raises(ms.InputError, match=message):
-        Journal(tmp_path, "a")
+        Journal(tmp_path, JOURNAL, "a")
     assert path.read_text() == content
 
 
 def test_a_folder_that_cannot_be_written_is_named(tmp_path, write):
     with pytest.raises(ms.InputError, match="a file is in the folder's place"):
-        Journal(write("taken", ""), "a")
+        Journal(write("taken", ""), JOURNAL, "a")
     (tmp_path / "journal.jsonl").mkdir()
     with pytest.raises(ms.InputError, match="cannot store results"):
-        Journal(tmp_path, "a")
+        Journal(tmp_path, JOURNAL, "a")
 
 
 def test_fingerprints_tell_values_apart():

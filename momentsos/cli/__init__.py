@@ -9,8 +9,10 @@ from momentsos.cli.common import (
     json_option,
     report,
     solver_options,
+    worker_options,
 )
 from momentsos.cli.progress import progress_line
+from momentsos.cli.sweeping import listed, run_and_report, sweep_options
 
 __all__ = [
     "CommandGroup",
@@ -20,7 +22,11 @@ __all__ = [
     "combined",
     "hierarchy_options",
     "json_option",
+    "listed",
     "progress_line",
     "report",
+    "run_and_report",
     "solver_options",
+    "sweep_options",
+    "worker_options",
 ]

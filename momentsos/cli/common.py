@@ -69,6 +69,10 @@ solver_options = combined(
     click.option("--memory-limit", type=float, metavar="GB", help="Refuse larger relaxations."),
     click.option("--seed", type=int, default=0, help="Seed of every random choice."),
 )
+worker_options = combined(
+    click.option("--workers", type=int, metavar="N", help="Processes; by default one a core."),
+    click.option("--scheduler", metavar="ADDRESS", help="Of a Dask cluster to run on."),
+)
 
 
 def report(summary: object, fields: dict[str, Any], as_json: bool) -> None:

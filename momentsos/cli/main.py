@@ -17,6 +17,7 @@ from momentsos.cli.common import (
     solver_options,
 )
 from momentsos.cli.progress import progress_line
+from momentsos.cli.sweeping import sweep
 from momentsos.driver.options import CLOSURES, SPARSITIES
 from momentsos.errors import InputError
 from momentsos.model import graphs
@@ -57,6 +58,7 @@ def main() -> None:
 
 
 main.add_command(check)
+main.add_command(sweep)
 
 
 @main.command()

@@ -9,7 +9,7 @@ import numpy as np
 
 from momentsos.algebra import monomials as mono
 from momentsos.driver.relaxation import Relaxation
-from momentsos.errors import InputError, TooLargeError
+from momentsos.errors import InputError, TooLargeError, missing_extra
 from momentsos.sets import Sets
 from momentsos.sparsity.correlative import couplings
 
@@ -38,7 +38,7 @@ def draw(relaxation: Relaxation, graph: str, ax: Any) -> Any:
     try:
         from matplotlib import pyplot
     except ImportError:
-        raise InputError("drawing needs Matplotlib: pip install matplotlib") from None
+        raise missing_extra("drawing", "Matplotlib", "plot") from None
     ax = ax or pyplot.subplots(figsize=(7, 6))[1]
     _paint(ax, labels, _graph(given), cliques)
     ax.set_title(f"{graph} graph: {len(cliques):,} cliques of up to {cliques.sizes.max():,}")

@@ -18,6 +18,7 @@ _DENSE_PATIENCE, _CORRELATIVE_PATIENCE, _TERM_PATIENCE = 10.0, 60.0, 300.0
 """With an order given: the seconds up to which each sparsity is chosen."""
 _MOST_SPARSE_ORDERS = 3
 _LARGEST_FOR_TERM_GRAPHS = 2000
+_MANY_ENTRIES = 500_000
 _LONGEST_FACTOR = 20
 """Products of longer ones that were too costly to multiply out have no sparse terms."""
 
@@ -113,7 +114,8 @@ class Ladder:
     def _term_sparse(self, complete: Choice) -> Iterator[Relaxation]:
         """Those that are much quicker than the complete relaxation.
 
-        On spins, and on polynomials with most of their possible terms, the graphs are too dense.
+        The graphs are too dense on spins, with many long constraints, and on polynomials with most
+        of their possible terms.
         """
         problem, estimate = self.planner.problem, self.planner.estimate(complete)
         rows = sum(size * count for size, count in estimate.blocks.items())
@@ -121,6 +123,7 @@ class Ladder:
             complete.order == 1
             or not (problem.variables.domains[problem.occurring] == Domain.REAL).any()
             or max(estimate.blocks) > _LARGEST_FOR_TERM_GRAPHS
+            or (estimate.expanded or 0) > max(3 * estimate.entries, _MANY_ENTRIES)
             or any(
                 part.simplified.monomials.max(initial=0) >= len(problem.variables)
                 for part in problem.parts

@@ -193,7 +193,8 @@ class Planner:
             self._require_memory(choice, least_moment_dimensions(problem, pattern))
             if choice.has_term_graphs or choice.refinement:
                 pattern = decoupled(problem, pattern)
-        relaxation = Relaxation(derivation, options, choice, cliques.sets, outline, pattern)
+        raised = cover.sets.take(np.flatnonzero(cover.orders > choice.order))
+        relaxation = Relaxation(derivation, options, choice, cliques.sets, outline, pattern, raised)
         self._require_memory(choice, relaxation.dimensions, relaxation.solver)
         return relaxation
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -64,6 +64,8 @@ class Relaxation(Summarized):
     """As the hierarchy defines it."""
     pattern: Pattern
     """As it is solved: smaller, and of the same value."""
+    raised: Sets = field(default_factory=lambda: Sets.of([]))
+    """The sets of variables that are above its order."""
 
     @property
     def problem(self) -> Problem:
@@ -81,8 +83,16 @@ class Relaxation(Summarized):
     @property
     def cliques(self) -> list[tuple[str, ...]]:
         """The names of each clique's variables."""
+        return self._named(self.clique_sets)
+
+    @property
+    def subsets(self) -> list[tuple[str, ...]]:
+        """The names in each subset or clique that goes up an order."""
+        return self._named(self.raised)
+
+    def _named(self, sets: Sets) -> list[tuple[str, ...]]:
         names = self.problem.variables.names
-        return [tuple(names[i] for i in clique) for clique in self.clique_sets]
+        return [tuple(names[i] for i in members.tolist()) for members in sets]
 
     @property
     def blocks(self) -> dict[int, int]:

@@ -60,6 +60,7 @@ def make_result(ledger: Ledger, findings: Findings, stopped: Stopped, seconds: f
         presolve=described(relaxation.derivation) if relaxation else "",
         solver=relaxation.solver if relaxation else None,
         blocks=relaxation.blocks if relaxation else {},
+        subsets=relaxation.subsets if relaxation else [],
         seconds=seconds,
         certificate=ledger.certificate,
         moments=Moments(outcome.moments, frame) if outcome and outcome.moments else None,

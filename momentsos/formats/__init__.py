@@ -10,7 +10,7 @@ from momentsos.formats.sdpa_writer import write_sdpa
 from momentsos.formats.text import FilePath, as_path
 from momentsos.model.problem import Problem
 
-__all__ = ["read", "read_graph", "read_sdpa", "write", "write_sdpa"]
+__all__ = ["ENDINGS", "read", "read_graph", "read_sdpa", "write", "write_sdpa"]
 
 # By name, so that the parser library is imported only for the formats that need it.
 _READERS = {
@@ -21,6 +21,8 @@ _READERS = {
     ".json": "poema:read_poema",
     ".sparse": "biqmac:read_qubo",
 }
+
+ENDINGS = tuple(_READERS)
 
 
 def read(path: FilePath) -> Problem:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from momentsos.errors import InputError
+from momentsos.errors import InputError, missing_extra
 
 DEVICES = ("cpu", "cuda")
 
@@ -50,10 +50,10 @@ def device_named(name: str) -> Device:
         cupy = import_module("cupy")
         cupy.zeros(1)
     except ImportError as error:
-        raise InputError(
-            f"the device cuda needs an NVIDIA GPU and CuPy ({error}); "
-            "install it with: pip install 'momentsos[cuda]'"
-        ) from None
+        cause = (
+            "" if isinstance(error, ModuleNotFoundError) else f" ({' '.join(str(error).split())})"
+        )
+        raise missing_extra("the device cuda", f"an NVIDIA GPU and CuPy{cause}", "cuda") from None
     except RuntimeError as error:
         raise InputError(f"the device cuda needs an NVIDIA GPU and its driver: {error}") from None
     return Device(cupy)

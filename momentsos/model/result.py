@@ -83,6 +83,8 @@ class Result(Summarized):
     decomposition: Decomposition | None
     duals: tuple[Keys, Floats] | None = None
     """The solver's own multipliers by key, for the option `start`."""
+    subsets: list[tuple[str, ...]] = field(default_factory=list)
+    """The names in each subset that the reported relaxation has one order up."""
     stages: dict[str, float] = field(default_factory=dict)
     """The seconds spent on presolve, assembly, the solver, the proof, points and all else."""
 

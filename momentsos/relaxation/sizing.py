@@ -38,7 +38,9 @@ def clique_dimensions(problem: Problem, cliques: Cliques, orders: Ints, bits: Ke
         fronts[moments - shared, shared - 1] += count
         entries += count * size * (size + 1) // 2
     terms = sum(len(part.simplified) for part in problem.parts[1:])
-    lower = min(mono.basis_size(domains[sets[int(sets.sizes.argmax())]], int(orders.max()) - 1), _LARGEST)
+    lower = min(
+        mono.basis_size(domains[sets[int(sets.sizes.argmax())]], int(orders.max()) - 1), _LARGEST
+    )
     return Dimensions(
         blocks=dict(sorted(blocks.items(), reverse=True)),
         constraints=sum(own * count for (own, _), count in fronts.items()),

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import momentsos as ms
-from momentsos.toolkit import FilePath, Floats
+from momentsos.toolkit import FilePath, Floats, missing_extra
 from nnpop.domains import Domain
 from nnpop.mondeq import Model
 from nnpop.reaching.polytope import around
@@ -30,7 +30,7 @@ def new_figure() -> Any:
     try:
         from matplotlib.figure import Figure
     except ImportError:
-        raise ms.InputError("a plot needs Matplotlib: install momentsos[plot]") from None
+        raise missing_extra("a plot", "Matplotlib", "plot") from None
     return Figure(figsize=(6.4, 5.6), layout="constrained")
 
 

@@ -10,12 +10,11 @@ from functools import partial
 import numpy as np
 
 from momentsos import InputError, TooLargeError
-from momentsos.toolkit import Enclosure, Floats, one_thread_pool
+from momentsos.toolkit import Enclosure, Floats, Workers, one_thread_pool
 from nnpop.domains import Box
 from nnpop.safety import cascade
 from nnpop.safety.perturbations import Sparse
 from nnpop.safety.task import Task
-from nnpop.safety.workers import Workers
 
 MOST_CELLS = 100_000
 

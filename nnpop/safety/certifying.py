@@ -9,7 +9,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import momentsos as ms
-from momentsos.toolkit import FilePath, Floats, Ints, Record, one_thread_pool
+from momentsos.toolkit import (
+    FilePath,
+    Floats,
+    Ints,
+    Journal,
+    JournalFormat,
+    Record,
+    fingerprint,
+    one_thread_pool,
+)
 from nnpop.domains import as_norm
 from nnpop.mondeq import Model, require_model
 from nnpop.options import require_choice
@@ -17,13 +26,13 @@ from nnpop.proofs import writing
 from nnpop.safety import criteria
 from nnpop.safety.attack import attack
 from nnpop.safety.data import Threat, labelled, leads, normalized, radii_of
-from nnpop.safety.journal import Journal, fingerprint
 from nnpop.safety.properties import Clause, Region
 from nnpop.safety.samples import CertifyResult, Sample, Verdict
 from nnpop.safety.settings import Settings
 from nnpop.safety.task import Task
 
 MODELS = ("auto", "robustness", "lipschitz", "ellipsoid")
+JOURNAL = JournalFormat("nnpop-journal", "journal.jsonl", "an nnpop journal")
 
 
 def certify(
@@ -46,7 +55,8 @@ def certify(
 ) -> CertifyResult:
     """Whether every input within each radius of a sample keeps its label's output strictly highest.
 
-    The other keywords are `method`, `grid`, `sparse`, `workers`, and those of `momentsos.solve`.
+    The other keywords are `method`, `grid`, `sparse`, `workers`, `scheduler`, and those of
+    `momentsos.solve`.
     The time limit is for one sample at one radius. Ctrl-C returns the samples that are done.
     `certificate` is a file for the proofs of the robust ones.
     """
@@ -70,7 +80,7 @@ def certify(
     )
     threat.require_inside(points)
     work = _Work(network, threat, settings, model, None, certificate is not None)
-    journal = None if out is None else Journal(out, work.key(constants))
+    journal = None if out is None else Journal(out, JOURNAL, work.key(constants))
     keys = [fingerprint(point, label) for point, label in zip(points, labels.tolist(), strict=True)]
     done, stopped = _stored(journal, keys, radii), ms.Stopped.CONVERGED
     if certificate is not None:  # the journal holds no proofs

@@ -14,6 +14,7 @@ from momentsos.cli import (
     progress_line,
     report,
     solver_options,
+    worker_options,
 )
 from nnpop.readers import read_samples
 from nnpop.safety.cascade import METHODS
@@ -32,7 +33,7 @@ method_options = combined(
         ),
         help="Cut each input's range into N parts, or halve cells until they are proved.",
     ),
-    click.option("--workers", type=int, metavar="N", help="Processes; by default one a core."),
+    worker_options,
     certificate_option,
     hierarchy_options,
     network_options,

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import math
-from concurrent.futures import Executor
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
 import momentsos as ms
+from momentsos.toolkit import Workers
 from nnpop.options import given_options, require_choice
 from nnpop.safety import cascade, cells
 from nnpop.safety.perturbations import Sparse
 from nnpop.safety.task import Task
-from nnpop.safety.workers import Workers
 
 SPARSE_MODELS = ("l1", "enumeration")
 _DEFAULT_SECONDS = 60.0
@@ -34,15 +33,12 @@ class Settings:
     def of(options: dict[str, Any]) -> Settings:
         options = dict(options)
         method, grid = options.pop("method", "auto"), options.pop("grid", None)
-        sparse, workers = options.pop("sparse", "l1"), options.pop("workers", None)
+        sparse = options.pop("sparse", "l1")
+        workers = Workers.of(options.pop("workers", None), options.pop("scheduler", None))
         require_choice("method", method, cascade.METHODS)
         require_choice("sparse", sparse, SPARSE_MODELS)
         if grid not in (None, "adaptive") and not _is_count(grid):
             raise ms.InputError(f"grid must be a positive whole number or adaptive, not {grid!r}")
-        if workers is not None and not isinstance(workers, Executor) and not _is_count(workers):
-            raise ms.InputError(
-                f"workers must be a positive whole number or an Executor, not {workers!r}"
-            )
         options = given_options(options)
         if options.keys() & {"order", "level", "subsets"}:
             if method not in ("auto", "sos"):
@@ -56,7 +52,7 @@ class Settings:
         is_open_ended = method in ("auto", "branch") or grid == "adaptive"
         seconds = options.pop("time_limit", _DEFAULT_SECONDS if is_open_ended else math.inf)
         progress = options.pop("progress", None)
-        return Settings(method, grid, sparse, Workers(workers), seconds, options, progress)
+        return Settings(method, grid, sparse, workers, seconds, options, progress)
 
     def deadline(self, start: float) -> float:
         return start + self.seconds - min(_RESERVE * self.seconds, _MOST_RESERVE)

@@ -8,8 +8,8 @@ from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
 from momentsos.arrays import Floats
-from momentsos.linalg.products import sparse_product
 from momentsos.linalg.devices import Array, Device, on_host
+from momentsos.linalg.products import sparse_product
 
 _DAMPING = 1e-12
 """Rows may be dependent."""

@@ -5,40 +5,42 @@ import json
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from momentsos import InputError
-from momentsos.toolkit import FilePath
+from momentsos.errors import InputError
+from momentsos.formats.text import FilePath, as_path
 
-_FILE_NAME = "journal.jsonl"
-_FORMAT, _VERSION = "nnpop-journal", 1
-_OPENING = json.dumps({"format": _FORMAT, "version": _VERSION}).removesuffix("}").encode() + b","
+_VERSION = 1
+
+
+@dataclass(frozen=True)
+class JournalFormat:
+    name: str
+    file: str
+    words: str
 
 
 class Journal:
     """The rows under one key, in a file that only ever grows."""
 
-    def __init__(self, folder: FilePath, key: str) -> None:
-        self.path, self.key = Path(folder) / _FILE_NAME, key
-        self.rows: list[dict[str, Any]] = []
-        with self._naming_the_file():
+    def __init__(self, folder: FilePath, kind: JournalFormat, key: str) -> None:
+        self.path, self.kind, self.key = as_path(folder) / kind.file, kind, key
+        with _naming(self.path):
             self.path.parent.mkdir(parents=True, exist_ok=True)
             # Opened for writing too, to fail before any work is done.
-            with self.path.open("a+b") as stream:
-                stream.seek(0)
-                for number, line in enumerate(stream, 1):
-                    if (record := _record(line, number)) and record["key"] == key:
-                        self.rows.append(record["row"])
+            self.path.open("ab").close()
+        self.rows = read_journal(folder, kind, key)
 
     def append(self, row: dict[str, Any]) -> None:
         """On disk when this returns. Arrays are stored as lists."""
-        record = {"format": _FORMAT, "version": _VERSION, "key": self.key, "row": row}
+        record = {"format": self.kind.name, "version": _VERSION, "key": self.key, "row": row}
         line = json.dumps(record, default=_plain).encode()
-        with self._naming_the_file(), self.path.open("a+b") as stream:
+        with _naming(self.path), self.path.open("a+b") as stream:
             stream.seek(max(stream.seek(0, os.SEEK_END) - 1, 0))
             ending = b"" if stream.read(1) in (b"", b"\n") else b"\n"
             stream.write(ending + line + b"\n")
@@ -46,39 +48,47 @@ class Journal:
             os.fsync(stream.fileno())
         self.rows.append(json.loads(line)["row"])
 
-    @contextmanager
-    def _naming_the_file(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            cause = "a file is in the folder's place" if self.path.parent.is_file() else None
-            raise InputError(
-                f"{self.path}: cannot store results: {cause or error.strerror or error}"
-            ) from None
-        except InputError as error:
-            raise InputError(f"{self.path}: {error}") from None
+
+def read_journal(folder: FilePath, kind: JournalFormat, key: str) -> list[dict[str, Any]]:
+    path = as_path(folder) / kind.file
+    with _naming(path, is_writing=False), path.open("rb") as stream:
+        records = (_record(line, number, kind) for number, line in enumerate(stream, 1))
+        return [record["row"] for record in records if record and record["key"] == key]
 
 
-def _record(line: bytes, number: int) -> dict[str, Any] | None:
+@contextmanager
+def _naming(path: Path, *, is_writing: bool = True) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = "a file is in the folder's place" if path.parent.is_file() else error.strerror
+        trouble = "cannot store results" if is_writing else "cannot be read"
+        raise InputError(f"{path}: {trouble}: {cause or error}") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _record(line: bytes, number: int, kind: JournalFormat) -> dict[str, Any] | None:
     """None for a line that is blank or was cut short."""
     # A power failure can leave zeros in place of a line's end.
     line = line.strip(b"\0 \t\r\n")
     try:
         record = json.loads(line)
     except (ValueError, RecursionError):
-        if _OPENING.startswith(line[: len(_OPENING)]):
+        opening = json.dumps({"format": kind.name, "version": _VERSION})[:-1].encode() + b","
+        if opening.startswith(line[: len(opening)]):
             return None
         record = None
     match record:
-        case {"format": name, "version": int(version)} if name == _FORMAT and version > _VERSION:
+        case {"format": name, "version": int(version)} if name == kind.name and version > _VERSION:
             raise InputError(
                 f"line {number} has version {version}, and this release reads up to {_VERSION}; "
                 "upgrade, or choose another folder"
             )
-        case {"format": name, "version": 1, "key": str(), "row": dict()} if name == _FORMAT:
+        case {"format": name, "version": 1, "key": str(), "row": dict()} if name == kind.name:
             return dict(record)
     raise InputError(
-        f"line {number} is not a row of an nnpop journal; move the file, or choose another folder"
+        f"line {number} is not a row of {kind.words}; move the file, or choose another folder"
     )
 
 

@@ -1,0 +1,1 @@
+"""Sweeps: many instances by many settings, on many processes, into tables and plots."""

@@ -1,0 +1,113 @@
+"""Rows of numbers and text, and the forms in which they go into a paper."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from momentsos.errors import InputError
+from momentsos.model.problem import Sense
+from momentsos.model.summary import format_bound
+
+_LONGEST_FIELD = 32_000
+"""A spreadsheet's cell holds no more."""
+_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
+_LATEX |= {mark: "\\" + mark for mark in "&%$#_{}"}
+
+
+@dataclass(frozen=True, repr=False)
+class Table:
+    """`pandas.DataFrame(table.rows)` takes it as it is."""
+
+    rows: list[dict[str, Any]]
+    shown: Sequence[str]
+    """The columns of the Markdown and LaTeX forms."""
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(name for row in self.rows for name in row)) or list(self.shown)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return iter(self.rows)
+
+    def __getitem__(self, column: str) -> list[Any]:
+        self.checked([column])
+        return [row.get(column) for row in self.rows]
+
+    def checked(self, columns: Sequence[str]) -> list[str]:
+        columns, known = [columns] if isinstance(columns, str) else list(columns), self.columns
+        for name in columns:
+            if name not in known:
+                raise InputError(f"there is no column {name!r}; choose from {', '.join(known)}")
+        return columns
+
+    def to_csv(self) -> str:
+        """Every column. Text is quoted, with an apostrophe before what could pass for a formula."""
+        text, columns = io.StringIO(), self.columns
+        writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+        writer.writerows(
+            [columns, *([_field(row.get(name)) for name in columns] for row in self.rows)]
+        )
+        return text.getvalue()
+
+    def to_markdown(self, columns: Sequence[str] | None = None) -> str:
+        head, *body = self._texts(
+            columns, lambda text: re.sub(r"([\\`*\[\]<>|&$~!]|\b_|_\b)", r"\\\1", text)
+        )
+        return "\n".join(f"| {' | '.join(cells)} |" for cells in [head, ["---"] * len(head), *body])
+
+    def to_latex(self, columns: Sequence[str] | None = None) -> str:
+        """A tabular that needs no package."""
+        head, *body = self._texts(columns, lambda text: text.translate(str.maketrans(_LATEX)))
+        has_text = (
+            any(isinstance(own, str) for own in self[name]) for name in self._chosen(columns)
+        )
+        opening = rf"\begin{{tabular}}{{{''.join('l' if own else 'r' for own in has_text)}}}"
+        first, *rest = (" & ".join(cells) + r" \\" for cells in [head, *body])
+        return "\n".join([opening, r"\hline", first, r"\hline", *rest, r"\hline", r"\end{tabular}"])
+
+    def __repr__(self) -> str:
+        lines = self._texts(None, str)
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+    def _repr_markdown_(self) -> str:
+        return self.to_markdown()
+
+    def _chosen(self, columns: Sequence[str] | None) -> list[str]:
+        return self.checked(self.shown if columns is None else columns)
+
+    def _texts(
+        self, columns: Sequence[str] | None, escape: Callable[[str], str]
+    ) -> list[list[str]]:
+        columns = self._chosen(columns)
+        lines = [columns, *([_text(row, name) for name in columns] for row in self.rows)]
+        return [
+            [escape(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)) for text in line] for line in lines
+        ]
+
+
+def _text(row: dict[str, Any], name: str) -> str:
+    """A bound is rounded outward."""
+    if (value := row.get(name)) is None:
+        return ""
+    if name == "bound":
+        return format_bound(value, Sense(row["sense"]))
+    if isinstance(value, float):
+        return f"{value:.{10 if name in ('value', 'best', 'estimate') else 4}g}"
+    return str(value)
+
+
+def _field(value: Any) -> Any:
+    if isinstance(value, list | dict):
+        value = json.dumps(value)
+        return value if len(value) <= _LONGEST_FIELD else "too long; see the journal"
+    is_risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if is_risky else value
