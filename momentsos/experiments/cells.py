@@ -7,14 +7,17 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from importlib.metadata import version
 from typing import Any
 
+import numpy as np
 import psutil
 
+from momentsos.driver import solve
 from momentsos.errors import InputError, TooLargeError
 from momentsos.experiments.isolation import Children, CrashError
+from momentsos.model.graphs import maxcut
 from momentsos.stages import timing
 
 Record = dict[str, Any]
@@ -37,7 +40,7 @@ class Cell:
     def __call__(self) -> Record:
         start = time.monotonic()
         try:
-            record = self.children.call(partial(_measured, self.solve), self.timeout)
+            record = self.children.call(_load_kernels, partial(_measured, self.solve), self.timeout)
         except TimeoutError:
             record = failure("timed out", f"it was ended after {self.timeout:g} s")
         except CrashError as error:
@@ -60,10 +63,18 @@ def _kept(fields: Record) -> Record:
     return dict(json.loads(json.dumps(record)), version=_VERSION)
 
 
-def _measured(solve: Callable[[], Record]) -> Record:
+@cache
+def _load_kernels() -> None:
+    """Or else the first cell of a process would seem a second slower than its like."""
+    cycle = maxcut(np.roll(np.eye(5), 1, axis=0) + np.roll(np.eye(5), -1, axis=0))
+    solve(cycle, level=3)
+    solve(cycle, order=1, solver="lowrank")
+
+
+def _measured(work: Callable[[], Record]) -> Record:
     with _peak_memory() as peak, timing() as watch:
         try:
-            record = _kept(solve())
+            record = _kept(work())
         except (TooLargeError, MemoryError) as error:
             record = failure("out of memory", str(error))
         except InputError as error:

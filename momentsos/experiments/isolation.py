@@ -31,8 +31,13 @@ class Children:
         """Another process has its own."""
         return _of_this_process, ()
 
-    def call(self, function: Callable[[], Value], seconds: float | None) -> Value:
-        """Raises TimeoutError or CrashError, and the next call then gets a new child."""
+    def call(
+        self, prepare: Callable[[], None], function: Callable[[], Value], seconds: float | None
+    ) -> Value:
+        """Starting and preparing do not count toward the time.
+
+        Raises TimeoutError or CrashError, and the next call then gets a new child.
+        """
         import loky  # only sweeps pay for the import
 
         if (caller := threading.get_ident()) not in self._pools:
@@ -47,7 +52,7 @@ class Children:
             )
         pool = self._pools[caller]
         try:
-            pool.submit(int).result()  # starting does not count toward the time
+            pool.submit(prepare).result()
             value: Value = pool.submit(function).result(seconds)
         except (TimeoutError, loky.BrokenProcessPool) as error:
             self._pools.pop(caller, pool).shutdown(kill_workers=True)
