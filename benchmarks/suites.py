@@ -92,6 +92,19 @@ def dense(data: Path) -> list[Case]:
     return [Case(name, str(size), {"order": 2}) for name in sizes for size in sizes[name]]
 
 
+def devices(data: Path) -> list[Case]:
+    """Each solver on the CPU and on a GPU. The second program has 20,853 constraints."""
+    return [
+        Case(kind, source, options | {"device": device})
+        for kind, source, options in (
+            ("spins", "60", {"order": 2}),
+            ("spins", "27", {"order": 2, "solver": "interior"}),
+            ("maxcut", "maxcut/G81.txt", {"order": 1}),
+        )
+        for device in ("cpu", "cuda")
+    ]
+
+
 def sublevel(data: Path) -> list[Case]:
     """Ordered subsets at depth 1. The references are the bounds in Tong Chen's thesis."""
     published = {
@@ -181,5 +194,5 @@ def lipsdp(data: Path) -> list[Case]:
 
 SUITES = {
     suite.__name__: suite
-    for suite in (engine, dense, sublevel, adaptive, sparse, pop, qplib, qubo, lipschitz, lipsdp)
+    for suite in (engine, dense, devices, sublevel, adaptive, sparse, pop, qplib, qubo, lipschitz, lipsdp)
 }

@@ -21,6 +21,7 @@ METHODS = (
     "astype",
     "copy",
     "diagonal",
+    "max",
     "min",
     "ravel",
     "reshape",

@@ -36,3 +36,9 @@ def test_pages_run_and_their_links_hold(page, tmp_path, monkeypatch):
         exec(code, names)
     links = re.findall(r"\]\(([\w./-]+)[)#]", text)
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_api_page_lists_every_public_name():
+    sections = (ROOT / "docs" / "api.md").read_text(encoding="utf-8").split("\n## ")[1:]
+    for package, section in zip((ms, nnpop), sections, strict=True):
+        assert set(re.findall(r"`(\w+)`", section)) == {*package.__all__, package.__name__}

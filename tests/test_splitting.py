@@ -134,3 +134,11 @@ def test_auto_keeps_interior_where_accuracy_or_many_blocks_call_for_it():
     assert ms.relax(boxed, minimizers="all", **dense).solver == "interior"
     assert ms.relax(boxed, minimizers="all", memory_limit=0.1, **dense).solver == "splitting"
     assert ms.relax(ms.minimize(objective), **dense).solver == "interior"
+
+
+def test_one_huge_cost_does_not_hide_the_other_residuals():
+    program, index = unit_diagonal(0, 20), np.zeros(2, dtype=int)
+    idle = sdp.BlockGroup(1, 1, np.array([0, sdp.COST]), index, index, index, np.array([1, 1e9]))
+    found = sdp.solve(replace(program, groups=(*program.groups, idle)), "splitting")
+    is_right = found.primal_value == pytest.approx(sdp.solve(program).primal_value, rel=1e-4)
+    assert is_right or (found.status == "inaccurate" and found.error > 1e-4)

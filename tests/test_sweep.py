@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -123,6 +124,9 @@ def key(source, **names):
         "def helper(): return N\ndef rule(site): return [[helper() for _ in site.clique]]",
         "def make(size): return lambda site: size\nrule = make(N)",
         "def rule(site, size=N): return rule(size)",
+        "import types\nown = types.SimpleNamespace(f=lambda: N)\nrule = lambda site: own.f()",
+        "import dataclasses as d\n@d.dataclass(slots=True)\nclass R:\n n: int\nrule = R(N)",
+        "class R:\n __wrapped__ = max\nrule = R()\nrule.n = N",
         "import functools\nrule = functools.partial(max, N)",
         "import functools\n@functools.cache\ndef helper(): return N\nrule = lambda site: helper()",
         "class Rule:\n def __call__(self, site): return N\nrule = Rule()",
@@ -132,9 +136,39 @@ def key(source, **names):
     ],
 )
 def test_an_edit_changes_the_key_and_nothing_else_does(source):
-    three, four = (source.replace("N", size) for size in "34")
+    three, four = (re.sub(r"\bN\b", size, source) for size in "34")
     same = key("\n# moved\n" + three, __name__="__main__", other=1)
     assert key(three, __name__="__main__") == same != key(four, __name__="__main__")
+
+
+def test_a_rule_runs_as_it_is_in_memory_and_its_imports_count(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    source = (
+        "def rule(site):\n    import own_sizes\n    return [site.clique[: own_sizes.SIZE + {}]]"
+    )
+    (tmp_path / "own_rules.py").write_text(source.format(0))
+    rule = __import__("own_rules").rule
+    (tmp_path / "own_rules.py").write_text(source.format(1))
+    for size in (3, 4):
+        (tmp_path / "own_sizes.py").write_text(f"SIZE = {size}" + " " * size)
+        table = ms.sweep(GRAPHS["k7"], level=5, subsets=rule, out=tmp_path, workers=1)
+        assert len(table["subsets_used"][0][0]) == size
+    assert ms.sweep(GRAPHS["k7"], order=1, out=tmp_path)["closed"] == [0]
+    assert sorted(map(str, ms.read_sweep(tmp_path)["subsets"])) == [
+        "None",
+        "rule",
+        "rule (version 2)",
+    ]
+
+
+def test_the_share_closed_ignores_a_short_limit_and_a_refuted_value():
+    table = ms.sweep(GRAPHS, level=0, time_limit=[1e-4, np.inf], best={"k5": 7}, workers=1)
+    assert table["closed"][1::2] == pytest.approx([0, 0], abs=1e-5)
+    assert table["best"][0] == 6
+    assert "k5 is past a proved bound" in table.message
+    assert "| 6.25000" in table.to_markdown(["first_bound"])
+    json.dumps(table.to_dict(), allow_nan=False)
 
 
 def test_cells_that_fail_become_rows(tmp_path):

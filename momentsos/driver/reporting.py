@@ -42,6 +42,8 @@ def make_result(ledger: Ledger, findings: Findings, stopped: Stopped, seconds: f
     minimizers = _minimizers(ledger, findings)
     relaxation = outcome.relaxation if outcome else None
     estimate = outcome.estimate if outcome else None
+    if best and estimate is not None and estimate - best.cost > 0.01 * max(1.0, abs(best.cost)):
+        estimate = None  # the point refutes it
     return Result(
         status=status,
         sense=problem.sense,

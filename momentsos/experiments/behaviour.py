@@ -1,10 +1,15 @@
-"""Plain data that changes whenever a user's function could behave differently."""
+"""A user's function as a value: what decides its behaviour, and a copy for other processes."""
 
+import dis
+import pickle
 import sys
 import sysconfig
-from functools import partial
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -15,85 +20,127 @@ _OWN_PACKAGES = ("momentsos", "nnpop")
 
 
 def behaviour(value: Any) -> Any:
-    """For a function: its code, and all that it reads from defaults, closures and globals.
+    """Plain data. For a function: its code, and all that it reads from defaults and scopes.
 
     The code is taken as compiled, as a notebook keeps no source and a file may have changed since
     it was imported. Installed libraries count by name.
     """
-    return _Walk().of(value, ())
+    return _Walk().of(value)
+
+
+def frozen(value: Any) -> Any:
+    """What turns into the value in another process, with the user's code as it is in this one."""
+    (walk := _Walk()).of(value)
+    names = walk.modules - cloudpickle.list_registry_pickle_by_value()
+    modules = [sys.modules[name] for name in names if name in sys.modules]
+    for module in modules:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return _Frozen(cloudpickle.dumps(value)) if walk.modules else value
+    finally:
+        for module in modules:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+@dataclass(frozen=True)
+class _Frozen:
+    data: bytes
+
+    def __reduce__(self) -> tuple[Any, tuple[bytes]]:
+        return pickle.loads, (self.data,)
 
 
 class _Walk:
     def __init__(self) -> None:
-        self._seen: dict[tuple[int, tuple[str, ...]], tuple[int, Any]] = {}
+        self._seen: dict[int, tuple[int, Any]] = {}
+        self.modules: set[str] = set()
+        """The user's own, among those met."""
 
-    def of(self, value: Any, names: tuple[str, ...]) -> Any:
-        """`names` are the attributes that the code at hand mentions."""
-        if value is None or isinstance(value, str | int | float | np.number | np.bool_):
+    def of(self, value: Any) -> Any:
+        if value is None or isinstance(value, str | int | float | np.bool_):
             return value
         if isinstance(value, np.ndarray) and not value.dtype.hasobject:
             return value
+        if isinstance(value, bytes):
+            return np.frombuffer(value, np.uint8)
         if isinstance(value, set | frozenset):
-            return ["set", *(self.of(own, names) for own in sorted(value, key=repr))]
-        if isinstance(value, tuple):
-            return [self.of(own, names) for own in value]
-        key = id(value), names * isinstance(value, ModuleType)
-        if key in self._seen:
-            return f"as number {self._seen[key][0]}"
-        self._seen[key] = len(self._seen), value
-        return [type(value).__name__, self._parts(value, names)]
+            return ["set", *map(self.of, sorted(value, key=repr))]
+        if type(value) is tuple:
+            return list(map(self.of, value))
+        if id(value) in self._seen:
+            return f"as number {self._seen[id(value)][0]}"
+        self._seen[id(value)] = len(self._seen), value
+        return [type(value).__name__, self.of(self._parts(value))]
 
-    def _parts(self, value: Any, names: tuple[str, ...]) -> Any:
+    def _parts(self, value: Any) -> tuple[Any, ...]:
+        if isinstance(value, ModuleType | FunctionType | type):
+            home = value.__name__ if isinstance(value, ModuleType) else value.__module__ or ""
+            if _is_library(home):
+                return home, getattr(value, "__qualname__", ""), getattr(value, "__wrapped__", 0)
+            self.modules.add(home)
         match value:
-            case list():
-                return self.of(tuple(value), names)
-            case dict():
-                return self.of(tuple(value.items()), names)
             case CodeType():
-                return [value.co_code.hex(), value.co_names, self.of(value.co_consts, ())]
-            case partial():
-                return self.of((value.func, value.args, value.keywords), names)
-            case MethodType():
-                return self.of((value.__func__, value.__self__), names)
-            case property():
-                return self.of(value.fget, names)
-            case ModuleType() if _is_library(value.__name__):
-                return value.__name__
-            case ModuleType():
-                return self.of(tuple(vars(value).get(name) for name in names), names)
-            case FunctionType() | type() if _is_library(value.__module__):
-                return [value.__module__, value.__qualname__]
-            case FunctionType():
-                names = _names_in(value.__code__)
-                held = [cell.cell_contents for cell in value.__closure__ or ()]
-                read = [value.__globals__.get(name) for name in names]
-                defaults = value.__defaults__, value.__kwdefaults__, vars(value)
-                return self.of((value.__code__, *defaults, *held, *read), names)
-            case type():
-                own = [
+                return value.co_code, value.co_names, value.co_consts, *_imported_sources(value)
+            case ModuleType() | type():
+                members = [
                     (name, member)
                     for name, member in vars(value).items()
                     if not name.startswith(("__", "_abc")) or isinstance(member, FunctionType)
                 ]
-                return self.of((*own, *value.__bases__), names)
-            case _ if hasattr(value, "__wrapped__"):
-                return self.of(value.__wrapped__, names)
-            case _ if hasattr(value, "__dict__") and not _is_library(type(value).__module__):
-                return self.of((type(value), vars(value)), names)
-        return cloudpickle.dumps(value).hex()
+                return (*members, *getattr(value, "__bases__", ()))
+            case FunctionType():
+                held = [cell.cell_contents for cell in value.__closure__ or ()]
+                read = [value.__globals__.get(name) for name in _globals_in(value.__code__)]
+                defaults = value.__defaults__, value.__kwdefaults__, vars(value)
+                return value.__code__, *defaults, *held, *read
+            case property():
+                return (value.fget,)
+            case cached_property():
+                return (value.func,)
+            case staticmethod() | classmethod():
+                return (value.__func__,)
+        return _state(value)
 
 
-def _names_in(code: CodeType) -> tuple[str, ...]:
-    inner = (name for own in code.co_consts if isinstance(own, CodeType) for name in _names_in(own))
-    return (*code.co_names, *inner)
+def _state(value: Any) -> tuple[Any, ...]:
+    """As pickling takes an object apart. What it cannot take has no state to go by."""
+    try:
+        parts = value.__reduce_ex__(4)
+    except TypeError:
+        return ()
+    if isinstance(parts, str):
+        return parts, getattr(value, "__wrapped__", None)
+    return tuple(tuple(own) if isinstance(own, Iterator) else own for own in parts)
 
 
-def _is_library(module: str | None) -> bool:
-    if (package := (module or "").partition(".")[0]) in (*_OWN_PACKAGES, *sys.builtin_module_names):
-        return True
-    file = getattr(sys.modules.get(module or ""), "__file__", None)
-    return (
-        package != "__main__"
-        and bool(file)
-        and any(Path(str(file)).is_relative_to(own) for own in _LIBRARIES)
+def _globals_in(code: CodeType) -> Iterator[str]:
+    yield from (
+        own.argval
+        for own in dis.get_instructions(code)
+        if own.opname in ("LOAD_GLOBAL", "LOAD_NAME")
     )
+    for inner in code.co_consts:
+        yield from _globals_in(inner) if isinstance(inner, CodeType) else ()
+
+
+def _imported_sources(code: CodeType) -> Iterator[bytes]:
+    """A module that is imported during the call is read from its file by the worker."""
+    for own in dis.get_instructions(code):
+        package = own.argval.partition(".")[0] if own.opname == "IMPORT_NAME" else ""
+        spec = (
+            find_spec(package) if package and package not in (*_OWN_PACKAGES, "__main__") else None
+        )
+        if spec and spec.has_location and not _is_installed(file := Path(str(spec.origin))):
+            files = sorted(file.parent.rglob("*.py")) if spec.submodule_search_locations else [file]
+            yield from map(Path.read_bytes, files)
+
+
+def _is_library(module: str) -> bool:
+    if module.partition(".")[0] in (*_OWN_PACKAGES, *sys.stdlib_module_names):
+        return True
+    file = getattr(sys.modules.get(module), "__file__", None)
+    return module != "__main__" and file is not None and _is_installed(Path(file))
+
+
+def _is_installed(file: Path) -> bool:
+    return any(file.is_relative_to(folder) for folder in _LIBRARIES)

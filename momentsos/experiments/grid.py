@@ -6,12 +6,13 @@ import pickle
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from momentsos.errors import InputError, TooLargeError
-from momentsos.experiments.behaviour import behaviour
+from momentsos.experiments.behaviour import behaviour, frozen
 from momentsos.formats.journal import fingerprint
 
 MOST_CELLS = 1_000_000
@@ -24,6 +25,14 @@ class Setting:
     """Numbers and text, for a row."""
     keys: dict[str, str]
     """Of the values that are not the default."""
+
+    @cached_property
+    def sendable(self) -> Any:
+        """The keywords, once it has reached another process."""
+        try:
+            return frozen(self.keywords)
+        except (TypeError, pickle.PicklingError) as error:
+            raise InputError(f"a setting cannot be sent to another process: {error}") from None
 
     def key_of(self, names: Collection[str] | None) -> dict[str, str]:
         return {name: key for name, key in self.keys.items() if names is None or name in names}
@@ -81,15 +90,12 @@ def _axis(name: str, given: Any, is_whole: bool) -> list[tuple[Any, Any, str]]:
 
 def _key(value: Any) -> str:
     is_whole_number = isinstance(value, float) and value.is_integer()
-    try:
-        return fingerprint(behaviour(int(value) if is_whole_number else value))
-    except (TypeError, ValueError, RecursionError, pickle.PicklingError) as error:
-        raise InputError(f"{_label(value)} cannot be sent to another process: {error}") from None
+    return fingerprint(behaviour(int(value) if is_whole_number else value))
 
 
 def _label(value: Any) -> Any:
     if value is None or isinstance(value, str | int | float):
-        return value
+        return str(value) if isinstance(value, float) and not math.isfinite(value) else value
     return getattr(getattr(value, "func", value), "__name__", None) or "given"
 
 

@@ -92,7 +92,7 @@ def named(instances: Any, seeds: Any, is_instance: Callable[[Any], bool]) -> dic
         own = (isinstance(own, str) and generator_named(own)) or own
         is_generator = callable(own) and not is_instance(own)
         found += (
-            [(f"{name} seed {seed}", own(seed)) for seed in seeds]
+            [(f"{name} seed {seed}", own(int(seed))) for seed in seeds]
             if is_generator
             else [(name, own)]
         )

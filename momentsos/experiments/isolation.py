@@ -6,6 +6,8 @@ import signal
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from multiprocessing.util import Finalize
 from typing import Any, TypeVar
 
 import psutil
@@ -67,11 +69,12 @@ class Children:
                 self._pools.pop(caller).shutdown(kill_workers=True)
 
 
-_OWN = Children(1)
-
-
+@cache
 def _of_this_process() -> Children:
-    return _OWN
+    children = Children(1)
+    # A worker process that exits waits for its children.
+    Finalize(children, children.end, exitpriority=100)
+    return children
 
 
 def _follow_parent(parent: int) -> None:

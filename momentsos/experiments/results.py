@@ -10,7 +10,7 @@ from typing import Any
 
 from momentsos.errors import InputError
 from momentsos.experiments import plots
-from momentsos.experiments.cells import Record
+from momentsos.experiments.cells import FAILURES, Record
 from momentsos.experiments.table import Table
 from momentsos.formats.journal import JournalFormat, read_journal
 from momentsos.formats.output import writing
@@ -37,6 +37,8 @@ class SweepResults(Table):
     ) -> "SweepResults":
         """Records of one question share their best value and the bound of the first relaxation."""
         try:
+            refuted = _refuted(records, best)
+            best = {name: value for name, value in best.items() if name not in refuted}
             cells = [record for record in records if not record["is_baseline"]]
             names = list(dict.fromkeys(name for record in cells for name in record["settings"]))
             ends = {
@@ -47,7 +49,14 @@ class SweepResults(Table):
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"a row of the sweep's journal is damaged: {error!r}") from None
         shown = ["instance", *_varied(rows, names), "status", "bound", "value", "closed", "seconds"]
-        return SweepResults(rows, shown, names, is_complete)
+        notes = [
+            f"The best value given for {name} is past a proved bound, and is not used."
+            for name in refuted
+        ]
+        notes += [f"{row['status']}: {row['message']}" for row in rows if row["status"] in FAILURES]
+        return SweepResults(
+            rows, shown, names, is_complete, "\n".join(list(dict.fromkeys(notes))[:10])
+        )
 
     @property
     def varied(self) -> list[str]:
@@ -106,7 +115,7 @@ class SweepResults(Table):
             for kind in (*along, "time", "blocks"):
                 self.plot(kind).savefig(folder / f"{kind}.png", dpi=130)
         except (InputError, OSError) as error:
-            return replace(self, message=f"No plots were saved: {error}")
+            return replace(self, message=f"{self.message}\nNo plots were saved: {error}".strip())
         return self
 
     def to_dict(self) -> dict[str, Any]:
@@ -117,10 +126,22 @@ class SweepResults(Table):
 def read_sweep(folder: FilePath, best: Mapping[str, float] | None = None) -> SweepResults:
     """Every cell that sweeps have stored in a folder, without running any."""
     latest = {row.get("cell"): row for row in read_journal(folder, JOURNAL, "cells")}
-    records = list(latest.values())
+    records = _with_versions_apart(list(latest.values()))
     # A first relaxation may also be a cell that was asked for.
     firsts = [own | {"is_baseline": True} for own in records if own.get("is_first")]
     return SweepResults.of(records + firsts, best or {}, is_complete=True)
+
+
+def _with_versions_apart(records: list[Record]) -> list[Record]:
+    """An edited rule keeps its name, so later versions are numbered."""
+    versions: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for record in records:
+        for name, key in record.get("keys", {}).items():
+            if isinstance(label := record["settings"].get(name), str):
+                known = versions[name, label]
+                known += [key] * (key not in known)
+                record["settings"][name] += f" (version {known.index(key) + 1})" * (key != known[0])
+    return records
 
 
 def _ends(records: list[Record], given: Mapping[str, float]) -> tuple[float | None, float | None]:
@@ -128,8 +149,24 @@ def _ends(records: list[Record], given: Mapping[str, float]) -> tuple[float | No
     values = [own["value"] for own in records if own.get("value") is not None]
     values += [float(given[own["instance"]]) for own in records if own["instance"] in given]
     is_maximum = any(own.get("sense") == "maximize" for own in records)
-    first = next((own.get("bound") for own in records if own["is_baseline"]), None)
+    firsts = [
+        own.get("bound")
+        for own in records
+        if own["is_baseline"] and own.get("stopped") != "time limit"
+    ]
+    first = next((bound for bound in firsts if bound is not None), None)
     return first, (max if is_maximum else min)(values, default=None)
+
+
+def _refuted(records: list[Record], best: Mapping[str, float]) -> list[str]:
+    """The instances whose given value is past a proved bound."""
+    names = set()
+    for own in records:
+        if own["instance"] in best and own.get("bound") is not None:
+            strength = _strength(own | {"bound": best[own["instance"]]})
+            if strength < _strength(own) and not _ties(strength, _strength(own), 1e-5):
+                names.add(own["instance"])
+    return sorted(names)
 
 
 def _row(record: Record, names: list[str], first: float | None, best: float | None) -> Record:

@@ -86,6 +86,8 @@ def _sweep(study: Study, instances: Any, keywords: dict[str, Any]) -> SweepResul
     listed = named(instances, plan.instance_seeds, study.is_instance)
     require_cells(len(listed) * len(settings))
     best = _checked_best(plan.best or {}, listed)
+    if best and len({fingerprint(own.key_of(study.question)) for own in settings}) > 1:
+        raise InputError(f"best goes with one value each of {', '.join(study.question)}")
     heads, tasks = _cells(study, {name: study.load(own) for name, own in listed.items()}, settings)
     journal = None if plan.out is None else Journal(plan.out, JOURNAL, "cells")
     done = {row.get("cell"): row for row in (journal.rows if journal else [])}
@@ -100,6 +102,11 @@ def _sweep(study: Study, instances: Any, keywords: dict[str, Any]) -> SweepResul
         if journal and is_final:
             journal.append(done[key])
 
+    for key in stored.keys() & done.keys():
+        has_new_role = done[key].get("is_baseline") and not stored[key]["is_baseline"]
+        if has_new_role or (key in firsts and not done[key].get("is_first")):
+            asked = stored[key] if has_new_role else {}
+            keep(key, done[key] | asked | {"is_first": key in firsts or has_new_role}, True)
     is_whole = _run(
         {key: task for key, task in tasks.items() if key not in done}, plan, workers, keep
     )
@@ -117,6 +124,13 @@ def _cells(
 ) -> tuple[list[Record], dict[str, _Task]]:
     """What is known of each row beforehand, and a task for each distinct key."""
     heads, tasks, baselines = [], dict[str, _Task](), set[tuple[str, str]]()
+    given: dict[str, list[Any]] = {
+        name: [own.keywords.get(name) for own in settings]
+        for name in ("time_limit", "memory_limit")
+    }
+    limits = {
+        name: max(own) for name, own in given.items() if all(isinstance(v, Real) for v in own)
+    }
     for name, instance in instances.items():
         content = fingerprint(study.name, study.content(instance))
         for setting in settings:
@@ -125,14 +139,13 @@ def _cells(
             wanted = [(setting, False)]
             if (name, question) not in baselines:
                 baselines.add((name, question))
-                limits = {k: v for k, v in setting.keywords.items() if k.endswith("_limit")}
                 first = kept | limits | study.baseline(instance)
                 wanted.append((settings_of(first, study.defaults, first, len)[0], True))
             for own, is_baseline in wanted:
                 key = fingerprint(content, own.key_of(None))
                 head = {"cell": key, "question": question, "instance": name, "settings": own.labels}
-                heads.append(head | {"is_baseline": is_baseline})
-                solve = partial(study.solve, instance, own.keywords)
+                heads.append(head | {"keys": own.keys, "is_baseline": is_baseline})
+                solve = partial(study.solve, instance, own.sendable)
                 tasks[key] = solve, own.keywords.get("time_limit")
     return heads, tasks
 

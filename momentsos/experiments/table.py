@@ -59,7 +59,8 @@ class Table:
 
     def to_markdown(self, columns: Sequence[str] | None = None) -> str:
         head, *body = self._texts(
-            columns, lambda text: re.sub(r"([\\`*\[\]<>|&$~!]|\b_|_\b)", r"\\\1", text)
+            columns,
+            lambda text: re.sub(r"([\\`*\[\]<>|&$~!]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", text),
         )
         return "\n".join(f"| {' | '.join(cells)} |" for cells in [head, ["---"] * len(head), *body])
 
@@ -98,8 +99,8 @@ def _text(row: dict[str, Any], name: str) -> str:
     """A bound is rounded outward."""
     if (value := row.get(name)) is None:
         return ""
-    if name == "bound":
-        return format_bound(value, Sense(row["sense"]))
+    if name in ("bound", "first_bound"):
+        return format_bound(value, Sense(row["sense"])) if row.get("sense") else repr(value)
     if isinstance(value, float):
         return f"{value:.{10 if name in ('value', 'best', 'estimate') else 4}g}"
     return str(value)

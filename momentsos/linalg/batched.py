@@ -85,7 +85,7 @@ def inverse_factored(factors: Array) -> Array:
     if size == 1:
         return 1 / (factors * factors)
     if not is_on_host(factors) or (size <= 8 and len(factors) > _FEW):
-        inverses = np.linalg.inv(factors)
+        inverses = _inverted(factors)
         return transposed(inverses) @ inverses
     inverses, routine = factors.copy(), lapack.dtrtri if size <= _LARGE else lapack.dpotri
     for matrix in inverses:
@@ -94,6 +94,10 @@ def inverse_factored(factors: Array) -> Array:
         return transposed(inverses) @ inverses
     inverses.reshape(len(factors), -1)[:, :: size + 1] /= 2
     return inverses + transposed(inverses)
+
+
+def _inverted(stack: Array) -> Array:
+    return np.linalg.inv(stack[0] if len(stack) == 1 else stack).reshape(stack.shape)
 
 
 def solve_factored(factor: Array, rhs: Array) -> Array:
@@ -133,7 +137,7 @@ def least_eigenvalue(factors: Array, stack: Array) -> float:
         return min(map(_lanczos_least, factors, stack))
     if stack.shape[1] == 1:
         return float((stack / (factors * factors)).min())
-    inverses = np.linalg.inv(factors)
+    inverses = _inverted(factors)
     whitened = inverses @ stack @ transposed(inverses)
     return float(np.linalg.eigvalsh(whitened[0] if len(stack) == 1 else whitened).min())
 

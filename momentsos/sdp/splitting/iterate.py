@@ -16,6 +16,8 @@ from momentsos.sdp.solution import Solution, SolverStatus
 from momentsos.sdp.splitting.scaled import SplitProgram
 from momentsos.stopping import Stopped
 
+_NEAR, _ENTRY_SHARE = 1e-2, 0.02
+
 
 @dataclass(frozen=True)
 class Iterate:
@@ -83,7 +85,17 @@ class Iterate:
         # Conjugate gradients that stop short would understate the distance from the plane.
         unmet = 0.01 * norm(self._residual[0]) / (norm(self.program.rhs) or 1.0)
         error = max(*self.infeasibilities, unmet, gap / self.program.size_of(primal, dual))
-        return error if math.isfinite(primal + dual + self.length) else math.inf
+        if not math.isfinite(primal + dual + self.length):
+            return math.inf
+        return error if error > _NEAR else max(error, _ENTRY_SHARE * self._worst_entry())
+
+    def _worst_entry(self) -> float:
+        """The largest residual beside its own entry's size. In a norm, one huge entry hides all."""
+        program, combination = self.program, self.program.plane.adjoint(self.dual)
+        residual = program.cost - combination - self.weighted_slack / self.weight
+        of_dual = abs(residual) / (abs(program.cost) + abs(combination) + program.usual_cost)
+        of_primal = abs(self._residual[0]) / (abs(program.rhs) + program.usual_rhs)
+        return max(float(own.max()) if len(own) else 0.0 for own in (of_dual, of_primal))
 
     def solution(self, status: SolverStatus, stopped: Stopped, iterations: int) -> Solution:
         program, packing = self.program, self.program.packing

@@ -35,6 +35,7 @@ class SplitProgram:
             rhs / rhs_size,
             nearest / rhs_size,
         )
+        self.usual_cost, self.usual_rhs = _median_size(self.cost), _median_size(self.rhs)
         self.rhs_scale = packing.rhs_scale * rhs_size
         self.unit = self.rhs_scale * packing.cost_scale * self._cost_size
         radii = self.scaled_dual(np.full(len(program.rhs), settings.dual_radius))
@@ -58,6 +59,12 @@ class SplitProgram:
         packing = self.packing
         packed = packing.joined([factor @ factor.mT for factor in factors], np.zeros(packing.free))
         return self.device.put(packed / (self._scales * self.rhs_scale))
+
+
+def _median_size(vector: Array) -> float:
+    """Of the entries that are not zero; of two middle ones, the smaller."""
+    sizes = on_host(abs(vector))
+    return float(np.quantile(sizes[sizes > 0], 0.5, method="lower")) if sizes.any() else 1.0
 
 
 def _typical(squared_lengths: Floats) -> float:

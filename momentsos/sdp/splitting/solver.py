@@ -15,9 +15,8 @@ from momentsos.stopping import Stopped
 
 _FIRST_WEIGHT = 0.1
 _RELAXATION = 1.6
-_BALANCE, _BALANCE_ABOVE, _BALANCE_BELOW = 0.25, 0.07, 0.008
-"""The ratio aimed at between the relative residuals of (P) and (D). Beside a value that (D)
-attains, that of (P) matters more, and most while x costs less than any feasible one can."""
+_BALANCE, _BALANCE_IF_ATTAINED = 0.25, 0.05
+"""The ratio aimed at between the relative residuals of (P) and (D)."""
 _STEPS_PER_LOOK, _LOOKS_PER_WEIGHT = 5, 2
 _PROJECTION_ERROR = 0.1
 """Relative to the last step."""
@@ -101,9 +100,7 @@ class _Run:
         current = self.current
         sizes = norm(current.primal), norm(current.weighted_slack) / current.weight
         primal, dual = np.divide(current.infeasibilities, np.maximum(sizes, 1e-3)) + 1e-20
-        balance, attained = _BALANCE, self.settings.attained
-        if attained is not None:
-            balance = _BALANCE_ABOVE if current.values[0] > attained else _BALANCE_BELOW
+        balance = _BALANCE if self.settings.attained is None else _BALANCE_IF_ATTAINED
         self.imbalances.append(math.log(primal / dual / balance))
         if len(self.imbalances) < _LOOKS_PER_WEIGHT:
             return

@@ -12,7 +12,7 @@ from momentsos.linalg.products import product
 
 _SPARE, _SPARE_SHARE = 8, 0.2
 """Eigenvectors followed beyond zero: a number, and a share of those before it."""
-_MOST_SHARE = 0.22
+_MOST_SHARE = 0.27
 """Following more of the spectrum is no quicker than computing all of it."""
 _LONGEST_AGE = 40
 """An eigenvalue that is not followed can cross zero unseen, so the decomposition is renewed."""
