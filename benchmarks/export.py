@@ -18,7 +18,7 @@ def problem_of(kind: str, source: str, norm: str) -> ms.Problem:
     if kind == "maxcut":
         return ms.maxcut(ms.read_graph(source))
     if kind == "lipschitz":
-        return nnpop.lipschitz_problem(nnpop.load(source), norm)
+        return nnpop.lipschitz_problem(nnpop.load(source), norm=norm)
     return ms.read(source) if kind == "solve" else MODELS[kind](int(source))
 
 

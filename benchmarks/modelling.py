@@ -1,6 +1,6 @@
 """From model to answer in one warm process: against ncpol2sdpa with SDPA, and on tiny problems.
 
-python benchmarks/modelling.py ncpol|loop
+python benchmarks/modelling.py ncpol|loop|sweep
 """
 
 import math
@@ -68,6 +68,15 @@ def loop() -> None:
     start = time.monotonic()
     optimal = sum(ms.solve(models.quartic(3, seed)).status == "optimal" for seed in range(1000))
     click.echo(f"{time.monotonic() - start:.1f} ms each; {optimal} optimal")
+
+
+@main.command()
+def sweep() -> None:
+    """600 small cells on one process and on two."""
+    for workers in (1, 2):
+        start = time.monotonic()
+        ms.sweep("maxcut:16", instance_seeds=range(200), level=[4, 6], workers=workers)
+        click.echo(f"{workers}: {time.monotonic() - start:.1f} s")
 
 
 if __name__ == "__main__":

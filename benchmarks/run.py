@@ -74,7 +74,9 @@ def run_peers(case: Case, limit: float, folder: Path) -> dict[str, tuple[Run, fl
     file, sign, offset = export(case, folder) if set(peers) & set(SDP_PEERS) else ("", 1, 0)
     for peer in peers:
         script = [sys.executable, HERE / "lipschitz_peers.py", peer, case.source]
-        run = measure(sdp_command(peer, file) if peer in SDP_PEERS else script, limit, folder)
+        command = sdp_command(peer, file) if peer in SDP_PEERS else script
+        # Its bound is what counts, so it must finish.
+        run = measure(command, 600 if peer == "eclipse" else limit, folder)
         found[peer] = run, None if (value := value_in(run)) is None else sign * (value + offset)
     return found
 
@@ -111,8 +113,9 @@ def row(case: Case, lead: float, folder: Path) -> tuple[list[str], float | None]
     peers = run_peers(case, max(_LEAST_PEER_SECONDS, lead * ours.seconds), folder)
     rivals = [
         run
-        for run, value in peers.values()
-        if run.was_stopped or (None not in (value, bound) and difference(value, bound) < 1e-4)
+        for peer, (run, value) in peers.items()
+        if peer != "eclipse"
+        and (run.was_stopped or (None not in (value, bound) and difference(value, bound) < 1e-4))
     ]
     fastest = min(rivals, key=lambda run: run.seconds, default=None)
     ratio = fastest and fastest.seconds / ours.seconds

@@ -194,5 +194,17 @@ def lipsdp(data: Path) -> list[Case]:
 
 SUITES = {
     suite.__name__: suite
-    for suite in (engine, dense, devices, sublevel, adaptive, sparse, pop, qplib, qubo, lipschitz, lipsdp)
+    for suite in (
+        engine,
+        dense,
+        devices,
+        sublevel,
+        adaptive,
+        sparse,
+        pop,
+        qplib,
+        qubo,
+        lipschitz,
+        lipsdp,
+    )
 }

@@ -28,7 +28,7 @@ _FLOPS = 6e10
 _ITERATIONS = 18
 _SPLITTING_ITERATIONS = 300
 _SPLITTING_BYTES_PER_CELL = 260
-_SMALLEST_FOR_SPLITTING = 100
+_SMALLEST_FOR_SPLITTING = 60
 _SPLITTING_LEAD = 2.0
 """How many times quicker `splitting` must be estimated, as its iterations vary widely."""
 
@@ -215,7 +215,7 @@ class Dimensions:
             )
             # Cells in several constraints are solved for, if many then by conjugate gradients.
             shared = max(0, self._expanded - self._triangles(1))
-            step += 5e-9 * self._expanded + 1e-7 * shared * (shared > 60_000) + 5e-4
+            step += 5e-9 * self._expanded + 1e-7 * shared * (shared > 60_000) + 1.5e-4
             return _SPLITTING_ITERATIONS * step
         flops = sum(count * front_flops(own, shared) for own, shared, count in self._fronts)
         flops += sum(count * block_flops(size) for size, count in self.blocks.items())
