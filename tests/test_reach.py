@@ -20,8 +20,8 @@ from scipy import optimize, sparse
 
 import momentsos as ms
 import nnpop
+from nnpop.cli import main
 from nnpop.reaching import reach
-from nnpop.reaching.command import reach as command
 
 
 def assert_holds(result, model, domain):
@@ -205,7 +205,9 @@ def test_the_command_prints_json_and_draws(shape, tmp_path):
     (first, second), (shift, offset) = network.weights, network.biases
     np.savez(path, W1=first, b1=shift, W2=second, b2=offset)
     arguments = [str(path), "--center", "0", "--radius", "1", "--norm", "2", "--shape", shape]
-    run = CliRunner().invoke(command, [*arguments, "--json", "--plot", str(tmp_path / "set.png")])
+    run = CliRunner().invoke(
+        main, ["reach", *arguments, "--json", "--plot", str(tmp_path / "set.png")]
+    )
     fields = json.loads(run.stdout)
     expected = reach(network, nnpop.Ball([0, 0], 1, 2), shape).to_dict()
     assert fields | {"seconds": 0} == expected | {"seconds": 0}

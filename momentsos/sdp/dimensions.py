@@ -166,7 +166,12 @@ class Dimensions:
         """After these, an automatic `splitting` has used most of the time of `interior`."""
         if not self.fits("interior", limit):
             return math.inf
-        return 0.7 * _SPLITTING_ITERATIONS * self.seconds("interior") / self.seconds("splitting")
+        return 0.7 * self._splitting_steps * self.seconds("interior") / self.seconds("splitting")
+
+    @property
+    def _splitting_steps(self) -> int:
+        """Many long localising constraints slow it down."""
+        return _SPLITTING_ITERATIONS * (15 if 2 * self._expanded > 3 * self._triangles(1) else 1)
 
     @property
     def _cells(self) -> int:
@@ -216,7 +221,7 @@ class Dimensions:
             # Cells in several constraints are solved for, if many then by conjugate gradients.
             shared = max(0, self._expanded - self._triangles(1))
             step += 5e-9 * self._expanded + 1e-7 * shared * (shared > 60_000) + 1.5e-4
-            return _SPLITTING_ITERATIONS * step
+            return self._splitting_steps * step
         flops = sum(count * front_flops(own, shared) for own, shared, count in self._fronts)
         flops += sum(count * block_flops(size) for size, count in self.blocks.items())
         flops += 40 * self.factors * max(self.blocks, default=0) ** 2
