@@ -6,6 +6,7 @@ Start-up is left out. Reading the file counts for all but Clarabel and SCS.
 """
 
 import json
+import math
 import re
 import statistics
 import sys
@@ -51,7 +52,8 @@ def best_peer(
         else:
             limit = seconds
             words.append(f"{peer} {seconds:.3g}")
-    return limit, "; ".join(words)
+    has_rival = not all(word.endswith("fails") for word in words)
+    return limit if has_rival else math.nan, "; ".join(words)
 
 
 def row(case: Case, solvers: list[str], peers: list[str], lead: float) -> tuple[str, list[float]]:
@@ -66,7 +68,7 @@ def row(case: Case, solvers: list[str], peers: list[str], lead: float) -> tuple[
         f"{result['solver']} {result['seconds']:.3g} | {over}{ratio:.3g}"
         for result, ratio in zip(ours, ratios, strict=True)
     ]
-    is_counted = case.kind != "sdp" or seconds >= 1
+    is_counted = seconds >= (1 if case.kind == "sdp" else 0)
     return f"| {case} | {' | '.join(cells)} | {words} |", ratios * is_counted
 
 

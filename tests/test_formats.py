@@ -65,7 +65,7 @@ def test_graphs(write, saved):
 )
 def test_sdpa(write, saved):
     program = read_sdpa(write("p.dat-s", saved(SDPA)))
-    first, second, square = dense_blocks(program)
+    square, first, second = dense_blocks(program)
     assert program.rhs.tolist() == [10, 20]
     assert square.tolist() == [[[1, 0], [0, 0]], [[0, 0], [0, 5]], [[-1, -3], [-3, 0]]]
     assert (first.ravel().tolist(), second.ravel().tolist()) == ([2, 0, 0], [0, 6, -4])

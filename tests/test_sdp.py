@@ -21,6 +21,7 @@ from truth import clarabel_value, dense_blocks
 
 import momentsos as ms
 from momentsos import sdp
+from momentsos.formats import read_sdpa
 from momentsos.linalg import batched
 from momentsos.linalg.clique_tree import CliqueTree
 from momentsos.sdp.decomposition import decomposed
@@ -28,6 +29,7 @@ from momentsos.sdp.interior import schur
 from momentsos.sdp.interior.cones import Cones
 from momentsos.sdp.interior.kernels import longest_step
 from momentsos.sdp.lowrank.kernels import relax_rows
+from momentsos.sdp.opposites import with_free_variables
 from momentsos.sets import Sets
 
 seeds = st.integers(0, 10**6)
@@ -282,3 +284,22 @@ def test_a_sparse_file_is_solved_on_its_cliques(tmp_path):
     assert 1e-7 < ms.solve_sdpa(file, tolerance=1e-3).error <= 1e-3
     with pytest.raises(ms.InputError, match="tolerance"):
         ms.solve_sdpa(file, tolerance=0)
+
+
+def test_free_variables_come_back_from_a_file(tmp_path):
+    (program, value), file = planted(0, free=2), tmp_path / "free.dat-s"
+    ms.write_sdpa(program, file)
+    found = with_free_variables(read_sdpa(file))
+    assert (found.blocks, len(found.free.cost)) == (program.blocks, 3)
+    assert ms.solve_sdpa(file).estimate == pytest.approx(program.offset - value, rel=1e-7)
+
+
+def test_a_constraint_in_one_row_of_a_file_becomes_a_factor(tmp_path):
+    base, every, file = unit_diagonal(0, 60), np.arange(60), tmp_path / "star.dat-s"
+    star = sdp.BlockGroup(60, 1, 0 * every + 60, 0 * every, 0 * every + 7, every, np.cos(every))
+    fields = ("matrices", "members", "rows", "columns", "values")
+    both = [np.append(getattr(base.groups[0], name), getattr(star, name)) for name in fields]
+    program = sdp.Program((sdp.BlockGroup(60, 1, *both),), np.append(base.rhs, 0.5))
+    ms.write_sdpa(program, file)
+    assert read_sdpa(file).groups[0].factors.shape == (1, 60)
+    assert ms.solve_sdpa(file).estimate == pytest.approx(-sdp.solve(program).dual_value, rel=1e-5)

@@ -7,10 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from programs import assert_optimal, planted, two_by_two, unit_diagonal
+from scipy import sparse
 
 import momentsos as ms
 from momentsos import sdp
-from momentsos.sdp.splitting import spectrum
+from momentsos.linalg.devices import CPU
+from momentsos.sdp.splitting import plane, spectrum
 
 seeds = st.integers(0, 10**6)
 TIGHT = sdp.Settings(splitting_tolerance=1e-9)
@@ -142,3 +144,12 @@ def test_one_huge_cost_does_not_hide_the_other_residuals():
     found = sdp.solve(replace(program, groups=(*program.groups, idle)), "splitting")
     is_right = found.primal_value == pytest.approx(sdp.solve(program).primal_value, rel=1e-4)
     assert is_right or (found.status == "inaccurate" and found.error > 1e-4)
+
+
+@pytest.mark.parametrize(("columns", "largest"), [(5, 100), (40, 100), (40, 3)])
+def test_the_normal_equations_are_solved_each_way(columns, largest, monkeypatch):
+    monkeypatch.setattr(plane, "_LARGEST_DENSE", largest)
+    rng = np.random.default_rng(0)
+    matrix = np.hstack([np.eye(20)[:, 3:], rng.normal(size=(20, columns))])
+    wanted, solver = rng.normal(size=20), plane.Plane(sparse.csr_array(matrix), CPU)
+    np.testing.assert_allclose(solver.solve(matrix @ matrix.T @ wanted), wanted, atol=1e-7)

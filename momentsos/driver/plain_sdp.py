@@ -20,6 +20,7 @@ from momentsos.model.result import Progress
 from momentsos.model.summary import Summarized, blocks_as_json, format_blocks
 from momentsos.sdp import SolverStatus
 from momentsos.sdp.decomposition import decomposed
+from momentsos.sdp.opposites import with_free_variables
 from momentsos.stopping import Stopped
 
 _SWAPPED = {
@@ -134,6 +135,8 @@ def _best(
 def _attempts(program: sdp.Program, options: Options) -> Iterator[tuple[sdp.Program, str, float]]:
     """Forms of the program, each with a solver and the most iterations of `splitting`."""
     requested, limit = options.solver, options.memory_limit
+    if requested in ("auto", "interior", "splitting"):
+        program = with_free_variables(program)
     sizes = sdp.Dimensions.of(program).with_structure_of(program, requested)
     solver, has_begun = sizes.solver(requested, limit), False
     is_general = solver == "interior" or (requested, solver) == ("auto", "splitting")

@@ -20,7 +20,7 @@ from momentsos.formats.text import (
     without_title,
 )
 from momentsos.sdp import BlockGroup, Program
-from momentsos.sdp.factoring import with_rank_one_factors
+from momentsos.sdp.factoring import with_factors
 
 _MAX_ORDER = 50_000_000
 
@@ -86,7 +86,7 @@ def _groups(lines: list[Line], count: int, sizes: Ints) -> tuple[BlockGroup, ...
     within = np.where(is_diagonal, rows, 0)
     group_sizes, member_counts = np.maximum(sizes, 1), np.maximum(-sizes, 1)
     groups = []
-    for size in np.unique(group_sizes).tolist():
+    for size in np.unique(group_sizes)[::-1].tolist():
         counts = np.where(group_sizes == size, member_counts, 0)
         chosen = kept & (group_sizes[blocks] == size)
         groups.append(
@@ -100,4 +100,4 @@ def _groups(lines: list[Line], count: int, sizes: Ints) -> tuple[BlockGroup, ...
                 values=values[chosen],
             )
         )
-    return tuple(map(with_rank_one_factors, groups))
+    return tuple(map(with_factors, groups))

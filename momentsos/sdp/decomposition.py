@@ -9,6 +9,7 @@ none. The original constraints keep their numbers, and their y solves the origin
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 
 from momentsos.arrays import Bools, Ints
 from momentsos.linalg.clique_tree import CliqueTree, front_flops
@@ -35,9 +36,11 @@ def decomposed(program: Program) -> Program:
         new.size == old.size for new, old in zip(groups, program.groups, strict=True)
     ):
         return program
-    assert program.free is None
-    rhs = np.append(program.rhs, np.zeros(count - len(program.rhs)))
-    return replace(program, groups=tuple(groups), rhs=rhs)
+    rhs, free = np.append(program.rhs, np.zeros(count - len(program.rhs))), program.free
+    if free is not None:
+        added = sparse.csr_array((count - len(program.rhs), len(free.cost)))
+        free = replace(free, matrix=sparse.vstack([free.matrix, added], format="csr"))
+    return replace(program, groups=tuple(groups), rhs=rhs, free=free)
 
 
 def _split(group: BlockGroup, count: int) -> tuple[list[BlockGroup], int]:

@@ -7,13 +7,13 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
-from momentsos.arrays import Floats
+from momentsos.arrays import Bools, Floats
 from momentsos.linalg.devices import Array, Device, on_host
 from momentsos.linalg.products import sparse_product
 
 _DAMPING = 1e-12
 """Rows may be dependent."""
-_LARGEST_DENSE, _LEAST_FOR_WOODBURY, _MOST_STEPS = 3000, 1e-5, 200
+_LARGEST_DENSE, _LEAST_PIVOT, _MOST_STEPS = 3000, 1e-5, 200
 
 
 class Plane:
@@ -49,18 +49,35 @@ class Plane:
 def _solver(diagonal: Floats, side: sparse.csr_array) -> Callable[[Floats], Floats]:
     """For D + U U': by a dense factorisation on the shorter side of U, if there is a short one."""
     rows, columns = side.shape
-    if columns < min(rows, _LARGEST_DENSE) and diagonal.min() > _LEAST_FOR_WOODBURY:
-        scaled = sparse.csr_array(side / diagonal[:, None])
-        inner = _factored(sparse_product(side.T.tocsr(), scaled).toarray(), np.ones(columns))
-        return lambda rhs: rhs / diagonal - scaled @ inner(rhs @ scaled)
+    is_weak = diagonal < _LEAST_PIVOT
+    if columns + is_weak.sum() < min(rows, _LARGEST_DENSE):
+        return _by_columns(diagonal, side, is_weak)
     if rows <= _LARGEST_DENSE:
-        return _factored(sparse_product(side, side.T.tocsr()).toarray(), diagonal)
+        gram = sparse_product(side, side.T.tocsr()).toarray()
+        gram[np.diag_indices(rows)] += diagonal + _DAMPING * gram.diagonal()
+        factor = linalg.cho_factor(gram, overwrite_a=True, check_finite=False)
+        return partial(linalg.cho_solve, factor, check_finite=False)
     normal = LinearOperator((rows, rows), lambda w: diagonal * w + side @ (w @ side), dtype=float)
     jacobi = sparse.diags_array(1 / (diagonal + side.power(2).sum(axis=1)))
     return lambda rhs: cg(normal, rhs, rtol=1e-10, maxiter=_MOST_STEPS, M=jacobi)[0]
 
 
-def _factored(gram: Floats, diagonal: Floats) -> Callable[[Floats], Floats]:
-    gram[np.diag_indices(len(gram))] += diagonal + _DAMPING * gram.diagonal()
-    factor = linalg.cho_factor(gram, overwrite_a=True, check_finite=False)
-    return partial(linalg.cho_solve, factor, check_finite=False)
+def _by_columns(
+    diagonal: Floats, side: sparse.csr_array, is_weak: Bools
+) -> Callable[[Floats], Floats]:
+    """Woodbury's formula, in t = U' w and the w of the rows whose D is too small to divide by."""
+    inverse, weak, columns = ~is_weak / diagonal, side[is_weak].toarray(), side.shape[1]
+    scaled = sparse.csr_array(sparse.diags_array(inverse) @ side)
+    inner = sparse_product(side.T.tocsr(), scaled).toarray() + np.eye(columns)
+    system = np.block([[inner, -weak.T], [weak, np.diag(diagonal[is_weak])]])
+    factor, transposed = linalg.lu_factor(system, check_finite=False), scaled.T
+
+    def solve(rhs: Floats) -> Floats:
+        both = linalg.lu_solve(
+            factor, np.append(transposed @ rhs, rhs[is_weak]), check_finite=False
+        )
+        found = inverse * rhs - scaled @ both[:columns]
+        found[is_weak] = both[columns:]
+        return np.asarray(found)
+
+    return solve
