@@ -19,7 +19,7 @@ def with_factors(group: BlockGroup) -> BlockGroup:
     if group.count > 1 or group.factors is not None:
         return group
     order = np.argsort(group.matrices, kind="stable")
-    numbers, weights, vectors, lefts = [], [], [], []
+    numbers, weights, vectors, lefts = list[int](), [], [], []
     for entries in np.split(order, run_starts(group.matrices[order])[1:]):
         if len(entries) < _FEWEST_ENTRIES or group.matrices[entries[0]] == COST:
             continue
