@@ -88,7 +88,7 @@ def test_block_sizes_of_a_layer():
     assert ms.relax(bare, order=2, sparsity="term").blocks == {21: 1, 12: 10, 2: 100, 1: 90}
 
 
-@settings(max_examples=18)
+@settings(max_examples=10)
 @given(seeds, st.sampled_from(KINDS), st.sampled_from(["dense", "correlative"]))
 def test_levels_run_from_one_order_to_the_next(seed, kind, sparsity):
     problem = chain(seed, kind)

@@ -26,6 +26,7 @@ _LARGEST_FOR_NEWTON, _MOST_WORK_FOR_NEWTON = 400, 300_000
 _NEWTON_TURNS = 12
 """It is too slow for every start. A failure uses two."""
 _FEASIBLE = 1e-7
+_NUDGE = 0.1
 _FEW_CELLS = 20_000
 _FAR = 1e12
 """Keeps the search finite on a problem that is unbounded."""
@@ -55,11 +56,20 @@ class Polisher:
         # SLSQP refuses more equalities than variables, and SciPy's can corrupt memory in doing so.
         if (is_small and self.equalities.mentions(self.free).sum() <= len(self.free)) or not rows:
             found = self.projected(self._minimized(point, rows > 0))
+            if not self._violation(found) < _FEASIBLE and self._is_singular(point):
+                nudge = np.random.default_rng(0).normal(0, _NUDGE, len(self.free))
+                point[self.free] = (point[self.free] + nudge).clip(self.lower, self.upper)
+                found = self.projected(self._minimized(point, rows > 0))
             if self._violation(found) < _FEASIBLE or not self._suits_newton():
                 return found
         return self.projected(
             self._by_newton(point) if self._suits_newton() else self._penalized(point)
         )
+
+    def _is_singular(self, point: Floats) -> bool:
+        """Whether an equality has no slope, as a sphere at the mean of symmetric moments."""
+        slopes = np.abs(jacobian(self.equalities, point)).max(axis=1, initial=0)
+        return bool((slopes < 1e-6 * self.equalities.scales).any())
 
     def _violation(self, point: Floats) -> float:
         slack, residual = (
