@@ -72,7 +72,7 @@ def loop() -> None:
 
 @main.command()
 def sweep() -> None:
-    """600 small cells on one process and on two."""
+    """400 small cells, and 200 first relaxations, on one process and on two."""
     for workers in (1, 2):
         start = time.monotonic()
         ms.sweep("maxcut:16", instance_seeds=range(200), level=[4, 6], workers=workers)
