@@ -63,10 +63,6 @@ def is_on_host(array: Array) -> bool:
     return isinstance(array, np.ndarray | np.generic)
 
 
-def device_of(array: Array) -> Device:
-    return CPU if is_on_host(array) else device_named("cuda")
-
-
 def on_host(array: Array) -> Any:
     return array if is_on_host(array) else array.get()
 
