@@ -7,7 +7,7 @@ from momentsos.formats.biqmac import read_graph
 from momentsos.formats.poema_writer import write_poema
 from momentsos.formats.sdpa import read_sdpa
 from momentsos.formats.sdpa_writer import write_sdpa
-from momentsos.formats.text import FilePath, as_path
+from momentsos.formats.text import FilePath, as_path, format_ending
 from momentsos.model.problem import Problem
 
 __all__ = ["ENDINGS", "read", "read_graph", "read_sdpa", "write", "write_sdpa"]
@@ -26,8 +26,8 @@ ENDINGS = tuple(_READERS)
 
 
 def read(path: FilePath) -> Problem:
-    """Read a polynomial problem. The file's ending tells its format."""
-    ending = as_path(path).suffix.lower()
+    """Read a polynomial problem. The file's ending, before any `.gz`, tells its format."""
+    ending = format_ending(path)
     if ending not in _READERS:
         raise InputError(
             f"{path}: a problem file must end in one of {', '.join(_READERS)}; "

@@ -1,10 +1,14 @@
 """What the readers of text files share."""
 
+import gzip
 import math
+import shutil
+import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from os import PathLike
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -24,20 +28,54 @@ def as_path(path: FilePath) -> Path:
     return Path(path)
 
 
+def format_ending(path: FilePath) -> str:
+    """The ending that tells a file's format, in lower case: `.lp` for `m.lp` and `m.LP.gz`."""
+    file = as_path(path)
+    return Path(file.stem if _is_gzipped(file) else file).suffix.lower()
+
+
+def _is_gzipped(file: Path) -> bool:
+    return file.suffix.lower() == ".gz"
+
+
 @contextmanager
 def reading(path: FilePath) -> Iterator[Path]:
-    """Check a file's size, and put its name in front of any complaint about it."""
+    """The file to read, with its size checked and its name put in front of any complaint.
+
+    For a `.gz` file that is an unpacked copy, named without the `.gz`, which lasts for the block.
+    """
     try:
-        if as_path(path).stat().st_size > MAX_FILE_BYTES:
+        file = as_path(path)
+        if file.stat().st_size > MAX_FILE_BYTES:
             raise TooLargeError(f"the file is larger than the limit of {MAX_FILE_BYTES:,} bytes")
-        with stage("reading"):
-            yield Path(path)
+        unpacking = _unpacked(file) if _is_gzipped(file) else nullcontext(file)
+        with stage("reading"), unpacking as plain:
+            yield plain
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from None
     except UnicodeDecodeError:
         raise InputError(f"{path}: the file is not UTF-8 text; save it as UTF-8") from None
     except InputError as error:
         raise type(error)(f"{path}: {error}") from None
+
+
+@contextmanager
+def _unpacked(file: Path) -> Iterator[Path]:
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        plain = Path(folder, file.stem)
+        try:
+            with gzip.open(file) as packed:
+                # Seeking stores nothing, so a file past the limit fills no disk.
+                if packed.seek(MAX_FILE_BYTES + 1) > MAX_FILE_BYTES:
+                    raise TooLargeError(
+                        f"the file unpacks to more than the limit of {MAX_FILE_BYTES:,} bytes"
+                    )
+                packed.rewind()
+                with plain.open("wb") as stream:
+                    shutil.copyfileobj(packed, stream)
+        except (gzip.BadGzipFile, zlib.error, EOFError) as error:
+            raise InputError(f"not a gzip file, or a damaged one ({error})") from None
+        yield plain
 
 
 def read_text(path: Path) -> str:
