@@ -1,7 +1,7 @@
 from .algebra import Constraint, Polynomial, as_polynomial, concatenate, stack, variables
 from .certify import check
 from .driver import Options, Relaxation, SdpResult, relax, solve, solve_sdpa
-from .errors import InputError, TooLargeError
+from .errors import InputError, OutputWarning, TooLargeError
 from .experiments.results import SweepResults, read_sweep
 from .experiments.running import Study, SweepPlan
 from .experiments.sweeping import sweep
@@ -38,6 +38,7 @@ __all__ = [
     "InputError",
     "Moments",
     "Options",
+    "OutputWarning",
     "Point",
     "Polynomial",
     "Problem",

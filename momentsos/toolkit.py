@@ -4,9 +4,17 @@ from momentsos.arrays import Bools, Floats, Ints, real_array
 from momentsos.errors import missing_extra
 from momentsos.experiments.workers import Workers
 from momentsos.formats.certificate import PROOF, certificate_of, proof_record
-from momentsos.formats.container import read_container, require_writable, write_container
+from momentsos.formats.container import read_container, write_container
 from momentsos.formats.journal import Journal, JournalFormat, fingerprint
 from momentsos.formats.layouts import Array, Kinds, Maybe, Record, first_difference, require_layout
+from momentsos.formats.output import (
+    require_distinct,
+    require_writable,
+    try_writing,
+    write_figure,
+    writing,
+    writing_bytes,
+)
 from momentsos.formats.text import FilePath, complaint, content_lines, leading_numbers, reading
 from momentsos.linalg.norms import (
     compressed,
@@ -67,11 +75,16 @@ __all__ = [
     "reading",
     "real_array",
     "relative_gap",
+    "require_distinct",
     "require_layout",
     "require_writable",
     "row_norms_above",
     "silenced",
     "spectral_norm_above",
     "thread_count",
+    "try_writing",
     "write_container",
+    "write_figure",
+    "writing",
+    "writing_bytes",
 ]

@@ -1,20 +1,24 @@
 """Options, output and error handling that all commands share."""
 
 import atexit
+import functools
 import gc
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import click
 
 from momentsos.driver.options import SUBSETS, Options
 from momentsos.errors import InputError
+from momentsos.formats.output import failed_writes, require_distinct
 from momentsos.linalg.devices import DEVICES
 from momentsos.sdp import SOLVERS
 from momentsos.stages import timing
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+_OUTPUTS = ("certificate", "output", "plot", "result")
+"""In any command, the options that name a file to write."""
 
 
 class _Refusal(click.ClickException):
@@ -29,14 +33,41 @@ class CommandGroup(click.Group):
         atexit.register(gc.freeze)
         return super().main(*args, **kwargs)
 
-    def invoke(self, ctx: click.Context) -> Any:
+    def add_command(self, cmd: click.Command, name: str | None = None) -> None:
+        if cmd.callback is not None:
+            cmd.callback = _guarding_inputs(cmd.callback)
+        super().add_command(cmd, name)
+
+    def invoke(self, ctx: click.Context) -> None:
         try:
-            with timing() as ctx.obj:
-                return super().invoke(ctx)
+            with timing() as ctx.obj, failed_writes() as failures:
+                super().invoke(ctx)
         except InputError as error:
             raise _Refusal(str(error)) from None
         except MemoryError:
             raise _Refusal("out of memory; try a smaller problem or --memory-limit") from None
+        if failures:
+            raise _Refusal(" ".join(failures))
+
+
+def _guarding_inputs(callback: Callable[..., Any]) -> Callable[..., Any]:
+    """Refuse an output that any other argument names too, before anything is read or written."""
+
+    @functools.wraps(callback)
+    def guarded(**arguments: Any) -> Any:
+        for name in _OUTPUTS:
+            if isinstance(output := arguments.get(name), str):
+                require_distinct(output, _file_names(arguments, without=name))
+        return callback(**arguments)
+
+    return guarded
+
+
+def _file_names(arguments: dict[str, Any], without: str) -> Iterator[object]:
+    for parameter in click.get_current_context().command.params:
+        if parameter.name != without and not isinstance(parameter.type, click.Choice):
+            given = arguments.get(parameter.name or "")
+            yield from given if isinstance(given, tuple) else [given]
 
 
 def choice(names: Sequence[str]) -> click.Choice[str]:

@@ -14,7 +14,7 @@ from momentsos.driver.refining import adaptive_rounds, product_rounds, sublevel_
 from momentsos.driver.relaxation import Choice, Relaxation
 from momentsos.driver.run import Run
 from momentsos.formats.certificate import write_certificate
-from momentsos.formats.container import require_writable
+from momentsos.formats.output import require_writable, try_writing
 from momentsos.formats.text import FilePath
 from momentsos.linalg.threads import one_thread_pool
 from momentsos.model.problem import Problem
@@ -26,18 +26,18 @@ from momentsos.stopping import Stopped
 def solve(problem: Problem, *, certificate: FilePath | None = None, **options: Any) -> Result:
     """Bound a problem, with proof, and find its best point. The keywords are those of `Options`.
 
-    `certificate` is a file to write the proof to. A time limit or Ctrl-C ends the run with the
-    best result so far.
+    `certificate` is a file to write the proof to; if that fails, the result's message says so.
+    A time limit or Ctrl-C ends the run with the best result so far.
     """
     if certificate is None:
         return _solved(problem, options)
     require_writable(certificate)
     result = _solved(problem, options)
-    if result.certificate is None:
+    if (proof := result.certificate) is None:
         note = "Nothing was proved, so no certificate was written."
-        return replace(result, message=f"{result.message} {note}".strip())
-    write_certificate(result.certificate, certificate)
-    return result
+    else:
+        note = try_writing(lambda: write_certificate(proof, certificate))
+    return replace(result, message=f"{result.message} {note}".strip())
 
 
 def _solved(problem: Problem, options: dict[str, Any]) -> Result:

@@ -2,8 +2,6 @@
 
 import json
 import math
-import os
-import tempfile
 import zipfile
 import zlib
 from pathlib import Path
@@ -13,8 +11,8 @@ import numpy as np
 
 from momentsos.errors import InputError, TooLargeError
 from momentsos.formats.layouts import Record, require_layout
-from momentsos.formats.output import writing
-from momentsos.formats.text import MAX_FILE_BYTES, FilePath, as_path
+from momentsos.formats.output import writing_bytes
+from momentsos.formats.text import MAX_FILE_BYTES, FilePath
 
 FORMAT, VERSION = "momentsos certificate", 1
 _TREE, _ARRAYS = "certificate.json", "arrays.bin"
@@ -23,17 +21,6 @@ _STORED_TYPES = {"float64": "<f8", "int64": "<i8", "bool": "u1"}
 _REFERENCE = {"dtype": tuple(_STORED_TYPES), "shape": [int], "offset": float}
 _MOST_AXES = 3
 _CHECKERS = {"problem": "momentsos check", "network": "nnpop check"}
-
-
-def require_writable(path: FilePath) -> None:
-    """Fail now, and not after the work. Nothing is left behind."""
-    try:
-        if as_path(path).is_dir():
-            raise InputError(f"{path}: a certificate is a file, and this is a folder")
-        if Path(path).is_file() or not Path(path).exists():
-            tempfile.TemporaryFile(dir=Path(os.path.realpath(path)).parent).close()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror or error}") from None
 
 
 def write_container(path: FilePath, subject: str, content: Record) -> None:
@@ -49,12 +36,12 @@ def write_container(path: FilePath, subject: str, content: Record) -> None:
     members = {_TREE: bytearray(text.encode()), _ARRAYS: data}
     for name, member in members.items():
         _require_size(name, len(member))
-    with writing(path) as stream:
-        with zipfile.ZipFile(stream.buffer, "w") as archive:
+    with writing_bytes(path) as stream:
+        with zipfile.ZipFile(stream, "w") as archive:
             for name, member in members.items():
                 # A ZipInfo has a fixed date, so the same proof gives the same bytes.
                 archive.writestr(zipfile.ZipInfo(name), member, zipfile.ZIP_DEFLATED, 1)
-        if sum(own.compress_size for own in archive.infolist()) > MAX_FILE_BYTES - 2**10:
+        if sum(entry.compress_size for entry in archive.infolist()) > MAX_FILE_BYTES - 2**10:
             raise TooLargeError(f"the certificate is past the limit of {MAX_FILE_BYTES:,} bytes")
 
 
@@ -113,7 +100,7 @@ class _Arrays:
         require_layout(record, _REFERENCE, "an array")
         shape, offset, stored = record["shape"], record["offset"], _STORED_TYPES[record["dtype"]]
         # An empty array has no bytes to limit its other axes.
-        if len(shape) > _MOST_AXES or math.prod(max(own, 1) for own in shape) > 2**28:
+        if len(shape) > _MOST_AXES or math.prod(max(axis, 1) for axis in shape) > 2**28:
             raise TooLargeError(f"an array of shape {shape[:9]} is past the limits")
         size = math.prod(shape) * np.dtype(stored).itemsize
         self.unused -= size
