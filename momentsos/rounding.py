@@ -62,6 +62,12 @@ class Enclosure:
 
     @staticmethod
     def concatenate(parts: Sequence[Enclosure], axis: int = 0) -> Enclosure:
+        # As with the operators, a subclass among the parts takes over.
+        kind = next((type(part) for part in parts if type(part) is not Enclosure), Enclosure)
+        return kind.joined(parts, axis)
+
+    @staticmethod
+    def joined(parts: Sequence[Enclosure], axis: int) -> Enclosure:
         return Enclosure(
             np.concatenate([part.mid for part in parts], axis),
             np.concatenate([part.radius for part in parts], axis),

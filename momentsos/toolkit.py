@@ -30,6 +30,7 @@ from momentsos.linalg.products import (
     quickest_form,
 )
 from momentsos.linalg.threads import one_thread_pool, thread_count
+from momentsos.literals import as_typed, of_decimals
 from momentsos.model.result import relative_gap
 from momentsos.model.summary import Summarized, format_bound
 from momentsos.native import silenced
@@ -55,6 +56,7 @@ __all__ = [
     "Record",
     "Summarized",
     "Workers",
+    "as_typed",
     "certificate_of",
     "complaint",
     "compressed",
@@ -67,6 +69,7 @@ __all__ = [
     "largest_eigenvalue_above",
     "leading_numbers",
     "missing_extra",
+    "of_decimals",
     "one_thread_pool",
     "product",
     "proof_record",

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property, lru_cache
 
@@ -11,6 +12,8 @@ import numpy as np
 
 from momentsos.arrays import Bools, Floats, Ints
 from momentsos.errors import InputError, TooLargeError
+from momentsos.rounding import Enclosure
+from momentsos.traced import exact_values, of_fractions
 
 MAX_VARIABLES = 5_000_000
 
@@ -40,6 +43,9 @@ class Variables:
     domains: Ints
     lower: Floats
     upper: Floats
+    """A bound that is no double is rounded outward, so that proofs cover all that was meant."""
+    stated: tuple[Floats, Floats] | None = None
+    """The bounds that a point must meet, if some were rounded outward."""
 
     @staticmethod
     def named(names: Sequence[str], domain: Domain = Domain.REAL) -> Variables:
@@ -53,6 +59,22 @@ class Variables:
     def __len__(self) -> int:
         return len(self.names)
 
+    def with_bounds(self, lower: Enclosure, upper: Enclosure) -> Variables:
+        """With the bounds that a user gave. Those of integers become whole numbers."""
+        is_integer = self.domains == Domain.INTEGER
+        outer_lower, stated_lower = _rounded_lower_bounds(lower, is_integer)
+        outer_upper, stated_upper = (
+            0.0 - ends for ends in _rounded_lower_bounds(-upper, is_integer)
+        )
+        is_exact = (outer_lower == stated_lower).all() and (outer_upper == stated_upper).all()
+        stated = None if is_exact else (stated_lower, stated_upper)
+        return replace(self, lower=outer_lower, upper=outer_upper, stated=stated)
+
+    @property
+    def point_bounds(self) -> tuple[Floats, Floats]:
+        """The lower and the upper bounds as the user gave them, to the nearest double."""
+        return self.stated or (self.lower, self.upper)
+
     @property
     def bounded(self) -> Bools:
         """Which variables have both bounds."""
@@ -61,6 +83,21 @@ class Variables:
     @cached_property
     def positions(self) -> dict[str, int]:
         return {name: position for position, name in enumerate(self.names)}
+
+
+def _rounded_lower_bounds(bounds: Enclosure, is_integer: Bools) -> tuple[Floats, Floats]:
+    """Each bound rounded down, for proofs, and as a point must meet it."""
+    is_rounded = bounds.radius > 0
+    outer = np.where(is_rounded, bounds.lower, bounds.mid)
+    stated = np.where(is_rounded & is_integer, bounds.upper, bounds.mid)
+    outer[is_integer] = np.ceil(outer[is_integer]) + 0.0
+    stated[is_integer] = np.ceil(stated[is_integer]) + 0.0
+    doubtful = np.flatnonzero(is_integer & (outer != stated))
+    if len(doubtful) and (values := exact_values(bounds[doubtful])) is not None:
+        whole = of_fractions([math.ceil(value) for value in values])
+        outer[doubtful] = whole.lower
+        stated[doubtful] = whole.upper
+    return outer, stated
 
 
 def domain_ranges(domains: Ints) -> tuple[Floats, Floats]:
@@ -102,7 +139,11 @@ def _union_of_distinct(tables: tuple[Variables, ...]) -> Variables:
     if len(first_seen) == len(tables[0]):
         return tables[0]
     kept = np.unique(origin)
-    return Variables(tuple(first_seen), domains[kept], lower[kept], upper[kept])
+    stated = None
+    if any(table.stated for table in tables):
+        ends = np.concatenate([table.point_bounds for table in tables], axis=1)
+        stated = ends[0, kept], ends[1, kept]
+    return Variables(tuple(first_seen), domains[kept], lower[kept], upper[kept], stated)
 
 
 @lru_cache(maxsize=16)
