@@ -21,6 +21,7 @@ from momentsos.toolkit import (
 from nnpop.activations import Activation, Relu
 from nnpop.affine import Affine
 from nnpop.network import Network, as_inputs, one_input
+from nnpop.source import Source
 
 SPLITTINGS = ("peaceman-rachford", "forward-backward")
 _TOLERANCE = 1e-13
@@ -35,6 +36,7 @@ class MonDEQ:
     unique; a W without one is refused.
     """
 
+    source: Source = Source()
     notes: tuple[str, ...] = ()
 
     def __init__(self, W: Any, U: Any, u: Any, C: Any, c: Any = None) -> None:  # noqa: N803
@@ -187,6 +189,14 @@ class MonDEQ:
 
 
 Model = Network | MonDEQ
+
+
+def normalized(model: Model, mean: Enclosure, std: Enclosure) -> Model:
+    """The model of (x - mean) / std, with a mean and a std for each input. It can be replayed."""
+    scaling = Affine.diagonal(Enclosure.exact(np.ones(len(std.mid))) / std, -mean / std)
+    wrapped = model.with_entry(model.entry.after(scaling))
+    wrapped.source = model.source.after_normalizing(mean.mid, std.mid)
+    return wrapped
 
 
 def require_model(model: object) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Iterable, Sequence, Sized
 from typing import Any
 
@@ -10,8 +11,9 @@ from numpy.typing import ArrayLike
 
 from momentsos import InputError
 from momentsos.toolkit import Floats, Matrix, real_array
-from nnpop.activations import Activation, as_activation
+from nnpop.activations import ACTIVATIONS, Activation, as_activation
 from nnpop.affine import Affine
+from nnpop.source import FinalStep, Source
 
 
 def as_inputs(inputs: ArrayLike, size: int) -> Floats:
@@ -39,13 +41,8 @@ class Network:
     layers: list[Affine]
     activations: list[Activation]
     """One between each two layers."""
-    notes: tuple[str, ...] = ()
-    """How this function differs from the model that it was read from."""
-    drops_last_step: bool = False
-    """Whether that model also has a softmax or clips its inputs."""
-    replay: Callable[[Floats], Floats] | None = None
-    """Runs that model on one input, in its own precision."""
-    input_type: type = np.float64
+    source: Source
+    """What is known of the model that it was read from."""
 
     def __init__(
         self,
@@ -78,9 +75,10 @@ class Network:
             self.layers.append(layer)
         if len(self.activations) == count:
             self.layers.append(Affine.identity(self.layers[-1].shape[0]))
+        self.source = Source(self._final_step())
 
     @staticmethod
-    def of(inputs: int, steps: Iterable[Affine | Activation], notes: Iterable[str] = ()) -> Network:
+    def of(inputs: int, steps: Iterable[Affine | Activation]) -> Network:
         """From steps in any order. Affine ones in a row are folded, with rounding enclosed."""
         network = Network.__new__(Network)
         network.layers, network.activations = [], []
@@ -95,8 +93,37 @@ class Network:
             else:
                 pending, width = step.after(pending) if pending else step, step.shape[0]
         network.layers.append(pending or Affine.identity(width))
-        network.notes = tuple(notes)
+        network.source = Source(network._final_step())
         return network
+
+    def _final_step(self) -> FinalStep:
+        """A sigmoid, if each output is one of the last sigmoid's values."""
+        if self.activations[-1:] != [ACTIVATIONS["sigmoid"]]:
+            return FinalStep.NONE
+        weights = self.head.weight.mid
+        is_selection = (np.diff(weights.indptr) == 1).all() and (weights.data == 1).all()
+        is_plain = is_selection and not self.head.bias.mid.any()
+        return FinalStep.SIGMOID if is_plain else FinalStep.NONE
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """How this function differs from the model that it was read from."""
+        return self.source.notes
+
+    @property
+    def drops_last_step(self) -> bool:
+        """Whether the model has a final step, such as a softmax, that is left out here."""
+        return self.source.is_left_out
+
+    @property
+    def replay(self) -> Callable[[Floats], Floats] | None:
+        """Runs the model itself, in its own precision, if it is at hand."""
+        return self.source.replay if self.source.can_replay else None
+
+    @property
+    def input_type(self) -> type:
+        """The float type of the model's input."""
+        return self.source.dtype
 
     @property
     def weights(self) -> list[Matrix]:
@@ -123,14 +150,17 @@ class Network:
 
     def with_head(self, head: Affine) -> Network:
         """This network with another last layer."""
-        network = Network.of(head.shape[1], [head], self.notes)
-        network.layers, network.activations = [*self.layers[:-1], head], self.activations
+        network = copy.copy(self)
+        network.layers = [*self.layers[:-1], head]
+        if head is not self.head:
+            network.source = self.source.without_replay()
         return network
 
     def with_entry(self, entry: Affine) -> Network:
         """This network with another first layer."""
-        network = self.with_head(self.head)
-        network.layers[0] = entry
+        network = copy.copy(self)
+        network.layers = [entry, *self.layers[1:]]
+        network.source = self.source.without_replay()
         return network
 
     @property

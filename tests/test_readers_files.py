@@ -193,7 +193,7 @@ def test_a_v73_file_says_how_to_save_it(write):
 def test_nnet_files_fold_their_normalisation(write, text):
     network = load(write("n.nnet", text))
     assert network(POINT) == pytest.approx(3 * expected((POINT - [1, 0.25]) / [2, 0.5]) + 10)
-    assert "not clipped" in network.notes[0]
+    assert network([-70, 4]) == pytest.approx(3 * expected(np.array([-35.5, 1.5])) + 10)
 
 
 @pytest.mark.parametrize(
@@ -229,7 +229,9 @@ def test_public_nnet_files_agree_with_their_onnx_twins(data, text, twin):
     points = np.random.default_rng(0).uniform(size=(20, network.sizes[0]))
     if network.sizes[0] == 5:
         points *= [60000, 3, 3, 1200, 1200]
-    assert network(points) == pytest.approx(other(points), rel=1e-3, abs=1e-3)
+    # The twin does not clip, and the least speed is 100.
+    clipped = points.clip(min=[0, 0, 0, 100, 0]) if network.sizes[0] == 5 else points
+    assert network(points) == pytest.approx(other(clipped), rel=1e-3, abs=1e-3)
 
 
 def test_public_mat_and_mondeq_files(data):

@@ -76,7 +76,7 @@ def test_a_replay_rounds_as_the_model_does(tmp_path, kind):
     assert pickle.loads(pickle.dumps(network.replay))(np.array([1.0])) == [2]
 
 
-def test_an_nnet_file_drops_its_clipping(write):
+def test_an_nnet_file_drops_nothing_and_has_no_replay(write):
     network = load(write("n.nnet", "1,1,1,1\n1,1\n0\n-1\n1\n0,0\n1,1\n2\n0\n"))
-    assert network.drops_last_step
+    assert not network.drops_last_step
     assert network.replay is None

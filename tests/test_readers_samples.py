@@ -37,10 +37,9 @@ def test_samples_are_read_as_they_are_usually_saved(tmp_path, arrays):
         ({"x": X[:0], "y": Y[:0]}, "no samples"),
         ({"x": X * np.nan, "y": Y}, "NaN"),
         ({"x": X, "y": Y / 2}, "entry 2 is 0.5"),
-        ({"x": X, "y": Y - 1}, "entry 1 is -1"),
         ({"x": X, "y": np.full((3, 2), 0.5)}, "not one-hot"),
         ({"x": X, "y": X}, "a vector, a column"),
-        ({"x": X, "y": ["a", "b", "c"]}, "real numbers"),
+        ({"x": X, "y": ["a", "", "c"]}, "entry 1 of y is empty"),
         ({"x": PICKLED, "y": Y}, "numeric arrays"),
     ],
 )
@@ -52,7 +51,7 @@ def test_bad_samples_are_refused(tmp_path, arrays, message):
 
 def test_other_files_and_large_arrays_are_refused(tmp_path, write, monkeypatch):
     with pytest.raises(ms.InputError, match=r"not an \.npz"):
-        read_samples(write("data.csv", "1,2\n"))
+        read_samples(write("data.dat", "1,2\n"))
     np.savez(tmp_path / "data.npz", x=X, y=Y)
     monkeypatch.setattr("nnpop.readers.samples.MAX_WEIGHTS", 11)
     with pytest.raises(ms.TooLargeError, match="12 values"):

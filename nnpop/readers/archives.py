@@ -1,4 +1,4 @@
-"""The arrays of an `.npz` file, within limits and with nothing unpickled."""
+"""The arrays of `.npz` and `.npy` files, within limits and with nothing unpickled."""
 
 import math
 import zipfile
@@ -32,6 +32,12 @@ def read_arrays(
             with archive.open(members[name]) as stream:
                 arrays[name] = _array(stream, require_count)
     return arrays
+
+
+def read_array(file: Path, require_count: Callable[[int], None]) -> Any:
+    """The array of an `.npy` file. `require_count` sees its size before it is read."""
+    with file.open("rb") as stream, failing_as("not an .npy file of numbers or strings"):
+        return _array(stream, require_count)
 
 
 def _array(stream: IO[bytes], require_count: Callable[[int], None]) -> Any:

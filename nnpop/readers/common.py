@@ -5,7 +5,6 @@ from contextlib import contextmanager
 
 from momentsos import InputError, TooLargeError
 
-LOGITS_NOTE = "The final {} is left out, so results are for the logits."
 MAX_WIDTH = 5_000_000
 MAX_UNPACKED_BYTES = 2**31
 

@@ -7,12 +7,18 @@ from pathlib import Path
 import numpy as np
 
 from momentsos import InputError
-from momentsos.toolkit import Enclosure, Floats, complaint, content_lines, leading_numbers
+from momentsos.toolkit import (
+    Enclosure,
+    Floats,
+    complaint,
+    content_lines,
+    leading_numbers,
+    real_array,
+)
 from nnpop.activations import Activation
 from nnpop.affine import Affine, require_weight_count
 from nnpop.network import Network
-
-_CLIPPING_NOTE = "Inputs are not clipped to the minima and maxima that the .nnet file lists."
+from nnpop.readers.clipping import clipping_steps
 
 _Line = tuple[int, str]
 
@@ -22,25 +28,28 @@ def read_nnet(file: Path, activation: Activation) -> Network:
     lines = dropwhile(lambda line: not leading_numbers(line), content)
     sizes = _sizes(lines)
     _numbers(lines, 1, "the unused flag")
-    for what in "the input minima", "the input maxima":
-        # These may be infinite, and are not used.
-        if len((line := _next(lines, what))[1].split()) != sizes[0]:
-            raise _wrong_count(line, sizes[0], what)
-    means = _numbers(lines, sizes[0] + 1, "the means of each input and of the outputs")
-    ranges = _numbers(lines, sizes[0] + 1, "the ranges of each input and of the outputs")
-    if not ranges.all():
+    lower = _decimals(lines, sizes[0], "the input minima", allow_infinite=True)
+    upper = _decimals(lines, sizes[0], "the input maxima", allow_infinite=True)
+    is_empty = (lower.mid > upper.mid) | (lower.mid == np.inf) | (upper.mid == -np.inf)
+    if is_empty.any():
+        raise InputError(
+            f"no value lies between the minimum and maximum of input {is_empty.argmax()}"
+        )
+    means = _decimals(lines, sizes[0] + 1, "the means of each input and of the outputs")
+    ranges = _decimals(lines, sizes[0] + 1, "the ranges of each input and of the outputs")
+    if not ranges.mid.all():
         raise InputError("a normalisation range is zero")
     steps: list[Affine | Activation] = []
     for number, (inputs, outputs) in enumerate(pairwise(sizes), 1):
         steps += [_layer(lines, number, inputs, outputs), activation]
     if extra := next(lines, None):
         raise complaint(extra, "expected the file to end after the last layer's biases")
-    scale = Enclosure.exact(1.0) / Enclosure.exact(ranges[:-1])
-    before = _scaling(scale, -Enclosure.exact(means[:-1]) * scale)
-    after = _scaling(*(Enclosure.exact(np.full(sizes[-1], row[-1])) for row in (ranges, means)))
-    network = Network.of(sizes[0], [*before, *steps[:-1], *after], [_CLIPPING_NOTE])
-    network.drops_last_step = True
-    return network
+    scale = Enclosure.exact(1.0) / ranges[:-1]
+    before = _scaling(scale, -means[:-1] * scale)
+    of_outputs = np.full(sizes[-1], -1)
+    after = _scaling(ranges[of_outputs], means[of_outputs])
+    clipping = clipping_steps(lower, upper, means.mid[:-1], ranges.mid[:-1])
+    return Network.of(sizes[0], [*clipping, *before, *steps[:-1], *after])
 
 
 def _sizes(lines: Iterator[_Line]) -> list[int]:
@@ -72,6 +81,19 @@ def _counts(lines: Iterator[_Line], count: int, what: str) -> list[int]:
     if (numbers < 1).any() or (numbers % 1).any():
         raise InputError(f"{what} must be positive integers")
     return [int(number) for number in numbers]
+
+
+def _decimals(
+    lines: Iterator[_Line], count: int, what: str, allow_infinite: bool = False
+) -> Enclosure:
+    line = _next(lines, what)
+    try:
+        numbers = np.array(line[1].split(), dtype=float)
+    except ValueError:
+        raise _wrong_count(line, count, what) from None
+    if len(numbers) != count:
+        raise _wrong_count(line, count, what)
+    return Enclosure.exact(real_array(numbers, what, allow_infinite=allow_infinite))
 
 
 def _numbers(lines: Iterator[_Line], count: int, what: str) -> Floats:

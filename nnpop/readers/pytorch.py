@@ -5,6 +5,7 @@ import importlib
 import io
 import warnings
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -48,7 +49,8 @@ def from_torch(module: Any, example_input: Any) -> Network:
                 torch.export.export(module, (example,))
     network = lower(parse(content), doubles)
     _check_agreement(torch, module, example, network)
-    network.notes += (_FROZEN_NOTE,) if was_normalised else ()
+    if was_normalised:
+        network.source = replace(network.source, remarks=(_FROZEN_NOTE,))
     return network
 
 

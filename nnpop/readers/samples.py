@@ -1,31 +1,73 @@
-"""Labelled samples in a NumPy archive."""
+"""Labelled samples: a NumPy archive or array, or a table of text."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from momentsos import InputError, TooLargeError
-from momentsos.toolkit import FilePath, Floats, Ints, reading, real_array
+from momentsos.toolkit import FilePath, Floats, reading, real_array
 from nnpop.affine import MAX_WEIGHTS
-from nnpop.readers.archives import read_arrays
+from nnpop.mondeq import Model, require_model
+from nnpop.readers.archives import NOT_AN_ARCHIVE, read_array, read_arrays
+from nnpop.readers.tables import Table, read_table
+
+Labels = NDArray[Any]
+"""Whole numbers, or strings."""
 
 _SAMPLE_NAMES = "x", "images", "inputs", "data", "features", "x_test", "test_x", "test_images"
 _LABEL_NAMES = "y", "labels", "label", "targets", "target", "y_test", "test_y", "test_labels"
+_LABEL_COLUMNS = "labels", "label", "targets", "target", "class"
+_TABLE_ENDINGS = ".csv", ".tsv", ".txt"
+_ENDS = {"first": 0, "last": -1}
+_HOW_TO_CHOOSE = "give `labels` (--labels): first, last, a column's name, or a file of labels"
 
 
-def read_samples(path: FilePath) -> tuple[Floats, Ints]:
-    """The array `x`, in its own shape with a sample in each row, and the classes `y`."""
+def read_samples(
+    path: FilePath, labels: FilePath | None = None, *, network: Model | None = None
+) -> tuple[Floats, Labels]:
+    """The samples, along the first axis, and their labels, which are whole numbers or strings.
+
+    The file is an `.npz` with the arrays `x` and `y`, or an `.npy` or `.csv` with a sample in each
+    row and its label in one column. `labels` is needed only where the file does not tell: it is
+    "first", "last", a column's name, or a file that holds the labels apart. With the `network`
+    that the samples are for, its size and its classes help to tell.
+    """
+    if network is not None:
+        require_model(network)
     with reading(path) as file:
-        (x_name, x), (y_name, y) = read_arrays(file, _require_count, _chosen).items()
-        samples, labels = real_array(x, x_name), _classes(y, y_name)
+        samples, found = _read(file, labels, network)
         if not samples.ndim or not samples.size:
-            raise InputError(f"{x_name} has shape {samples.shape}, and so holds no samples")
-        if len(samples) != len(labels):
-            raise InputError(
-                f"{x_name} has shape {samples.shape}, but {y_name} has {len(labels)} labels; "
-                "samples go along the first axis"
-            )
-        return samples, labels
+            raise InputError(f"an array of shape {samples.shape} holds no samples")
+    if found is None:
+        assert labels is not None
+        with reading(labels) as file:
+            found = _read_labels(file, len(samples), network)
+    if len(samples) != len(found):
+        raise InputError(
+            f"{path}: the samples have shape {samples.shape}, but {labels or 'y'} has {len(found)} "
+            "labels; samples go along the first axis"
+        )
+    return samples, found
+
+
+def _read(file: Path, labels: Any, network: Model | None) -> tuple[Floats, Labels | None]:
+    """The labels are None if another file has them."""
+    ending = file.suffix.lower()
+    if ending in _TABLE_ENDINGS:
+        return _split_table(read_table(file, _require_count), labels, network)
+    if ending == ".npy":
+        return _split_array(real_array(read_array(file, _require_count), "x"), labels, network)
+    message = NOT_AN_ARCHIVE
+    if ending != ".npz":
+        message = f"the ending is none of .npz, .npy and .csv, and this is {message}"
+    if labels is not None:
+        ((name, x),) = read_arrays(file, _require_count, _samples_only, message).items()
+        return real_array(x, name), None
+    (x_name, x), (y_name, y) = read_arrays(file, _require_count, _both, message).items()
+    return real_array(x, x_name), _as_labels(y, y_name, network)
 
 
 def _require_count(count: int) -> None:
@@ -33,11 +75,15 @@ def _require_count(count: int) -> None:
         raise TooLargeError(f"an array of {count:,} values is past the limit of {MAX_WEIGHTS:,}")
 
 
-def _chosen(names: list[str]) -> list[str]:
+def _both(names: list[str]) -> list[str]:
     plain = [name for name in names if name.lower() in ("x", "y")]
     if {name.lower() for name in plain} == {"x", "y"}:
         names = plain
     return [_only(names, _SAMPLE_NAMES, "samples"), _only(names, _LABEL_NAMES, "labels")]
+
+
+def _samples_only(names: list[str]) -> list[str]:
+    return names if len(names) == 1 else [_only(names, _SAMPLE_NAMES, "samples")]
 
 
 def _only(names: list[str], known: tuple[str, ...], what: str) -> str:
@@ -52,21 +98,144 @@ def _only(names: list[str], known: tuple[str, ...], what: str) -> str:
     return found[0]
 
 
-def _classes(stored: Any, name: str) -> Ints:
-    values = real_array(stored, name)
-    if values.ndim > 2:
-        raise InputError(f"{name} must be a vector, a column or one-hot rows, not {values.shape}")
-    if values.ndim == 2 and values.shape[1] != 1:
-        one_hot = np.isin(values, (0, 1)).all(axis=1) & (values.sum(axis=1) == 1)
-        if not one_hot.all():
-            raise InputError(
-                f"{name} has shape {values.shape}, but its row {one_hot.argmin()} is not one-hot"
-            )
-        return values.nonzero()[1].astype(np.int64)
-    values = values.ravel()
-    if len(wrong := np.flatnonzero((values < 0) | (values >= 2**31) | (values % 1 != 0))):
+def _split_array(array: Floats, labels: Any, network: Model | None) -> tuple[Floats, Labels | None]:
+    if labels is not None and labels not in _ENDS:
+        return array, None
+    if array.ndim != 2 or not array.size:
         raise InputError(
-            f"{name} must hold class numbers 0, 1, 2, ..., but entry {wrong[0]} is "
-            f"{values[wrong[0]]}"
+            f"an array of shape {array.shape} has no column of labels; give a file of them as "
+            "`labels` (--labels), or save both with numpy.savez(path, x=..., y=...)"
+        )
+    _require_label_column(array.shape[1], network)
+    if labels is None:
+        column = _likely_column({end: array[:, end] for end in (0, array.shape[1] - 1)}, network)
+    else:
+        column = _ENDS[labels]
+    return np.delete(array, column, axis=1), _as_labels(array[:, column], "the labels", network)
+
+
+def _split_table(table: Table, labels: Any, network: Model | None) -> tuple[Floats, Labels | None]:
+    columns, names = list(range(table.width)), table.names or []
+    if labels in names:
+        column = names.index(labels)
+    elif labels in _ENDS:
+        column = columns[_ENDS[labels]]
+    elif labels is not None:
+        if not Path(labels).exists():
+            raise InputError(f"the labels {str(labels)!r} are neither a column nor a file")
+        return table.numbers(columns), None
+    else:
+        _require_label_column(table.width, network)
+        column = _label_column(table, network)
+    del columns[column]
+    return table.numbers(columns), _as_labels(table.texts(column), "the labels", network)
+
+
+def _require_label_column(width: int, network: Model | None) -> None:
+    if network is None or width == network.sizes[0] + 1:
+        return
+    inputs = network.sizes[0]
+    if width == inputs:
+        raise InputError(
+            f"the {width} columns are the network's inputs, and leave none for the labels; add "
+            "one, or give a file of them as `labels` (--labels)"
+        )
+    raise InputError(f"expected {inputs} inputs and a label in each row, found {width} columns")
+
+
+def _label_column(table: Table, network: Model | None) -> int:
+    names = [name.lower() for name in table.names or []]
+    named = [column for column, name in enumerate(names) if name in _LABEL_COLUMNS]
+    if len(named) > 1:
+        choices = " or ".join(names[column] for column in named)
+        raise InputError(f"the labels could be {choices}; {_HOW_TO_CHOOSE}")
+    if named:
+        return named[0]
+    # Beside a column x, one named y may be a coordinate.
+    if names.count("y") == 1 and "x" not in names:
+        return names.index("y")
+    words = [column for column in table.text_columns() if _are_words(table.texts(column))]
+    if len(words) == 1:
+        return words[0]
+    return _likely_column({end: table.texts(end) for end in (0, table.width - 1)}, network)
+
+
+def _are_words(cells: Sequence[str]) -> bool:
+    return all(_as_number(cell) is None for cell in cells)
+
+
+def _likely_column(ends: dict[int, Any], network: Model | None) -> int:
+    """Of the first and the last, the one that can hold the labels."""
+    possible, complaints = {}, []
+    for (column, cells), end in zip(ends.items(), _ENDS, strict=False):
+        try:
+            labels = _as_labels(cells, "it", network)
+            if network is not None:
+                network.source.class_numbers(labels, network.sizes[-1])
+            possible[column] = len(np.unique(labels))
+        except InputError as error:
+            complaints.append(f"not the {end} column, as {error}")
+    if not possible:
+        raise InputError(f"found no labels: {'; and '.join(complaints)}")
+    # An image's corner is often the same in every sample, while the labels take every class.
+    classes = np.inf if network is None else max(network.sizes[-1], 3)
+    if len(possible) == 1 or sorted(possible.values()) == [1, classes]:
+        return max(possible, key=possible.__getitem__)
+    raise InputError(f"the labels could be in the first or the last column; {_HOW_TO_CHOOSE}")
+
+
+def _read_labels(file: Path, count: int, network: Model | None) -> Labels:
+    if file.suffix.lower() not in _TABLE_ENDINGS:
+        return _as_labels(read_array(file, _require_count), "the labels", network)
+    table = read_table(file, _require_count)
+    if table.width > 1:
+        return _as_labels(table.numbers(range(table.width)), "the labels", network)
+    cells = table.texts(0)
+    # Only the count tells a header from a label: pandas names a lone column 0.
+    has_header = table.names is None and len(cells) == count + 1 and cells[0] not in cells[1:]
+    return _as_labels(cells[1:] if has_header else cells, "the labels", network)
+
+
+def _as_labels(stored: Any, name: str, network: Model | None) -> Labels:
+    array = np.asarray(stored)
+    if array.ndim > 2:
+        raise InputError(f"{name} must be a vector, a column or one-hot rows, not {array.shape}")
+    if array.ndim == 2 and array.shape[1] != 1:
+        return _from_one_hot(real_array(array, name), name, network)
+    if array.dtype.kind in "SU":
+        texts = [text.decode() if isinstance(text, bytes) else text for text in array.ravel()]
+        if "" in texts:
+            raise InputError(f"entry {texts.index('')} of {name} is empty")
+        classes = network.source.classes if network else None
+        numbers = [_as_number(text) for text in texts]
+        if None in numbers or (classes and set(texts) <= set(classes)):
+            return np.array(texts)
+        array = np.array(numbers)
+    values = real_array(array, name).ravel()
+    if len(wrong := np.flatnonzero((np.abs(values) >= 2**53) | (values % 1 != 0))):
+        raise InputError(
+            f"{name} must hold whole numbers or names, but entry {wrong[0]} is {values[wrong[0]]}"
         )
     return values.astype(np.int64)
+
+
+def _as_number(text: str) -> float | None:
+    try:
+        return float({"true": "1", "false": "0"}.get(text.lower(), text))
+    except ValueError:
+        return None
+
+
+def _from_one_hot(rows: Floats, name: str, network: Model | None) -> Labels:
+    is_one_hot = np.isin(rows, (0, 1)).all(axis=1) & (rows.sum(axis=1) == 1)
+    if not is_one_hot.all():
+        raise InputError(
+            f"{name} has shape {rows.shape}, but its row {is_one_hot.argmin()} is not one-hot"
+        )
+    positions = rows.nonzero()[1].astype(np.int64)
+    if network is None or network.source.classes is None:
+        return positions
+    classes = np.array(network.source.classes)
+    if len(classes) != rows.shape[1]:
+        raise InputError(f"{name} has {rows.shape[1]} columns for {len(classes)} classes")
+    return classes[positions]

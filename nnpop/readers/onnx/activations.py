@@ -7,6 +7,7 @@ import numpy as np
 from momentsos import InputError
 from nnpop.activations import ACTIVATIONS, Activation, Relu
 from nnpop.readers.onnx.values import Signal, Value, as_reals, as_signal, broadcast, shape_of
+from nnpop.source import FinalStep
 
 _DEFAULT_LEAK = float(np.float32(0.01))
 
@@ -42,8 +43,8 @@ def sigmoid(data: Value) -> Signal:
 
 
 def softmax(data: Value, *, axis: int = -1) -> Signal:
-    return replace(as_signal(data), left_out="softmax")
+    return replace(as_signal(data), left_out=FinalStep.SOFTMAX)
 
 
 def log_softmax(data: Value, *, axis: int = -1) -> Signal:
-    return replace(as_signal(data), left_out="log-softmax")
+    return replace(as_signal(data), left_out=FinalStep.LOG_SOFTMAX)

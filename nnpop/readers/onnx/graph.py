@@ -11,11 +11,12 @@ import onnx
 from momentsos import InputError
 from momentsos.toolkit import Enclosure, real_array
 from nnpop.network import Network
-from nnpop.readers.common import LOGITS_NOTE, failing_as, require_unpacked_size
+from nnpop.readers.common import failing_as, require_unpacked_size
 from nnpop.readers.onnx.constants import FLOAT_TYPES
 from nnpop.readers.onnx.operators import OPERATORS
 from nnpop.readers.onnx.replay import Replay
 from nnpop.readers.onnx.values import Signal, Value, shape_of
+from nnpop.source import Source
 
 _DOMAINS = "", "ai.onnx"
 _OLDEST_OPSET = 7
@@ -39,11 +40,14 @@ def lower(model: onnx.ModelProto, doubles: Sequence[float] = ()) -> Network:
             require_unpacked_size(8 * computed)
     if not isinstance(end := values.get(target.name), Signal):
         raise InputError(f"the output {target.name!r} is not a supported function of the input")
-    notes = [LOGITS_NOTE.format(end.left_out)] if end.left_out else []
-    network = Network.of(start.size, end.steps, notes)
-    network.drops_last_step = bool(end.left_out)
-    network.replay = replay = Replay(model, source, start.shape)
-    network.input_type = replay.input_type
+    network = Network.of(start.size, end.steps)
+    network.source = Source(
+        final_step=end.left_out or network.source.final_step,
+        is_left_out=end.left_out is not None,
+        shape=start.shape,
+        dtype=onnx.helper.tensor_dtype_to_np_dtype(source.type.tensor_type.elem_type).type,
+        runner=Replay(model, source.name),
+    )
     return network
 
 

@@ -13,6 +13,7 @@ from momentsos.toolkit import EnclosedMatrix, Enclosure, Ints
 from nnpop.activations import Activation
 from nnpop.affine import MAX_WEIGHTS, Affine, require_weight_count
 from nnpop.readers.common import require_width
+from nnpop.source import FinalStep
 
 Shape = tuple[int, ...]
 ZERO, ONE = Enclosure.exact(0.0), Enclosure.exact(1.0)
@@ -28,8 +29,8 @@ class Signal:
     shape: Shape
     steps: tuple[Affine | Activation, ...] = ()
     nonnegative: bool = False
-    left_out: str = ""
-    """The name of a softmax that follows the steps."""
+    left_out: FinalStep | None = None
+    """A softmax that follows the steps."""
     weight_count: int = 0
 
     def __post_init__(self) -> None:
