@@ -171,6 +171,22 @@ def test_a_rule_of_ones_own_sees_its_site_and_the_last_moments():
     assert result.value == 12
 
 
+@pytest.mark.parametrize("seed", [0, 1])
+def test_the_heaviest_neighbours_fill_a_subset(seed):
+    graph, sizes = nx.gnp_random_graph(15, 0.5, seed=seed), set()
+
+    def heaviest(site):
+        shared = {other for other, weight in site.weights.items() if weight > 0}
+        assert shared == set(graph[site.anchor])
+        neighbours = sorted(site.weights, key=site.weights.get, reverse=True)
+        subset = {site.anchor, *neighbours[: site.level - 1]}
+        sizes.add(len(subset))
+        return [subset]
+
+    ms.relax(ms.maxcut(graph), level=5, subsets=heaviest)
+    assert sizes == {5}
+
+
 def test_rounds_add_the_subsets_that_the_moments_suggest():
     problem = typed("x*y + y*z + x*z", "0 <= x <= 1", "0 <= y <= 1", "0 <= z <= 1")
 

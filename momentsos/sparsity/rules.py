@@ -48,7 +48,7 @@ def random(site: Site) -> list[list[int]]:
 def weighted(site: Site) -> list[list[int]]:
     """Like `ordered`, with the members ranked by the coefficients they share with the anchor."""
     weights = site.weights
-    ranked = sorted(_others(site), key=lambda other: -weights.get(other, 0.0))
+    ranked = sorted(_others(site), key=lambda other: -weights[other])
     return [[site.anchor, *window] for window in _windows(ranked, site.level - 1, site.depth)]
 
 

@@ -55,7 +55,10 @@ class Site:
 
     @property
     def weights(self) -> dict[int, float]:
-        """By variable: the size of the terms that it shares with the anchor, after scaling."""
+        """By variable: the size of the terms that it shares with the anchor, after scaling.
+
+        The anchor is left out. Every other member of the clique is there, if only with 0.
+        """
         return self._surroundings.weights(self)
 
     @property

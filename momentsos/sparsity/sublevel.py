@@ -148,7 +148,10 @@ class _Surroundings:
     def weights(self, site: Site) -> dict[int, float]:
         matrix = self._shared_weights
         row = slice(*matrix.indptr[site.anchor : site.anchor + 2])
-        return dict(zip(matrix.indices[row].tolist(), matrix.data[row].tolist(), strict=True))
+        shared = zip(matrix.indices[row].tolist(), matrix.data[row].tolist(), strict=True)
+        weights = dict.fromkeys(site.clique, 0.0) | dict(shared)
+        del weights[site.anchor]
+        return weights
 
     @cached_property
     def _shared_weights(self) -> sparse.csr_array:
