@@ -1,3 +1,12 @@
-from momentsos.cli.main import main
+"""Where the `momentsos` command starts."""
 
-main()
+from momentsos.launch import launch
+
+
+def main() -> None:
+    """Run the command with the process's arguments."""
+    launch("momentsos.cli.main")
+
+
+if __name__ == "__main__":
+    main()

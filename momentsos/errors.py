@@ -1,8 +1,14 @@
 """The errors that a user is meant to see."""
 
+_REQUIREMENTS = {"cuda": '"cupy-cuda12x[ctk]"', "dask": '"dask[distributed]"', "plot": "matplotlib"}
+"""What each extra installs. The project is on no index, so its own name must not be asked for."""
+
 
 class InputError(ValueError):
     """The problem, file or option is not acceptable. The message names the cause."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
 
 
 class TooLargeError(InputError):
@@ -14,4 +20,13 @@ class OutputWarning(UserWarning):
 
 
 def missing_extra(what: str, package: str, extra: str) -> InputError:
-    return InputError(f"{what} needs {package}; install it with: pip install 'momentsos[{extra}]'")
+    """The error for a feature whose optional package is not installed."""
+    command = f"pip install {_REQUIREMENTS[extra]}"
+    return InputError(f"{what} needs {package}; install it with: {command}")
+
+
+def printable(text: str) -> str:
+    """With control characters escaped, so that a name cannot start a line or steer a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(mark if mark.isprintable() else ascii(mark)[1:-1] for mark in text)

@@ -1,8 +1,7 @@
-"""Calling native code: keeping it off standard output, and stopping it on Ctrl-C."""
+"""Keeping native code off standard output."""
 
 import ctypes
 import os
-import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -30,17 +29,3 @@ def silenced() -> Iterator[None]:
 
 def _flush_native_buffers() -> None:
     ctypes.CDLL("ucrtbase" if os.name == "nt" else None).fflush(None)
-
-
-@contextmanager
-def deferred_interrupt() -> Iterator[threading.Event]:
-    """Ctrl-C sets the event, for a callback to read. An exception could not cross the solver."""
-    pressed, is_main = threading.Event(), threading.current_thread() is threading.main_thread()
-    if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
-        yield pressed
-        return
-    signal.signal(signal.SIGINT, lambda *_: pressed.set())
-    try:
-        yield pressed
-    finally:
-        signal.signal(signal.SIGINT, signal.default_int_handler)

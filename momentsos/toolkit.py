@@ -1,7 +1,7 @@
 """Public helpers for packages that build on momentsos, as `nnpop` does."""
 
 from momentsos.arrays import Bools, Floats, Ints, real_array
-from momentsos.errors import missing_extra
+from momentsos.errors import missing_extra, printable
 from momentsos.experiments.workers import Workers
 from momentsos.formats.certificate import PROOF, certificate_of, proof_record
 from momentsos.formats.container import read_container, write_container
@@ -15,7 +15,14 @@ from momentsos.formats.output import (
     writing,
     writing_bytes,
 )
-from momentsos.formats.text import FilePath, complaint, content_lines, leading_numbers, reading
+from momentsos.formats.text import (
+    FilePath,
+    complaint,
+    content_lines,
+    format_ending,
+    leading_numbers,
+    reading,
+)
 from momentsos.linalg.norms import (
     compressed,
     largest_eigenvalue_above,
@@ -65,12 +72,14 @@ __all__ = [
     "fingerprint",
     "first_difference",
     "format_bound",
+    "format_ending",
     "gamma",
     "largest_eigenvalue_above",
     "leading_numbers",
     "missing_extra",
     "of_decimals",
     "one_thread_pool",
+    "printable",
     "product",
     "proof_record",
     "quickest_form",

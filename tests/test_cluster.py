@@ -66,5 +66,5 @@ def test_samples_and_cells_run_on_the_cluster(cluster):
 
 def test_a_missing_dask_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(ms.InputError, match=r"pip install 'momentsos\[dask\]'"):
+    with pytest.raises(ms.InputError, match=r'pip install "dask\[distributed\]"'):
         ms.sweep(nx.path_graph(3), scheduler="tcp://127.0.0.1:1")

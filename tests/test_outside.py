@@ -10,6 +10,7 @@ import time
 from dataclasses import replace
 from functools import cache
 from importlib import import_module
+from unittest.mock import Mock
 
 import networkx as nx
 import numpy as np
@@ -24,6 +25,7 @@ from truth import dense_blocks
 import momentsos as ms
 import nnpop
 from momentsos import sdp
+from momentsos.linalg.threads import thread_count
 from momentsos.sdp.expansion import expanded, expanded_entries
 from momentsos.sdp.outside import packed
 from momentsos.sdp.outside.catalogue import OUTSIDE
@@ -47,10 +49,20 @@ def solver(request, monkeypatch):
     name = request.param.removesuffix("-unlicensed")
     adapter_of(name)
     if request.param == "mosek-unlicensed":
-        monkeypatch.setattr("mosek.Task.optimize", mosek_stand_in().optimize)
-    elif name == "mosek" and not mosek_stand_in().has_licence():
+        tasks = []
+
+        def optimize(task):
+            tasks.append(task)
+            return mosek_stand_in().optimize(task)
+
+        monkeypatch.setattr("mosek.Task.optimize", optimize)
+        yield name
+        # An empty row is a ray by itself, which no solver is asked for.
+        assert bool(tasks) == ("empty row" not in request.node.name)
+        return
+    if name == "mosek" and not mosek_stand_in().has_licence():
         pytest.skip("MOSEK has no licence")
-    return name
+    yield name
 
 
 def group_of(size, count, entries):
@@ -215,11 +227,15 @@ CORRUPTIONS = {
 def test_a_corrupted_answer_gives_no_wrong_bound(name, order, monkeypatch):
     adapter, rng = adapter_of("clarabel"), np.random.default_rng(0)
     solve = adapter.solve
-    monkeypatch.setattr(adapter, "solve", lambda *given: CORRUPTIONS[name](solve(*given), rng))
+    corrupted = Mock(side_effect=lambda *given: CORRUPTIONS[name](solve(*given), rng))
+    monkeypatch.setattr(adapter, "solve", corrupted)
     result = ms.solve(ms.minimize(x * y, subject_to=[DISC]), order=order, solver="clarabel")
+    corrupted.assert_called()
     assert result.status in ("optimal", "bounded", "estimate")
     assert result.bound is None or result.bound <= -0.5
     is_intact = name.startswith("false")
+    if is_intact:
+        assert result.bound == pytest.approx(-0.5, abs=1e-5)
     assert sdp.solve(planted(0)[0], "clarabel").status == ("optimal" if is_intact else "inaccurate")
 
 
@@ -228,8 +244,12 @@ def test_a_corrupted_answer_gives_no_wrong_bound(name, order, monkeypatch):
 def test_a_false_ray_that_gets_past_the_measurement_proves_nothing(status, order, monkeypatch):
     adapter_of("clarabel")
     verdict = packed.PRIMAL_INFEASIBLE._replace(status=sdp.SolverStatus(status))
-    monkeypatch.setattr("momentsos.sdp.outside.solver._Measured.verdict", lambda *_: verdict)
-    result = ms.solve(ms.minimize(x * y, subject_to=[DISC]), order=order, solver="clarabel")
+    problem = ms.minimize(x * y, subject_to=[DISC])
+    assert ms.solve(problem, order=order, solver="clarabel").bound == pytest.approx(-0.5, abs=1e-5)
+    false_ray = Mock(return_value=verdict)
+    monkeypatch.setattr("momentsos.sdp.outside.solver._Measured.verdict", false_ray)
+    result = ms.solve(problem, order=order, solver="clarabel")
+    false_ray.assert_called()
     assert result.status != "infeasible"
     assert result.bound is None or result.bound <= -0.5
 
@@ -274,7 +294,8 @@ def test_sdpa_is_stopped_at_the_deadline_and_survives_a_crash():
     adapter = adapter_of("sdpa")
     limit = sdp.Settings(deadline=time.monotonic() + 0.2)
     assert sdp.solve(unit_diagonal(0, 400), "sdpa", limit).stopped == "time limit"
-    adapter._worker().submit(os._exit, 0)
+    with adapter._WORKERS.borrowed(1, thread_count()) as worker:
+        worker.submit(os._exit, 0)
     assert sdp.solve(case_16(4)[0], "sdpa").stopped == "stalled"
     assert sdp.solve(case_16(4)[0], "sdpa").status == "optimal"
 
@@ -321,10 +342,10 @@ def test_a_missing_licence_is_named():
 
 
 @pytest.mark.parametrize("name", OUTSIDE)
-def test_a_missing_package_names_its_extra(name, monkeypatch):
+def test_a_missing_package_is_named(name, monkeypatch):
     monkeypatch.setitem(sys.modules, OUTSIDE[name].module, None)
-    extra = "mosek" if name == "mosek" else "solvers"
-    with pytest.raises(ms.InputError, match=rf"pip install 'momentsos\[{extra}\]'"):
+    package = "sdpa-python" if name == "sdpa" else name
+    with pytest.raises(ms.InputError, match=f"pip install {package}$"):
         ms.solve(ms.minimize(x**2), solver=name)
 
 

@@ -2,7 +2,6 @@
 
 from momentsos.cli.checking import arithmetic_option, certificate_option
 from momentsos.cli.common import (
-    CommandGroup,
     choice,
     combined,
     hierarchy_options,
@@ -11,6 +10,7 @@ from momentsos.cli.common import (
     solver_options,
     worker_options,
 )
+from momentsos.cli.group import CommandGroup
 from momentsos.cli.progress import progress_line
 from momentsos.cli.sweeping import listed, run_and_report, sweep_options
 

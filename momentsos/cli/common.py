@@ -1,73 +1,18 @@
-"""Options, output and error handling that all commands share."""
+"""Options and output that all commands share."""
 
-import atexit
-import functools
-import gc
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import click
 
+from momentsos.cli.terminal import printable_lines, remark
 from momentsos.driver.options import SUBSETS, Options
 from momentsos.errors import InputError
-from momentsos.formats.output import failed_writes, require_distinct
 from momentsos.linalg.devices import DEVICES
 from momentsos.sdp import SOLVERS
-from momentsos.stages import timing
 
 Command = TypeVar("Command", bound=Callable[..., Any])
-_OUTPUTS = ("certificate", "output", "plot", "result")
-"""In any command, the options that name a file to write."""
-
-
-class _Refusal(click.ClickException):
-    exit_code = 2
-
-
-class CommandGroup(click.Group):
-    """Turns bad input into one message and exit status 2."""
-
-    def main(self, *args: Any, **kwargs: Any) -> Any:
-        # Collecting Numba's objects on the way out would take a third of a short command's time.
-        atexit.register(gc.freeze)
-        return super().main(*args, **kwargs)
-
-    def add_command(self, cmd: click.Command, name: str | None = None) -> None:
-        if cmd.callback is not None:
-            cmd.callback = _guarding_inputs(cmd.callback)
-        super().add_command(cmd, name)
-
-    def invoke(self, ctx: click.Context) -> None:
-        try:
-            with timing() as ctx.obj, failed_writes() as failures:
-                super().invoke(ctx)
-        except InputError as error:
-            raise _Refusal(str(error)) from None
-        except MemoryError:
-            raise _Refusal("out of memory; try a smaller problem or --memory-limit") from None
-        if failures:
-            raise _Refusal(" ".join(failures))
-
-
-def _guarding_inputs(callback: Callable[..., Any]) -> Callable[..., Any]:
-    """Refuse an output that any other argument names too, before anything is read or written."""
-
-    @functools.wraps(callback)
-    def guarded(**arguments: Any) -> Any:
-        for name in _OUTPUTS:
-            if isinstance(output := arguments.get(name), str):
-                require_distinct(output, _file_names(arguments, without=name))
-        return callback(**arguments)
-
-    return guarded
-
-
-def _file_names(arguments: dict[str, Any], without: str) -> Iterator[object]:
-    for parameter in click.get_current_context().command.params:
-        if parameter.name != without and not isinstance(parameter.type, click.Choice):
-            given = arguments.get(parameter.name or "")
-            yield from given if isinstance(given, tuple) else [given]
 
 
 def choice(names: Sequence[str]) -> click.Choice[str]:
@@ -107,5 +52,17 @@ worker_options = combined(
 
 
 def report(summary: object, fields: dict[str, Any], as_json: bool) -> None:
+    """Print a command's answer: the summary, or the fields and the stages' times as JSON."""
     fields = fields | {"stages": click.get_current_context().obj.seconds}
-    click.echo(json.dumps(fields, allow_nan=False) if as_json else str(summary))
+    print_answer(summary, fields, as_json)
+
+
+def print_answer(summary: object, fields: dict[str, Any], as_json: bool) -> None:
+    text = json.dumps(fields, allow_nan=False) if as_json else printable_lines(str(summary))
+    try:
+        click.echo(text)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        remark(text)
+        raise InputError(f"standard output: {error.strerror or error}") from None

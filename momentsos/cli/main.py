@@ -1,6 +1,5 @@
 """The subcommands of `momentsos`."""
 
-import json
 from typing import Any
 
 import click
@@ -8,18 +7,19 @@ import click
 from momentsos import driver, formats
 from momentsos.cli.checking import certificate_option, check
 from momentsos.cli.common import (
-    CommandGroup,
     choice,
     combined,
     hierarchy_options,
     json_option,
+    print_answer,
     report,
     solver_options,
 )
+from momentsos.cli.group import CommandGroup
 from momentsos.cli.progress import progress_line
 from momentsos.cli.sweeping import sweep
 from momentsos.driver.options import CLOSURES, SPARSITIES
-from momentsos.errors import InputError
+from momentsos.errors import InputError, printable
 from momentsos.model import graphs
 from momentsos.model.problem import Problem, Sense
 from momentsos.model.result import Result
@@ -137,7 +137,7 @@ def export(
     problem = graphs.maxcut(formats.read_graph(file)) if is_graph else formats.read(file)
     if output.lower().endswith(".json"):
         formats.write(problem, output, allow_rounding=allow_rounding)
-        click.echo(json.dumps({"file": output}) if as_json else f"wrote {output}")
+        print_answer(f"wrote {printable(output)}", {"file": output}, as_json)
         return
     relaxation = driver.relax(problem, **options)
     sign = problem.sense.sign * (1 if isinstance(relaxation.form, MomentForm) else -1)
@@ -145,7 +145,7 @@ def export(
     meaning = f"relaxation's value = {sign:g} * (this program's value) {shift:+}"
     formats.write_sdpa(relaxation.program, output, meaning)
     fields = {"file": output, "sign": sign, "shift": shift}
-    click.echo(json.dumps(fields) if as_json else f"wrote {output}\n{meaning}")
+    print_answer(f"wrote {printable(output)}\n{meaning}", fields, as_json)
 
 
 def _solved(problem: Problem, options: dict[str, Any]) -> Result:

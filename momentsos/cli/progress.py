@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+from momentsos.cli.terminal import remark
+from momentsos.errors import printable
 from momentsos.model.result import Progress, relative_gap
 from momentsos.model.summary import format_bound
 
@@ -13,7 +15,7 @@ _SECONDS_BETWEEN_LOG_LINES = 5.0
 
 
 def describe(progress: Progress) -> str:
-    parts = [progress.stage]
+    parts = [printable(progress.stage)]
     if progress.bound is not None:
         parts.append(f"bound {format_bound(progress.bound, progress.sense)}")
     if progress.value is not None:
@@ -35,7 +37,7 @@ def progress_line() -> Iterator[Callable[[Progress], None]]:
             if not sys.stderr.isatty():
                 if progress.seconds >= logged + _SECONDS_BETWEEN_LOG_LINES:
                     logged = progress.seconds
-                    print(describe(progress), file=sys.stderr, flush=True)
+                    remark(describe(progress))
             elif status is not None:
                 status.update(describe(progress))
             elif progress.seconds >= _QUIET_SECONDS:

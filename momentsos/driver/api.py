@@ -16,6 +16,7 @@ from momentsos.driver.run import Run
 from momentsos.formats.certificate import write_certificate
 from momentsos.formats.output import require_writable, try_writing
 from momentsos.formats.text import FilePath
+from momentsos.interrupts import safe_interrupts
 from momentsos.linalg.threads import one_thread_pool
 from momentsos.model.problem import Problem
 from momentsos.model.result import Result
@@ -42,7 +43,7 @@ def solve(problem: Problem, *, certificate: FilePath | None = None, **options: A
 
 def _solved(problem: Problem, options: dict[str, Any]) -> Result:
     # Overflow shows as a proof that fails or a point that is refused, so it needs no warning.
-    with one_thread_pool(), np.errstate(all="ignore"), timing() as watch:
+    with safe_interrupts(), one_thread_pool(), np.errstate(all="ignore"), timing() as watch:
         result = Run(problem, Options.of(options)).finish(_follow_options)
         return replace(result, stages=watch.seconds)
 

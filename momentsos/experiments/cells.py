@@ -16,8 +16,9 @@ import psutil
 
 from momentsos.driver import solve
 from momentsos.errors import InputError, TooLargeError
-from momentsos.experiments.isolation import Children, CrashError
+from momentsos.experiments.isolation import Children
 from momentsos.model.graphs import maxcut
+from momentsos.processes import CrashError
 from momentsos.stages import timing
 
 Record = dict[str, Any]

@@ -1,33 +1,23 @@
 """Running a function in a child process, so that its crash or overrun harms nothing else."""
 
-import multiprocessing
-import os
-import signal
-import threading
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
-from multiprocessing.util import Finalize
-from typing import Any, TypeVar
+from typing import TypeVar
 
-import psutil
-
-from momentsos.experiments.workers import worker_environment
+from momentsos.processes import CrashError, ThreadPools
 
 Value = TypeVar("Value")
 
 _IDLE_SECONDS = 30
 
 
-class CrashError(Exception):
-    """The child ended without an answer."""
-
-
 class Children:
-    """A child for each calling thread. It is kept for the next call, as starting takes a second."""
+    """A child for each calling thread."""
 
     def __init__(self, threads: int) -> None:
-        self._threads, self._pools = threads, dict[int, Any]()
+        self._threads = threads
+        self._pools = ThreadPools(_IDLE_SECONDS)
+        self._has_ended = False
 
     def __reduce__(self) -> tuple[Callable[[], "Children"], tuple[()]]:
         """Another process has its own."""
@@ -40,51 +30,18 @@ class Children:
 
         Raises TimeoutError or CrashError, and the next call then gets a new child.
         """
-        import loky  # only sweeps pay for the import
-
-        if (caller := threading.get_ident()) not in self._pools:
-            # A worker of Dask is a daemon, which may have no children. Ours end with their parent.
-            multiprocessing.current_process().daemon = False
-            self._pools[caller] = loky.ProcessPoolExecutor(
-                1,
-                timeout=_IDLE_SECONDS,
-                initializer=_follow_parent,
-                initargs=(os.getpid(),),
-                env=worker_environment(self._threads),
-            )
-        pool = self._pools[caller]
-        try:
-            pool.submit(prepare).result()
-            value: Value = pool.submit(function).result(seconds)
-        except (TimeoutError, loky.BrokenProcessPool) as error:
-            self._pools.pop(caller, pool).shutdown(kill_workers=True)
-            if isinstance(error, TimeoutError):
-                raise
-            raise CrashError(str(error)) from None
-        return value
+        with self._pools.borrowed(1, self._threads) as child:
+            if self._has_ended:
+                raise CrashError("the sweep has ended")
+            child.call(prepare)
+            return child.call(function, seconds)
 
     def end(self) -> None:
-        for caller in list(self._pools):
-            with suppress(KeyError):
-                self._pools.pop(caller).shutdown(kill_workers=True)
+        """Kill the children, and start no more."""
+        self._has_ended = True
+        self._pools.end()
 
 
 @cache
 def _of_this_process() -> Children:
-    children = Children(1)
-    # A worker process that exits waits for its children.
-    Finalize(children, children.end, exitpriority=100)
-    return children
-
-
-def _follow_parent(parent: int) -> None:
-    """Ctrl-C is the parent's business; a cell that it cut short would pass for a result."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-    def watch() -> None:
-        process, never = psutil.Process(), threading.Event()
-        while process.ppid() == parent and psutil.pid_exists(parent):
-            never.wait(0.3)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
+    return Children(1)

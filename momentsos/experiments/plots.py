@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from typing import Any
 
-from momentsos.errors import missing_extra
+from momentsos.errors import missing_extra, printable
 from momentsos.experiments.cells import Record
 
 _MOST_PANELS, _MOST_IN_LEGEND, _PANELS_ACROSS = 12, 16, 3
@@ -29,7 +29,7 @@ def figure(rows: list[Record], kind: str, varied: list[str]) -> Any:
     whole = Figure(figsize=(4.2 * across + 1.8, 3.4 * down), layout="constrained")
     for number, (name, own) in enumerate(list(panels.items())[:count], 1):
         ax = whole.add_subplot(down, across, number)
-        ax.set_title(name, parse_math=False)
+        ax.set_title(printable(name), parse_math=False)
         series = {label: [r for r in own if _label(r, apart) == label] for label in labels}
         _blocks(ax, series) if kind == "blocks" else _bounds(ax, series, kind)
     _legend(whole)
@@ -39,7 +39,7 @@ def figure(rows: list[Record], kind: str, varied: list[str]) -> Any:
 
 
 def _label(row: Record, names: list[str]) -> str:
-    return ", ".join(f"{name} {row[name]}" for name in names) or "bound"
+    return printable(", ".join(f"{name} {row[name]}" for name in names)) or "bound"
 
 
 def _bounds(ax: Any, series: dict[str, list[Record]], kind: str) -> None:
@@ -67,7 +67,9 @@ def _bounds(ax: Any, series: dict[str, list[Record]], kind: str) -> None:
         ax.xaxis.set_major_formatter("{x:g}")
         ax.xaxis.set_minor_formatter(lambda x, _: f"{x:g}" if f"{x:.0e}"[0] in "25" else "")
     elif not is_numeric:
-        ax.set_xticks(range(len(places)), list(map(str, places)), parse_math=False)
+        ax.set_xticks(
+            range(len(places)), [printable(str(place)) for place in places], parse_math=False
+        )
     elif len(places) <= 10:
         ax.set_xticks(places)
     ax.ticklabel_format(axis="y", useOffset=False)

@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from momentsos.errors import InputError
+from momentsos.errors import InputError, printable
 from momentsos.model.problem import Sense
 from momentsos.model.summary import format_bound
 
 _LONGEST_FIELD = 32_000
 """A spreadsheet's cell holds no more."""
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
 _LATEX |= {mark: "\\" + mark for mark in "&%$#_{}"}
@@ -90,9 +91,7 @@ class Table:
     ) -> list[list[str]]:
         columns = self._chosen(columns)
         lines = [columns, *([_text(row, name) for name in columns] for row in self.rows)]
-        return [
-            [escape(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)) for text in line] for line in lines
-        ]
+        return [[escape(printable(_CONTROLS.sub(" ", text))) for text in line] for line in lines]
 
 
 def _text(row: dict[str, Any], name: str) -> str:

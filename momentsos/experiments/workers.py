@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 from momentsos.errors import InputError, missing_extra
 from momentsos.linalg.threads import thread_count
+from momentsos.processes import ChildPool, ThreadPools, is_pool_worker
 
 Job = TypeVar("Job")
 Value = TypeVar("Value")
@@ -22,12 +23,7 @@ _WORTH_PROCESSES = 4.0
 _MOST_SUBMITTED = 2000
 _CONNECTING_SECONDS = 10
 _is_in_job: ContextVar[bool] = ContextVar("is_in_job", default=False)
-
-
-def worker_environment(threads: int) -> dict[str, str]:
-    """loky would take the memory of one large SDP for a leak."""
-    names = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
-    return dict.fromkeys(names, str(threads)) | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e12"}
+_PROCESSES = ThreadPools(idle_seconds=10)
 
 
 @dataclass(frozen=True)
@@ -63,7 +59,9 @@ class Workers:
     @property
     def count(self) -> int:
         """Of local processes."""
-        return int(self.given) if isinstance(self.given, Integral) else thread_count()
+        if isinstance(self.given, Integral):
+            return int(self.given)
+        return 1 if is_pool_worker() else thread_count()
 
     @contextmanager
     def executor(self) -> Iterator[Executor]:
@@ -108,16 +106,10 @@ class Workers:
     def _on_processes(
         self, calls: Sequence[Callable[[], Value]], first: int
     ) -> Iterator[tuple[int, Value]]:
-        import loky  # only long runs pay for the import
-
-        environment = worker_environment(max(1, thread_count() // self.count))
-        executor = loky.get_reusable_executor(self.count, env=environment)
-        try:
-            with closing(completed(executor, calls[first:], self.count + 1)) as futures:
-                yield from ((first + number, future.result()) for number, future in futures)
-        except BaseException:
-            executor.shutdown(wait=False, kill_workers=True)
-            raise
+        threads = max(1, thread_count() // self.count)
+        with _PROCESSES.borrowed(self.count, threads) as pool:
+            for number, future in completed(pool, calls[first:], self.count + 1):
+                yield first + number, future.result()
 
 
 def _as_job(function: Callable[[Job], Value], job: Job) -> Value:
@@ -129,7 +121,7 @@ def _as_job(function: Callable[[Job], Value], job: Job) -> Value:
 
 
 def completed(
-    executor: Executor, calls: Sequence[Callable[[], Value]], most: int | None
+    executor: Executor | ChildPool, calls: Sequence[Callable[[], Value]], most: int | None
 ) -> Generator[tuple[int, Future[Value]], None, None]:
     """Each call's position and future, as they finish, with at most so many under way."""
     running: dict[Future[Value], int] = {}
@@ -143,8 +135,9 @@ def completed(
             future = finished.get()
             yield running.pop(future), future
     finally:
-        for future in running:
-            future.cancel()
+        if isinstance(executor, Executor):
+            for future in running:
+                future.cancel()
 
 
 def _call(function: Callable[[], Value]) -> Value:

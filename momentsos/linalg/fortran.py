@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 from llvmlite import binding
-from numba import njit, types
+from numba import types
 from numba.extending import get_cython_function_address
 from numpy.typing import NDArray
+
+from momentsos.linalg.jit import kernel
 
 
 def _routine(library: str, name: str, arguments: int) -> Any:
@@ -30,7 +32,7 @@ def workspace(dtype: Any) -> tuple[NDArray[np.uint8], NDArray[np.int32], NDArray
     return letters, np.zeros(4, dtype=np.int32), np.array([1, -1], dtype=dtype)
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def partial_cholesky(
     front: NDArray[Any],
     pivots: int,

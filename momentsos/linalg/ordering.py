@@ -1,17 +1,17 @@
 """Compiled searches for an elimination order that adds few edges."""
 
 import numpy as np
-from numba import njit
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from momentsos.arrays import Bools, Ints
+from momentsos.linalg.jit import kernel
 
 _EXACT_WORK, _FIRST_EXACT_WORK = 256, 100_000_000
 """Overlapping cliques make the approximate degree too high. It is counted exactly where that takes
 this few visits for one node, or at the start for all nodes."""
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def eliminate(
     starts: Ints, pool: Ints, holder_starts: Ints, holders: Ints, ranks: Ints, external: bool
 ) -> tuple[Ints, Ints, Ints]:
@@ -129,7 +129,7 @@ def eliminate(
     return steps, rest_starts[: step + 1], rests[: rest_starts[step]]
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _weight_beyond(
     cliques: Ints,
     begins: Ints,
@@ -151,14 +151,14 @@ def _weight_beyond(
     return total
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _link(after: Ints, before: Ints, node: int, head: int) -> None:
     after[node], before[node] = after[head], head
     before[after[head]] = node
     after[head] = node
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _with_room(array: Ints, length: int) -> Ints:
     if length <= len(array):
         return array
@@ -168,7 +168,7 @@ def _with_room(array: Ints, length: int) -> Ints:
     return longer
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _same(starts: Ints, ends: Ints, items: Ints, first: int, second: int) -> bool:
     """Whether two ascending lists are equal."""
     length = ends[first] - starts[first]
@@ -178,7 +178,7 @@ def _same(starts: Ints, ends: Ints, items: Ints, first: int, second: int) -> boo
     return bool(same)
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def minimum_fill_ranks(starts: Ints, items: Ints, count: int) -> Ints:
     """The order that always takes a node whose elimination adds the fewest edges."""
     adjacency = np.zeros((count, (count + 63) // 64), np.int64)
@@ -198,7 +198,7 @@ def minimum_fill_ranks(starts: Ints, items: Ints, count: int) -> Ints:
     return ranks
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _join(nodes: Ints, adjacency: Ints, degrees: Ints, fills: Ints, common: Ints) -> None:
     """Make the nodes a clique. fills[v] counts the pairs of neighbours of v with no edge."""
     for u in nodes:
@@ -213,7 +213,7 @@ def _join(nodes: Ints, adjacency: Ints, degrees: Ints, fills: Ints, common: Ints
                     adjacency[a, b >> 6] |= 1 << (b & 63)
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _shared(first: Ints, second: Ints, found: Ints) -> int:
     """List the bits that two rows share, and return their number."""
     count = 0
@@ -226,7 +226,7 @@ def _shared(first: Ints, second: Ints, found: Ints) -> int:
     return count
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def postorder(parents: Ints, is_merged: Bools) -> tuple[Ints, Ints]:
     """The node that each ends up in, and the nodes that stay, each subtree before its root.
 

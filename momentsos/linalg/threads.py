@@ -1,5 +1,6 @@
 """Keeping to one pool of BLAS threads."""
 
+import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
@@ -33,10 +34,17 @@ def one_thread() -> AbstractContextManager[Any]:
 @cache
 def thread_count() -> int:
     """As many as BLAS was started with, so that OMP_NUM_THREADS and its like hold here too."""
-    return max(
-        (library["num_threads"] for library in _controller().select(user_api="blas").info()),
-        default=1,
-    )
+    libraries = _controller().select(user_api="blas").info()
+    if libraries:
+        return max(int(library["num_threads"]) for library in libraries)
+    # Some libraries, such as Apple's Accelerate, cannot be asked.
+    from loky import cpu_count  # it heeds a container's quota and the process's affinity
+
+    for name in ("VECLIB_MAXIMUM_THREADS", "OMP_NUM_THREADS"):
+        limit = os.environ.get(name, "").partition(",")[0].strip()
+        if limit.isdecimal() and int(limit) > 0:
+            return min(int(limit), int(cpu_count()))
+    return int(cpu_count())
 
 
 def in_threads(function: Callable[[int], Value], count: int) -> list[Value]:

@@ -3,10 +3,10 @@
 import time
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 
 from momentsos.arrays import Floats, Ints, sum_by
+from momentsos.linalg.jit import kernel
 from momentsos.sets import Sets
 
 _VISITS = 40_000_000
@@ -79,7 +79,7 @@ class Annealer:
         self.best = best
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@kernel(fastmath=True)
 def _metropolis(
     starts: Ints,
     columns: Ints,

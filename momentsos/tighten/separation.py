@@ -3,12 +3,12 @@
 import heapq
 
 import numpy as np
-from numba import njit
 
 from momentsos.arrays import Floats, Ints
+from momentsos.linalg.jit import kernel
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@kernel(fastmath=True)
 def odd_cliques(gram: Floats, nodes: Ints, signs: Ints, held: int) -> Floats:
     """Lower b' X b for each row of nodes and signs by exchanging nodes, all but the first `held`.
 
@@ -48,7 +48,7 @@ def odd_cliques(gram: Floats, nodes: Ints, signs: Ints, held: int) -> Floats:
     return values
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def odd_cycles(
     starts: Ints, neighbours: Ints, costs: Floats, most_visits: int, nodes: Ints, signs: Ints
 ) -> Ints:

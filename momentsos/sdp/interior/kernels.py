@@ -3,10 +3,10 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from momentsos.arrays import Floats, Ints
+from momentsos.linalg.jit import kernel
 
 Indices = NDArray[np.uint32]
 """Unsigned, so that Numba emits no check for negative indices."""
@@ -32,7 +32,7 @@ class Slots(NamedTuple):
     halves: Floats
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@kernel(fastmath=True)
 def add_block(
     front: NDArray[Any],
     block: int,
@@ -87,7 +87,7 @@ def add_block(
             front[min(i, j), max(i, j)] += total * diagonal_scale if i == j else total
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@kernel(fastmath=True)
 def _gather(
     x: Floats,
     z: Floats,
@@ -119,7 +119,7 @@ def _gather(
     return used
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@kernel(fastmath=True)
 def longest_step(point: Floats, direction: Floats, length: float) -> float:
     """The longest step, up to `length` and to 4 digits, that keeps a stack positive definite.
 
@@ -138,7 +138,7 @@ def longest_step(point: Floats, direction: Floats, length: float) -> float:
     return length
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@kernel(fastmath=True)
 def _is_definite(point: Floats, direction: Floats, length: float, factor: Floats) -> bool:
     for i in range(len(point)):
         for j in range(i + 1):

@@ -8,11 +8,11 @@ to the factor, and leaves its Schur complement on a stack. A dense matrix is a s
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from momentsos.arrays import Floats, Ints
 from momentsos.linalg.fortran import partial_cholesky
+from momentsos.linalg.jit import kernel
 from momentsos.sdp.interior.kernels import Indices, Slots, add_block
 
 
@@ -31,7 +31,7 @@ class Fronts(NamedTuple):
     stack_starts: Ints
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def factorize(
     chosen: Ints,
     is_begun: bool,
@@ -89,7 +89,7 @@ def factorize(
     return True
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@kernel(fastmath=True)
 def _extend_add(front: NDArray[Any], places: Indices, packed: NDArray[Any]) -> None:
     for i in range(len(places)):
         row, columns = front[places[i]], places[i:]
@@ -98,7 +98,7 @@ def _extend_add(front: NDArray[Any], places: Indices, packed: NDArray[Any]) -> N
         packed = packed[len(columns) :]
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@kernel(fastmath=True)
 def substitute(fronts: Fronts, factor: NDArray[Any], vector: Floats) -> None:
     """Overwrite `vector` with the solution of L L' x = vector."""
     count, local = len(fronts.pivots), np.empty(len(vector))

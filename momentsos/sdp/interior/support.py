@@ -1,9 +1,9 @@
 """Products with the slack of a large block in which C and all A_i together are sparse."""
 
 import numpy as np
-from numba import njit
 
 from momentsos.arrays import Floats
+from momentsos.linalg.jit import kernel
 from momentsos.linalg.threads import in_threads, thread_count
 from momentsos.sdp.interior.kernels import Indices
 from momentsos.sdp.program import BlockGroup
@@ -41,7 +41,7 @@ class Support:
         out.ravel()[self._cells] = _sampled(left[0], symmetric[0], self._ends)
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@kernel(fastmath=True)
 def _times_sparse(left: Floats, ends: Indices, values: Floats, out: Floats) -> None:
     for i in range(len(left)):
         row, target = left[i], out[i]
@@ -50,7 +50,7 @@ def _times_sparse(left: Floats, ends: Indices, values: Floats, out: Floats) -> N
             target[ends[1, t]] += row[ends[0, t]] * values[t]
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@kernel(fastmath=True)
 def _sampled(left: Floats, symmetric: Floats, ends: Indices) -> Floats:
     values = np.empty(ends.shape[1])
     for t in range(len(values)):

@@ -1,13 +1,13 @@
 """The compiled inner loop of the low-rank solver."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from momentsos.arrays import Floats, Ints
+from momentsos.linalg.jit import kernel
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@kernel(fastmath=True)
 def relax_rows(
     starts: Ints, columns: NDArray[np.uint32], values: Floats, factor: Floats, weights: Floats
 ) -> None:

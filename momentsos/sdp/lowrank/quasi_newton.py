@@ -6,10 +6,10 @@ L(V) = c'x + |max(0, weights - penalty (A x + b))|^2 / (2 penalty),   x_p = v_i 
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from momentsos.arrays import Floats
+from momentsos.linalg.jit import kernel
 
 Indices = NDArray[np.uint32]
 
@@ -28,7 +28,7 @@ class Pairs(NamedTuple):
     """Where most pairs are listed, room for two matrices, with which BLAS does the products."""
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@kernel(fastmath=True)
 def lagrangian(
     pairs: Pairs,
     weights: Floats,
@@ -82,7 +82,7 @@ def lagrangian(
     return total
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@kernel(fastmath=True)
 def minimize(
     pairs: Pairs,
     weights: Floats,
@@ -159,7 +159,7 @@ def minimize(
             stored = 0
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@kernel(fastmath=True)
 def _dot(left: NDArray[np.float32], right: NDArray[np.float32]) -> float:
     total = np.float32(0)
     for k in range(len(left)):
@@ -167,7 +167,7 @@ def _dot(left: NDArray[np.float32], right: NDArray[np.float32]) -> float:
     return float(total)
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@kernel(fastmath=True)
 def _add(target: NDArray[np.float32], share: np.float32, source: NDArray[np.float32]) -> None:
     for k in range(len(target)):
         target[k] += share * source[k]

@@ -9,8 +9,8 @@ from momentsos.errors import InputError
 @dataclass(frozen=True)
 class Outside:
     module: str
-    extra: str
-    """The extra of momentsos that installs it."""
+    package: str
+    """Its name on PyPI."""
     slowdown: float
     """Roughly how many times longer than `interior` it takes."""
     bytes_per_entry: int
@@ -24,9 +24,9 @@ class Outside:
 
 OUTSIDE = {
     "mosek": Outside("mosek", "mosek", 1.0, 200, 200),
-    "clarabel": Outside("clarabel", "solvers", 2.0, 250, 200, has_dense_cones=True),
-    "scs": Outside("scs", "solvers", 5.0, 250, 600, has_schur_matrix=False),
-    "sdpa": Outside("sdpap", "solvers", 3.0, 500, 300),
+    "clarabel": Outside("clarabel", "clarabel", 2.0, 250, 200, has_dense_cones=True),
+    "scs": Outside("scs", "scs", 5.0, 250, 600, has_schur_matrix=False),
+    "sdpa": Outside("sdpap", "sdpa-python", 3.0, 500, 300),
 }
 
 
@@ -35,5 +35,5 @@ def require_installed(solver: str) -> None:
     if solver in OUTSIDE and find_spec(OUTSIDE[solver].module) is None:
         raise InputError(
             f"the solver {solver} is not installed; "
-            f"install it with: pip install 'momentsos[{OUTSIDE[solver].extra}]'"
+            f"install it with: pip install {OUTSIDE[solver].package}"
         )

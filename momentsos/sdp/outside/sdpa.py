@@ -4,18 +4,17 @@ It has no time limit, ignores Ctrl-C and ends its process on some errors, so it 
 """
 
 import math
-import signal
 import time
-from functools import cache
+from functools import partial
 from typing import Any
 
 import numpy as np
-from loky import BrokenProcessPool, ProcessPoolExecutor
 from scipy import sparse
 
 from momentsos.arrays import Floats
 from momentsos.linalg.threads import thread_count
 from momentsos.native import silenced
+from momentsos.processes import CrashError, ThreadPools
 from momentsos.sdp.outside import packed
 from momentsos.sdp.outside.packed import Answer, Packed
 
@@ -34,7 +33,7 @@ STATUSES = {
 """In `sdpacall`, p is (P). SDPA's manual and `sdpap.solve` name the two sides the other way."""
 _LEAST_GAP = 1e-6
 """SDPA stops at this absolute gap, as pdFEAS, whatever the tolerance. So b and c are magnified."""
-_IDLE_SECONDS = 300
+_WORKERS = ThreadPools(idle_seconds=300)
 _FIRST_ITERATE = 100.0
 _UNBOUNDED = 1e9
 """An iterate of this value is close enough to a ray."""
@@ -61,15 +60,15 @@ def solve(program: Packed, tolerance: float, deadline: float) -> Answer:
     data = program.matrix @ folding, rhs[:, None], cost[:, None]
     cones = {"l": program.scalars + program.free, "s": tuple(program.sizes)}
     try:
-        call = _worker().submit(_call, data, cones, options)
-        seconds = max(0.0, deadline - time.monotonic())
-        primal, dual, info = call.result(None if math.isinf(seconds) else seconds)
+        with _WORKERS.borrowed(1, thread_count()) as worker:
+            seconds = None if math.isinf(deadline) else max(0.0, deadline - time.monotonic())
+            primal, dual, info = worker.call(partial(_call, data, cones, options), seconds)
     except TimeoutError:
-        return _abandoned(packed.OUT_OF_TIME)
+        return Answer(packed.OUT_OF_TIME)
     except KeyboardInterrupt:
-        return _abandoned(packed.INTERRUPTED)
-    except BrokenProcessPool:
-        return _abandoned(packed.STALLED)
+        return Answer(packed.INTERRUPTED)
+    except CrashError:
+        return Answer(packed.STALLED)
     verdict = STATUSES.get(info["phasevalue"], packed.STALLED)
     return Answer(verdict, folding @ primal / scale, dual / scale, info["iteration"])
 
@@ -90,21 +89,6 @@ def _folding(program: Packed) -> sparse.csr_array:
     identity = sparse.eye_array(program.scalars, format="csr")
     scalars = sparse.hstack([identity, -identity[:, : program.free]])
     return sparse.csr_array(sparse.block_diag([scalars, blocks]))
-
-
-@cache
-def _worker() -> Any:
-    """It is kept between solves, so a Ctrl-C that is meant for this process must not end it."""
-    ignored = signal.SIGINT, signal.SIG_IGN
-    return ProcessPoolExecutor(
-        1, timeout=_IDLE_SECONDS, initializer=signal.signal, initargs=ignored
-    )
-
-
-def _abandoned(verdict: packed.Verdict) -> Answer:
-    _worker().shutdown(kill_workers=True)
-    _worker.cache_clear()
-    return Answer(verdict)
 
 
 def _call(

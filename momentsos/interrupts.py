@@ -1,0 +1,94 @@
+"""Delivering Ctrl-C only where the exception can be handled."""
+
+import _thread
+import inspect
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import FrameType
+
+_FRAGILE_PACKAGES = frozenset(
+    {"importlib", "_frozen_importlib", "_frozen_importlib_external", "llvmlite", "numba"}
+)
+"""An exception would leave a module half imported, or be lost in a callback of the compiler."""
+_RETRY_SECONDS = 0.02
+
+
+class _Handler:
+    """Raises KeyboardInterrupt, but waits until an import or a compilation has ended."""
+
+    def __init__(self) -> None:
+        # The caller may itself be a module that is being imported.
+        self._depth = _fragile_depth(inspect.currentframe())
+        self._retry: threading.Timer | None = None
+        self._is_closed = False
+
+    def __call__(self, number: int, frame: FrameType | None) -> None:
+        if self._is_closed:
+            return
+        if self._retry is not None:
+            self._retry.cancel()
+        if _fragile_depth(frame) <= self._depth:
+            raise KeyboardInterrupt
+        self._retry = threading.Timer(_RETRY_SECONDS, _interrupt_again)
+        self._retry.start()
+
+    def close(self) -> None:
+        """Drop an interrupt that is still waiting, as the work that it would stop has ended."""
+        self._is_closed = True
+        if self._retry is not None:
+            self._retry.cancel()
+            self._retry.join()
+
+
+def _fragile_depth(frame: FrameType | None) -> int:
+    depth = 0
+    while frame is not None:
+        package = str(frame.f_globals.get("__name__")).partition(".")[0]
+        # Python prints an exception in a finalizer, and goes on.
+        if package in _FRAGILE_PACKAGES or frame.f_code.co_name == "__del__":
+            depth += 1
+        frame = frame.f_back
+    return depth
+
+
+def _interrupt_again() -> None:
+    if hasattr(signal, "pthread_kill"):  # only a real signal ends a blocking call
+        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+    else:
+        _thread.interrupt_main()
+
+
+def _is_main_thread() -> bool:
+    return threading.current_thread() is threading.main_thread()
+
+
+@contextmanager
+def safe_interrupts() -> Iterator[None]:
+    """Ctrl-C waits for an import or a compilation to end. A program's own handler is left alone."""
+    if not _is_main_thread() or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    handler = _Handler()
+    signal.signal(signal.SIGINT, handler)
+    try:
+        yield
+    finally:
+        handler.close()
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@contextmanager
+def deferred_interrupt() -> Iterator[threading.Event]:
+    """Ctrl-C sets the event, for a callback to read. An exception could not cross the solver."""
+    pressed, earlier = threading.Event(), signal.getsignal(signal.SIGINT)
+    would_raise = earlier is signal.default_int_handler or isinstance(earlier, _Handler)
+    if not (_is_main_thread() and would_raise):
+        yield pressed
+        return
+    signal.signal(signal.SIGINT, lambda *_: pressed.set())
+    try:
+        yield pressed
+    finally:
+        signal.signal(signal.SIGINT, earlier)

@@ -1,0 +1,32 @@
+"""Starting a command. Nothing heavy is imported here, so that Ctrl-C is handled from the start."""
+
+import os
+import signal
+import sys
+from importlib import import_module
+
+_STANDARD_STREAMS = ("stdin", "stdout", "stderr")
+
+
+def launch(module: str) -> None:
+    """Import a module and run its `main`, as the whole life of this process."""
+    _open_closed_streams()
+    handler = signal.getsignal(signal.SIGINT)
+    # Before and after the command there is nothing to save, so Ctrl-C just ends the process.
+    outside = signal.SIG_DFL if handler is signal.default_int_handler else handler
+    signal.signal(signal.SIGINT, outside)
+    main = import_module(module).main
+    try:
+        signal.signal(signal.SIGINT, handler)
+        main()
+    finally:
+        signal.signal(signal.SIGINT, outside)
+
+
+def _open_closed_streams() -> None:
+    """Or else the next file to be opened would get their number, and what is printed."""
+    for descriptor, name in enumerate(_STANDARD_STREAMS):
+        if getattr(sys, name) is None:
+            os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
+            os.set_inheritable(descriptor, True)
+            setattr(sys, name, os.fdopen(descriptor, "r" if name == "stdin" else "w"))

@@ -1,0 +1,34 @@
+"""Compiling a kernel with Numba."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+from numba import njit
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(*, fastmath: bool = False) -> Callable[[Function], Function]:
+    """A decorator. The kernel releases the interpreter's lock, and is kept on disk if it can be."""
+
+    def decorate(function: Function) -> Function:
+        try:
+            compiled: Any = njit(cache=True, fastmath=fastmath, nogil=True)(function)
+        except RuntimeError:  # neither the package's folder nor a home folder is writable
+            return cast(Function, njit(fastmath=fastmath, nogil=True)(function))
+        if hasattr(compiled, "compile"):  # not with NUMBA_DISABLE_JIT
+            compiled.compile = _surviving_a_full_disk(compiled.compile)
+        return cast(Function, compiled)
+
+    return decorate
+
+
+def _surviving_a_full_disk(compile_and_save: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def compile_for(signature: Any) -> Any:
+        with suppress(OSError):
+            return compile_and_save(signature)
+        # Numba keeps the code before it saves it, so this call only looks it up.
+        return compile_and_save(signature)
+
+    return compile_for
