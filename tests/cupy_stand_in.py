@@ -17,7 +17,6 @@ FUNCTIONS = {
     *("cholesky", "eigh", "eigvalsh", "inv"),
 }
 METHODS = (
-    "any",
     "astype",
     "copy",
     "diagonal",
@@ -101,7 +100,7 @@ def asarray(values):
 
 
 def install(monkeypatch):
-    makers = {name: _on_device(getattr(np, name)) for name in ("zeros", "empty", "arange")}
+    makers = {name: _on_device(getattr(np, name)) for name in ("zeros", "empty", "arange", "eye")}
     modules = {
         "cupy": {"asarray": asarray, **makers},
         "cupyx": {"errstate": lambda linalg: contextlib.nullcontext()},

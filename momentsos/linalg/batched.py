@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from momentsos.arrays import Floats
-from momentsos.linalg.devices import Array, is_on_host
+from momentsos.linalg.devices import Array, is_on_host, on_host
 
 _LARGE = 64
 _MANY_CELLS = 50_000
@@ -74,7 +74,7 @@ def cholesky(stack: Array) -> Array:
         if any(lapack.dpotrf(matrix.T, overwrite_a=True)[1] for matrix in factors):
             raise np.linalg.LinAlgError
     # Not every LAPACK notices a NaN, but any NaN in a factor reaches its last pivot.
-    if not math.isfinite(factors[:, -1, -1].sum()):
+    if not math.isfinite(on_host(factors[:, -1, -1]).sum()):
         raise np.linalg.LinAlgError
     return factors
 
@@ -85,7 +85,7 @@ def inverse_factored(factors: Array) -> Array:
     if size == 1:
         return 1 / (factors * factors)
     if not is_on_host(factors) or (size <= 8 and len(factors) > _FEW):
-        inverses = _inverted(factors)
+        inverses = inverse_triangular(factors)
         return transposed(inverses) @ inverses
     inverses, routine = factors.copy(), lapack.dtrtri if size <= _LARGE else lapack.dpotri
     for matrix in inverses:
@@ -96,8 +96,12 @@ def inverse_factored(factors: Array) -> Array:
     return inverses + transposed(inverses)
 
 
-def _inverted(stack: Array) -> Array:
-    return np.linalg.inv(stack[0] if len(stack) == 1 else stack).reshape(stack.shape)
+def inverse_triangular(factors: Array) -> Array:
+    """The inverse of each lower triangular L."""
+    if is_on_host(factors) or len(factors) > 1:
+        return np.linalg.inv(factors)
+    identity = import_module("cupy").eye(factors.shape[1], dtype=factors.dtype)
+    return import_module("cupyx.scipy.linalg").solve_triangular(factors[0].T, identity).T[None]
 
 
 def solve_factored(factor: Array, rhs: Array) -> Array:
@@ -137,7 +141,7 @@ def least_eigenvalue(factors: Array, stack: Array) -> float:
         return min(map(_lanczos_least, factors, stack))
     if stack.shape[1] == 1:
         return float((stack / (factors * factors)).min())
-    inverses = _inverted(factors)
+    inverses = inverse_triangular(factors)
     whitened = inverses @ stack @ transposed(inverses)
     return float(np.linalg.eigvalsh(whitened[0] if len(stack) == 1 else whitened).min())
 

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from momentsos.linalg.batched import inverse_factored, least_eigenvalue
-from momentsos.linalg.devices import Array, is_on_host, norm
+from momentsos.linalg.devices import Array, is_on_host, norm, on_host
 from momentsos.sdp.interior.device_schur import DeviceSchur
 from momentsos.sdp.interior.iterate import Definite, Iterate
 from momentsos.sdp.interior.kernels import longest_step
@@ -63,7 +63,7 @@ class NewtonSystem:
         primal += centring
         if predictor is not None:
             primal, correction = self._refined(primal)
-            if correction.any():
+            if on_host(correction).any():
                 dual = dual + correction
                 combination = cones.adjoint(dual)
         slack = iterate.dual_residual - combination

@@ -4,10 +4,12 @@ If one end of the spectrum, up to zero, is short, only its eigenvectors are foll
 method corrects them, preconditioned by the rest of the last full decomposition.
 """
 
+from contextlib import suppress
+
 import numpy as np
 
-from momentsos.linalg.batched import eigh
-from momentsos.linalg.devices import Array, norm
+from momentsos.linalg.batched import cholesky, eigh, inverse_triangular
+from momentsos.linalg.devices import Array, is_on_host, norm, on_host
 from momentsos.linalg.products import product
 
 _SPARE, _SPARE_SHARE = 8, 0.2
@@ -19,6 +21,10 @@ _LONGEST_AGE = 40
 _MOST_CORRECTIONS = 2
 _SINGLE_ERROR = 1e-6
 """Of a decomposition in single precision, relative to the Frobenius norm."""
+_LEAST_GRAM_EIGENVALUE = 1e-3
+"""Of unit vectors. Below it, they are nearly dependent."""
+_LARGEST_INVERSE_TRACE = 1e4
+"""Of their Gram matrix, up to which its Cholesky factor makes them orthonormal enough."""
 
 
 class Spectrum:
@@ -35,7 +41,7 @@ class Spectrum:
         working = matrix.astype(np.float32) if is_rough else matrix
         pairs = self._corrected(working, tolerance) if is_fresh else None
         values, vectors = pairs or self._renewed(working)
-        count = int((values < 0).sum())
+        count = _count_below(values, 0)
         root = vectors[:, :count] * np.sqrt(-values[:count])
         part = product(root, root.T)
         return part if self._sign > 0 else part - matrix
@@ -43,10 +49,10 @@ class Spectrum:
     def _renewed(self, matrix: Array) -> tuple[Array, Array]:
         """The eigenpairs of the matrix, or of minus it if that has fewer negative ones."""
         values, vectors = eigh(matrix)
-        self._sign = 1.0 if 2 * int((values < 0).sum()) <= len(values) else -1.0
+        self._sign = 1.0 if 2 * _count_below(values, 0) <= len(values) else -1.0
         if self._sign < 0:
             values, vectors = -values[::-1], vectors[:, ::-1]
-        count = int((1 + _SPARE_SHARE) * int((values < 0).sum())) + _SPARE
+        count = int((1 + _SPARE_SHARE) * _count_below(values, 0)) + _SPARE
         followed = vectors[:, :count]
         self._age = 0 if count < _MOST_SHARE * len(values) else _LONGEST_AGE
         if not self._age:
@@ -73,7 +79,7 @@ class Spectrum:
             values, axes = eigh(product(basis.T, images))
             values, axes = values[:count], axes[:, :count]
             vectors, images = product(basis, axes), product(images, axes)
-            residuals, negative = images - vectors * values, int((values < 0).sum())
+            residuals, negative = images - vectors * values, _count_below(values, 0)
             if negative > count - 2:
                 return None
             if norm(residuals[:, :negative].ravel()) <= tolerance:
@@ -82,10 +88,21 @@ class Spectrum:
         return None
 
 
+def _count_below(values: Array, level: float) -> int:
+    """On the CPU, as CuPy takes seconds to compile a sum of booleans, anew for each size."""
+    return int(np.count_nonzero(on_host(values) < level))
+
+
 def _orthonormal(vectors: Array) -> Array:
     """A basis of their span, without directions in which they are nearly dependent."""
     gram = product(vectors.T, vectors)
     scales = 1 / np.sqrt(gram.diagonal() + 1e-36)
-    values, axes = eigh(gram * scales * scales[:, None])
-    lost = int((values < 1e-3).sum())
+    gram = gram * scales * scales[:, None]
+    if not is_on_host(gram):  # where a small eigendecomposition costs more than all the products
+        with suppress(np.linalg.LinAlgError):
+            inverse = inverse_triangular(cholesky(gram[None]))[0]
+            if norm(inverse.ravel()) ** 2 < _LARGEST_INVERSE_TRACE:
+                return product(vectors, scales[:, None] * inverse.T)
+    values, axes = eigh(gram)
+    lost = _count_below(values, _LEAST_GRAM_EIGENVALUE)
     return product(vectors, scales[:, None] * axes[:, lost:] / np.sqrt(values[lost:]))
