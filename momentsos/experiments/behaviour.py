@@ -1,19 +1,26 @@
 """A user's function as a value: what decides its behaviour, and a copy for other processes."""
 
+import copyreg
+import dataclasses
 import dis
+import inspect
 import pickle
 import sys
 import sysconfig
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from enum import Enum, EnumType
 from functools import cached_property
 from importlib.util import find_spec
-from pathlib import Path
+from itertools import takewhile
+from pathlib import Path, PurePath
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
 import numpy as np
+
+from momentsos.experiments.syntax import nested_code, syntax_of
 
 _LIBRARIES = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")]
 _OWN_PACKAGES = ("momentsos", "nnpop")
@@ -22,8 +29,8 @@ _OWN_PACKAGES = ("momentsos", "nnpop")
 def behaviour(value: Any) -> Any:
     """Plain data. For a function: its code, and all that it reads from defaults and scopes.
 
-    The code is taken as compiled, as a notebook keeps no source and a file may have changed since
-    it was imported. Installed libraries count by name.
+    The code counts by its syntax, or where it has no source, by its bytecode. Installed libraries
+    count by name.
     """
     return _Walk().of(value)
 
@@ -42,7 +49,7 @@ def frozen(value: Any) -> Any:
             cloudpickle.unregister_pickle_by_value(module)
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class _Frozen:
     data: bytes
 
@@ -76,57 +83,129 @@ class _Walk:
         if isinstance(value, ModuleType | FunctionType | type):
             home = value.__name__ if isinstance(value, ModuleType) else value.__module__ or ""
             if _is_library(home):
-                return home, getattr(value, "__qualname__", ""), getattr(value, "__wrapped__", 0)
+                return *_public_name(value, home), getattr(value, "__wrapped__", None)
             self.modules.add(home)
         match value:
             case CodeType():
-                return value.co_code, value.co_names, value.co_consts, *_imported_sources(value)
-            case ModuleType() | type():
-                members = [
-                    (name, member)
-                    for name, member in vars(value).items()
-                    if not name.startswith(("__", "_abc")) or isinstance(member, FunctionType)
-                ]
-                return (*members, *getattr(value, "__bases__", ()))
+                return value.co_code, value.co_names, value.co_consts
+            case ModuleType():
+                return _members(value)
+            case type():
+                return _members(value), value.__bases__, _fields(value)
             case FunctionType():
-                held = [cell.cell_contents for cell in value.__closure__ or ()]
-                read = [value.__globals__.get(name) for name in _globals_in(value.__code__)]
-                defaults = value.__defaults__, value.__kwdefaults__, vars(value)
-                return value.__code__, *defaults, *held, *read
+                return _function_parts(value)
+            case Enum():
+                return type(value), value.name, value.value
             case property():
                 return (value.fget,)
             case cached_property():
                 return (value.func,)
             case staticmethod() | classmethod():
                 return (value.__func__,)
+            case PurePath():
+                return (str(value),)
         return _state(value)
+
+
+def _public_name(value: ModuleType | FunctionType | type, home: str) -> tuple[str, str]:
+    """Without the private modules between which a library moves its code."""
+    if isinstance(value, ModuleType):
+        return home, ""
+    package, *inner = home.lstrip("_").split(".")
+    if package in _OWN_PACKAGES and isinstance(value, type):
+        return package, value.__qualname__
+    public = takewhile(lambda name: not name.startswith("_"), inner)
+    return ".".join([package, *public]), value.__qualname__
+
+
+def _function_parts(function: FunctionType) -> tuple[Any, ...]:
+    code = function.__code__
+    held = {}
+    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # a variable that has no value yet
+            held[name] = cell.cell_contents
+    read = {
+        name: function.__globals__[name]
+        for name in _arguments(code, "LOAD_GLOBAL", "LOAD_NAME")
+        if name in function.__globals__ and name != "__name__"
+    }
+    defaults = function.__defaults__, function.__kwdefaults__
+    scopes = _by_name(held), _by_name(read), _by_name(vars(function))
+    return syntax_of(code) or code, defaults, scopes, tuple(_imported_sources(code))
+
+
+def _members(owner: ModuleType | type) -> tuple[Any, ...]:
+    """Without those that Python adds, which differ by version and hold line numbers."""
+    members = {}
+    for name, member in vars(owner).items():
+        is_special = name.startswith(("__", "_abc"))
+        if isinstance(owner, EnumType):
+            is_special = is_special or name[0] == name[-1] == "_"
+        if not is_special or _is_written_by_hand(member):
+            members[name] = member
+    if isinstance(owner, EnumType):
+        members |= owner.__members__
+    return _by_name(members)
+
+
+def _is_written_by_hand(method: Any) -> bool:
+    function = getattr(method, "__func__", method)
+    if not isinstance(function, FunctionType):
+        return False
+    function = inspect.unwrap(function)
+    if not isinstance(function, FunctionType):
+        return True
+    home, name = function.__module__ or "", function.__code__.co_qualname
+    is_generated = (
+        name.startswith("__create_fn__")  # by a dataclass
+        or name.endswith("__annotate__")
+        or home.startswith("namedtuple_")
+    )
+    return not (is_generated or _is_library(home))
+
+
+def _fields(owner: type) -> tuple[Any, ...]:
+    """What the methods that are generated for a dataclass or a named tuple are made from."""
+    if not dataclasses.is_dataclass(owner):
+        return getattr(owner, "_fields", ()), getattr(owner, "_field_defaults", None)
+    return tuple(
+        (field.name, field.default, field.default_factory, field.init, field.compare)
+        for field in dataclasses.fields(owner)
+    )
+
+
+def _by_name(values: Mapping[str, Any]) -> tuple[tuple[str, Any], ...]:
+    return tuple((name, values[name]) for name in sorted(values))
 
 
 def _state(value: Any) -> tuple[Any, ...]:
     """As pickling takes an object apart. What it cannot take has no state to go by."""
+    reduce = copyreg.dispatch_table.get(type(value))
     try:
-        parts = value.__reduce_ex__(4)
+        parts = reduce(value) if reduce else value.__reduce_ex__(4)
     except TypeError:
         return ()
     if isinstance(parts, str):
         return parts, getattr(value, "__wrapped__", None)
-    return tuple(tuple(own) if isinstance(own, Iterator) else own for own in parts)
+    return tuple(tuple(part) if isinstance(part, Iterator) else part for part in parts)
 
 
-def _globals_in(code: CodeType) -> Iterator[str]:
-    yield from (
-        own.argval
-        for own in dis.get_instructions(code)
-        if own.opname in ("LOAD_GLOBAL", "LOAD_NAME")
+def _arguments(code: CodeType, *operations: str) -> list[str]:
+    """The names that these operations take anywhere in the code, sorted."""
+    return sorted(
+        {
+            instruction.argval
+            for inner in nested_code(code)
+            for instruction in dis.get_instructions(inner)
+            if instruction.opname in operations
+        }
     )
-    for inner in code.co_consts:
-        yield from _globals_in(inner) if isinstance(inner, CodeType) else ()
 
 
 def _imported_sources(code: CodeType) -> Iterator[bytes]:
     """A module that is imported during the call is read from its file by the worker."""
-    for own in dis.get_instructions(code):
-        package = own.argval.partition(".")[0] if own.opname == "IMPORT_NAME" else ""
+    for module in _arguments(code, "IMPORT_NAME"):
+        package = module.partition(".")[0]
         spec = (
             find_spec(package) if package and package not in (*_OWN_PACKAGES, "__main__") else None
         )
