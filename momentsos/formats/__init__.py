@@ -3,7 +3,7 @@
 from pkgutil import resolve_name
 
 from momentsos.errors import InputError
-from momentsos.formats.biqmac import read_graph
+from momentsos.formats.graphs import read_graph
 from momentsos.formats.poema_writer import write_poema
 from momentsos.formats.sdpa import read_sdpa
 from momentsos.formats.sdpa_writer import write_sdpa

@@ -8,7 +8,6 @@ from lark import Lark, Token, Tree, v_args
 from momentsos.errors import InputError
 from momentsos.formats.syntax import (
     ARITHMETIC,
-    UNSIGNED,
     Arithmetic,
     Node,
     Operation,
@@ -16,6 +15,7 @@ from momentsos.formats.syntax import (
     parse_file,
     power_node,
 )
+from momentsos.formats.text import UNSIGNED
 
 _KINDS = "free|positive|nonnegative|negative|binary|integer|sos1|sos2|semicont|semiint"
 _NOT_SCALAR = "sets?|singleton|alias|parameters?|scalars?|table|acronyms?|loop|if|while|for|repeat"

@@ -9,7 +9,6 @@ from lark import Lark, Token, v_args
 
 from momentsos.errors import InputError
 from momentsos.formats.syntax import (
-    UNSIGNED,
     Arithmetic,
     Node,
     Operation,
@@ -17,6 +16,7 @@ from momentsos.formats.syntax import (
     parse_file,
     variable_node,
 )
+from momentsos.formats.text import UNSIGNED
 from momentsos.model.problem import Sense
 
 _INFINITY = 1e20

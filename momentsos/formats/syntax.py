@@ -14,10 +14,10 @@ from lark import Lark, Token, Transformer, UnexpectedInput, v_args
 from lark.exceptions import UnexpectedToken
 
 from momentsos.errors import InputError, TooLargeError
+from momentsos.formats.text import UNSIGNED
 
 MAX_PENDING = 5_000
 """The most brackets and operators that may be open at once."""
-UNSIGNED = r"([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?"
 ARITHMETIC = rf"""
 ?sum: product | sum "+" product -> add | sum _MINUS product -> subtract
 ?product: signed | product _TIMES signed -> multiply | product "/" signed -> divide

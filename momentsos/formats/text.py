@@ -14,12 +14,15 @@ import numpy as np
 
 from momentsos.arrays import Bools, Floats, Ints
 from momentsos.errors import InputError, TooLargeError
+from momentsos.literals import as_typed, of_decimals
+from momentsos.rounding import Enclosure
 from momentsos.stages import stage
 
 FilePath = str | PathLike[str]
 Line = tuple[int, str]
 """A line's number, from 1, and its text."""
 MAX_FILE_BYTES = 2**30
+UNSIGNED = r"([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?"
 
 
 def as_path(path: FilePath) -> Path:
@@ -87,11 +90,18 @@ def read_text(path: Path) -> str:
 
 def content_lines(path: Path, comment_marks: Sequence[str], separators: str) -> list[Line]:
     """The lines that hold anything, with comments cut and separators turned into spaces."""
-    text = read_text(path)
-    lines = text.translate(dict.fromkeys(map(ord, separators), " ")).split("\n")
+    text = read_text(path).translate(dict.fromkeys(map(ord, separators), " "))
+    return numbered_lines(text, comment_marks)
+
+
+def numbered_lines(text: str, comment_marks: Sequence[str] = (), filler: str = "") -> list[Line]:
+    """The lines that hold more than spaces and `filler`, once their comments are cut."""
+    lines = text.split("\n")
     for mark in comment_marks:
         if mark in text:
             lines = [line.partition(mark)[0] for line in lines]
+    if any(mark in text for mark in filler):
+        lines = [line if line.strip(filler + " \t") else "" for line in lines]
     numbered = [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
     if not numbered:
         raise InputError("the file is empty")
@@ -114,7 +124,7 @@ def leading_numbers(line: Line) -> list[float]:
 def without_title(lines: list[Line]) -> list[Line]:
     """Skip the lines above the first that begins with a number."""
     for position, line in enumerate(lines):
-        if line[1].lstrip()[0] in "+-.0123456789":
+        if line[1].lstrip(" \t,;")[0] in "+-.0123456789":
             return lines[position:]
     raise complaint(lines[0], "expected a number")
 
@@ -137,6 +147,17 @@ def table(lines: list[Line], layout: str) -> Floats:
         raise complaint(next(wrong, lines[0]), f"expected {width} numbers ({layout})")
     require(np.isfinite(numbers).all(axis=1), lines, "numbers must be finite")
     return numbers
+
+
+def decimal_table(lines: list[Line], layout: str) -> tuple[Floats, Enclosure]:
+    """Like `table`, with the last column apart, and meaning its decimals."""
+    numbers = table(lines, layout)
+    values = numbers[:, -1]
+    text = "".join([line for _, line in lines])
+    # Most files hold small whole numbers only, and those are their doubles.
+    if not any(mark in text for mark in ".eE") and (np.abs(values) < 2**53).all():
+        return numbers[:, :-1], as_typed(values, "numbers")
+    return numbers[:, :-1], of_decimals([line.split()[-1] for _, line in lines], "numbers")
 
 
 def first_mentions(keys: Ints) -> Bools:

@@ -12,26 +12,40 @@ from momentsos.algebra import monomials as mono
 from momentsos.algebra.terms import require_term_count
 from momentsos.arrays import Floats, Ints, real_array
 from momentsos.errors import InputError
+from momentsos.literals import as_typed
 from momentsos.model.problem import Problem, maximize, minimize
 from momentsos.rounding import Enclosure
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class Graph:
-    """An undirected graph. Edge e joins the nodes at positions ends[e]; parallel edges add up."""
+    """An undirected graph. Edge e joins the nodes at positions ends[e]; parallel edges add up.
+
+    Weights count as they were typed, and `weights` holds their nearest doubles.
+    """
 
     nodes: Sequence[str]
     ends: Ints
     weights: Floats
 
-    def __post_init__(self) -> None:
-        ends, weights = real_array(self.ends, "edges"), real_array(self.weights, "edge weights")
-        if weights.ndim != 1 or ends.shape != (len(weights), 2):
+    def __init__(self, nodes: Sequence[str], ends: Any, weights: Any) -> None:
+        positions = real_array(ends, "edges")
+        typed = weights if isinstance(weights, Enclosure) else as_typed(weights, "edge weights")
+        if typed.mid.ndim != 1 or positions.shape != (len(typed.mid), 2):
             raise InputError("a graph needs two ends and one weight for each edge")
-        if ((ends < 0) | (ends >= len(self.nodes)) | (ends % 1 != 0)).any():
-            raise InputError(f"the ends of edges must be positions from 0 to {len(self.nodes) - 1}")
-        object.__setattr__(self, "ends", ends.astype(np.int64))
-        object.__setattr__(self, "weights", weights)
+        if ((positions < 0) | (positions >= len(nodes)) | (np.floor(positions) != positions)).any():
+            raise InputError(f"the ends of edges must be positions from 0 to {len(nodes) - 1}")
+        object.__setattr__(self, "nodes", nodes)
+        object.__setattr__(self, "ends", positions.astype(np.int64))
+        object.__setattr__(self, "weights", typed.mid.copy())
+        object.__setattr__(self, "_typed", typed)
+
+    @property
+    def typed_weights(self) -> Enclosure:
+        """The weights as they were given, or as they are now if `weights` was changed in place."""
+        typed: Enclosure = vars(self)["_typed"]
+        is_unchanged = np.array_equal(typed.mid, self.weights)
+        return typed if is_unchanged else as_typed(self.weights, "edge weights")
 
 
 def as_graph(graph: Any, weight: str | None = "weight") -> Graph:
@@ -44,31 +58,35 @@ def as_graph(graph: Any, weight: str | None = "weight") -> Graph:
         positions = {node: position for position, node in enumerate(graph)}
         edges = list(graph.edges(data=weight, default=1))
         ends = np.array([(positions[u], positions[v]) for u, v, _ in edges], dtype=np.int64)
-        weights = real_array([edge[2] for edge in edges], "edge weights")
-        return Graph([str(node) for node in graph], ends.reshape(-1, 2), weights)
-    entries = symmetric_entries(graph, "the adjacency matrix")
-    upper = entries.row < entries.col
-    ends = np.column_stack([entries.row, entries.col]).astype(np.int64)
-    return Graph([str(node) for node in range(entries.shape[0])], ends[upper], entries.data[upper])
-
-
-def square_entries(matrix: Any, what: str) -> sparse.coo_array:
-    if not sparse.issparse(matrix):
-        matrix = real_array(matrix, what)
-    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
-        raise InputError(f"{what} must be square, but has shape {matrix.shape}")
-    entries = sparse.coo_array(matrix, copy=True)
-    entries.data = real_array(entries.data, what)
-    return entries
-
-
-def symmetric_entries(matrix: Any, what: str) -> sparse.coo_array:
-    entries = square_entries(matrix, what)
-    rows, columns = (entries - entries.T).nonzero()
+        return Graph([str(node) for node in graph], ends.reshape(-1, 2), [e[2] for e in edges])
+    size, cells, values = _square_entries(graph, "the adjacency matrix")
+    doubles = sparse.coo_array((values.mid, tuple(cells.T)), (size, size))
+    rows, columns = (doubles - doubles.T).nonzero()
     if len(rows):
         i, j = rows[0], columns[0]
-        raise InputError(f"{what} must be symmetric, but entries ({i}, {j}) and ({j}, {i}) differ")
-    return entries
+        raise InputError(
+            f"the adjacency matrix must be symmetric, but entries ({i}, {j}) and ({j}, {i}) differ"
+        )
+    is_upper = cells[:, 0] < cells[:, 1]
+    return Graph([str(node) for node in range(size)], cells[is_upper], values[is_upper])
+
+
+def _square_entries(matrix: Any, what: str) -> tuple[int, Ints, Enclosure]:
+    """The matrix's size, and the row, column and value of each stored or nonzero entry."""
+    if sparse.issparse(matrix):
+        entries = sparse.coo_array(matrix)
+        shape = entries.shape
+        cells = np.column_stack(entries.coords)
+        values = as_typed(entries.data, what)
+    else:
+        dense = as_typed(matrix, what)
+        shape = dense.mid.shape
+        is_nonzero = (dense.mid != 0) | (dense.radius != 0)
+        cells = np.argwhere(is_nonzero)
+        values = dense[is_nonzero]
+    if len(shape) != 2 or shape[0] != shape[1]:
+        raise InputError(f"{what} must be square, but has shape {shape}")
+    return shape[0], cells.astype(np.int64), values
 
 
 def maxcut(graph: Any, weight: str | None = "weight") -> Problem:
@@ -79,7 +97,7 @@ def maxcut(graph: Any, weight: str | None = "weight") -> Problem:
     """
     graph = _with_nodes(graph, weight)
     spins = Variables.named(graph.nodes, Domain.SPIN)
-    halves = Enclosure.exact(graph.weights) * Enclosure.exact(0.5)
+    halves = graph.typed_weights * Enclosure.exact(0.5)
     monomials = [mono.constant(len(graph.ends)), mono.normalized(graph.ends, spins.domains)]
     cut = Terms.collect(
         1,
@@ -92,12 +110,14 @@ def maxcut(graph: Any, weight: str | None = "weight") -> Problem:
 
 def qubo(matrix: Any) -> Problem:
     """Minimise x' Q x over binary x[0], x[1] and so on. Q is square, dense or sparse."""
-    entries = square_entries(matrix, "the QUBO matrix")
-    x = variables("x", entries.shape[0], domain="binary").flat.variables
-    pairs = mono.normalized(np.column_stack([entries.row, entries.col]).astype(np.int64), x.domains)
-    terms = Terms.collect(
-        1, np.zeros(len(pairs), dtype=np.int64), pairs, Enclosure.exact(entries.data)
-    )
+    return qubo_of_entries(*_square_entries(matrix, "the QUBO matrix"))
+
+
+def qubo_of_entries(size: int, cells: Ints, values: Enclosure) -> Problem:
+    """`qubo` of the matrix that has these values at these rows and columns."""
+    x = variables("x", size, domain="binary").flat.variables
+    pairs = mono.normalized(cells, x.domains)
+    terms = Terms.collect(1, np.zeros(len(pairs), dtype=np.int64), pairs, values)
     return minimize(Polynomial.of_terms(x, terms))
 
 
@@ -110,7 +130,7 @@ def max_clique(graph: Any) -> Problem:
     count = len(graph.nodes)
     require_term_count(count * (count - 1) // 2)
     is_joined = np.tri(count, dtype=bool)
-    is_joined[*np.sort(graph.ends[graph.weights != 0], axis=1).T] = True
+    is_joined[*np.sort(graph.ends[graph.typed_weights.magnitude > 0], axis=1).T] = True
     x, (first, second) = (
         as_vector(Variables.named(graph.nodes, Domain.BINARY)),
         np.nonzero(~is_joined),

@@ -1,0 +1,69 @@
+"""Adjacency matrices as tables, such as pandas and `numpy.savetxt` write."""
+
+import numpy as np
+
+from momentsos.errors import InputError
+from momentsos.formats.graphs.cells import Row, is_number, require_width
+from momentsos.formats.graphs.columns import NAME_THE_COLUMNS
+from momentsos.formats.graphs.counted import blaming, matrix_graph
+from momentsos.formats.graphs.edges import weights_of, with_decimal_points
+from momentsos.model.graphs import Graph
+
+_WIDEST_LIST = 3
+"""A square table that is no wider can also be a list of edges."""
+
+
+def read_adjacency(rows: list[Row], separator: str) -> Graph | None:
+    """The graph of a square table, whose rows and columns may have labels. None for any other."""
+    found = _labelled(rows) or _unlabelled(rows)
+    if found is None:
+        return None
+    names, rows = found
+    require_width(rows, len(names))
+    blame = blaming([row.line for row in rows for _ in names])
+    texts = [cell or "0" for row in rows for cell in row.cells]
+    values = weights_of(with_decimal_points(texts, blame, separator == ";"), blame)
+    return matrix_graph(names, np.argwhere(np.ones((len(names), len(names)))), values, blame)
+
+
+def _labelled(rows: list[Row]) -> tuple[list[str], list[Row]] | None:
+    top = rows[0].cells
+    names = [row.cells[0] for row in rows[1:] if row.cells]
+    if len(names) < 2 or len(rows[1].cells) != len(names) + 1:
+        return None
+    # R leaves out the corner, where pandas leaves it empty.
+    if names != top and (names != top[1:] or is_number(top[0])):
+        return None
+    body = [Row(row.line, row.cells[1:]) for row in rows[1:]]
+    if names == _counting(len(names)) and len(names) <= _WIDEST_LIST and not _is_plausible(body):
+        return None
+    return names, body
+
+
+def _unlabelled(rows: list[Row]) -> tuple[list[str], list[Row]] | None:
+    size = len(rows[0].cells)
+    if size > _WIDEST_LIST and len(rows) == size + 1 and rows[0].cells == _counting(size):
+        rows = rows[1:]
+    if not all(len(row.cells) == len(rows) and all(map(is_number, row.cells)) for row in rows):
+        return None
+    if size > _WIDEST_LIST:
+        return _counting(size), rows
+    if _is_plausible(rows):
+        raise InputError(
+            "this could be an adjacency matrix or a list of edges; "
+            f"label its rows and columns, or {NAME_THE_COLUMNS}"
+        )
+    return None
+
+
+def _is_plausible(rows: list[Row]) -> bool:
+    """Whether a small table is symmetric, with one value all along its diagonal."""
+    cells = [row.cells for row in rows]
+    if any(len(row) != len(cells) for row in cells):
+        return False
+    diagonal = {row[position] for position, row in enumerate(cells)}
+    return len(diagonal) == 1 and cells == list(map(list, zip(*cells, strict=True)))
+
+
+def _counting(size: int) -> list[str]:
+    return list(map(str, range(size)))

@@ -1,0 +1,259 @@
+"""Graphs as tables: lists of edges with or without a header, and adjacency matrices.
+
+Such a file does not say what it is. Where its first line or column can be taken in two ways that
+give two graphs, it is refused with the line to add.
+"""
+
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from itertools import islice
+
+import numpy as np
+
+from momentsos.arrays import Ints
+from momentsos.errors import InputError
+from momentsos.formats.graphs.adjacency import read_adjacency
+from momentsos.formats.graphs.cells import (
+    Row,
+    is_number,
+    require_width,
+    row_of,
+    separator_of,
+    usual_width,
+    without_margins,
+)
+from momentsos.formats.graphs.columns import (
+    NAME_THE_COLUMNS,
+    Columns,
+    columns_of,
+    has_known_name,
+    named_ends,
+)
+from momentsos.formats.graphs.counted import blaming, read_rudy, spaced
+from momentsos.formats.graphs.edges import (
+    NUMBER,
+    attribute_weights,
+    undirected,
+    weights_of,
+    with_decimal_points,
+)
+from momentsos.formats.text import Line, complaint, leading_numbers, numbered_lines
+from momentsos.model.graphs import Graph
+
+_MARKS = ("#", "%", "//")
+_COMMENT = re.compile(r'^"?(#|%|//).*|[ \t](#|%|//)[^"\n]*$|(?<=[0-9])(#|//)[^",;\n]*$', re.M)
+_LEADING_COMMENTS = re.compile(r"(\s*(#|%|//).*\n)*")
+_DIRECTED = re.compile(r"^\W*(directed graph|asym)\b", re.I | re.M)
+_SNAP_COUNTS = re.compile(r"Nodes: [0-9]+ Edges: ([0-9]{1,18})\b")
+_SHORT_NUMBER = re.compile(r"[+-]?(0|[1-9][0-9]{0,99})(\.[0-9]{0,99})?([eE][+-]?[0-9]{1,2})?")
+_MOST_TITLE_LINES = 50
+
+
+def read_table(text: str) -> Graph:
+    """Read a rudy file, a list of edges or an adjacency matrix."""
+    comments = next(_LEADING_COMMENTS.finditer(text))[0]
+    is_directed = bool(_DIRECTED.search(comments))
+    lines = _content(text)
+    if (start := _rudy_start(lines)) is not None:
+        return read_rudy(lines[start], lines[start + 1 :], is_directed)
+    separator = separator_of(lines)
+    rows = without_margins([row_of(line, separator) for line in lines])
+    if (graph := read_adjacency(rows, separator)) is not None:
+        return graph
+    titles, header, rows = _parts(rows, separator)
+    header = header or _header_in_comment(comments, separator, len(rows[0].cells))
+    if header is None and _begins_with_counts(rows):
+        return read_rudy(rows[0].line, [row.line for row in rows[1:]], is_directed)
+    graph = _listed(titles, header, rows, separator, is_directed)
+    counts = _SNAP_COUNTS.search(comments)
+    if counts and int(counts[1]) not in (len(rows), len(graph.ends)):
+        raise InputError(f"the comments announce {counts[1]} edges, but {len(rows)} follow")
+    return graph
+
+
+def _content(text: str) -> list[Line]:
+    """A mark inside a word, as in `C#` or `50%`, starts no comment."""
+    if any(mark in text for mark in _MARKS):
+        text = _COMMENT.sub("", text)
+    return numbered_lines(text, filler=',;"')
+
+
+def _rudy_start(lines: list[Line]) -> int | None:
+    """Where a line of two counts stands above lines of three numbers, after any title."""
+    for position, line in enumerate(map(spaced, islice(lines, len(lines) - 1))):
+        counts = leading_numbers(line) if NUMBER.match(line[1].lstrip()) else []
+        if counts:
+            is_weighted = len(leading_numbers(spaced(lines[position + 1]))) > 2
+            return position if len(counts) == 2 and counts[0] >= 1 and is_weighted else None
+        words = line[1].split()
+        if position > _MOST_TITLE_LINES or (len(words) <= 3 and named_ends(words)):
+            break
+    return None
+
+
+def _parts(rows: list[Row], separator: str) -> tuple[list[Row], Row | None, list[Row]]:
+    """The titles, the header if there is one, and the edges."""
+    width = usual_width(rows)
+    has_numbers = any(map(is_number, rows[-1].cells))
+    start = 0
+    while start < len(rows) - 1 and _is_above_edges(rows[start], width, has_numbers):
+        start += 1
+    titles, edges = rows[:start], rows[start:]
+    require_width(edges, max(width, 2))
+    first = edges[0].cells
+    is_numbered_by_pandas = first == ["", *map(str, range(width - 1))]
+    if len(edges) > 1 and (is_numbered_by_pandas or _has_names_of_no_nodes(edges)):
+        names = ["", "source", "target", "weight"][:width] if is_numbered_by_pandas else first
+        require_width([Row(edges[0].line, names)], width)
+        return titles, Row(edges[0].line, names), edges[1:]
+    if not titles:
+        return [], None, edges
+    last = titles[-1]
+    if named_ends(last.cells) and abs(len(last.cells) - width) == 1:
+        raise complaint(last.line, f"the rows have {width} cells; give each column a name")
+    is_full = len(last.cells) == width and sum(map(bool, last.cells)) > 1
+    if is_full and (separator != " " or has_known_name(last.cells)):
+        return titles[:-1], last, edges
+    return titles, None, edges
+
+
+def _is_above_edges(row: Row, width: int, has_numbers: bool) -> bool:
+    filled = [cell for cell in row.cells if cell]
+    if row.attributes is not None or (filled and is_number(filled[0])):
+        return False
+    if len(row.cells) != width or len(filled) < 2:
+        return True
+    return has_numbers and not any(map(is_number, filled))
+
+
+def _has_names_of_no_nodes(rows: list[Row]) -> bool:
+    """Whether the first row names the ends, in words that are not also nodes."""
+    ends = named_ends(rows[0].cells)
+    if ends is None:
+        return False
+    names = {rows[0].cells[column] for column in ends}
+    return not any(row.cells[column] in names for row in rows[1:] for column in ends)
+
+
+def _header_in_comment(comments: str, separator: str, width: int) -> Row | None:
+    """SNAP and `numpy.savetxt` name the columns in the last comment."""
+    text = comments.rstrip().rpartition("\n")[2].lstrip("#%/ ")
+    row = row_of((comments.rstrip().count("\n") + 1, text), separator) if text else None
+    return row if row and len(row.cells) == width and named_ends(row.cells) else None
+
+
+def _begins_with_counts(rows: list[Row]) -> bool:
+    """Whether a first row that is as wide as the others holds the numbers of nodes and edges."""
+    numbers = [_whole_number(cell) for row in rows for cell in row.cells[:2]]
+    if None in numbers or rows[0].attributes is not None:
+        return False
+    size, count, *nodes = (number for number in numbers if number is not None)
+    if size < 1 or count < 0:
+        return False
+    edge_count = len(rows) - 1
+    covers_nodes = size >= max(nodes, default=0)
+    is_no_node = count > max([size, *nodes]) + 1
+    if covers_nodes and count == edge_count and (is_no_node or count in (0, size)):
+        return True
+    # A count that is far too small is no miscount. One that is too large may mean a cut file.
+    if (covers_nodes and 2 * count >= edge_count) or (is_no_node and count == edge_count):
+        raise complaint(
+            rows[0].line,
+            f"this could be the first edge, or the counts of nodes and edges ({edge_count} "
+            f"follow); if it is an edge, {NAME_THE_COLUMNS}, and otherwise remove it",
+        )
+    return False
+
+
+def _columns_by_position(rows: list[Row], separator: str) -> Columns:
+    first = rows[0]
+    width = len(first.cells)
+    if width > 3:
+        raise complaint(first.line, f"expected two nodes and a weight; else {NAME_THE_COLUMNS}")
+    if separator == "," and first.cells == ["0", "1", "2"][:width] and first.attributes is None:
+        raise complaint(
+            first.line,
+            f"this could be an edge, or the header that pandas writes; {NAME_THE_COLUMNS}",
+        )
+    counting = [str(position) for position in range(len(rows) + 1)]
+    is_index = [row.cells[0] for row in rows] == counting[:-1]
+    is_path = [row.cells[1] for row in rows[:-1]] == counting[1:-1]
+    if separator != " " and width == 3 and is_index and not is_path:
+        raise complaint(
+            first.line, f"the first column could be nodes, or an index; {NAME_THE_COLUMNS}"
+        )
+    return Columns(0, 1, 2 if width == 3 else None)
+
+
+def _listed(
+    titles: list[Row], header: Row | None, rows: list[Row], separator: str, is_directed: bool
+) -> Graph:
+    columns = columns_of(header, rows) if header else _columns_by_position(rows, separator)
+    blame = blaming([row.line for row in rows])
+    labels = [row.cells[column] for row in rows for column in (columns.source, columns.target)]
+    nodes, ends = _nodes(labels, rows, has_header=header is not None)
+    _require_no_edge_above(titles, header, nodes)
+    is_apart = not np.isin(ends[0], ends[1:]).any()
+    if header is None and is_apart and not is_number(nodes[0]) and rows[0].attributes is None:
+        raise blame(0, f"this could be an edge on its own, or a header; {NAME_THE_COLUMNS}")
+    if columns.weight is None:
+        weights = attribute_weights([row.attributes or {} for row in rows], blame)
+    else:
+        texts = [row.cells[columns.weight] for row in rows]
+        weights = weights_of(with_decimal_points(texts, blame, separator == ";"), blame)
+    # Gephi has a column that says this of each edge.
+    is_directed |= header is not None and any("Directed" in row.cells[2:] for row in rows)
+    return undirected(nodes, ends, weights, blame, is_directed)
+
+
+def _nodes(labels: list[str], rows: list[Row], has_header: bool) -> tuple[list[str], Ints]:
+    """Numbered nodes in ascending order, or named ones as they first appear, and the ends."""
+    numbers = {label: _whole_number(label) for label in dict.fromkeys(labels)}
+    words = [label for label, number in numbers.items() if number is None]
+    # A few words among numbers are a total, a repeated header or a gap in the data.
+    are_stray = len(words) < len(numbers) and (not has_header or 2 * len(words) < len(numbers))
+    for word in words:
+        if not _is_name(word):
+            message = f"{word[:30]!r} is no name or whole number of a node"
+        elif are_stray and not word.isdigit():
+            message = f"other nodes are numbered, but {word[:30]!r} is no number"
+        else:
+            continue
+        raise complaint(rows[labels.index(word) // 2].line, message)
+    names = {label: label if number is None else str(number) for label, number in numbers.items()}
+    nodes = list(dict.fromkeys(names.values()))
+    if not words:
+        nodes.sort(key=int)
+    positions = {node: position for position, node in enumerate(nodes)}
+    return nodes, np.array([positions[names[label]] for label in labels]).reshape(-1, 2)
+
+
+def _is_name(word: str) -> bool:
+    """Not a gap, a fraction, or what a wrong separator has left of something longer."""
+    is_balanced = all(word.count(left) == word.count(right) for left, right in ("()", "[]", "{}"))
+    is_fraction = is_number(word) and not word.isdigit()
+    return is_balanced and not is_fraction and any(map(str.isalnum, word)) and word[0] not in "#%"
+
+
+def _require_no_edge_above(titles: list[Row], header: Row | None, nodes: Sequence[str]) -> None:
+    """Words above named nodes may be a damaged edge, unless a header stands between."""
+    names = {node for node in nodes if not is_number(node)}
+    if not names or (header and has_known_name(list(filter(None, header.cells)))):
+        return
+    if header and (titles or names.intersection(header.cells)):
+        titles = [*titles, header]
+    if titles:
+        raise complaint(
+            titles[0].line, "this is not like the edges below it; if it is a title, put # before it"
+        )
+
+
+def _whole_number(label: str) -> int | None:
+    """Also of 3.0 and 3.000e+00, as pandas and NumPy write nodes. 007 is a name."""
+    if label.isascii() and label.isdigit() and label[0] != "0" and len(label) < 100:
+        return int(label)
+    if not _SHORT_NUMBER.fullmatch(label):
+        return None
+    number = Decimal(label)
+    return int(number) if number == int(number) else None
