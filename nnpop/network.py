@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from momentsos import InputError
-from momentsos.toolkit import Floats, Matrix, real_array
+from momentsos.toolkit import Enclosure, Floats, Matrix, real_array
 from nnpop.activations import ACTIVATIONS, Activation, as_activation
 from nnpop.affine import Affine
 from nnpop.source import FinalStep, Source
@@ -97,13 +97,13 @@ class Network:
         return network
 
     def _final_step(self) -> FinalStep:
-        """A sigmoid, if each output is one of the last sigmoid's values."""
+        """A sigmoid, if each output is a probability made of its values: p, 1 - p or a mean."""
         if self.activations[-1:] != [ACTIVATIONS["sigmoid"]]:
             return FinalStep.NONE
-        weights = self.head.weight.mid
-        is_selection = (np.diff(weights.indptr) == 1).all() and (weights.data == 1).all()
-        is_plain = is_selection and not self.head.bias.mid.any()
-        return FinalStep.SIGMOID if is_plain else FinalStep.NONE
+        halves = np.full(self.head.shape[1], 0.5)
+        outputs = self.head.enclose(Enclosure(halves, halves))
+        is_probability = np.allclose([outputs.mid, outputs.radius], 0.5, rtol=0, atol=1e-6)
+        return FinalStep.SIGMOID if is_probability else FinalStep.NONE
 
     @property
     def notes(self) -> tuple[str, ...]:

@@ -156,10 +156,11 @@ class Source:
         """
         if self.runner is None:
             raise InputError("this network is given by its weights, and has no model to replay")
+        shape = (-1,) if self.shape is None else self.shape
         with np.errstate(all="ignore"):
             points: Any = np.asarray(inputs).astype(self.dtype)
             outputs = [
-                np.asarray(self.runner(row.reshape(self.shape or -1))).astype(np.float64).ravel()
+                np.asarray(self.runner(row.reshape(shape))).astype(np.float64).ravel()
                 for row in np.atleast_2d(points)
             ]
         return np.array(outputs) if points.ndim > 1 else outputs[0]

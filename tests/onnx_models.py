@@ -41,6 +41,14 @@ def chain(shape, *steps, opset=19, dtype=onnx.TensorProto.FLOAT):
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=9)
 
 
+def public_chains(data):
+    """The other folders hold graphs and layers that are not read."""
+    folders = "networks", "vnncomp", "more"
+    paths = sorted(path for folder in folders for path in (data / folder).rglob("*.onnx"))
+    assert paths
+    return paths
+
+
 def assert_agrees_with_runtime(network, path, ending=lambda logits: logits):
     options = onnxruntime.SessionOptions()
     options.log_severity_level, options.intra_op_num_threads = 4, 1

@@ -5,7 +5,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper
-from onnx_models import PREVIOUS, assert_agrees_with_runtime, chain, step, weights
+from onnx_models import PREVIOUS, assert_agrees_with_runtime, chain, public_chains, step, weights
 from scipy import special
 
 import momentsos as ms
@@ -160,9 +160,7 @@ def test_operators_agree_with_onnx_runtime(saved, name):
 
 
 def test_public_files_agree_with_onnx_runtime(data):
-    paths = sorted(data.rglob("*.onnx"))
-    assert paths
-    for path in paths:
+    for path in public_chains(data):
         assert_agrees_with_runtime(load(path), path)
 
 

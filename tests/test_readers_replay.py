@@ -4,17 +4,21 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from onnx_models import chain, step, weights
+from onnx_models import chain, public_chains, step, weights
 from test_readers_onnx import MODELS, NORMALISATION
 
 from nnpop.readers import load
 
 OLDER_FORMS = {
     **{
-        f"{name} {opset} {axis}": chain([2, 3, 4], step(name, **axis), opset=opset)
+        f"{name} {opset} {axis}": chain(shape, step(name, **axis), opset=opset)
         for name in ("Softmax", "LogSoftmax")
-        for opset in (9, 13)
-        for axis in ({}, {"axis": 1})
+        for opset, shape, axis in [
+            (9, [1, 3, 4], {}),
+            (9, [2, 3, 4], {"axis": 0}),
+            (13, [1, 1, 4], {}),
+            (13, [1, 3, 1], {"axis": 1}),
+        ]
     },
     **{
         f"{name} of rank {len(shape)}": chain(shape, step(name))
@@ -61,9 +65,7 @@ def test_operators_replay_as_in_onnx_runtime(tmp_path, name):
 
 
 def test_public_files_replay_as_in_onnx_runtime(data):
-    paths = sorted(data.rglob("*.onnx"))
-    assert paths
-    for path in paths:
+    for path in public_chains(data):
         assert_replays(load(path), path)
 
 

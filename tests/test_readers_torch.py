@@ -138,7 +138,7 @@ def doubled_through_a_view(x):
         (Calling(lambda x: (x.relu(), x.tanh())), "one output"),
         (Calling(lambda x: x.relu() if x.sum() < 100 else -x), "depend on the input's values"),
         (Calling(functional.dropout), "training mode"),
-        (Calling(doubled_through_a_view), "something other"),
+        (Calling(doubled_through_a_view), "in place on a view"),
     ],
 )
 def test_what_is_unsupported_is_named(module, message):

@@ -13,7 +13,7 @@ from momentsos.toolkit import (
     complaint,
     content_lines,
     leading_numbers,
-    real_array,
+    of_decimals,
 )
 from nnpop.activations import Activation
 from nnpop.affine import Affine, require_weight_count
@@ -86,14 +86,17 @@ def _counts(lines: Iterator[_Line], count: int, what: str) -> list[int]:
 def _decimals(
     lines: Iterator[_Line], count: int, what: str, allow_infinite: bool = False
 ) -> Enclosure:
+    """Limits and scales mean the decimals that the file states, unlike its stored weights."""
     line = _next(lines, what)
+    texts = line[1].split()
+    if len(texts) != count:
+        raise _wrong_count(line, count, what)
     try:
-        numbers = np.array(line[1].split(), dtype=float)
+        return of_decimals(texts, what, allow_infinite=allow_infinite)
+    except InputError as error:
+        raise complaint(line, str(error)) from None
     except ValueError:
         raise _wrong_count(line, count, what) from None
-    if len(numbers) != count:
-        raise _wrong_count(line, count, what)
-    return Enclosure.exact(real_array(numbers, what, allow_infinite=allow_infinite))
 
 
 def _numbers(lines: Iterator[_Line], count: int, what: str) -> Floats:

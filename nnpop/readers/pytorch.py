@@ -6,16 +6,20 @@ import io
 import warnings
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from momentsos import InputError
 from nnpop.network import Network
 from nnpop.readers.common import failing_as
+from nnpop.source import FinalStep
 
 _OPSET = 19
 """The first with dilated average pooling."""
+_PROBE_SIZES = 1.0, 100.0
 _FROZEN_NOTE = "Parametrized weights, as of a spectral norm, are taken as PyTorch computes them."
 
 
@@ -28,6 +32,7 @@ def from_torch(module: Any, example_input: Any) -> Network:
         torch = importlib.import_module("torch")
 
     from nnpop.readers.onnx import lower, parse
+    from nnpop.readers.torch_watch import require_traceable
 
     if not isinstance(module, torch.nn.Module):
         raise InputError(f"expected a torch.nn.Module, not {type(module).__name__}")
@@ -39,9 +44,12 @@ def from_torch(module: Any, example_input: Any) -> Network:
         with failing_as("the module fails on the example input"), torch.no_grad():
             example = _example(torch, module, example_input)
             module(example.clone())
+            require_traceable(module, example.clone())
         with failing_as("PyTorch cannot export the module to ONNX"):
             content = _export(torch, module, example)
-            doubles = _python_floats(torch, module, example)
+            traced = torch.jit.trace(module, (example.clone(),), check_trace=False)
+            doubles = _python_floats(traced) if example.dtype == torch.float64 else []
+            script = _saved(torch, traced)
         # A trace follows only the branches that the example takes. The tracer warns of those, but
         # also of harmless tests of shapes; torch.export tells the two apart.
         if any(issubclass(warning.category, torch.jit.TracerWarning) for warning in raised):
@@ -49,6 +57,8 @@ def from_torch(module: Any, example_input: Any) -> Network:
                 torch.export.export(module, (example,))
     network = lower(parse(content), doubles)
     _check_agreement(torch, module, example, network)
+    if script is not None:
+        network.source = replace(network.source, runner=_Script(script, str(example.dtype)))
     if was_normalised:
         network.source = replace(network.source, remarks=(_FROZEN_NOTE,))
     return network
@@ -102,32 +112,65 @@ def _export(torch: Any, module: Any, example: Any) -> bytes:
     return stream.getvalue()
 
 
-def _python_floats(torch: Any, module: Any, example: Any) -> list[float]:
+def _python_floats(traced: Any) -> list[float]:
     """Of a float64 module, such as slopes and epsilons: ONNX attributes round them to float32."""
-    if example.dtype != torch.float64:
-        return []
-    graph = torch.jit.trace(module, (example.clone(),), check_trace=False).inlined_graph
-    constants = [node.output().toIValue() for node in graph.findAllNodes("prim::Constant")]
+    nodes = traced.inlined_graph.findAllNodes("prim::Constant")
+    constants = [node.output().toIValue() for node in nodes]
     return [constant for constant in constants if isinstance(constant, float)]
 
 
+def _saved(torch: Any, traced: Any) -> bytes | None:
+    """None for a trace that calls Python, as for an autograd.Function. The export then replays."""
+    if traced.inlined_graph.findAllNodes("prim::PythonOp"):
+        return None
+    stream = io.BytesIO()
+    torch.jit.save(traced, stream)
+    return stream.getvalue()
+
+
+class _Script:
+    """Runs a module with PyTorch's own kernels. It holds a trace, which can be pickled."""
+
+    def __init__(self, content: bytes, type_name: str) -> None:
+        self._content = content
+        self._type_name = type_name.removeprefix("torch.")
+
+    def __call__(self, point: NDArray[Any]) -> Any:
+        with failing_as("the PyTorch module cannot be run"):
+            torch = importlib.import_module("torch")
+            tensor = torch.tensor(point.astype(np.float64)).to(getattr(torch, self._type_name))
+            with torch.no_grad(), torch.jit.optimized_execution(False):
+                return self._module(tensor).double().numpy()
+
+    @cached_property
+    def _module(self) -> Any:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # TorchScript is deprecated
+            return importlib.import_module("torch").jit.load(io.BytesIO(self._content))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_module"}
+
+
 def _check_agreement(torch: Any, module: Any, example: Any, network: Network) -> None:
-    """The exporter silently misses some steps, such as one done in place on a view."""
-    probe = example + torch.as_tensor(np.random.default_rng(0).normal(size=example.shape)).to(
-        example
-    )
-    values = network.preactivations(probe.double().numpy().ravel())
-    with failing_as("the module must return one tensor"), torch.no_grad():
-        expected = module(probe).double()
-        logits = torch.as_tensor(values[-1]).reshape(expected.shape)
-    outputs = [logits]
-    if network.notes:
-        endings = torch.softmax, torch.log_softmax
-        outputs = [end(logits, axis) for end in endings for axis in range(max(logits.ndim, 1))]
-    tolerance = torch.finfo(example.dtype).eps ** (1 / 3) * max(abs(v).max() for v in values[-2:])
-    tolerance += torch.finfo(example.dtype).eps * float(expected.abs().max())
-    if not any((output - expected).abs().max() <= tolerance for output in outputs):
-        raise InputError(
-            "PyTorch's ONNX export computes something other than the module does; look for random "
-            "steps, uses of .data, and steps done in place on a view"
-        )
+    """A last defence, against a module that acts otherwise when it is traced."""
+    noise = torch.as_tensor(np.random.default_rng(0).normal(size=example.shape))
+    precision = torch.finfo(example.dtype).eps
+    for size in _PROBE_SIZES:
+        probe = example + (size * noise).to(example)
+        values = network.preactivations(probe.double().numpy().ravel())
+        with failing_as("the module must return one tensor"), torch.no_grad():
+            expected = module(probe).double().ravel()
+            found = torch.as_tensor(values[-1]).reshape(expected.shape)
+        if network.source.is_left_out:
+            is_softmax = network.source.final_step is FinalStep.SOFTMAX
+            found = found.softmax(0) if is_softmax else found.log_softmax(0)
+        # The errors of a large input pass through a tanh, though its size does not.
+        largest = max(abs(layer).max() for layer in (values if size > 1 else values[-2:]))
+        tolerance = precision ** (1 / 3) * largest + precision * float(expected.abs().max())
+        overflows = size > 1 and not expected.isfinite().all()
+        if not overflows and not (found - expected).abs().max() <= tolerance:
+            raise InputError(
+                "PyTorch's ONNX export computes something other than the module does; look for "
+                "random steps, and for steps that differ from one call to the next or when traced"
+            )

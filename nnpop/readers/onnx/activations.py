@@ -1,8 +1,11 @@
 """Activations, and the softmax that may end a classifier."""
 
+import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 
 from momentsos import InputError
 from nnpop.activations import ACTIVATIONS, Activation, Relu
@@ -42,9 +45,19 @@ def sigmoid(data: Value) -> Signal:
     return _activated(data, ACTIVATIONS["sigmoid"], nonnegative=True)
 
 
-def softmax(data: Value, *, axis: int = -1) -> Signal:
-    return replace(as_signal(data), left_out=FinalStep.SOFTMAX)
+def softmax(data: Value, *, axis: int = -1, with_later_axes: bool = False) -> Signal:
+    """`with_later_axes` is no attribute: before opset 13, those are flattened into `axis`."""
+    signal = as_signal(data)
+    first = normalize_axis_index(axis, len(signal.shape))
+    count = math.prod(signal.shape[first:]) if with_later_axes else signal.shape[first]
+    # Only one softmax of all the logits keeps their order.
+    if count == 1 or count < signal.size:
+        raise InputError(
+            f"along axis {axis} of the shape {signal.shape}, each softmax takes {count} of the "
+            f"{signal.size} values; only one softmax of all, and of at least two, is supported"
+        )
+    return replace(signal, left_out=FinalStep.SOFTMAX)
 
 
-def log_softmax(data: Value, *, axis: int = -1) -> Signal:
-    return replace(as_signal(data), left_out=FinalStep.LOG_SOFTMAX)
+def log_softmax(data: Value, **axes: Any) -> Signal:
+    return replace(softmax(data, **axes), left_out=FinalStep.LOG_SOFTMAX)

@@ -88,6 +88,14 @@ def square_root(data: Value) -> Enclosure:
     return as_reals(data).sqrt()
 
 
+def scaler(data: Value, *, offset: list[float], scale: list[float]) -> Signal:
+    """Of the domain ai.onnx.ml, for scikit-learn's StandardScaler."""
+    signal = as_signal(data)
+    if len(signal.shape) > 2:
+        raise InputError(f"expected a row of features, not the shape {signal.shape}")
+    return signal.shifted(-Enclosure.exact(offset)).scaled(Enclosure.exact(scale))
+
+
 def reduce_product(
     data: Value, axes: Any = None, *, keepdims: int = 1, noop_with_empty_axes: int = 0
 ) -> Value:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,41 +13,58 @@ from momentsos import InputError
 from momentsos.toolkit import Enclosure, real_array
 from nnpop.network import Network
 from nnpop.readers.common import failing_as, require_unpacked_size
-from nnpop.readers.onnx.constants import FLOAT_TYPES
-from nnpop.readers.onnx.operators import OPERATORS
+from nnpop.readers.onnx.casts import FLOAT_TYPES, cast, result_type
+from nnpop.readers.onnx.classifier import without_labelling
+from nnpop.readers.onnx.operators import CASTS, OPERATORS
 from nnpop.readers.onnx.replay import Replay
 from nnpop.readers.onnx.values import Signal, Value, shape_of
-from nnpop.source import Source
+from nnpop.source import FinalStep, Source
 
 _DOMAINS = "", "ai.onnx"
 _OLDEST_OPSET = 7
 """Earlier ones broadcast differently, and default to training mode."""
+_FIRST_OPSET_WITH_SOFTMAX_ON_ONE_AXIS = 13
 _INTEGER_TYPES = onnx.TensorProto.INT64, onnx.TensorProto.INT32, onnx.TensorProto.BOOL
 
 
 def lower(model: onnx.ModelProto, doubles: Sequence[float] = ()) -> Network:
     """`doubles` are numbers that the exporter may have rounded to float32 attributes."""
+    model, classes, is_binary = without_labelling(model)
     _check(model)
     graph = model.graph
     values = {tensor.name: _tensor(tensor) for tensor in graph.initializer}
-    source = _only([each for each in graph.input if each.name not in values], "input")
+    types = {tensor.name: tensor.data_type for tensor in graph.initializer}
+    entry = _only([each for each in graph.input if each.name not in values], "input")
     target = _only(graph.output, "output")
-    values[source.name] = start = _input(source)
+    values[entry.name] = start = _input(entry)
+    types[entry.name] = precision = entry.type.tensor_type.elem_type
     computed = 0
     for number, node in enumerate(graph.node):
         with _blaming(node, number):
-            values[node.output[0]] = result = _run(node, values, doubles)
+            operands = _operands(node, values)
+            types[node.output[0]] = result_type(node, types)
+            if node.op_type in CASTS:
+                result = cast(operands[0], types[node.output[0]], precision)
+            else:
+                attributes = _attributes(node, _opset(model), doubles)
+                result = OPERATORS[node.op_type](*operands, **attributes)
+            values[node.output[0]] = result
             computed += 0 if isinstance(result, Signal) else math.prod(shape_of(result))
             require_unpacked_size(8 * computed)
     if not isinstance(end := values.get(target.name), Signal):
         raise InputError(f"the output {target.name!r} is not a supported function of the input")
+    if classes is not None and end.shape != (1, 1 if is_binary else len(classes)):
+        raise InputError(f"scores of shape {end.shape} do not suit {len(classes)} classes")
+    if is_binary:
+        end = replace(end, steps=end.steps[:-1], left_out=FinalStep.SIGMOID)
     network = Network.of(start.size, end.steps)
     network.source = Source(
         final_step=end.left_out or network.source.final_step,
         is_left_out=end.left_out is not None,
+        classes=classes,
         shape=start.shape,
-        dtype=onnx.helper.tensor_dtype_to_np_dtype(source.type.tensor_type.elem_type).type,
-        runner=Replay(model, source.name),
+        dtype=onnx.helper.tensor_dtype_to_np_dtype(precision).type,
+        runner=Replay(model, entry.name),
     )
     return network
 
@@ -54,15 +72,18 @@ def lower(model: onnx.ModelProto, doubles: Sequence[float] = ()) -> Network:
 def _check(model: onnx.ModelProto) -> None:
     for number, node in enumerate(model.graph.node):
         with _blaming(node, number):
-            if node.domain not in _DOMAINS:
+            if node.domain not in (("ai.onnx.ml",) if node.op_type == "Scaler" else _DOMAINS):
                 raise InputError(f"the domain {node.domain!r} is not supported")
-            if node.op_type not in OPERATORS:
+            if node.op_type not in OPERATORS and node.op_type not in CASTS:
                 raise InputError("this operator is not supported")
     with failing_as("not a valid ONNX model"):
         onnx.checker.check_model(model)
-    opset = min((each.version for each in model.opset_import if each.domain in _DOMAINS), default=1)
-    if opset < _OLDEST_OPSET:
+    if (opset := _opset(model)) < _OLDEST_OPSET:
         raise InputError(f"opset {opset} is too old; export with {_OLDEST_OPSET} or later")
+
+
+def _opset(model: onnx.ModelProto) -> int:
+    return min((each.version for each in model.opset_import if each.domain in _DOMAINS), default=1)
 
 
 @contextmanager
@@ -107,7 +128,7 @@ def _tensor(tensor: onnx.TensorProto) -> Value:
     raise InputError(f"{what} has the unsupported type {kind}")
 
 
-def _run(node: onnx.NodeProto, values: dict[str, Value], doubles: Sequence[float]) -> Value:
+def _operands(node: onnx.NodeProto, values: dict[str, Value]) -> list[Any]:
     if missing := [name for name in node.input if name and name not in values]:
         raise InputError(f"{missing[0]!r} is a node's second output or a sparse tensor")
     inputs = [values.get(name) for name in node.input]
@@ -118,12 +139,18 @@ def _run(node: onnx.NodeProto, values: dict[str, Value], doubles: Sequence[float
             "several operands depend on the input, as in a skip connection; only a chain of layers "
             "is supported"
         )
-    if signals and signals[0].left_out and node.op_type not in ("Identity", "Cast"):
+    if signals and signals[0].left_out and node.op_type not in ("Identity", *CASTS):
         raise InputError(f"it follows a {signals[0].left_out}, which is supported only at the end")
     if node.op_type == "BatchNormalization" and any(node.output[1:]):
         raise InputError("training mode is not supported; export the model in eval mode")
+    return inputs
+
+
+def _attributes(node: onnx.NodeProto, opset: int, doubles: Sequence[float]) -> dict[str, Any]:
     attributes = {each.name.lower(): _attribute(each, doubles) for each in node.attribute}
-    return OPERATORS[node.op_type](*inputs, **attributes)
+    if node.op_type.endswith("Softmax") and opset < _FIRST_OPSET_WITH_SOFTMAX_ON_ONE_AXIS:
+        return {"axis": 1, "with_later_axes": True} | attributes
+    return attributes
 
 
 def _attribute(attribute: onnx.AttributeProto, doubles: Sequence[float]) -> Any:

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from nnpop.readers.onnx import activations, arithmetic, constants, layout, spatial
 from nnpop.readers.onnx.values import Value
 
+CASTS = "Cast", "CastLike"
+"""These need the types of the graph's values, and are run apart."""
 OPERATORS: dict[str, Callable[..., Value]] = {
     "Add": arithmetic.add,
     "AveragePool": spatial.average_pool,
     "BatchNormalization": arithmetic.batch_normalization,
-    "Cast": constants.cast,
-    "CastLike": constants.cast_like,
     "Concat": layout.concat,
     "Constant": constants.constant,
     "ConstantOfShape": constants.constant_of_shape,
@@ -39,6 +39,7 @@ OPERATORS: dict[str, Callable[..., Value]] = {
     "ReduceProd": arithmetic.reduce_product,
     "Relu": activations.relu,
     "Reshape": layout.reshape,
+    "Scaler": arithmetic.scaler,
     "Shape": constants.shape,
     "Sigmoid": activations.sigmoid,
     "Slice": layout.slice_,

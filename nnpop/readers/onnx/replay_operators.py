@@ -3,7 +3,6 @@
 The evaluator finds each by its class's name.
 """
 
-import math
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,6 @@ from nnpop.readers.onnx.values import NOWHERE
 from nnpop.readers.onnx.windows import windows
 
 _Tensor = NDArray[Any]
-_FIRST_OPSET_WITH_SOFTMAX_ON_ONE_AXIS = 13
 
 
 class _Operator(OpRun):
@@ -58,23 +56,46 @@ class BatchNormalization(_Operator):
         return (data - mean) / np.sqrt(variance + epsilon) * scale + bias
 
 
+class Conv(_Operator):
+    """Before onnx 1.23 the evaluator pads for auto_pad=VALID, and misplaces SAME's padding."""
+
+    def apply(
+        self,
+        data: _Tensor,
+        kernels: _Tensor,
+        bias: _Tensor | None = None,
+        group: int = 1,
+        kernel_shape: Any = None,
+        **placement: Any,
+    ) -> Any:
+        filters, depth, *kernel = kernels.shape
+        sources = windows(data.shape, kernel, **placement).sources
+        batch, _, *places, taps = sources.shape
+        patches = np.where(sources == NOWHERE, data.dtype.type(0), data.ravel()[sources])
+        # To the axes (batch, group, channel of the group and tap, place).
+        patches = patches.reshape(batch, group, depth, -1, taps).swapaxes(3, 4)
+        patches = patches.reshape(batch, group, depth * taps, -1)
+        sums = kernels.reshape(group, filters // group, depth * taps) @ patches
+        sums = sums.reshape(batch, filters, *places)
+        return sums if bias is None else sums + bias.reshape(filters, *[1] * len(places))
+
+
 class Softmax(_Operator):
-    ending = staticmethod(special.softmax)
+    """Of all the values, as the reader refuses any other."""
 
-    def apply(self, data: _Tensor, axis: int | None = None) -> Any:
-        if self.run_params["opsets"][""] >= _FIRST_OPSET_WITH_SOFTMAX_ON_ONE_AXIS:
-            return self.ending(data, -1 if axis is None else axis)
-        rows = math.prod(data.shape[: 1 if axis is None else axis])
-        return self.ending(data.reshape(rows, -1), -1).reshape(data.shape)
+    def apply(self, data: _Tensor, **_: Any) -> Any:
+        return special.softmax(data)
 
 
-class LogSoftmax(Softmax):
-    ending = staticmethod(special.log_softmax)
+class LogSoftmax(_Operator):
+    def apply(self, data: _Tensor, **_: Any) -> Any:
+        return special.log_softmax(data)
 
 
 REPLACEMENTS: list[type[OpRun]] = [
     AveragePool,
     BatchNormalization,
+    Conv,
     GlobalMaxPool,
     LogSoftmax,
     MaxPool,
