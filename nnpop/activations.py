@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from momentsos import InputError
-from momentsos.toolkit import Enclosure, Floats
+from momentsos.toolkit import Enclosure, Floats, as_typed
 
 Interval = tuple[Floats, Floats]
 """Lower and upper ends, which may be infinite."""
@@ -40,13 +40,19 @@ class Relu(Activation):
     """max(a, leak * a)."""
 
     leak: float = 0.0
+    leak_error: float = field(default=0.0, init=False, repr=False, compare=False)
+    """The share by which the leak as typed, such as 0.01, can differ from that double."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.leak, Real) or not 0 <= self.leak < 1:
             raise InputError(
                 f"a leaky ReLU's slope must be at least 0 and below 1, not {self.leak!r}"
             )
-        object.__setattr__(self, "leak", float(self.leak))
+        typed = as_typed(self.leak, "a leaky ReLU's slope")
+        if typed.radius and not np.finfo(np.float64).tiny < typed.mid < 1:
+            raise InputError("a leaky ReLU's slope is too near 0 or 1 for double precision")
+        object.__setattr__(self, "leak", float(typed.mid))
+        object.__setattr__(self, "leak_error", float(typed.radius and typed.radius / typed.mid))
 
     def __call__(self, inputs: Floats) -> Floats:
         return np.maximum(inputs, self.leak * inputs if self.leak else 0.0)

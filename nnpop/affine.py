@@ -15,6 +15,7 @@ from momentsos.toolkit import (
     Enclosure,
     Floats,
     Matrix,
+    gamma,
     product,
     quickest_form,
     real_array,
@@ -126,6 +127,13 @@ class Affine:
         require_weight_count(min(int(paths), self.shape[0] * first.shape[1]))
         with np.errstate(all="ignore"):
             return Affine(self.weight @ first.weight, self.enclose(first.bias))
+
+    def widened(self, share: float) -> Affine:
+        """With room for each weight to be off by that share, a small one, of itself."""
+        mid, radius = self.weight.mid, self.weight.radius
+        room = 2 * share * (abs(mid) + radius)
+        room.data = np.maximum(room.data, np.finfo(np.float64).tiny)
+        return Affine(EnclosedMatrix(mid, (radius + room) * (1 + gamma(1))), self.bias)
 
     def rows(self, chosen: Any) -> Affine:
         weight = EnclosedMatrix(self.weight.mid[chosen], self.weight.radius[chosen])

@@ -21,7 +21,7 @@ from nnpop.constants.relaxing import FORMULATIONS
 from nnpop.proofs.command import check
 from nnpop.reaching.command import reach
 from nnpop.safety.commands import certify, verify
-from nnpop.vectors import network_options, read_vector
+from nnpop.vectors import NUMBER, network_options, read_vector
 
 
 @click.group(cls=CommandGroup, context_settings={"help_option_names": ["-h", "--help"]})
@@ -43,7 +43,7 @@ main.add_command(sweeping.command)
 @click.option("--output", type=int, metavar="K", help="One output, from 0; by default all.")
 @click.option("--minus", type=int, metavar="J", help="Subtract this output from that one.")
 @click.option("--center", metavar="X", help="Of a ball of inputs: an .npy file, or numbers.")
-@click.option("--radius", type=float, metavar="R", help="Of that ball, in the same norm.")
+@click.option("--radius", type=NUMBER, metavar="R", help="Of that ball, in the same norm.")
 @click.option("--lower", metavar="X", help="Of a box of inputs: an .npy file, or numbers.")
 @click.option("--upper", metavar="X", help="Of that box.")
 @click.option("--method", type=choice(METHODS), default="auto")

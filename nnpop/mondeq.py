@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 from functools import cached_property
 from typing import Any
 
@@ -197,6 +198,14 @@ def normalized(model: Model, mean: Enclosure, std: Enclosure) -> Model:
     wrapped = model.with_entry(model.entry.after(scaling))
     wrapped.source = model.source.after_normalizing(mean.mid, std.mid)
     return wrapped
+
+
+def require_layout(model: Model, **inputs: Any) -> None:
+    """Refuse any of these arrays, such as a ball's center, whose axes are not the model's."""
+    for name, given in inputs.items():
+        shape = getattr(given, "shape", None) or np.asarray(given, dtype=object).shape
+        if math.prod(shape) == model.sizes[0]:
+            model.source.sample_shape(tuple(shape), model.sizes[0], name)
 
 
 def require_model(model: object) -> None:

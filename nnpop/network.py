@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterable, Sequence, Sized
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from momentsos import InputError
 from momentsos.toolkit import Enclosure, Floats, Matrix, real_array
-from nnpop.activations import ACTIVATIONS, Activation, as_activation
+from nnpop.activations import ACTIVATIONS, Activation, Relu, as_activation
 from nnpop.affine import Affine
 from nnpop.source import FinalStep, Source
 
@@ -29,6 +30,19 @@ def one_input(point: ArrayLike, size: int) -> Floats:
     if values.size != size:
         raise InputError(f"expected one input, not shape {values.shape}")
     return values.ravel()
+
+
+def covering_leaks(steps: Sequence[Affine | Activation]) -> list[Affine | Activation]:
+    """Steps whose bounds also hold for each leak as it was typed. A layer follows each activation.
+
+    The typed leak changes a neuron's value by a tiny share, as a change of the next weights would.
+    """
+    covering = list(steps)
+    for position, (step, following) in enumerate(pairwise(steps), 1):
+        if isinstance(step, Relu) and step.leak_error:
+            assert isinstance(following, Affine)
+            covering[position] = following.widened(step.leak_error)
+    return covering
 
 
 class Network:
@@ -75,6 +89,7 @@ class Network:
             self.layers.append(layer)
         if len(self.activations) == count:
             self.layers.append(Affine.identity(self.layers[-1].shape[0]))
+        self.layers = [step for step in covering_leaks(self.steps) if isinstance(step, Affine)]
         self.source = Source(self._final_step())
 
     @staticmethod
@@ -124,6 +139,14 @@ class Network:
     def input_type(self) -> type:
         """The float type of the model's input."""
         return self.source.dtype
+
+    @property
+    def steps(self) -> list[Affine | Activation]:
+        """The layers and the activations, in turn."""
+        steps: list[Affine | Activation] = [self.layers[0]]
+        for activation, layer in zip(self.activations, self.layers[1:], strict=True):
+            steps += [activation, layer]
+        return steps
 
     @property
     def weights(self) -> list[Matrix]:

@@ -5,7 +5,8 @@ Every `Network` and `MonDEQ` has one. It says
 - which function results are about: `function`, `final_step`, `is_left_out` and `threshold`;
 - what the classes are called: `classes`, `class_numbers` and `label_of`;
 - what an input looks like: `shape`, `dtype`, `sample_shape` and `representable`;
-- how to run the model itself, in its own precision: `can_replay`, `replay` and `class_scores`.
+- how to run the model itself, in its own precision: `can_replay`, `replay` and `class_scores`;
+- which `files` it came from.
 
 It can be pickled. `nnpop.mondeq.normalized` keeps it true for a network of (x - mean) / std.
 Labelled samples for a network come from `read_samples(path, labels, network=network)`.
@@ -19,13 +20,17 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from itertools import accumulate
 from operator import mul
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from momentsos import InputError
-from momentsos.toolkit import Floats, Ints
+from momentsos.toolkit import Enclosure, Floats, Ints
+
+if TYPE_CHECKING:
+    from nnpop.network import Network
 
 Shape = tuple[int, ...]
 Label = int | float | str
@@ -45,6 +50,15 @@ class FinalStep(StrEnum):
     EXPONENTIAL = "exponential"
 
 
+@dataclass(frozen=True, eq=False)
+class Clipping:
+    """The network is `rest` of its inputs, clipped to these limits."""
+
+    lower: Enclosure
+    upper: Enclosure
+    rest: Network
+
+
 @dataclass(frozen=True)
 class Source:
     """The defaults are those of a network that is given by its weights."""
@@ -61,6 +75,10 @@ class Source:
     dtype: type = np.float64
     """The float type of that input."""
     runner: Runner | None = None
+    clipping: Clipping | None = None
+    """Only a short cut: the network's own layers clip too."""
+    files: tuple[Path, ...] = ()
+    """Those that it was read from, side files included, which no output may replace."""
     remarks: tuple[str, ...] = ()
     """Anything else in which the network differs from the model, as sentences."""
 
@@ -179,12 +197,12 @@ class Source:
     def after_normalizing(self, mean: Floats, std: Floats) -> Source:
         """For the model of (x - mean) / std, with a mean and a std for each input."""
         if self.runner is None:
-            return self
-        return replace(self, runner=_Normalizing(self.runner, mean, std))
+            return self.without_replay()
+        return replace(self.without_replay(), runner=_Normalizing(self.runner, mean, std))
 
     def without_replay(self) -> Source:
         """For a network that is derived from the model, and no longer computes it."""
-        return replace(self, runner=None)
+        return replace(self, runner=None, clipping=None)
 
 
 @dataclass(frozen=True, eq=False)

@@ -47,6 +47,8 @@ def assert_agrees(network, module, shape, tolerance, dtype=torch.float32):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("dynamo", [True, False])
 def test_files_of_both_exporters(tmp_path, dynamo):
+    if dynamo:
+        pytest.importorskip("onnxscript")
     module, path = Classifier().eval(), tmp_path / "model.onnx"
     batch = {"dynamic_shapes": ({0: "batch"},)} if dynamo else {"dynamic_axes": {"x": {0: "batch"}}}
     example = (torch.zeros(2, 1, 8, 8),)

@@ -4,20 +4,32 @@ import math
 import time
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 import momentsos as ms
-from momentsos.toolkit import FilePath, one_thread_pool, relative_gap, require_writable
+from momentsos.toolkit import (
+    FilePath,
+    format_bound,
+    one_thread_pool,
+    relative_gap,
+    require_writable,
+    try_writing,
+)
 from nnpop.constants import closed_forms, relaxing, strategy
+from nnpop.constants.precision import reproducible
 from nnpop.constants.question import Question
 from nnpop.constants.relaxing import FORMULATIONS
 from nnpop.constants.result import LipschitzResult
 from nnpop.constants.tally import Tally
+from nnpop.constants.unclipping import of_the_clipped, unclipped
+from nnpop.constants.witness import Witness
 from nnpop.domains import Domain, as_norm
-from nnpop.mondeq import Model, MonDEQ
+from nnpop.mondeq import Model, MonDEQ, require_layout, require_model
+from nnpop.network import Network
 from nnpop.options import chosen_domain, given_options, require_choice
 from nnpop.proofs import writing
 from nnpop.proofs.portability import widened
@@ -25,6 +37,8 @@ from nnpop.proofs.portability import widened
 BASELINES = ("product", "propagation", "lipsdp", "lipopt", "pabbaraju", "sampling")
 METHODS = ("auto", "shor", "sublevel", *BASELINES)
 _DEFAULT_SECONDS, _DEFAULT_SAMPLES = 60.0, 50_000
+_NOTABLE_LOSS = 0.01
+"""The share of its quotient that a witness can lose by being widened, with no word of it."""
 _HIERARCHY_OPTIONS = ("level", "depth", "subsets", "rounds")
 
 
@@ -79,14 +93,19 @@ def lipschitz(
         options["subsets"] = "adaptive"
     ms.Options.of(options)
     with one_thread_pool(), np.errstate(all="ignore"):
+        require_model(network)
+        require_layout(network, center=center, lower=lower, upper=upper)
         domain = chosen_domain(network, as_norm(norm), domain, (center, radius), (lower, upper))
-        question = Question.of(network, norm, output, minus, domain)
+        question = asked = Question.of(network, norm, output, minus, domain)
         method = _method(question, method, formulation, degree, samples, options)
         if certificate is not None:
             if method in BASELINES:
                 raise ms.InputError(f"a certificate goes with shor or sublevel; {method} has none")
-            require_writable(certificate)
+            require_writable(certificate, network.source.files)
             question = replace(question, wider=widened(question.bounds))
+        elif network.source.clipping is not None:
+            rest, within = unclipped(network, domain)
+            question = Question.of(rest, norm, output, minus, within)
         is_open_ended = method == "auto" or options.get("subsets") == "adaptive"
         seconds = options.get("time_limit", _DEFAULT_SECONDS if is_open_ended else math.inf)
         tally = Tally(question, options, seconds)
@@ -94,10 +113,14 @@ def lipschitz(
             _follow(tally, method, formulation, degree, samples)
         except KeyboardInterrupt:
             tally.stopped = ms.Stopped.INTERRUPTED
-        result = _result(tally, method, output)
+        _finish(tally, method)
+        rows = [int(row) for row in (output, minus) if row is not None]
+        witness = _final_witness(tally, asked, network, rows)
+        result = _result(tally, witness, method, _function(network, rows), output)
         if certificate is not None:
-            writing.write_lipschitz(certificate, network, output, minus, tally)
-        return replace(result, message=" ".join(tally.notes))
+            write = partial(writing.write_lipschitz, certificate, network, output, minus, tally)
+            tally.notes.append(try_writing(write))
+        return replace(result, message=" ".join(filter(None, tally.notes)))
 
 
 def _method(
@@ -162,7 +185,8 @@ def _follow(
             tally.record_all(closed_forms.pabbaraju(question), method)
 
 
-def _result(tally: Tally, method: str, output: int | None) -> LipschitzResult:
+def _finish(tally: Tally, method: str) -> None:
+    """See that there is a bound and a witness, however the method ended."""
     if method != "sampling" and tally.loosest.bound == math.inf:
         with suppress(KeyboardInterrupt):
             strategy.closed_form(tally)
@@ -172,10 +196,35 @@ def _result(tally: Tally, method: str, output: int | None) -> LipschitzResult:
         )
     if tally.witness is None:
         tally.consider(tally.search.sampled(1))
-    witness, proved, question = tally.witness, tally.loosest, tally.question
-    assert witness is not None
+
+
+def _final_witness(tally: Tally, asked: Question, network: Model, rows: list[int]) -> Witness:
+    """The search's best, made one for the model as the user runs it."""
+    found = tally.witness
+    assert found is not None
+    witness = found if tally.question.domain is asked.domain else of_the_clipped(asked, found)
+    if isinstance(network, Network) and network.source.dtype is not np.float64:
+        witness = reproducible(asked, witness, network, rows or list(range(network.sizes[-1])))
+        allowed = tally.settings.gap_tolerance if tally.is_closed else _NOTABLE_LOSS
+        if witness.value < found.value * (1 - allowed):
+            tally.notes.append(
+                f"The constant is at least {format_bound(found.value, ms.Sense.MINIMIZE)}, by a "
+                f"pair of inputs too close to show that in {np.dtype(network.source.dtype).name}."
+            )
     if (witness.pair[0] == witness.pair[1]).all():
         tally.notes.append("The domain is too thin to hold two inputs.")
+    return witness
+
+
+def _function(network: Model, rows: list[int]) -> str:
+    chosen = " less ".join(f"output {row}" for row in rows)
+    return f"{chosen} of {network.source.function}" if rows else network.source.function
+
+
+def _result(
+    tally: Tally, witness: Witness, method: str, function: str, output: int | None
+) -> LipschitzResult:
+    proved, question = tally.loosest, tally.question
     bound = proved.bound if proved.bound < math.inf else None
     gap, status = relative_gap(witness.value, bound), ms.Status.ESTIMATE
     if gap is not None:
@@ -184,6 +233,7 @@ def _result(tally: Tally, method: str, output: int | None) -> LipschitzResult:
         status = ms.Status.OPTIMAL if gap <= allowed else ms.Status.BOUNDED
     is_done = tally.is_closed and tally.stopped is not ms.Stopped.INTERRUPTED
     return LipschitzResult(
+        function=function,
         status=status,
         bound=bound,
         estimate=proved.estimate,

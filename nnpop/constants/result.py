@@ -9,6 +9,8 @@ from momentsos.toolkit import Floats, Summarized, format_bound, relative_gap
 
 @dataclass(frozen=True, repr=False)
 class LipschitzResult(Summarized):
+    function: str
+    """What the constant is of, in words."""
     status: ms.Status
     bound: float | None
     """Proved to be at least the Lipschitz constant."""
@@ -44,7 +46,7 @@ class LipschitzResult(Summarized):
         return fields | {"witness": self.witness.tolist(), "gap": self.gap, "blocks": blocks}
 
     def summary_rows(self) -> list[tuple[str, str]]:
-        rows = [("status", str(self.status))]
+        rows = [("function", self.function), ("status", str(self.status))]
         if self.bound is not None:
             rows.append(("upper bound", f"{format_bound(self.bound, ms.Sense.MAXIMIZE)} (proved)"))
         where = "" if self.norm == "2" else f", on output {self.output}"

@@ -37,7 +37,7 @@ class Tally:
         self.witness: Witness | None = None
         self.steepness = dict.fromkeys(question.parts, 0.0)
         """The most that the search has seen on each part. Not proved."""
-        self.stopped, self.notes = ms.Stopped.CONVERGED, list(question.model.notes)
+        self.stopped, self.notes = ms.Stopped.CONVERGED, list(question.model.source.remarks)
 
     @property
     def left(self) -> float:

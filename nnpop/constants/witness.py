@@ -40,12 +40,13 @@ def witness_near(question: Question, point: Floats, change: Floats) -> Witness:
     if not len(pairs):
         return measured(question, _any_pair(question))
     outputs = model(pairs.reshape(-1, len(point))).reshape(len(pairs), 2, -1)
-    rises, runs = (_sizes(both[:, 0] - both[:, 1], question.norm) for both in (outputs, pairs))
+    rises, runs = (sizes_of(both[:, 0] - both[:, 1], question.norm) for both in (outputs, pairs))
     noise = 1e-11 * (np.abs(outputs).max(axis=(1, 2)) + rises / runs * np.abs(point).max())
     return measured(question, pairs[np.nan_to_num((rises - noise) / runs, nan=-np.inf).argmax()])
 
 
-def _sizes(rows: Floats, norm: float) -> Floats:
+def sizes_of(rows: Floats, norm: float) -> Floats:
+    """The norm of each row."""
     return np.asarray(np.hypot.reduce(np.abs(rows), axis=1) if norm == 2 else np.abs(rows).max(1))
 
 

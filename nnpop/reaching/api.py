@@ -2,25 +2,36 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 import momentsos as ms
-from momentsos.toolkit import Enclosure, FilePath, one_thread_pool, real_array
+from momentsos.toolkit import (
+    Enclosure,
+    FilePath,
+    as_typed,
+    one_thread_pool,
+    require_writable,
+    try_writing,
+    write_figure,
+)
 from nnpop.activations import Interval
 from nnpop.bounds import neuron_bounds
 from nnpop.domains import Domain, as_norm
 from nnpop.lifting import Lifted, lift
-from nnpop.mondeq import Model, require_model
+from nnpop.mondeq import Model, require_layout, require_model
 from nnpop.options import chosen_domain, given_options, require_choice
 from nnpop.reaching import drawing
 from nnpop.reaching.enclosing import Enclosing, Stage
 from nnpop.reaching.outputs import Outputs
 from nnpop.reaching.polytope import default_directions
-from nnpop.reaching.result import ReachResult, as_directions
+from nnpop.reaching.result import ReachResult, as_directions, covering
 from nnpop.reaching.subsets import layered
+from nnpop.source import Source
 
 SHAPES = ("ellipsoid", "polytope")
 _REFUSED = {"rounds", "target", "gap_tolerance", "feasibility_tolerance", "minimizers", "points"}
@@ -57,6 +68,7 @@ def reach(
     require_choice("shape", shape, SHAPES)
     if (norm is None) != (center is None and radius is None):
         raise ms.InputError("center, radius and norm go together")
+    require_layout(network, center=center, lower=lower, upper=upper)
     domain = chosen_domain(network, as_norm(norm or 2), domain, (center, radius), (lower, upper))
     if not isinstance(domain, Domain):
         raise ms.InputError("give a domain: a ball, or a box")
@@ -67,20 +79,21 @@ def reach(
         raise ms.InputError("outputs go with a plot")
     with one_thread_pool(), np.errstate(all="ignore"):
         if plot is not None:
-            pair, figure = (
-                drawing.plotted_pair(network(domain.center), outputs),
-                drawing.new_figure(),
-            )
-        if shape == "polytope" and directions is None:
-            directions = default_directions(network(domain.center))
+            pair = drawing.plotted_pair(network(domain.center), outputs)
+            figure = drawing.new_figure(plot)
+            require_writable(plot, network.source.files)
+        normals = None if directions is None else as_directions(directions, network.sizes[-1])
+        if shape == "polytope" and normals is None:
+            normals = Enclosure.exact(default_directions(network(domain.center)))
         bounds = neuron_bounds(network, domain) if bounds is None else _checked(network, bounds)
         lifted = lift(network, domain, bounds, compress=True)
         stages = _stages(network, lifted, bounds, options)
         work = Enclosing(Outputs(lifted, domain.norm), stages, start, settings)
-        result = _result(work, directions, bounds[-1])
+        result = _result(work, normals, bounds[-1], network.source)
         if plot is not None:
             drawing.draw(figure, result, network, domain, pair, settings.seed)
-            drawing.save(figure, plot)
+            failure = try_writing(partial(write_figure, figure, plot, drawing.DOTS_PER_INCH))
+            result = replace(result, message=f"{result.message} {failure}".strip())
     return result
 
 
@@ -88,11 +101,11 @@ def _checked(network: Model, bounds: Any) -> list[Interval]:
     complaint = "bounds must be (lower, upper) for each hidden layer and the output"
     if not isinstance(bounds, Sequence) or len(bounds) != len(network.sizes) - 1:
         raise ms.InputError(complaint)
-    pairs = [real_array(own, "the bounds", allow_infinite=True) for own in bounds]
+    pairs = [as_typed(pair, "the bounds", allow_infinite=True) for pair in bounds]
     for pair, size in zip(pairs, network.sizes[1:], strict=True):
-        if pair.shape != (2, size) or (pair[0] > pair[1]).any():
+        if pair.mid.shape != (2, size) or (pair.mid[0] > pair.mid[1]).any():
             raise ms.InputError(complaint)
-    return [(pair[0], pair[1]) for pair in pairs]
+    return [(pair[0].lower, pair[1].upper) for pair in pairs]
 
 
 def _stages(
@@ -111,17 +124,19 @@ def _stages(
     return [first, Stage(", ".join([f"order {order}", *words]), constraints, options, False)]
 
 
-def _result(work: Enclosing, directions: ArrayLike | None, known: Interval) -> ReachResult:
-    box, size = Enclosure(work.outputs.center, work.outputs.radii), len(known[0])
-    normals = None if directions is None else as_directions(directions, size)
-    limits = None if normals is None else work.limits(normals)
+def _result(
+    work: Enclosing, normals: Enclosure | None, known: Interval, source: Source
+) -> ReachResult:
+    box = Enclosure(work.outputs.center, work.outputs.radii)
+    limits = None if normals is None else covering(work.limits(normals.mid), normals, box.magnitude)
     found = work.ellipsoid() if normals is None else None
     return ReachResult(
+        function=source.function,
         shape="ellipsoid" if found else "polytope",
         Q=found.matrix if found else None,
         q=found.offset if found else None,
         logdet=found.logdet if found else None,
-        A=normals,
+        A=None if normals is None else normals.mid,
         b=limits,
         lower=np.maximum(box.lower, known[0]),
         upper=np.minimum(box.upper, known[1]),
@@ -129,4 +144,5 @@ def _result(work: Enclosing, directions: ArrayLike | None, known: Interval) -> R
         blocks=work.blocks,
         stopped=work.stopped,
         seconds=time.monotonic() - work.start,
+        message=" ".join(source.remarks),
     )

@@ -16,13 +16,13 @@ from momentsos.cli import (
 )
 from nnpop.reaching import api
 from nnpop.readers import load
-from nnpop.vectors import network_options, read_vector
+from nnpop.vectors import NUMBER, network_options, read_vector
 
 
 @click.command()
 @click.argument("net")
 @click.option("--center", metavar="X", help="Of a ball of inputs: an .npy file, or numbers.")
-@click.option("--radius", type=float, metavar="R", help="Of that ball.")
+@click.option("--radius", type=NUMBER, metavar="R", help="Of that ball.")
 @click.option("--norm", metavar="2|inf", help="Of that ball.")
 @click.option("--lower", metavar="X", help="Of a box of inputs: an .npy file, or numbers.")
 @click.option("--upper", metavar="X", help="Of that box.")

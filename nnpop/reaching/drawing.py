@@ -1,6 +1,7 @@
 """A picture of two outputs: samples, the outer set's shadow and the decision boundary."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from nnpop.mondeq import Model
 from nnpop.reaching.polytope import around
 from nnpop.reaching.result import ReachResult
 
+DOTS_PER_INCH = 150
 _SIDES, _EXTREMES, _SAMPLES = 240, 48, 2000
 
 
@@ -26,11 +28,16 @@ def plotted_pair(central: Floats, given: Any) -> tuple[int, int]:
     return int(pair[0]), int(pair[1])
 
 
-def new_figure() -> Any:
+def new_figure(path: FilePath) -> Any:
+    """An empty one, if a picture can be written under that name."""
     try:
+        from matplotlib.backend_bases import FigureCanvasBase
         from matplotlib.figure import Figure
     except ImportError:
         raise missing_extra("a plot", "Matplotlib", "plot") from None
+    ending, known = Path(path).suffix[1:].lower(), FigureCanvasBase.get_supported_filetypes()
+    if ending and ending not in known:
+        raise ms.InputError(f"cannot write {path}: a plot ends in one of {', '.join(known)}")
     return Figure(figsize=(6.4, 5.6), layout="constrained")
 
 
@@ -47,16 +54,10 @@ def draw(
     # The nearest point of the boundary keeps it in view.
     nearest = np.full(2, central.mean())
     axes.axline(nearest, slope=1, color="0.3", linestyle="--", label="decision boundary")
-    axes.set(xlabel=f"output {pair[0]}", ylabel=f"output {pair[1]}", title=result.relaxation)
+    title = f"{result.function} ({result.relaxation})"
+    axes.set(xlabel=f"output {pair[0]}", ylabel=f"output {pair[1]}", title=title)
     axes.margins(0.08)
     figure.legend(loc="outside lower center", ncols=2, frameon=False)
-
-
-def save(figure: Any, path: FilePath) -> None:
-    try:
-        figure.savefig(path, dpi=150)
-    except (OSError, ValueError) as error:
-        raise ms.InputError(f"cannot write {path}: {error}") from None
 
 
 def _outline(result: ReachResult, plane: Floats) -> Floats:

@@ -61,7 +61,8 @@ class Outputs:
 
     def polynomials(self, rows: Floats) -> ms.Polynomial:
         """rows @ (y - center)."""
-        found: ms.Polynomial = Enclosure.exact(rows) @ (self.lifted.outputs - self.center)
+        offsets = self.lifted.outputs - Enclosure.exact(self.center)
+        found: ms.Polynomial = Enclosure.exact(rows) @ offsets
         return found
 
     def axes(self) -> tuple[Floats, Bools]:

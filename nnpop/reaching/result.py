@@ -7,15 +7,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import momentsos as ms
-from momentsos.toolkit import Floats, Summarized, format_bound, real_array
+from momentsos.toolkit import Enclosure, Floats, Summarized, as_typed, enclose_product, format_bound
 from nnpop.reaching.ellipsoid import Ellipsoid
 from nnpop.reaching.polytope import Polytope
 
 _MOST_SHOWN = 4
 
 
-def as_directions(given: ArrayLike, size: int) -> Floats:
-    directions = real_array(given, "the directions")
+def as_directions(given: ArrayLike, size: int) -> Enclosure:
+    """As rows, which mean what was typed."""
+    typed = as_typed(given, "the directions")
+    directions = typed.mid
     if directions.ndim not in (1, 2) or directions.shape[-1] != size:
         raise ms.InputError(
             f"each direction needs {size} entries, one for each output, "
@@ -23,13 +25,23 @@ def as_directions(given: ArrayLike, size: int) -> Floats:
         )
     if np.abs(directions).max(initial=0) > 1e100:
         raise ms.InputError("the directions are too long; scale them down")
-    return directions.reshape(-1, size)
+    return Enclosure(directions.reshape(-1, size), typed.radius.reshape(-1, size))
+
+
+def covering(limits: Floats, directions: Enclosure, largest: Floats) -> Floats:
+    """From bounds on d @ y for the midpoints to bounds for every d, where abs(y) <= largest."""
+    if not directions.radius.any():
+        return limits
+    doubt = enclose_product(Enclosure.exact(directions.radius), Enclosure.exact(largest))
+    return (Enclosure.exact(limits) + doubt).upper
 
 
 @dataclass(frozen=True, repr=False)
 class ReachResult(Summarized):
     """An outer set that is proved to hold every output. The other shape's fields are None."""
 
+    function: str
+    """What the outputs are, in words."""
     shape: str
     Q: Floats | None
     q: Floats | None
@@ -47,15 +59,19 @@ class ReachResult(Summarized):
     blocks: dict[int, int]
     stopped: ms.Stopped
     seconds: float
+    message: str = ""
 
     def support(self, directions: ArrayLike) -> Floats:
         """For each row d, an upper bound on d @ y over the outer set, rounded outward."""
         rows = as_directions(directions, len(self.lower))
         with np.errstate(all="ignore"):
             if self.Q is not None and self.q is not None:
-                return Ellipsoid(self.Q, self.q).support(rows)
+                ellipsoid, axes = Ellipsoid(self.Q, self.q), np.eye(len(self.q))
+                largest = np.maximum(ellipsoid.support(axes), ellipsoid.support(-axes))
+                return covering(ellipsoid.support(rows.mid), rows, largest)
             assert self.A is not None and self.b is not None  # noqa: PT018
-            return Polytope(self.A, self.b, self.lower, self.upper).support(rows)
+            limits = Polytope(self.A, self.b, self.lower, self.upper).support(rows.mid)
+            return covering(limits, rows, np.maximum(-self.lower, self.upper))
 
     def to_dict(self) -> dict[str, Any]:
         fields = {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in vars(self).items()}
@@ -64,7 +80,8 @@ class ReachResult(Summarized):
 
     def summary_rows(self) -> list[tuple[str, str]]:
         sides = "" if self.b is None else f" of {len(self.b):,} half-spaces"
-        rows = [("outer set", f"{self.shape}{sides} that holds every output (proved)")]
+        rows = [("function", self.function)]
+        rows.append(("outer set", f"{self.shape}{sides} that holds every output (proved)"))
         if self.logdet is not None:
             rows.append(("log det Q", f"{self.logdet:.7g}"))
         for number, (low, high) in enumerate(
@@ -75,4 +92,5 @@ class ReachResult(Summarized):
         if len(self.lower) > _MOST_SHOWN:
             rows.append(("...", f"({len(self.lower):,} outputs in all)"))
         rows.append(("relaxation", self.relaxation))
-        return [*rows, ("time", f"{self.seconds:.2f} s ({self.stopped})")]
+        rows.append(("time", f"{self.seconds:.2f} s ({self.stopped})"))
+        return [*rows, ("note", self.message)] if self.message else rows

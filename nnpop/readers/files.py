@@ -1,5 +1,8 @@
 """Choosing a reader by a file's ending."""
 
+from dataclasses import replace
+from pathlib import Path
+
 from momentsos import InputError
 from momentsos.toolkit import FilePath, reading
 from nnpop.activations import Activation, as_activation
@@ -20,26 +23,33 @@ _ADVICE = {".pt": _PICKLED, ".pth": _PICKLED, ".h5": _KERAS, ".keras": _KERAS}
 def load(
     path: FilePath, *, activation: str | Activation | None = None, m: float | None = None
 ) -> Model:
-    """Read an `.onnx`, `.nnet`, `.mat` or `.npz` file. Any other ending is tried as `.npz`.
+    """Read an `.onnx`, `.nnet`, `.mat` or `.npz` file, gzipped or not. Others are tried as `.npz`.
 
     `activation` is for the formats that store none, where the default is ReLU. `m` is the
     monotonicity parameter of a monDEQ's state dict, saved as `.npz`.
     """
     chosen = None if activation is None else as_activation(activation)
     with reading(path) as file:
-        ending = file.suffix.lower()
-        if ending in _ADVICE:
-            raise InputError(_ADVICE[ending])
-        with file.open("rb") as stream:
-            if not stream.read(1):
-                raise InputError("the file is empty")
-        if ending not in (".onnx", ".nnet", ".mat"):
-            return read_npz(file, chosen, m)
-        refuse_option("m", m, "it is for a monDEQ's state dict in an .npz file")
-        if ending == ".onnx":
-            from nnpop.readers.onnx import read_onnx
+        model = _read(file, Path(path).absolute().parent, chosen, m)
+    model.source = replace(model.source, files=(Path(path).absolute(), *model.source.files))
+    return model
 
-            refuse_option("activation", chosen, "an ONNX file names its own activations")
-            return read_onnx(file)
-        read = read_nnet if ending == ".nnet" else read_mat
-        return read(file, chosen or as_activation("relu"))
+
+def _read(file: Path, folder: Path, activation: Activation | None, m: float | None) -> Model:
+    """`folder` holds any side files. `file` is elsewhere if it was unpacked."""
+    ending = file.suffix.lower()
+    if ending in _ADVICE:
+        raise InputError(_ADVICE[ending])
+    with file.open("rb") as stream:
+        if not stream.read(1):
+            raise InputError("the file is empty")
+    if ending not in (".onnx", ".nnet", ".mat"):
+        return read_npz(file, activation, m)
+    refuse_option("m", m, "it is for a monDEQ's state dict in an .npz file")
+    if ending == ".onnx":
+        from nnpop.readers.onnx import read_onnx
+
+        refuse_option("activation", activation, "an ONNX file names its own activations")
+        return read_onnx(file, folder)
+    read = read_nnet if ending == ".nnet" else read_mat
+    return read(file, activation or as_activation("relu"))

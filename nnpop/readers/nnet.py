@@ -17,8 +17,9 @@ from momentsos.toolkit import (
 )
 from nnpop.activations import Activation
 from nnpop.affine import Affine, require_weight_count
-from nnpop.network import Network
+from nnpop.network import Network, covering_leaks
 from nnpop.readers.clipping import clipping_steps
+from nnpop.source import Clipping, Source
 
 _Line = tuple[int, str]
 
@@ -49,7 +50,12 @@ def read_nnet(file: Path, activation: Activation) -> Network:
     of_outputs = np.full(sizes[-1], -1)
     after = _scaling(ranges[of_outputs], means[of_outputs])
     clipping = clipping_steps(lower, upper, means.mid[:-1], ranges.mid[:-1])
-    return Network.of(sizes[0], [*clipping, *before, *steps[:-1], *after])
+    rest = Network.of(sizes[0], covering_leaks([*before, *steps[:-1], *after]))
+    if not clipping:
+        return rest
+    network = Network.of(sizes[0], [*clipping, *rest.steps])
+    network.source = Source(clipping=Clipping(lower, upper, rest))
+    return network
 
 
 def _sizes(lines: Iterator[_Line]) -> list[int]:

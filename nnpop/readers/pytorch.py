@@ -114,7 +114,8 @@ def _export(torch: Any, module: Any, example: Any) -> bytes:
 
 def _python_floats(traced: Any) -> list[float]:
     """Of a float64 module, such as slopes and epsilons: ONNX attributes round them to float32."""
-    nodes = traced.inlined_graph.findAllNodes("prim::Constant")
+    graph = traced.inlined_graph  # the nodes last only as long as it does
+    nodes = graph.findAllNodes("prim::Constant")
     constants = [node.output().toIValue() for node in nodes]
     return [constant for constant in constants if isinstance(constant, float)]
 

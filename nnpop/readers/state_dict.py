@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from momentsos import InputError
-from momentsos.toolkit import Enclosure, Floats, enclose_product, real_array
+from momentsos.toolkit import Enclosure, Floats, as_typed, enclose_product, real_array
 from nnpop.affine import require_weight_count
 from nnpop.mondeq import MonDEQ
 
@@ -27,7 +27,7 @@ def from_state_dict(state: Mapping[str, Any], m: float) -> MonDEQ:
         raise InputError(f"m must be a positive number, not {m!r}")
     found = _parameters(state)
     return MonDEQ(
-        _feedback(found["A.weight"], found["B.weight"], float(m)),
+        _feedback(found["A.weight"], found["B.weight"], as_typed(m, "m")),
         found["U.weight"],
         found.get("U.bias"),
         found["Wout.weight"],
@@ -70,12 +70,12 @@ def _as_array(value: Any, key: str) -> Floats:
     return real_array(value, key)
 
 
-def _feedback(a: Floats, b: Floats, m: float) -> Enclosure:
+def _feedback(a: Floats, b: Floats, m: Enclosure) -> Enclosure:
     if a.ndim != 2 or not a.size or b.shape != (a.shape[1],) * 2:
         raise InputError(
             f"mismatched shapes: A is {a.shape} and B is {b.shape}; both must be (hidden, hidden)"
         )
     require_weight_count(b.size)
     exact = Enclosure.exact
-    diagonal = (exact(1.0) - exact(m)) * exact(np.eye(len(b)))
+    diagonal = (exact(1.0) - m) * exact(np.eye(len(b)))
     return diagonal - enclose_product(exact(a.T), exact(a)) + exact(b) - exact(b.T)

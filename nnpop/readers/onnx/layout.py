@@ -12,12 +12,13 @@ from typing import Any
 import numpy as np
 
 from momentsos import InputError
-from momentsos.toolkit import Enclosure
+from momentsos.toolkit import Enclosure, Ints
 from nnpop.affine import require_weight_count
 from nnpop.readers.common import require_width
 from nnpop.readers.onnx.values import (
     NOWHERE,
     ZERO,
+    Shape,
     Signal,
     Value,
     as_integers,
@@ -104,7 +105,14 @@ def pad(
     data: Value, pads: Any, value: Any = None, axes: Any = None, *, mode: str = "constant"
 ) -> Signal:
     signal = as_signal(data)
-    rank, amounts = len(signal.shape), integer_list(pads)
+    sources = padded_positions(signal.shape, pads, axes, mode)
+    fill = ZERO if value is None else as_reals(value)
+    return signal.selected(sources).shifted(Enclosure.exact(sources == NOWHERE) * fill.ravel()[0])
+
+
+def padded_positions(shape: Shape, pads: Any, axes: Any, mode: str) -> Ints:
+    """Where each entry of a padded tensor comes from, or NOWHERE for the constant."""
+    rank, amounts = len(shape), integer_list(pads)
     padded = list(range(rank)) if axes is None else integer_list(axes)
     if len(amounts) != 2 * len(padded):
         raise InputError(f"{len(padded)} axes need {2 * len(padded)} pads, not {len(amounts)}")
@@ -114,16 +122,14 @@ def pad(
     for axis, before, after in zip(padded, amounts, amounts[len(padded) :], strict=False):
         widths[axis] = max(before, 0), max(after, 0)
         cuts[axis] = slice(max(-before, 0), min(after, 0) or None)
-    kept = signal.positions[tuple(cuts)]
-    if not kept.size or (mode != "constant" and kept.size < signal.size):
+    kept = np.arange(math.prod(shape)).reshape(shape)[tuple(cuts)]
+    if not kept.size or (mode != "constant" and kept.size < math.prod(shape)):
         raise InputError(f"the negative pads {amounts} are not supported here")
     require_width(
         math.prod(size + sum(ends) for size, ends in zip(kept.shape, widths, strict=True))
     )
     options: Any = {"constant_values": NOWHERE} if mode == "constant" else {"mode": mode}
-    sources = np.pad(kept, widths, **options)
-    fill = ZERO if value is None else as_reals(value)
-    return signal.selected(sources).shifted(Enclosure.exact(sources == NOWHERE) * fill.ravel()[0])
+    return np.asarray(np.pad(kept, widths, **options))
 
 
 def concat(*parts: Value, axis: int) -> Value:

@@ -11,6 +11,7 @@ from onnx import helper
 from onnx.reference.op_run import OpRun
 from scipy import special
 
+from nnpop.readers.onnx.layout import padded_positions
 from nnpop.readers.onnx.values import NOWHERE
 from nnpop.readers.onnx.windows import windows
 
@@ -80,6 +81,22 @@ class Conv(_Operator):
         return sums if bias is None else sums + bias.reshape(filters, *[1] * len(places))
 
 
+class Pad(_Operator):
+    """Older evaluators take no negative pads."""
+
+    def apply(
+        self,
+        data: _Tensor,
+        pads: Any,
+        value: Any = None,
+        axes: Any = None,
+        mode: str = "constant",
+    ) -> Any:
+        sources = padded_positions(data.shape, pads, axes, mode)
+        fill = np.asarray(0 if value is None else value).astype(data.dtype).ravel()[0]
+        return np.where(sources == NOWHERE, fill, data.ravel()[sources])
+
+
 class Softmax(_Operator):
     """Of all the values, as the reader refuses any other."""
 
@@ -99,5 +116,6 @@ REPLACEMENTS: list[type[OpRun]] = [
     GlobalMaxPool,
     LogSoftmax,
     MaxPool,
+    Pad,
     Softmax,
 ]
