@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
+from fractions import Fraction
 from numbers import Real
 from typing import Any
 
@@ -40,19 +41,26 @@ class Relu(Activation):
     """max(a, leak * a)."""
 
     leak: float = 0.0
-    leak_error: float = field(default=0.0, init=False, repr=False, compare=False)
-    """The share by which the leak as typed, such as 0.01, can differ from that double."""
+    typed_leak: Fraction = field(init=False, repr=False, compare=False)
+    """What was meant: 1/100 for the double 0.01."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.leak, Real) or not 0 <= self.leak < 1:
             raise InputError(
                 f"a leaky ReLU's slope must be at least 0 and below 1, not {self.leak!r}"
             )
-        typed = as_typed(self.leak, "a leaky ReLU's slope")
-        if typed.radius and not np.finfo(np.float64).tiny < typed.mid < 1:
+        leak = float(self.leak)
+        is_rounded = bool(as_typed(self.leak, "a leaky ReLU's slope").radius)
+        if is_rounded and not np.finfo(np.float64).tiny < leak < 1:
             raise InputError("a leaky ReLU's slope is too near 0 or 1 for double precision")
-        object.__setattr__(self, "leak", float(typed.mid))
-        object.__setattr__(self, "leak_error", float(typed.radius and typed.radius / typed.mid))
+        typed_leak = Fraction(str(self.leak)) if is_rounded else Fraction(leak)
+        object.__setattr__(self, "leak", leak)
+        object.__setattr__(self, "typed_leak", typed_leak)
+
+    @property
+    def leak_error(self) -> float:
+        """About the share by which the typed leak differs from the double."""
+        return float(abs(self.typed_leak / Fraction(self.leak) - 1)) if self.leak else 0.0
 
     def __call__(self, inputs: Floats) -> Floats:
         return np.maximum(inputs, self.leak * inputs if self.leak else 0.0)
@@ -77,6 +85,14 @@ class Relu(Activation):
 
     def __str__(self) -> str:
         return "leaky ReLU" if self.leak else "ReLU"
+
+
+@dataclass(frozen=True)
+class RationalRelu(Relu):
+    """Its leak stays a fraction. It is only for evaluating a network in fractions."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "typed_leak", self.leak)
 
 
 @dataclass(frozen=True)

@@ -49,6 +49,8 @@ class Affine:
 
     weight: EnclosedMatrix
     bias: Enclosure
+    unwidened: Affine | None = None
+    """The layer that `widened` made this one from."""
 
     def __post_init__(self) -> None:
         parts = self.weight.mid.data, self.weight.radius.data, self.bias.mid, self.bias.radius
@@ -133,11 +135,11 @@ class Affine:
         mid, radius = self.weight.mid, self.weight.radius
         room = 2 * share * (abs(mid) + radius)
         room.data = np.maximum(room.data, np.finfo(np.float64).tiny)
-        return Affine(EnclosedMatrix(mid, (radius + room) * (1 + gamma(1))), self.bias)
+        return Affine(EnclosedMatrix(mid, (radius + room) * (1 + gamma(1))), self.bias, self)
 
     def rows(self, chosen: Any) -> Affine:
         weight = EnclosedMatrix(self.weight.mid[chosen], self.weight.radius[chosen])
-        return Affine(weight, self.bias[chosen])
+        return Affine(weight, self.bias[chosen], self.unwidened and self.unwidened.rows(chosen))
 
 
 def _matrix(weight: Any, name: str) -> EnclosedMatrix:

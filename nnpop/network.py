@@ -5,14 +5,14 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Iterable, Sequence, Sized
 from itertools import pairwise
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from momentsos import InputError
 from momentsos.toolkit import Enclosure, Floats, Matrix, real_array
-from nnpop.activations import ACTIVATIONS, Activation, Relu, as_activation
+from nnpop.activations import ACTIVATIONS, Activation, RationalRelu, Relu, as_activation
 from nnpop.affine import Affine
 from nnpop.source import FinalStep, Source
 
@@ -184,6 +184,16 @@ class Network:
         network = copy.copy(self)
         network.layers = [entry, *self.layers[1:]]
         network.source = self.source.without_replay()
+        return network
+
+    def with_typed_leaks(self) -> Network:
+        """For evaluation in fractions: each leak as it was typed, and no room for it in weights."""
+        network = copy.copy(self)
+        network.layers = [layer.unwidened or layer for layer in self.layers]
+        network.activations = [
+            RationalRelu(cast(float, each.typed_leak)) if isinstance(each, Relu) else each
+            for each in self.activations
+        ]
         return network
 
     @property

@@ -8,6 +8,7 @@ from momentsos.toolkit import Enclosure, Floats, row_norms_above
 from nnpop.bounds import enclosed_outputs
 from nnpop.constants.question import Question
 from nnpop.domains import Box
+from nnpop.network import Network
 from nnpop.rational import rational_outputs
 
 _LENGTHS = 4.0 ** -np.arange(22)
@@ -64,7 +65,9 @@ def measured(question: Question, pair: Floats) -> Witness:
     """The quotient is for the exact function, and is rounded down."""
     rise = enclosed_outputs(question.model, pair[0]) - enclosed_outputs(question.model, pair[1])
     if np.inf > rise.radius.max() > 1e-4 * np.abs(rise.mid).max() > 0:
-        first, second = (rational_outputs(question.model, point) for point in pair)
+        model = question.model
+        model = model.with_typed_leaks() if isinstance(model, Network) else model
+        first, second = (rational_outputs(model, point) for point in pair)
         if first is not None:
             rise = Enclosure.concatenate(
                 [Enclosure.rational(own).ravel() for own in first - second]
