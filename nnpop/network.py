@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from momentsos import InputError
 from momentsos.toolkit import Enclosure, Floats, Matrix, real_array
-from nnpop.activations import ACTIVATIONS, Activation, RationalRelu, Relu, as_activation
+from nnpop.activations import Activation, RationalRelu, Relu, Tanh, as_activation
 from nnpop.affine import Affine
 from nnpop.source import FinalStep, Source
 
@@ -112,13 +112,17 @@ class Network:
         return network
 
     def _final_step(self) -> FinalStep:
-        """A sigmoid, if each output is a probability made of its values: p, 1 - p or a mean."""
-        if self.activations[-1:] != [ACTIVATIONS["sigmoid"]]:
+        """Whether the outputs are probabilities: the last sigmoid's values, or made of them."""
+        if not self.activations or not isinstance(last := self.activations[-1], Tanh):
             return FinalStep.NONE
-        halves = np.full(self.head.shape[1], 0.5)
-        outputs = self.head.enclose(Enclosure(halves, halves))
+        weights = self.head.weight.mid
+        is_selection = (np.diff(weights.indptr) == 1).all() and (weights.data == 1).all()
+        if last.is_sigmoid and is_selection and not self.head.bias.mid.any():
+            return FinalStep.SIGMOID
+        ends = np.full(weights.shape[1], np.inf)
+        outputs = self.head.enclose(Enclosure.between(last(-ends), last(ends)))
         is_probability = np.allclose([outputs.mid, outputs.radius], 0.5, rtol=0, atol=1e-6)
-        return FinalStep.SIGMOID if is_probability else FinalStep.NONE
+        return FinalStep.SIGMOID_MIX if is_probability else FinalStep.NONE
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -190,10 +194,10 @@ class Network:
         """For evaluation in fractions: each leak as it was typed, and no room for it in weights."""
         network = copy.copy(self)
         network.layers = [layer.unwidened or layer for layer in self.layers]
-        network.activations = [
-            RationalRelu(cast(float, each.typed_leak)) if isinstance(each, Relu) else each
-            for each in self.activations
-        ]
+        network.activations = list(self.activations)
+        for position, activation in enumerate(self.activations):
+            if isinstance(activation, Relu) and self.layers[position + 1].unwidened:
+                network.activations[position] = RationalRelu(cast(float, activation.typed_leak))
         return network
 
     @property

@@ -47,6 +47,8 @@ class FinalStep(StrEnum):
     SOFTMAX = "softmax"
     LOG_SOFTMAX = "log-softmax"
     SIGMOID = "sigmoid"
+    SIGMOID_MIX = "mix of sigmoids"
+    """A probability with no one logit behind it, such as 1 - p or a mean of several."""
     EXPONENTIAL = "exponential"
 
 
@@ -103,13 +105,21 @@ class Source:
     @property
     def threshold(self) -> float:
         """A network with one output says class 1 where that is above this, and class 0 below."""
-        is_probability = self.final_step is FinalStep.SIGMOID and not self.is_left_out
-        return 0.5 if is_probability else 0.0
+        return 0.0 if self.is_left_out else self._model_threshold
+
+    @property
+    def _model_threshold(self) -> float:
+        return 0.5 if self.final_step in (FinalStep.SIGMOID, FinalStep.SIGMOID_MIX) else 0.0
 
     def class_numbers(self, labels: ArrayLike, outputs: int) -> Ints:
         """The position of each label among the classes of a network with that many outputs."""
         if self.is_multilabel:
             raise InputError("this model gives several labels at once, so it has no one class")
+        if outputs == 1 and self.final_step is FinalStep.SIGMOID_MIX:
+            raise InputError(
+                "the one output is a probability, but not a sigmoid's own value; end the model in "
+                "a sigmoid, or subtract 0.5 so that class 1 is where the output is above 0"
+            )
         classes = self.classes or tuple(range(max(outputs, 2)))
         positions = {_plain(label): number for number, label in enumerate(classes)}
         positions |= {label: number for number, label in enumerate(classes)}
@@ -191,8 +201,7 @@ class Source:
         outputs = self.replay(inputs)
         if outputs.shape[-1] > 1:
             return outputs
-        threshold = 0.5 if self.final_step is FinalStep.SIGMOID else 0.0
-        return np.concatenate([np.full(outputs.shape, threshold), outputs], axis=-1)
+        return np.concatenate([np.full(outputs.shape, self._model_threshold), outputs], axis=-1)
 
     def after_normalizing(self, mean: Floats, std: Floats) -> Source:
         """For the model of (x - mean) / std, with a mean and a std for each input."""
