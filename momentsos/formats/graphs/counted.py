@@ -46,7 +46,7 @@ def spaced_entries(lines: list[Line]) -> list[Line]:
         return lines
     if _COMMA_AFTER_FIRST.search(text):
         return list(map(spaced, lines))
-    rows = [line.replace(";", " ").replace('"', " ").split() for _, line in lines]
+    rows = [line.replace(";", " ").replace('"', " ").rstrip(", ").split() for _, line in lines]
     values = with_decimal_points([row[-1] for row in rows], blaming(lines), ";" in text)
     return [
         (number, " ".join([*row[:-1], value]))

@@ -5,6 +5,7 @@ give two graphs, it is refused with the line to add.
 """
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from decimal import Decimal
 from itertools import islice
@@ -48,13 +49,15 @@ _DIRECTED = re.compile(r"^\W*(directed graph|asym)\b", re.I | re.M)
 _SNAP_COUNTS = re.compile(r"Nodes: [0-9]+ Edges: ([0-9]{1,18})\b")
 _SHORT_NUMBER = re.compile(r"[+-]?(0|[1-9][0-9]{0,99})(\.[0-9]{0,99})?([eE][+-]?[0-9]{1,2})?")
 _MOST_TITLE_LINES = 50
+_PANDAS_COLUMNS = ["", "source", "target", "weight"]
+"""For the header `,0,1,2` of a data frame whose columns were not named."""
 
 
 def read_table(text: str) -> Graph:
     """Read a rudy file, a list of edges or an adjacency matrix."""
     comments = next(_LEADING_COMMENTS.finditer(text))[0]
     is_directed = bool(_DIRECTED.search(comments))
-    lines = _content(text)
+    lines = _content(unicodedata.normalize("NFC", text))
     if (start := _rudy_start(lines)) is not None:
         return read_rudy(lines[start], lines[start + 1 :], is_directed)
     separator = separator_of(lines)
@@ -62,6 +65,7 @@ def read_table(text: str) -> Graph:
     if (graph := read_adjacency(rows, separator)) is not None:
         return graph
     titles, header, rows = _parts(rows, separator)
+    require_width(rows, len(header.cells) if header else max(usual_width(rows), 2))
     header = header or _header_in_comment(comments, separator, len(rows[0].cells))
     if header is None and _begins_with_counts(rows):
         return read_rudy(rows[0].line, [row.line for row in rows[1:]], is_directed)
@@ -95,27 +99,27 @@ def _rudy_start(lines: list[Line]) -> int | None:
 def _parts(rows: list[Row], separator: str) -> tuple[list[Row], Row | None, list[Row]]:
     """The titles, the header if there is one, and the edges."""
     width = usual_width(rows)
+    for position, row in enumerate(rows[:_MOST_TITLE_LINES]):
+        if row.cells == ["", *map(str, range(width - 1))] and width <= len(_PANDAS_COLUMNS):
+            row = Row(row.line, _PANDAS_COLUMNS[:width])
+        if len(row.cells) == width and _is_header(row, rows[position + 1 :]):
+            return rows[:position], row, rows[position + 1 :]
+        if row.attributes is not None or (row.cells and is_number(row.cells[0])):
+            break
     has_numbers = any(map(is_number, rows[-1].cells))
     start = 0
     while start < len(rows) - 1 and _is_above_edges(rows[start], width, has_numbers):
         start += 1
-    titles, edges = rows[:start], rows[start:]
-    require_width(edges, max(width, 2))
-    first = edges[0].cells
-    is_numbered_by_pandas = first == ["", *map(str, range(width - 1))]
-    if len(edges) > 1 and (is_numbered_by_pandas or _has_names_of_no_nodes(edges)):
-        names = ["", "source", "target", "weight"][:width] if is_numbered_by_pandas else first
-        require_width([Row(edges[0].line, names)], width)
-        return titles, Row(edges[0].line, names), edges[1:]
+    titles = rows[:start]
     if not titles:
-        return [], None, edges
+        return [], None, rows
     last = titles[-1]
     if named_ends(last.cells) and abs(len(last.cells) - width) == 1:
         raise complaint(last.line, f"the rows have {width} cells; give each column a name")
     is_full = len(last.cells) == width and sum(map(bool, last.cells)) > 1
     if is_full and (separator != " " or has_known_name(last.cells)):
-        return titles[:-1], last, edges
-    return titles, None, edges
+        return titles[:-1], last, rows[start:]
+    return titles, None, rows[start:]
 
 
 def _is_above_edges(row: Row, width: int, has_numbers: bool) -> bool:
@@ -127,13 +131,13 @@ def _is_above_edges(row: Row, width: int, has_numbers: bool) -> bool:
     return has_numbers and not any(map(is_number, filled))
 
 
-def _has_names_of_no_nodes(rows: list[Row]) -> bool:
-    """Whether the first row names the ends, in words that are not also nodes."""
-    ends = named_ends(rows[0].cells)
-    if ends is None:
+def _is_header(row: Row, below: list[Row]) -> bool:
+    """Whether a row names the ends, in words that are not also nodes, and holds no weight."""
+    ends = named_ends(row.cells)
+    if ends is None or not below or row.attributes is not None or any(map(is_number, row.cells)):
         return False
-    names = {rows[0].cells[column] for column in ends}
-    return not any(row.cells[column] in names for row in rows[1:] for column in ends)
+    names = {row.cells[column] for column in ends}
+    return all(names.isdisjoint(other.cells) for other in below)
 
 
 def _header_in_comment(comments: str, separator: str, width: int) -> Row | None:
@@ -239,9 +243,11 @@ def _is_name(word: str) -> bool:
 def _require_no_edge_above(titles: list[Row], header: Row | None, nodes: Sequence[str]) -> None:
     """Words above named nodes may be a damaged edge, unless a header stands between."""
     names = {node for node in nodes if not is_number(node)}
-    if not names or (header and has_known_name(list(filter(None, header.cells)))):
+    if not names:
         return
-    if header and (titles or names.intersection(header.cells)):
+    if header and has_known_name(list(filter(None, header.cells))):
+        titles = [row for row in titles if len(names.intersection(row.cells)) > 1]
+    elif header and names.intersection(header.cells):
         titles = [*titles, header]
     if titles:
         raise complaint(
