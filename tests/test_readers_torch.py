@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from scipy import special
@@ -146,6 +148,66 @@ def doubled_through_a_view(x):
 def test_what_is_unsupported_is_named(module, message):
     with pytest.raises(ms.InputError, match=message):
         from_torch(module, torch.ones(1, 3))
+
+
+def stale_view(h):
+    view = h.view(-1)
+    h.mul_(1.0001)
+    return view
+
+
+def changed_by(change):
+    def function(h):
+        change(h)
+        return h
+
+    return function
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (changed_by(lambda h: h.view(-1).clamp_(max=6000)), "in place on a view"),
+        (changed_by(lambda h: h[:, :2].mul_(1.0001)), "in place on a view"),
+        (changed_by(lambda h: h.detach().clamp_(max=6000)), "in place on a view"),
+        (stale_view, "in place on a view"),
+        (changed_by(lambda h: h.data.clamp_(max=6000)), r"uses \.data"),
+        (lambda h: h * (h.data < 6000), r"uses \.data"),
+        (lambda h: h * float(h.detach().numpy().max() < 6000), "input's values"),
+        (lambda h: h - h.max().clamp(min=6000).item() + 6000, "input's values"),
+        (lambda h: h * torch.tensor([1.0] * 4).mul_(1.0001), "stored tensor"),
+        (lambda h: h.half().float(), "cast to torch.float16"),
+        (lambda h: h.view(2, 2).softmax(1), "2 of the 4 values"),
+        (lambda h: functional.avg_pool2d(h.view(1, 2, 2), 2, divisor_override=5), "divisor"),
+    ],
+)
+def test_steps_that_an_export_loses_are_refused_even_where_no_probe_shows_them(function, message):
+    with pytest.raises(ms.InputError, match=message):
+        from_torch(nn.Sequential(nn.ReLU(), Calling(function)), torch.zeros(1, 4))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x.relu().view(-1).mul_(2).view(1, 4).add_(1),
+        lambda x: x.view(x.data.size(0), -1).double().relu().float(),
+        lambda x: x * torch.full((4,), 0.1).half().float(),
+        lambda x: x * torch.full((4,), 0.1).bfloat16().float(),
+    ],
+)
+def test_harmless_writes_and_casts_are_read(function):
+    module = Calling(function)
+    assert_agrees(from_torch(module, torch.zeros(1, 4)), module, (1, 4), 1e-6)
+
+
+def test_a_module_replays_bit_for_bit_after_pickling():
+    module = nn.Sequential(Classifier(), Calling(lambda x: x)).eval()
+    source = pickle.loads(pickle.dumps(from_torch(module, torch.zeros(1, 1, 8, 8)))).source
+    points = np.random.default_rng(0).normal(size=(3, 64))
+    with torch.no_grad():
+        expected = [module(torch.tensor(row).float().view(1, 1, 8, 8))[0] for row in points]
+    assert (source.shape, source.dtype) == ((1, 1, 8, 8), np.float32)
+    np.testing.assert_array_equal(source.replay(points), expected)
 
 
 def test_state_dicts_of_tensors():

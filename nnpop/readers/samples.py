@@ -1,6 +1,7 @@
 """Labelled samples: a NumPy archive or array, or a table of text."""
 
 from collections.abc import Sequence
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,8 @@ def read_samples(
     """
     if network is not None:
         require_model(network)
+    if not isinstance(labels, str | PathLike | None):
+        raise InputError(f"`labels` names a column or a file, and is no {type(labels).__name__}")
     with reading(path) as file:
         samples, found = _read(file, labels, network)
         if not samples.ndim or not samples.size:

@@ -16,6 +16,8 @@ _DELIMITERS = "\t;|,"
 """The first that a row holds separates its cells. With none of them, spaces do."""
 _ROW_NUMBERS = re.compile(r"|unnamed: 0(\.\d+)?|index|id", re.IGNORECASE)
 """The names of a first column that only numbers the rows."""
+_COMMENT = re.compile(r'[ "]*#(?!N/A|[A-Z/0]+[!?]|[#\w]+"?[\t;|,] *"?[-+.\d])')
+"""But not a row that begins with a spreadsheet's error, or with a label such as #1."""
 _SURE_NUMBERING = 4
 """This many cells that count 0, 1, 2, ... are no sample."""
 
@@ -27,6 +29,7 @@ class Table:
     lines: list[tuple[int, str]]
     """Each row's text, with its line number."""
     delimiter: str
+    has_decimal_commas: bool
     skipped: int
     """How many columns at the left only number the rows."""
 
@@ -64,8 +67,8 @@ class Table:
         return ((line, _cells(text, self.delimiter)[self.skipped :]) for line, text in self.lines)
 
     def _with_point(self, cell: str) -> str:
-        """Spreadsheets use semicolons where the comma is the decimal mark."""
-        return cell.replace(",", ".") if self.delimiter == ";" else cell
+        """Beside decimal commas a point groups thousands, and such a cell is no number."""
+        return cell.translate({ord(","): ".", ord("."): ","}) if self.has_decimal_commas else cell
 
     def _is_number(self, cell: str) -> bool:
         return _is_number(self._with_point(cell)) and "," not in self._with_point(cell)
@@ -78,8 +81,8 @@ def read_table(file: Path, require_count: Callable[[int], None]) -> Table:
     """Titles, comments and empty rows are skipped. `require_count` sees the number of cells."""
     numbered = enumerate(file.read_text(encoding="utf-8-sig").split("\n"), 1)
     lines = [(number, text) for number, text in numbered if text.strip(f' "{_DELIMITERS}')]
-    comments = [line for line in lines if line[1].lstrip(' "').startswith("#")]
-    lines = [line for line in lines if not line[1].lstrip(' "').startswith("#")]
+    comments = [line for line in lines if _COMMENT.match(line[1])]
+    lines = [line for line in lines if not _COMMENT.match(line[1])]
     if not lines:
         raise InputError("the file holds no samples")
     middle = lines[len(lines) // 2][1].strip()
@@ -104,7 +107,9 @@ def read_table(file: Path, require_count: Callable[[int], None]) -> Table:
     skipped = 0
     while names and skipped < width - 1 and _ROW_NUMBERS.fullmatch(names[skipped]):
         skipped += 1
-    return Table(names and names[skipped:], lines, delimiter, skipped)
+    # Spreadsheets use semicolons where the comma is the decimal mark.
+    has_commas = delimiter == ";" and any(re.search(r"\d,\d", text) for _, text in lines)
+    return Table(names and names[skipped:], lines, delimiter, has_commas, skipped)
 
 
 def _cells(text: str, delimiter: str) -> list[str]:
@@ -138,12 +143,15 @@ def _header(lines: list[tuple[int, str]], delimiter: str) -> list[str] | None:
     has_word_over_number = any(not _is_number(top) and _is_number(below) for top, below in pairs)
     if not numbers:
         return first if len(first) > 1 or has_word_over_number else None
-    if numbers != [str(number) for number in range(len(numbers))]:
+    counting = [str(number) for number in range(len(numbers))]
+    # Labels that are joined to a table keep their own number, 0.
+    is_joined = len(numbers) > 2 and numbers in ([*counting[:-1], "0"], ["0", *counting[:-1]])
+    if numbers != counting and not is_joined:
         return None
     has_decimals = any(_is_number(top) and "." in below for top, below in pairs)
-    if has_word_over_number or len(numbers) >= _SURE_NUMBERING:
+    if has_word_over_number or len(set(numbers)) >= _SURE_NUMBERING:
         return first
-    if len(numbers) == 1 and not has_decimals:
+    if (len(numbers) == 1 or is_joined) and not has_decimals:
         return None
     raise InputError(
         f"line {lines[0][0]} could be a sample, or the numbers of the columns; "
