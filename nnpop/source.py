@@ -169,7 +169,7 @@ class Source:
         error = nearest.astype(np.float64) - points
         is_outward = np.sign(error) * np.sign(toward - points) < 0
         ends: Any = np.where(toward > points, np.inf, -np.inf).astype(self.dtype)
-        return np.where(is_outward, np.nextafter(nearest, ends), nearest).astype(np.float64)
+        return np.asarray(np.where(is_outward, np.nextafter(nearest, ends), nearest), np.float64)
 
     @property
     def can_replay(self) -> bool:

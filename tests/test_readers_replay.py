@@ -25,6 +25,12 @@ OLDER_FORMS = {
         for name in ("GlobalMaxPool", "GlobalAveragePool")
         for shape in ([1, 2, 5], [1, 2, 3, 2, 3])
     },
+    "valid padding": chain([1, 2, 5, 4], step("Conv", weights(3, 2, 2, 3), auto_pad="VALID")),
+    "same padding": chain(
+        [1, 2, 5, 7], step("Conv", weights(3, 2, 2, 3), auto_pad="SAME_LOWER", strides=[2, 2])
+    ),
+    "backwards from before the start": chain([4], step("Slice", [-6], [-9], [0], [-1])),
+    "no axes": chain([2, 3], step("ReduceMean", np.int64([]), noop_with_empty_axes=1)),
     "opset 7": chain(
         [1, 4],
         step("Unsqueeze", axes=[2, 3]),

@@ -66,7 +66,7 @@ def test_a_witness_reproduces_in_float32(tmp_path, activation, norm, radius):
         ({"lower": -5, "upper": 5}, 1),
         ({"lower": 0, "upper": 1}, 1),
         ({"center": 0.5, "radius": 0.1}, 1),
-        ({"center": 0.9, "radius": 3}, 1),
+        ({"center": 0.9, "radius": 3, "method": "shor"}, 1),
         ({"lower": 0.3, "upper": 3}, 1),
         ({"lower": 2, "upper": 3}, 0),
     ],
@@ -97,9 +97,9 @@ def test_reach_and_certificates_clip_too(write, tmp_path):
 
 @pytest.mark.parametrize("leak", [0.3, Fraction(1, 3)])
 def test_a_leak_means_what_was_typed(leak):
-    """Each double is below its leak, and the product with it is exact."""
     network = nnpop.Network([[1], [1]], None, nnpop.Relu(leak))
     typed = Fraction(str(leak))
+    assert typed / Fraction(float(leak)) <= Fraction(network.head.dense.upper.item())
     result = nnpop.lipschitz(network, "inf", lower=-2, upper=-1, method="propagation")
     assert Fraction(result.value) <= typed <= Fraction(result.bound)
     lower, upper = nnpop.neuron_bounds(network, nnpop.Box([-1], [-1]), "interval")[-1]

@@ -34,7 +34,7 @@ def loaded(tmp_path):
 
 def fitted(classes):
     labels = np.array(classes)[np.arange(len(POINTS)) % len(classes)]
-    return MLPClassifier((4,), random_state=0).partial_fit(POINTS, labels, classes)
+    return MLPClassifier((4,), random_state=0).partial_fit(POINTS, labels, classes=classes)
 
 
 def test_a_final_sigmoid_decides_at_one_half(loaded):
@@ -69,7 +69,7 @@ def test_labels_are_scikit_learns_classes(classes):
 
 
 def test_a_multilabel_classifier_has_no_one_class():
-    mlp = MLPClassifier((4,), random_state=0).partial_fit(POINTS, POINTS > 0, [0, 1])
+    mlp = MLPClassifier((4,), random_state=0).partial_fit(POINTS, POINTS > 0, classes=[0, 1])
     with pytest.raises(ms.InputError, match="several labels"):
         nnpop.from_sklearn(mlp).source.class_numbers([0], 2)
 

@@ -195,7 +195,8 @@ def _read_labels(file: Path, count: int, network: Model | None) -> Labels:
         return _as_labels(table.numbers(range(table.width)), "the labels", network)
     cells = table.texts(0)
     # Only the count tells a header from a label: pandas names a lone column 0.
-    has_header = table.names is None and len(cells) == count + 1 and cells[0] not in cells[1:]
+    is_name = cells[0] == "0" or (_are_words(cells[:1]) and cells[0] not in cells[1:])
+    has_header = table.names is None and len(cells) == count + 1 and is_name
     return _as_labels(cells[1:] if has_header else cells, "the labels", network)
 
 

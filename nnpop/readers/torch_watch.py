@@ -7,13 +7,15 @@ that shows in the output depends on the input, so comparing outputs cannot find 
 
 from collections import Counter
 from collections.abc import Iterator
+from importlib import import_module
 from typing import Any
 
-import torch
-from torch.overrides import TorchFunctionMode
-from torch.utils._python_dispatch import TorchDispatchMode
-
 from momentsos import InputError
+
+# By name, so that types check the same with PyTorch and without it.
+torch: Any = import_module("torch")
+TorchFunctionMode: Any = import_module("torch.overrides").TorchFunctionMode
+TorchDispatchMode: Any = import_module("torch.utils._python_dispatch").TorchDispatchMode
 
 _ON_A_VIEW = (
     "a step is done in place on a view, or on a tensor that has one, and PyTorch's export loses "
@@ -51,7 +53,7 @@ def _memory(tensor: Any) -> int:
     return int(tensor.untyped_storage()._cdata) if tensor.layout is torch.strided else id(tensor)
 
 
-class _MemoryWatch(TorchDispatchMode):
+class _MemoryWatch(TorchDispatchMode):  # type: ignore[misc]
     """Sees every operator, those of scripted modules too.
 
     It keeps its complaint for the end, as TorchScript and the module may both catch an error.
@@ -131,7 +133,7 @@ def _is_written(parameter: Any) -> bool:
     return parameter.alias_info is not None and parameter.alias_info.is_write
 
 
-class _PythonWatch(TorchFunctionMode):
+class _PythonWatch(TorchFunctionMode):  # type: ignore[misc]
     """Sees the ways out of PyTorch that are no operators."""
 
     def __init__(self, watch: _MemoryWatch) -> None:

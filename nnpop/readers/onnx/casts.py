@@ -11,7 +11,7 @@ from momentsos.toolkit import Enclosure
 from nnpop.readers.onnx.values import Signal, Value, as_integers, as_reals
 
 FLOAT_TYPES = TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16, TensorProto.BFLOAT16
-_WIDER = {
+_WIDER: dict[int, tuple[int, ...]] = {
     TensorProto.FLOAT16: (TensorProto.FLOAT, TensorProto.DOUBLE),
     TensorProto.BFLOAT16: (TensorProto.FLOAT, TensorProto.DOUBLE),
     TensorProto.FLOAT: (TensorProto.DOUBLE,),
@@ -24,14 +24,14 @@ def result_type(node: onnx.NodeProto, types: dict[str, int]) -> int:
     attributes = {each.name: each for each in node.attribute}
     match node.op_type:
         case "Cast":
-            return attributes["to"].i
+            return int(attributes["to"].i)
         case "CastLike":
             return types[node.input[1]]
         case "Shape":
             return TensorProto.INT64
         case "Constant" | "ConstantOfShape":
             if "value" in attributes:
-                return attributes["value"].t.data_type
+                return int(attributes["value"].t.data_type)
             is_integer = any(name.startswith("value_int") for name in attributes)
             return TensorProto.INT64 if is_integer else TensorProto.FLOAT
     return types[node.input[0]]
@@ -46,7 +46,7 @@ def cast(data: Value, to: int, precision: int) -> Value:
     if to in FLOAT_TYPES and not isinstance(data, Signal):
         return _rounded(as_reals(data), to)
     if to in FLOAT_TYPES:
-        if to != precision and to not in _WIDER[TensorProto.DataType.ValueType(precision)]:
+        if to != precision and to not in _WIDER[precision]:
             raise InputError(
                 f"a cast to {name} rounds values of a {TensorProto.DataType.Name(precision)} "
                 "model, which is not supported; export the model in one precision"
@@ -54,13 +54,12 @@ def cast(data: Value, to: int, precision: int) -> Value:
         return data
     if to not in (TensorProto.INT64, TensorProto.INT32) or isinstance(data, Signal):
         raise InputError(f"a cast to {name} is not supported")
-    if isinstance(data, Enclosure):
-        if data.radius.any() or (data.mid % 1).any():
-            raise InputError("a cast that rounds to integers is not supported")
-        data = data.mid
-    if (data.astype(onnx.helper.tensor_dtype_to_np_dtype(to)) != data).any():
+    if isinstance(data, Enclosure) and (data.radius.any() or (data.mid % 1).any()):
+        raise InputError("a cast that rounds to integers is not supported")
+    whole = data.mid if isinstance(data, Enclosure) else data
+    if (whole.astype(onnx.helper.tensor_dtype_to_np_dtype(to)) != whole).any():
         raise InputError(f"a cast to {name} overflows")
-    return as_integers(data)
+    return as_integers(whole)
 
 
 def _rounded(data: Enclosure, to: int) -> Enclosure:

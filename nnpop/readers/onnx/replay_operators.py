@@ -11,8 +11,9 @@ from onnx import helper
 from onnx.reference.op_run import OpRun
 from scipy import special
 
-from nnpop.readers.onnx.layout import padded_positions
-from nnpop.readers.onnx.values import NOWHERE
+from nnpop.readers.onnx.layout import padded_positions, slice_
+from nnpop.readers.onnx.spatial import reduced_positions
+from nnpop.readers.onnx.values import NOWHERE, Signal, as_integers
 from nnpop.readers.onnx.windows import windows
 
 _Tensor = NDArray[Any]
@@ -25,7 +26,7 @@ class _Operator(OpRun):
         # The evaluator would fill in the newest opset's defaults.
         stored = {each.name: helper.get_attribute_value(each) for each in self.onnx_node.attribute}
         attributes = {k: v.decode() if isinstance(v, bytes) else v for k, v in stored.items()}
-        return (self.apply(*tensors, **attributes).astype(tensors[0].dtype),)
+        return (np.asarray(self.apply(*tensors, **attributes)).astype(tensors[0].dtype),)
 
     apply: Any
 
@@ -97,6 +98,26 @@ class Pad(_Operator):
         return np.where(sources == NOWHERE, fill, data.ravel()[sources])
 
 
+class Slice(_Operator):
+    """The evaluator goes backwards from before the first entry as Python does."""
+
+    def apply(self, data: _Tensor, *cuts: Any, **named: Any) -> Any:
+        positions = np.arange(data.size).reshape(data.shape)
+        return data.ravel()[as_integers(slice_(positions, *cuts, **named))]
+
+
+class ReduceMax(_Operator):
+    """Older evaluators take an empty list of axes for all of them."""
+
+    def apply(self, data: _Tensor, axes: Any = None, **options: int) -> Any:
+        return data.ravel()[reduced_positions(Signal(data.shape), axes, **options)].max(axis=-1)
+
+
+class ReduceMean(_Operator):
+    def apply(self, data: _Tensor, axes: Any = None, **options: int) -> Any:
+        return data.ravel()[reduced_positions(Signal(data.shape), axes, **options)].mean(axis=-1)
+
+
 class Softmax(_Operator):
     """Of all the values, as the reader refuses any other."""
 
@@ -117,5 +138,8 @@ REPLACEMENTS: list[type[OpRun]] = [
     LogSoftmax,
     MaxPool,
     Pad,
+    ReduceMax,
+    ReduceMean,
+    Slice,
     Softmax,
 ]

@@ -71,12 +71,12 @@ def max_pool(data: Value, *, storage_order: int = 0, **placement: Any) -> Signal
 
 
 def reduce_mean(data: Value, axes: Any = None, **options: int) -> Signal:
-    sources = _reduced(as_signal(data), axes, **options)
+    sources = reduced_positions(as_signal(data), axes, **options)
     return _means(as_signal(data), sources, _sizes(sources))
 
 
 def reduce_max(data: Value, axes: Any = None, **options: int) -> Signal:
-    return maxima(as_signal(data), _reduced(as_signal(data), axes, **options))
+    return maxima(as_signal(data), reduced_positions(as_signal(data), axes, **options))
 
 
 def global_average_pool(data: Value) -> Signal:
@@ -98,7 +98,9 @@ def _means(signal: Signal, sources: Ints, sizes: Ints) -> Signal:
     return signal.combined(sources, ONE / Enclosure.exact(sizes[..., None]))
 
 
-def _reduced(signal: Signal, axes: Any, keepdims: int = 1, noop_with_empty_axes: int = 0) -> Ints:
+def reduced_positions(
+    signal: Signal, axes: Any, keepdims: int = 1, noop_with_empty_axes: int = 0
+) -> Ints:
     """The positions that make each result, along a last axis."""
     rank = len(signal.shape)
     chosen = normalize_axis_tuple(() if axes is None else integer_list(axes), rank)
