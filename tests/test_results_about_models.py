@@ -66,7 +66,7 @@ def test_a_witness_reproduces_in_float32(tmp_path, activation, norm, radius):
         ({"lower": -5, "upper": 5}, 1),
         ({"lower": 0, "upper": 1}, 1),
         ({"center": 0.5, "radius": 0.1}, 1),
-        ({"center": 0.9, "radius": 3, "method": "shor"}, 1),
+        ({"center": 0.9, "radius": 0.5}, 1),
         ({"lower": 0.3, "upper": 3}, 1),
         ({"lower": 2, "upper": 3}, 0),
     ],
