@@ -89,6 +89,8 @@ def test_reach_and_certificates_clip_too(write, tmp_path):
     network = nnpop.load(write("n.nnet", CLIPPED))
     result = nnpop.reach(network, lower=1.5, upper=4, shape="polytope")
     assert [result.lower[0], result.upper[0]] == pytest.approx([1, 1])
+    result = nnpop.reach(network, lower=0.5, upper=4, shape="polytope")
+    assert [result.lower[0], result.upper[0]] == pytest.approx([0.5, 1])
     path = tmp_path / "proof.cert"
     found = nnpop.lipschitz(network, 2, lower=0.25, upper=3, method="shor", certificate=path)
     assert 1 <= found.bound < 1.001

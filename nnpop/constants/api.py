@@ -25,14 +25,14 @@ from nnpop.constants.question import Question
 from nnpop.constants.relaxing import FORMULATIONS
 from nnpop.constants.result import LipschitzResult
 from nnpop.constants.tally import Tally
-from nnpop.constants.unclipping import of_the_clipped, unclipped
-from nnpop.constants.witness import Witness
+from nnpop.constants.witness import Witness, carried_over
 from nnpop.domains import Domain, as_norm
 from nnpop.mondeq import Model, MonDEQ, require_layout, require_model
 from nnpop.network import Network
 from nnpop.options import chosen_domain, given_options, require_choice
 from nnpop.proofs import writing
 from nnpop.proofs.portability import widened
+from nnpop.unclipping import unclipped
 
 BASELINES = ("product", "propagation", "lipsdp", "lipopt", "pabbaraju", "sampling")
 METHODS = ("auto", "shor", "sublevel", *BASELINES)
@@ -202,7 +202,7 @@ def _final_witness(tally: Tally, asked: Question, network: Model, rows: list[int
     """The search's best, made one for the model as the user runs it."""
     found = tally.witness
     assert found is not None
-    witness = found if tally.question.domain is asked.domain else of_the_clipped(asked, found)
+    witness = found if tally.question.domain is asked.domain else carried_over(asked, found)
     if isinstance(network, Network) and network.source.dtype is not np.float64:
         witness = reproducible(asked, witness, network, rows or list(range(network.sizes[-1])))
         allowed = tally.settings.gap_tolerance if tally.is_closed else _NOTABLE_LOSS

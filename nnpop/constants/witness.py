@@ -7,7 +7,7 @@ import numpy as np
 from momentsos.toolkit import Enclosure, Floats, row_norms_above
 from nnpop.bounds import enclosed_outputs
 from nnpop.constants.question import Question
-from nnpop.domains import Box
+from nnpop.domains import Box, inside
 from nnpop.network import Network
 from nnpop.rational import rational_outputs
 
@@ -59,6 +59,16 @@ def _any_pair(question: Question) -> Floats:
     if domain is None:
         return np.outer([1.0, -1.0], np.ones(question.model.sizes[0]))
     return np.array([domain.center, domain.center])
+
+
+def carried_over(question: Question, witness: Witness) -> Witness:
+    """A witness from a domain that sticks out of the question's by rounding errors."""
+    domain = question.domain
+    if domain is None:
+        return measured(question, witness.pair)
+    first, second = (inside(domain, point) for point in witness.pair)
+    is_lost = first is None or second is None
+    return measured(question, _any_pair(question) if is_lost else np.array([first, second]))
 
 
 def measured(question: Question, pair: Floats) -> Witness:

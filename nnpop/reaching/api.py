@@ -32,6 +32,7 @@ from nnpop.reaching.polytope import default_directions
 from nnpop.reaching.result import ReachResult, as_directions, covering
 from nnpop.reaching.subsets import layered
 from nnpop.source import Source
+from nnpop.unclipping import unclipped
 
 SHAPES = ("ellipsoid", "polytope")
 _REFUSED = {"rounds", "target", "gap_tolerance", "feasibility_tolerance", "minimizers", "points"}
@@ -85,10 +86,12 @@ def reach(
         normals = None if directions is None else as_directions(directions, network.sizes[-1])
         if shape == "polytope" and normals is None:
             normals = Enclosure.exact(default_directions(network(domain.center)))
-        bounds = neuron_bounds(network, domain) if bounds is None else _checked(network, bounds)
-        lifted = lift(network, domain, bounds, compress=True)
-        stages = _stages(network, lifted, bounds, options)
-        work = Enclosing(Outputs(lifted, domain.norm), stages, start, settings)
+        model, within = unclipped(network, domain) if bounds is None else (network, domain)
+        assert within is not None
+        bounds = neuron_bounds(model, within) if bounds is None else _checked(model, bounds)
+        lifted = lift(model, within, bounds, compress=True)
+        stages = _stages(model, lifted, bounds, options)
+        work = Enclosing(Outputs(lifted, within.norm), stages, start, settings)
         result = _result(work, normals, bounds[-1], network.source)
         if plot is not None:
             drawing.draw(figure, result, network, domain, pair, settings.seed)

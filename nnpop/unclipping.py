@@ -1,26 +1,20 @@
-"""The constant of a network that clips its inputs, as that of the rest on a smaller domain.
+"""A network that clips its inputs, as the rest of it on the clipped domain.
 
-Clipping is 1-Lipschitz in both norms, and maps a domain into itself if it leaves the centre alone.
-So the rest of the network has a constant at least as large there, and on the part within the
-limits the same. It has one layer less, and suits the relaxations better.
+That has the same outputs and the same Lipschitz constant, as clipping is 1-Lipschitz in both norms.
+It has one layer less, whose neurons count as unstable on a domain that touches the limits.
 """
-
-from dataclasses import replace
 
 import numpy as np
 
-from nnpop.constants.question import Question
-from nnpop.constants.witness import Witness, measured
 from nnpop.domains import Box, Domain
 from nnpop.mondeq import Model
 
 _FARTHEST = 1e12
 """Limits beyond this stand for none, and make a box too wide to search."""
-_INWARD_SHARES = 0.0, 1e-12, 1e-9, 1e-6
 
 
 def unclipped(network: Model, domain: Domain | None) -> tuple[Model, Domain | None]:
-    """A network and a domain with the same constant, but for rounding, and never a smaller one."""
+    """A network and a domain that stand for these. Rounding only ever makes the domain larger."""
     clipping = network.source.clipping
     if clipping is None:
         return network, domain
@@ -42,15 +36,3 @@ def unclipped(network: Model, domain: Domain | None) -> tuple[Model, Domain | No
     if np.abs([lower, upper]).max() > _FARTHEST or (lower == upper).all():
         return network, domain
     return clipping.rest, Box(lower, upper)
-
-
-def of_the_clipped(question: Question, witness: Witness) -> Witness:
-    """The witness for the question as it was asked, whose domain it may miss by rounding."""
-    domain = question.domain
-    if domain is None:
-        return measured(question, witness.pair)
-    for share in _INWARD_SHARES:
-        pair = witness.pair + share * (domain.center - witness.pair)
-        if all(map(domain.contains, pair)):
-            return measured(question, pair)
-    return replace(witness, pair=np.array([domain.center, domain.center]), value=0.0)
