@@ -58,7 +58,7 @@ def solver(request, monkeypatch):
         monkeypatch.setattr("mosek.Task.optimize", optimize)
         yield name
         # An empty row is a ray by itself, which no solver is asked for.
-        assert bool(tasks) == ("empty row" not in request.node.name)
+        assert bool(tasks) == ("by an empty row" not in request.node.name)
         return
     if name == "mosek" and not mosek_stand_in().has_licence():
         pytest.skip("MOSEK has no licence")
