@@ -51,6 +51,7 @@ def test_files_are_read_as_they_are_saved(write, name, saved):
         ("m.pip", "c1: x + 2 b <= 5", "end : 2b + -1 x + 2 x\n =< + 5 \\ note"),
         ("m.pip", "y free", "y >= -1e30\n y <= +infinity"),
         ("m.pip", "-1 <= x <= 2.5", "2.5 >= x\n x >= -1\n x >= -1"),
+        ("m.pip", "n <= 7", "n <= 6\n n <= 7"),
         ("m.pip", "General\n n\nBinary\n b", "Binaries b\nGenerals n b"),
         ("m.qplib", "1.79769313486232E+308", "1.0D19"),
         ("m.qplib", "2 1 6.0", "! a comment\n% another\n1 2 6.0 upper triangle"),
@@ -112,7 +113,7 @@ def test_other_spellings(write, name, old, new):
         ("m.pip", "x * n", "(x + n)^2", "line 7: .*parentheses"),
         ("m.pip", "x * n", "sqrt(x + n)", "line 7: .*parentheses"),
         ("m.pip", "n <= 7", "n <= -7", "line 12: the upper bound of n is below"),
-        ("m.pip", "n <= 7", "n <= 7\n n <= 8", "line 13: this bound of n is given twice"),
+        ("m.pip", "n <= 7", "n <= 7\n n free", "line 13: solvers differ on whether free"),
         ("m.qplib", "QGQ", "QXQ", "line 2: expected the problem's type"),
         ("m.qplib", "maximize", "most", "line 3: expected minimize"),
         ("m.qplib", "4 # variables", "4 3", "line 4: expected 1 number"),
@@ -196,7 +197,7 @@ def combined(parts):
         binary("+", lambda a, b: a + b),
         binary("-", lambda a, b: a - b),
         binary("*", lambda a, b: a * b),
-        parts.map(lambda part: (f"(-{part[0]} / 0.7)", -part[1] / Fraction(0.7))),
+        parts.map(lambda part: (f"(-{part[0]} / 0.7)", -part[1] / Fraction("0.7"))),
         st.tuples(parts, st.integers(0, 3)).map(
             lambda pair: (f"power({pair[0][0]}, {pair[1]})", pair[0][1] ** pair[1])
         ),
@@ -204,7 +205,7 @@ def combined(parts):
 
 
 POINT = {"x": Fraction(3, 2), "y": Fraction(-2), "z": Fraction(1, 4)}
-LEAVES = [*POINT.items(), *((repr(value), Fraction(value)) for value in (0.1, 3.0, 1e8 + 0.7))]
+LEAVES = [*POINT.items(), *((text, Fraction(text)) for text in ("0.1", "3.0", "100000000.7"))]
 
 
 @settings(max_examples=150)
@@ -227,11 +228,10 @@ def test_affine_factors_are_kept_and_scaled_sums_stay_linear(write):
     assert problem.equalities({"x": 100000000.7, "y": 0, "z": 0}) == 0
 
 
-def test_a_bound_that_is_no_double_is_rounded_outward_and_kept_as_a_constraint(write):
-    problem = ms.read(write("m.gms", GAMS.replace("2.5", "1/3")))
-    assert 0 < Fraction(problem.variables.upper[0]) - Fraction(1, 3) < 1e-15
-    point = dict.fromkeys(problem.variables.names, 1)
-    assert sorted(problem.inequalities(point)) == pytest.approx([-2 / 3, 1, 2])
+def test_a_bound_that_is_no_double_is_rounded_outward_for_proofs_only(write):
+    table = ms.read(write("m.gms", GAMS.replace("2.5", "1/3"))).variables
+    assert 0 < Fraction(table.upper[0]) - Fraction(1, 3) < 1e-15
+    assert table.point_bounds[1][0] == 1 / 3
 
 
 def test_a_relaxed_model_type_drops_integrality(write):
@@ -241,7 +241,7 @@ def test_a_relaxed_model_type_drops_integrality(write):
 
 def test_powers_of_an_integer_are_not_reduced(write):
     for name, text in [
-        ("m.lp", PIP.replace("+ n + 4", "+ n^2 - 26")),
+        ("m.pip", PIP.replace("+ n + 4", "+ n^2 - 26")),
         ("m.qplib", QPLIB.replace("2 2 -1.0\n0", "4 4 2\n0").replace("4.0 #", "-44.5 #")),
     ]:
         assert_is_the_model(ms.read(write(name, text)))

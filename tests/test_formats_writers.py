@@ -64,7 +64,7 @@ def test_bounds_and_domains_become_constraints(tmp_path):
 def test_what_a_file_cannot_hold_is_refused(tmp_path):
     x, path = ms.variables("x"), tmp_path / "p.json"
     for problem, target, message in [
-        (ms.minimize((x - 0.1) ** 2), path, "1 of the coefficients are not doubles"),
+        (ms.minimize(x / 3), path, "1 of the .* have no known exact decimal"),
         (ms.minimize(ms.variables("n", domain="integer")), path, "no integer variables"),
         (ms.minimize(ms.variables("y", 100).sum() ** 20), path, "limit"),
         (ms.minimize(x), tmp_path / "p.gms", "must end in .json"),
@@ -74,8 +74,8 @@ def test_what_a_file_cannot_hold_is_refused(tmp_path):
         with pytest.raises(ms.InputError, match=message):
             ms.write(problem, target)
     assert not list(tmp_path.iterdir())
-    ms.write(ms.minimize((x - 0.1) ** 2), path, allow_rounding=True)
-    assert ms.read(path).objective({"x": 0}) == 0.1 * 0.1
+    ms.write(ms.minimize(x / 3), path, allow_rounding=True)
+    assert ms.read(path).objective({"x": 1}) == 1 / 3
 
 
 def test_an_interrupted_write_leaves_the_old_file(write, tmp_path):

@@ -40,7 +40,8 @@ def read(path: FilePath) -> Problem:
 def write(problem: Problem, path: FilePath, *, allow_rounding: bool = False) -> None:
     """Write a problem as POEMA JSON. Bounds, binaries and spins become constraints.
 
-    A coefficient that is not a double once multiplied out is refused, unless `allow_rounding`.
+    Numbers are written as exact decimals. One that has none, such as 1/3, is refused unless
+    `allow_rounding`.
     """
     if not isinstance(problem, Problem):
         raise InputError(f"expected a problem to write, not {type(problem).__name__}")

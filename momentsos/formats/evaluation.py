@@ -11,10 +11,10 @@ import numpy as np
 from momentsos.algebra import Polynomial, Terms, Variables, concatenate
 from momentsos.algebra.monomials import require_degree
 from momentsos.algebra.terms import require_term_count
-from momentsos.arrays import Ints, concatenated_ranges, real_array, run_starts
+from momentsos.arrays import Ints, concatenated_ranges, run_starts
 from momentsos.errors import InputError, TooLargeError
 from momentsos.formats.syntax import Node, Operation
-from momentsos.rounding import Enclosure
+from momentsos.literals import of_decimals
 
 MAX_NESTING = 1_000
 MAX_NEW_TERMS = 2_000_000
@@ -78,7 +78,7 @@ class _Evaluator:
         operands = self.values
         match nodes[0].operation:
             case Operation.NUMBER:
-                return self._constants([float(node.text) for node in nodes])
+                return self._constants([node.text for node in nodes])
             case Operation.VARIABLE:
                 symbols = np.array([self._positions[node.text] for node in nodes])
                 return Polynomial.of_terms(self._variables, Terms.symbols(symbols))
@@ -103,8 +103,8 @@ class _Evaluator:
                 hint = f"; if it is a product, write {name}*(...)" * (name in self._positions)
                 raise InputError(f"not a polynomial: {name}(...){hint}")
 
-    def _constants(self, numbers: list[float]) -> Polynomial:
-        values = Enclosure.exact(real_array(numbers, "numbers"))
+    def _constants(self, texts: list[str]) -> Polynomial:
+        values = of_decimals(texts, "numbers")
         return Polynomial.of_terms(self._variables, Terms.constants(values))
 
     def _products(self, left: Ints, right: Ints) -> Polynomial:
@@ -133,7 +133,9 @@ class _Evaluator:
         if terms.degree:
             raise InputError(f"not a polynomial: the exponent {exponents[0]} is not a constant")
         values = terms.coefficients.sum_by(terms.owners, exponents.size)
-        if values.radius.any() or (values.mid % 1).any():
+        # An exponent that is too large to be a double is left to the limit on powers.
+        is_rounded = (values.radius > 0) & (np.abs(values.mid) < 2**53)
+        if is_rounded.any() or (values.mid % 1).any():
             raise InputError(f"not a polynomial: the exponent {exponents[0]} is not a whole number")
         return _by_group(
             np.unique(values.mid, return_inverse=True)[1],

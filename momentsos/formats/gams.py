@@ -1,13 +1,16 @@
 """Scalar GAMS models, such as those of MINLPLib and those that GAMS Convert writes."""
 
+import re
 from collections.abc import Iterator
+from decimal import Decimal
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
 from lark import Token
 
 from momentsos.algebra import Variables
-from momentsos.errors import InputError
+from momentsos.errors import InputError, TooLargeError
 from momentsos.formats.evaluation import evaluate
 from momentsos.formats.gams_syntax import statements
 from momentsos.formats.rows import declared, ranged_problem
@@ -20,7 +23,10 @@ from momentsos.formats.syntax import (
     variables_in,
 )
 from momentsos.formats.text import FilePath, read_text, reading
+from momentsos.literals import as_typed
 from momentsos.model.problem import Problem, Sense
+from momentsos.rounding import Enclosure
+from momentsos.traced import exact_values
 
 _DEFAULT_BOUNDS = {
     "free": (-np.inf, np.inf),
@@ -35,6 +41,9 @@ _SIDES = {"lo": [0], "up": [1], "fx": [0, 1]}
 _SOLVER_HINTS = {"l", "m", "scale", "prior", "stage"}
 _RELAXED_TYPES = {"rmip", "rmiqcp", "rminlp"}
 _MODEL_TYPES = {"lp", "qcp", "nlp", "dnlp", "mip", "miqcp", "minlp", *_RELAXED_TYPES}
+_MODERATE = re.compile(r"[0-9.]{1,99}([eE][+-]?[0-9]{1,2})?")
+_Side = tuple[str, int]
+"""A variable's key, and 0 for its lower bound or 1 for its upper."""
 
 
 class _Row(NamedTuple):
@@ -62,7 +71,7 @@ class _Model:
     def __init__(self) -> None:
         self._names: dict[str, str] = {}
         self._kinds: dict[str, str] = {}
-        self._bounds: dict[tuple[str, int], Node | float] = {}
+        self._bounds: dict[_Side, Node | float] = {}
         self._equations: dict[str, _Row | None] = {}
         self._models: dict[str, list[str]] = {}
 
@@ -127,13 +136,12 @@ class _Model:
         if name.lower() not in self._models:
             raise _refusal(name, f"the model {name} is not declared")
         rows = list(self._rows_of(name))
-        variables, bound_rows = self._variables(is_relaxed=kind in _RELAXED_TYPES)
-        rows += bound_rows
+        variables = self._variables(is_relaxed=kind in _RELAXED_TYPES)
         roots = [variable_node(parts["NAME"]), *(row.body for row in rows)]
         sense = Sense.MINIMIZE if parts["SENSE"].lower().startswith("min") else Sense.MAXIMIZE
         lower, upper = np.array([row[1:] for row in rows], dtype=float).reshape(-1, 2).T
         polynomials = evaluate(roots, variables, self._positions(roots))
-        return ranged_problem(sense, polynomials, lower, upper)
+        return ranged_problem(sense, polynomials, Enclosure.exact(lower), Enclosure.exact(upper))
 
     def _rows_of(self, model: Token) -> Iterator[_Row]:
         for key in self._models[model.lower()]:
@@ -143,36 +151,65 @@ class _Model:
 
     def _positions(self, roots: list[Node]) -> dict[str, int]:
         """The variable that each spelling stands for."""
-        numbers, positions = {key: i for i, key in enumerate(self._names)}, {}
+        numbers = {key: i for i, key in enumerate(self._names)}
+        positions: dict[str, int] = {}
         for node in variables_in(roots):
+            if node.text in positions:
+                continue
             if node.text.lower() not in numbers:
                 raise _refusal(node, f"{node.text} is not a declared variable")
             positions[node.text] = numbers[node.text.lower()]
         return positions
 
-    def _variables(self, is_relaxed: bool) -> tuple[Variables, list[_Row]]:
-        """A bound that is not a double, such as 1/3, is rounded outward and is also a row."""
-        formulas = {key: node for key, node in self._bounds.items() if isinstance(node, Node)}
-        nodes = list(formulas.values())
-        for node in variables_in(nodes):
-            raise _refusal(node, f"a bound must be a constant, and {node.text} is not")
-        terms = evaluate(nodes, Variables.named([]), {}).flat.terms
-        values = terms.coefficients.sum_by(terms.owners, len(nodes))
-        outward, rows = (values.lower, values.upper), []
-        bounds = {key: value for key, value in self._bounds.items() if not isinstance(value, Node)}
-        for i, ((key, side), node) in enumerate(formulas.items()):
-            bounds[key, side] = outward[side][i]
-            if values.radius[i]:
-                body = difference_node(Node(Operation.VARIABLE, node.line, (), key), node)
-                rows.append(_Row(body, *_RELATIONS["=l=" if side else "=g="]))
-        kinds = np.array([self._kinds.get(key, "free") for key in self._names], dtype=str)
-        ends = [
-            bounds.get((key, side), _DEFAULT_BOUNDS[kind][side])
-            for key, kind in zip(self._names, kinds.tolist(), strict=True)
+    def _variables(self, is_relaxed: bool) -> Variables:
+        given = _worked_out(self._bounds)
+        kinds = [self._kinds.get(key, "free") for key in self._names]
+        lower, upper = (
+            as_typed(
+                [
+                    given.get((key, side), _DEFAULT_BOUNDS[kind][side])
+                    for key, kind in zip(self._names, kinds, strict=True)
+                ],
+                "bounds",
+                allow_infinite=True,
+            )
             for side in (0, 1)
-        ]
-        names, (lower, upper) = list(self._names.values()), np.reshape(ends, (-1, 2)).T * 1.0
-        if (too_wide := (kinds == "binary") & ((lower < 0) | (upper > 1))).any():
+        )
+        names = list(self._names.values())
+        too_wide = np.isin(kinds, ["binary"]) & ((lower.mid < 0) | (upper.mid > 1))
+        if too_wide.any():
             raise InputError(f"the binary {names[too_wide.argmax()]} has a bound outside 0 to 1")
         is_integer = np.isin(kinds, ["binary", "integer"]) & (not is_relaxed)
-        return declared(names, lower, upper, is_integer), rows
+        return declared(names, lower, upper, is_integer)
+
+
+def _worked_out(bounds: dict[_Side, Node | float]) -> dict[_Side, Decimal | Fraction | float]:
+    """The exact value of each bound, so that 0.1*30 lets an integer be 3."""
+    values: dict[_Side, Decimal | Fraction | float] = {}
+    formulas: dict[_Side, Node] = {}
+    for side, bound in bounds.items():
+        if not isinstance(bound, Node):
+            values[side] = bound
+        elif (literal := _literal(bound)) is not None:
+            values[side] = literal
+        else:
+            formulas[side] = bound
+    if not formulas:
+        return values
+    nodes = list(formulas.values())
+    for node in variables_in(nodes):
+        raise _refusal(node, f"a bound must be a constant, and {node.text} is not")
+    terms = evaluate(nodes, Variables.named([]), {}).flat.terms
+    fractions = exact_values(terms.coefficients.sum_by(terms.owners, len(nodes)))
+    if fractions is None:
+        raise TooLargeError("the formulas of the bounds are past the limit of exact arithmetic")
+    return values | dict(zip(formulas, fractions, strict=True))
+
+
+def _literal(node: Node) -> Decimal | None:
+    """The value of a plain number, whose exponent is too short to overflow a double."""
+    is_negative = node.operation is Operation.NEGATION
+    number = node.operands[0] if is_negative else node
+    if number.operation is not Operation.NUMBER or not _MODERATE.fullmatch(number.text):
+        return None
+    return Decimal(f"-{number.text}" if is_negative else number.text)

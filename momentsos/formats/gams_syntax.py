@@ -14,6 +14,7 @@ from momentsos.formats.syntax import (
     line_of,
     parse_file,
     power_node,
+    require_no_constraint_left_out,
 )
 from momentsos.formats.text import UNSIGNED
 
@@ -64,7 +65,8 @@ NAME: /(?!{_KEYWORD})[a-z][a-z0-9_]*/i
 REST.-1: /[\s\S]+/
 """
 _HINTS = {
-    r"\(": "indexed models are not supported; write a scalar one with GAMS Convert",
+    r"[(\[]": "indexed models are not supported; write a scalar one with GAMS Convert, "
+    "or have SCIP write generic names",
     r"\$": "conditions are not supported",
     "/": "set a variable's data with .lo and .up",
 }
@@ -73,13 +75,17 @@ _HARMLESS = re.compile(
     r"|\$\s*(s?title|label|hidden|eject)\b.*"
     # GAMS Convert's hook for a file named on the command line, of which there is none here.
     r"|\$\s*if\s+not\s+'%gams\.u1%'\s*==\s*''\s.*"
+    # SCIP's way to say that integers have no default upper bound, as they have none here.
+    r"|\$\s*if\s+gamsversion\s+\d+\s+option\s+intvarup\s*=\s*0\s*;"
 )
+_LAST_COLUMN = re.compile(r"\$\s*maxcol\s+([0-9]{1,9})")
 _IF_SET = re.compile(r"\$\s*if\s+(not\s+)?set\s+(\w+)\s+(.*)")
 _SET = re.compile(r"\$\s*set(?:global|local)?\s+(\w+)\s+(\w+)")
 
 
 def statements(text: str) -> tuple[list[Tree[Token]], dict[str, str]]:
     """The statements up to the solve, and the values that $set gives, in lower case."""
+    require_no_constraint_left_out(text, "*")
     code, settings = _without_directives(text)
     *found, last = parse_file(_parser(), code, "a solve statement and its ;", _HINTS).children
     if isinstance(last, Tree):
@@ -94,13 +100,23 @@ def _without_directives(text: str) -> tuple[str, dict[str, str]]:
     """Blank the comments and the lines that start with $, so that line numbers stay."""
     lines, in_comment = text.split("\n"), False
     settings: dict[str, str] = {}
+    last_column = len(text)
     for number, line in enumerate(lines):
         if in_comment or line.startswith(("*", "$")):
             lines[number], directive = "", line.lower().strip()
             if re.match(r"\$\s*(on|off)text\b", directive):
                 in_comment = "ontext" in directive[:12]
-            elif not in_comment and line[0] == "$" and not _follow(directive, settings):
+            elif in_comment or line[0] == "*":
+                continue
+            elif margin := _LAST_COLUMN.fullmatch(directive):
+                last_column = int(margin[1])
+            elif not _follow(directive, settings):
                 raise InputError(f"line {number + 1}: {line.strip()[:60]!r} is not supported")
+        elif line[last_column:].strip():
+            raise InputError(
+                f"line {number + 1}: GAMS ignores the text past $maxCol {last_column}; "
+                "break the line, or remove $maxCol"
+            )
     return "\n".join(lines), settings
 
 

@@ -1,9 +1,10 @@
 """The sections of a PIP or LP file, as trees."""
 
-import math
 import re
+from collections.abc import Iterator
 from functools import cache
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import NamedTuple
 
 from lark import Lark, Token, v_args
 
@@ -14,32 +15,39 @@ from momentsos.formats.syntax import (
     Operation,
     line_of,
     parse_file,
+    require_no_constraint_left_out,
     variable_node,
 )
-from momentsos.formats.text import UNSIGNED
+from momentsos.formats.text import UNSIGNED, capped
 from momentsos.model.problem import Sense
 
 _INFINITY = 1e20
 """From this size on, a bound or a right side is infinite, as for SCIP and CPLEX."""
 _LETTER = r"[\w!\x22#$%&.;?@'{}|~]"
-_INDEX = r"\[[\w,.]*\]|\([\w,.]*\)"
-_NAME = rf"(?![\d.]){_LETTER}(?:{_LETTER}|{_INDEX})*"
+_INDEX = rf"\[[^\s\[\]*^<=:\\]*\]|\((?:{_LETTER}|,|\((?:{_LETTER}|,)*\))*\)"
+"""As in Gurobi's `x[-1,a]` and PuLP's `x_('A',_2)`."""
+_NAME = rf"(?![\d.]){_LETTER}+(?:(?:{_INDEX}){_LETTER}*)*"
 _BREAK = rf"(?!{_LETTER}|{_INDEX}|[ \t]*:)"
+_NO_TERM = rf"{_BREAK}(?![ \t]*[-+*^<>=\]]|[ \t]+free[ \t]*\n)"
+"""Ends a heading that no term can follow. Before an operator or `free` the word is a variable."""
+_LISTS = r"gen(?:erals?)?|integers?|bin(?:ary|aries)?"
+_UNSUPPORTED_LISTS = r"sos[12]?|semi-continuous|semis?"
+_HEADING = rf"(?:bounds?|{_LISTS}|{_UNSUPPORTED_LISTS}|end)"
 _SENSE = r"(?:min|max)(?:imi[sz]e|imum)?"
 _SUCH_THAT = r"(?:subject\s+to|such\s+that|s\.t\.|st\.?)"
 _VALUE = rf"([+-][ \t]*)?({UNSIGNED}|inf(inity)?)(?!{_LETTER})"
 _GRAMMAR = rf"""
-start: objective (_SUCH_THAT row*)? (bounds | kinds)* (_END | UNSUPPORTED)
+start: objective (_SUCH_THAT row*)? (_LAZY row*)* (bounds | kinds)* (_END | UNSUPPORTED)
 objective: SENSE _LABEL? sum?
-row: _LABEL? sum RELATION RIGHT_SIDE
-bounds: _BOUNDS bound*
+row: _LABEL? sum RELATION RIGHT_SIDE | _LABEL RELATION RIGHT_SIDE -> empty_row
+bounds: BOUNDS bound*
 bound: VALUE RELATION NAME (RELATION VALUE)? | NAME RELATION VALUE | NAME FREE
-kinds: (GENERAL | BINARY) NAME*
+kinds: (GENERAL | BINARY) NAME* | EMPTY_LIST
 
 ?sum: signed | sum "+" signed -> add | sum "-" signed -> subtract
 ?signed: term | "+" term | "-" term -> negate
-?term: product | "[" sum "]" | "[" sum "]" "/" number -> divide
-?product: number | factor | product "*"? factor -> multiply
+?term: product | OPEN sum "]" -> bracket | OPEN sum "]" "/" number -> divided_bracket
+?product: number | factor | product "*" factor -> multiply | product factor -> side_by_side
 ?factor: variable | variable "^" exponent -> exponentiate
 ?exponent: number | "-" number -> negate
 number: NUMBER
@@ -47,14 +55,16 @@ variable: NAME
 
 SENSE.3: /{_SENSE}{_BREAK}/i
 _SUCH_THAT.3: /{_SUCH_THAT}([ \t]*:|{_BREAK})/i
-_BOUNDS.3: /bounds?{_BREAK}/i
-GENERAL.3: /(gen(erals?)?|integers?){_BREAK}/i
-BINARY.3: /bin(ary|aries)?{_BREAK}/i
-_END.3: /end{_BREAK}/i
+_LAZY.4: /lazy[ \t]+constraints{_BREAK}([ \t]+-?[0-9](?=[ \t]*\n))?/i
+BOUNDS.3: /bounds?{_BREAK}/i
+GENERAL.3: /(gen(erals?)?|integers?){_NO_TERM}/i
+BINARY.3: /bin(ary|aries)?{_NO_TERM}/i
+_END.3: /end{_NO_TERM}/i
 FREE.3: /free{_BREAK}/i
-UNSUPPORTED.4: /(sos[12]?|semi-continuous|semis?|pwlobj|(general|lazy)[ \t]+constraints){_BREAK}/i
-    | /user[ \t]+cuts{_BREAK}/i
-_LABEL.2: /{_NAME}[ \t]*:/
+EMPTY_LIST.5: /({_UNSUPPORTED_LISTS})(?=\s+{_HEADING}{_NO_TERM})/i
+UNSUPPORTED.4: /({_UNSUPPORTED_LISTS}|pwlobj|general[ \t]+constraints|user[ \t]+cuts){_NO_TERM}/i
+_LABEL.2: /[^\s:\\]+[ \t]*:/
+OPEN: "["
 RIGHT_SIDE: /{_VALUE}(?=[ \t]*(\n|\Z|\\))/i
 VALUE.2: /{_VALUE}/i
 RELATION: /[<>]=?|=[<>=]?/
@@ -63,6 +73,9 @@ NUMBER: /{UNSIGNED}(?![0-9.,])/
 %ignore /\s+/
 %ignore /\\[^\n]*/
 """
+_BRACKET = "[ ]"
+_SIDE_BY_SIDE = "no sign"
+"""These two mark the nodes of spellings that are not allowed everywhere."""
 _FUNCTION = re.compile(r"(exp|log|log10|log2|ln|sqrt?|abs|sign|a?(sin|cos|tan)h?)\(", re.I)
 _STRAY_WORD = re.compile(
     rf"^[ \t]*(?:{_SENSE}|{_SUCH_THAT})[ \t]+({_NAME})[ \t]*\n\s*"
@@ -70,7 +83,11 @@ _STRAY_WORD = re.compile(
     re.I | re.M,
 )
 """A word after a heading, which would be read as a factor of the next line's first term."""
+_BLOCK_COMMENT = re.compile(r"^([^\\\n]*)\\\*([^\\\n]*\n[^\\]*)\*\\", re.M)
+_END_LINE = re.compile(r"\n[ \t]*end[ \t]*(\\.*)?$", re.I | re.M)
+_PART_OF_A_MODEL = re.compile(rf"^[^\\\n]*[<>]=|^[ \t]*({_HEADING}|{_SUCH_THAT})\s*$", re.I | re.M)
 _HINTS = {
+    rf"(?i){_HEADING}\b": "if that is a variable, rename it, as it is also a section's heading",
     ".*->": "indicator constraints are not supported",
     r"[+-]?\s*[0-9]+,[0-9]": "the decimal mark is a point",
     r"\(": "the format has no parentheses; multiply them out",
@@ -78,11 +95,17 @@ _HINTS = {
 
 
 class _Range(NamedTuple):
-    """What a constraint or a line of bounds allows. None leaves a variable's bound as it is."""
+    """What a constraint or a line of bounds allows. Numbers are as written, and None is no side."""
 
     body: Node
-    lower: float | None
-    upper: float | None
+    lower: str | None
+    upper: str | None
+
+
+class _Section(NamedTuple):
+    heading: Token
+    bounds: list[_Range]
+    names: list[Token]
 
 
 class Model(NamedTuple):
@@ -90,40 +113,102 @@ class Model(NamedTuple):
     objective: Node
     rows: list[_Range]
     bounds: list[_Range]
-    integers: list[tuple[Token, bool]]
-    """Names, and whether each is binary."""
+    integers: list[tuple[Token, Token]]
+    """Names, and the heading that each stands under."""
+    headings_among_names: list[Token]
+    """Those that stand where the name of a variable could."""
 
 
-def parse_model(text: str) -> Model:
+def parse_model(text: str, is_lp: bool) -> Model:
+    """In an LP file, names side by side are a product only inside square brackets."""
+    require_no_constraint_left_out(text, "\\")
+    if "\\*" in text:
+        text = _BLOCK_COMMENT.sub(lambda found: found[1] + "\n" * found[2].count("\n"), text)
+    text = _without_notes(text)
     if stray := _STRAY_WORD.search(text):
         line = text.count("\n", 0, stray.start(1)) + 1
         raise InputError(f"line {line}: unexpected {stray[1]!r} after the heading")
     model: Model = parse_file(_parser(), text, "its End", _HINTS)
+    _require_halved_brackets(model.objective)
+    if is_lp:
+        _require_signs([model.objective, *(row.body for row in model.rows)])
     return model
 
 
-def _ends(relation: str, digits: str) -> tuple[float | None, float | None]:
+def _without_notes(text: str) -> str:
+    """Up to the End, if nothing after it looks as if it was meant to count."""
+    end = _END_LINE.search(text)
+    if end is None:
+        return text
+    if late := _PART_OF_A_MODEL.search(text, end.end()):
+        line = text.count("\n", 0, late.start()) + 1
+        raise InputError(f"line {line}: this stands after the End; move it up, or remove it")
+    return text[: end.end()]
+
+
+def _terms(expression: Node) -> Iterator[Node]:
+    """The terms of a sum, without their signs. A square bracket is one term."""
+    is_sum = expression.operation is Operation.SUM and expression.text != _BRACKET
+    for term in expression.operands if is_sum else [expression]:
+        while term.operation is Operation.NEGATION:
+            term = term.operands[0]
+        yield term
+
+
+def _require_halved_brackets(objective: Node) -> None:
+    for term in _terms(objective):
+        if term.text == _BRACKET:
+            raise InputError(
+                f"line {term.line}: some solvers halve a [ ] of the objective that has no / 2, "
+                "and others do not; write [ ... ] / 2"
+            )
+
+
+def _require_signs(expressions: list[Node]) -> None:
+    for term in chain.from_iterable(map(_terms, expressions)):
+        while term.operation is Operation.PRODUCT:
+            if term.text == _SIDE_BY_SIDE:
+                raise InputError(
+                    f"line {term.line}: there is no sign between two variables; write + for a "
+                    "sum or * for a product, or give a file with such products the ending .pip"
+                )
+            term = term.operands[0]
+
+
+def _ends(relation: str, digits: str) -> tuple[str | None, str | None]:
     """The bounds that `x relation digits` sets. As in LP files, < means <=."""
-    value = float("".join(digits.split()))
-    if abs(value) >= _INFINITY:
-        value = math.copysign(math.inf, value)
+    value = capped("".join(digits.split()), _INFINITY)
     return None if "<" in relation else value, None if ">" in relation else value
 
 
 @v_args(inline=True)
 class _Builder(Arithmetic):
-    def start(self, objective: tuple[Sense, Node], *parts: Any) -> Model:
-        model = Model(*objective, [], [], [])
+    def start(self, objective: tuple[Sense, Node], *parts: _Range | _Section) -> Model:
+        model = Model(*objective, [], [], [], [])
+        follows_name = not parts or isinstance(parts[0], _Section)
         for part in parts:
             if isinstance(part, _Range):
                 model.rows.append(part)
-            else:
-                model.bounds.extend(part[0])
-                model.integers.extend(part[1])
+                continue
+            if follows_name:
+                model.headings_among_names.append(part.heading)
+            follows_name = part.heading.type != "BOUNDS"
+            model.bounds.extend(part.bounds)
+            model.integers.extend((name, part.heading) for name in part.names)
         return model
 
+    def bracket(self, opening: Token, body: Node) -> Node:
+        return Node(Operation.SUM, line_of(opening), (body,), _BRACKET)
+
+    def divided_bracket(self, _: Token, body: Node, divisor: Node) -> Node:
+        return self.divide(body, divisor)
+
+    def side_by_side(self, left: Node, right: Node) -> Node:
+        mark = "" if left.operation is Operation.NUMBER else _SIDE_BY_SIDE
+        return Node(Operation.PRODUCT, right.line, (left, right), mark)
+
     def variable(self, name: Token) -> Node:
-        if call := _FUNCTION.match(name):
+        if "(" in name and (call := _FUNCTION.match(name)):
             raise InputError(f"line {name.line}: not a polynomial: {call[0]}...)")
         return variable_node(name)
 
@@ -134,12 +219,15 @@ class _Builder(Arithmetic):
     def row(self, body: Node, relation: Token, side: Token) -> _Range:
         return _Range(body, *_ends(relation, side))
 
-    def bounds(self, *lines: list[_Range]) -> tuple[list[_Range], list[tuple[Token, bool]]]:
-        return [bound for line in lines for bound in line], []
+    def empty_row(self, relation: Token, side: Token) -> _Range:
+        return self.row(Node(Operation.NUMBER, line_of(relation), (), "0"), relation, side)
+
+    def bounds(self, heading: Token, *lines: list[_Range]) -> _Section:
+        return _Section(heading, [bound for line in lines for bound in line], [])
 
     def bound(self, first: Token, second: Token, *rest: Token) -> list[_Range]:
         if second.type == "FREE":
-            return [_Range(self.variable(first), -math.inf, math.inf)]
+            return [_Range(self.variable(first), "-inf", "inf")]
         if first.type == "NAME":
             return [_Range(self.variable(first), *_ends(second, rest[0]))]
         name, *further = rest
@@ -148,8 +236,8 @@ class _Builder(Arithmetic):
             self.bound(name, *further) if further else []
         )
 
-    def kinds(self, word: Token, *names: Token) -> tuple[list[_Range], list[tuple[Token, bool]]]:
-        return [], [(name, word.type == "BINARY") for name in names]
+    def kinds(self, heading: Token, *names: Token) -> _Section:
+        return _Section(heading, [], list(names))
 
 
 def _refuse_section(word: Token) -> Token:

@@ -1,7 +1,7 @@
 """Problems in the JSON format of the POEMA database."""
 
 import json
-import sys
+import math
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,8 @@ from momentsos.algebra.terms import require_term_count
 from momentsos.errors import InputError, TooLargeError
 from momentsos.formats.rows import ranged_problem
 from momentsos.formats.text import FilePath, read_text, reading
+from momentsos.literals import of_decimals
 from momentsos.model.problem import Problem, Sense
-from momentsos.rounding import Enclosure
 
 _SENSES = {
     "inf": Sense.MINIMIZE,
@@ -22,15 +22,23 @@ _SENSES = {
     "sup": Sense.MAXIMIZE,
     "max": Sense.MAXIMIZE,
 }
-_INTERVALS = {"=0": (0, 0), "==0": (0, 0), ">=0": (0, np.inf), "<=0": (-np.inf, 0)}
-Term = tuple[float, list[int]]
+_INTERVALS = {"=0": ("0", "0"), "==0": ("0", "0"), ">=0": ("0", "inf"), "<=0": ("-inf", "0")}
+Term = tuple[str, list[int]]
+"""A coefficient as it is written, and the variables that it multiplies."""
+
+
+class _Real(str):
+    """A JSON number with a point or an exponent, as it was written."""
+
+    __slots__ = ()
+    __repr__ = str.__str__
 
 
 def read_poema(path: FilePath) -> Problem:
     with reading(path) as file:
         text = read_text(file)
         try:
-            document = json.loads(text, object_pairs_hook=_with_lowercase_keys)
+            document = json.loads(text, object_pairs_hook=_with_lowercase_keys, parse_float=_Real)
         except json.JSONDecodeError as error:
             raise InputError(f"line {error.lineno}: not valid JSON: {error.msg}") from None
         except RecursionError:
@@ -68,7 +76,10 @@ def _problem(document: Any) -> Problem:
     places = ["the objective", *(f"constraint {k}" for k in range(1, len(constraints) + 1))]
     polynomials = _polynomials([objective, *constraints], places, variables)
     intervals = [_interval(*pair) for pair in zip(constraints, places[1:], strict=True)]
-    lower, upper = np.array(intervals).reshape(-1, 2).T
+    lower, upper = (
+        of_decimals([ends[side] for ends in intervals], "the sets", allow_infinite=True)
+        for side in (0, 1)
+    )
     return ranged_problem(_SENSES[sense], polynomials, lower, upper)
 
 
@@ -78,41 +89,42 @@ def _variables(document: dict[str, Any]) -> Variables:
         require_variable_count(count)
         return Variables.named([f"x{i}" for i in range(1, count + 1)])
     names = _field(document, "variables", list, "the file")
-    if "nvar" in document and _field(document, "nvar", (int, float), "the file") != len(names):
+    if "nvar" in document and _as_integer(document["nvar"]) != len(names):
         raise InputError(f"nvar is {document['nvar']!r}, but {len(names)} variables are named")
     return Variables.named([str(name) for name in names])
 
 
-def _interval(constraint: dict[str, Any], where: str) -> tuple[float, float]:
+def _interval(constraint: dict[str, Any], where: str) -> tuple[str, str]:
     given = _field(constraint, "set", (str, list), where)
     text = "".join(str(given).split())
     if text in _INTERVALS:
         return _INTERVALS[text]
+    ends = str(given).strip()[1:-1].split(",")
     try:
-        lower, upper = map(float, str(given).strip()[1:-1].split(","))
+        lower, upper = map(float, ends)
     except ValueError:
         lower = upper = np.nan
     if text[:1] + text[-1:] != "[]" or not (lower < np.inf and upper > -np.inf):
         raise InputError(f"{where}: the set must be =0, >=0, <=0 or [a,b], not {given!r}")
-    return lower, upper
+    return ends[0].strip(), ends[1].strip()
 
 
 def _polynomials(entries: list[Any], places: list[str], variables: Variables) -> Polynomial:
     owners, terms = [], []
+    count = len(variables)
     for owner, (entry, where) in enumerate(zip(entries, places, strict=True)):
         listed = _field(_field(entry, "polynomial", dict, where), "terms", list, where)
         for number, term in enumerate(listed, 1):
             try:
-                terms.append(_term(term, len(variables)))
+                terms.append(_term(term, count))
             except InputError as error:
                 raise type(error)(f"{where}, term {number}: {error}") from None
         owners += [owner] * len(listed)
     width = max((len(factors) for _, factors in terms), default=0)
     require_term_count(len(terms), width)
-    rows = np.full((len(terms), width), mono.PAD)
-    for row, (_, factors) in zip(rows, terms, strict=True):
-        row[width - len(factors) :] = sorted(factors)
-    coefficients = Enclosure.exact([coefficient for coefficient, _ in terms])
+    padded = [[mono.PAD] * (width - len(factors)) + sorted(factors) for _, factors in terms]
+    rows = np.array(padded, dtype=np.int64).reshape(len(terms), width)
+    coefficients = of_decimals([coefficient for coefficient, _ in terms], "coefficients")
     collected = Terms.collect(len(entries), np.array(owners, dtype=np.int64), rows, coefficients)
     return Polynomial.of_terms(variables, collected)
 
@@ -122,21 +134,37 @@ def _term(term: Any, count: int) -> Term:
     if not isinstance(term, list) or not 1 <= len(term) <= 3:
         raise InputError("expected [coefficient, exponents, variables]")
     coefficient, *lists = term
-    if type(coefficient) not in (int, float) or not abs(coefficient) <= sys.float_info.max:
+    if type(coefficient) not in (int, _Real) or math.isinf(float(text := str(coefficient))):
         raise InputError(f"the coefficient must be a finite number, not {coefficient!r}")
-    if not all(isinstance(part, list) and all(map(_is_whole, part)) for part in lists):
-        raise InputError("exponents and variables must be lists of nonnegative whole numbers")
     if not lists:
-        return coefficient, []
-    exponents, indices = lists[0], lists[1] if len(lists) == 2 else range(1, count + 1)
+        return text, []
+    exponents = _whole_numbers(lists[0])
+    indices = _whole_numbers(lists[1]) if len(lists) == 2 else range(1, count + 1)
     if len(exponents) != len(indices):
         raise InputError(f"{len(exponents)} exponents are given for {len(indices)} variables")
-    if not all(1 <= index <= count for index in indices):
+    if len(lists) == 2 and indices and not 1 <= min(indices) <= max(indices) <= count:
         raise InputError(f"variables are numbered from 1 to {count}")
-    mono.require_degree(int(sum(exponents)))
-    pairs = zip(exponents, indices, strict=True)
-    return coefficient, [int(index) - 1 for power, index in pairs for _ in range(int(power))]
+    mono.require_degree(sum(exponents))
+    factors: list[int] = []
+    for power, index in zip(exponents, indices, strict=True):
+        if power:
+            factors += [index - 1] * power
+    return text, factors
 
 
-def _is_whole(number: Any) -> bool:
-    return type(number) in (int, float) and 0 <= number < 2**53 and number % 1 == 0
+def _whole_numbers(numbers: Any) -> list[int]:
+    if isinstance(numbers, list):
+        if not set(map(type, numbers)) <= {int}:
+            numbers = list(map(_as_integer, numbers))
+        if None not in numbers and min(numbers, default=0) >= 0:
+            return list(numbers)
+    raise InputError("exponents and variables must be lists of nonnegative whole numbers")
+
+
+def _as_integer(number: Any) -> int | None:
+    """Also of 2.0, though not of a longer decimal that rounds to it."""
+    if type(number) is int:
+        return number
+    if type(number) is not _Real or not float(number).is_integer():
+        return None
+    return None if of_decimals([number], "exponents").radius.any() else int(float(number))

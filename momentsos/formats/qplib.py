@@ -9,9 +9,9 @@ import numpy as np
 from momentsos.algebra import Polynomial, Terms, Variables
 from momentsos.algebra import monomials as mono
 from momentsos.algebra.table import MAX_VARIABLES
-from momentsos.arrays import Bools, Floats, Ints
+from momentsos.arrays import Bools, Ints
 from momentsos.errors import InputError
-from momentsos.formats.qplib_sections import Sections
+from momentsos.formats.qplib_sections import Sections, Vector
 from momentsos.formats.rows import declared, ranged_problem
 from momentsos.formats.text import FilePath, content_lines, reading
 from momentsos.model.problem import Problem
@@ -38,11 +38,13 @@ def _problem(file: Sections) -> Problem:
     if objective_kind != "L":
         found = file.entries("quadratic objective terms", size, size, is_triangle=True)
         entries.append(_terms(*found, has_row=False))
-    linear = np.append(file.vector("linear objective", size), file.number("the constant"))
-    if not np.isfinite(linear).all():
+    slopes = file.vector("linear objective", size)
+    texts = [*slopes.texts, file.number("the constant")]
+    linear = Vector(texts, np.append(slopes.choices, len(texts) - 1)).values()
+    if not np.isfinite(linear.mid).all():
         raise InputError("the linear part and the constant of the objective must be finite")
     factors = np.append(np.arange(size), mono.PAD)[:, None]
-    entries.append((np.zeros(size + 1, dtype=np.int64), factors, Enclosure.exact(linear)))
+    entries.append((np.zeros(size + 1, dtype=np.int64), factors, linear))
     if constraint_kind in "DCQ":
         found = file.entries("quadratic constraint terms", row_count, size, size, is_triangle=True)
         entries.append(_terms(*found, has_row=True))
@@ -51,7 +53,7 @@ def _problem(file: Sections) -> Problem:
         entries.append(_terms(*found, has_row=True))
 
     infinity = file.infinity()
-    sides = [file.bounds(f"{side} sides", row_count, infinity) for side in _ENDS * has_rows]
+    sides = [file.vector(f"{side} sides", row_count).values(infinity) for side in _ENDS * has_rows]
     lower, upper, is_integer = _ranges(file, variable_kind, size, infinity)
     file.vector("starting point", size)
     if has_rows:
@@ -64,25 +66,29 @@ def _problem(file: Sections) -> Problem:
 
     names = [given.get(number, f"x{number}") for number in range(1, size + 1)]
     rows = _rows(entries, row_count + 1, declared(names, lower, upper, is_integer))
-    return ranged_problem(sense, rows, *(sides or np.zeros((2, 0))))
+    return ranged_problem(sense, rows, *(sides or [Enclosure.exact([])] * 2))
 
 
-def _terms(indices: Ints, values: Floats, has_row: bool) -> _Entries:
+def _terms(indices: Ints, values: Enclosure, has_row: bool) -> _Entries:
     rows = indices[:, 0] + 1 if has_row else np.zeros(len(indices), dtype=np.int64)
     factors = indices[:, int(has_row) :]
-    return rows, factors, Enclosure.exact(values).scaled(np.array(1 / factors.shape[1]))
+    return rows, factors, values * Enclosure.exact(1 / factors.shape[1])
 
 
-def _ranges(file: Sections, kind: str, size: int, infinity: float) -> tuple[Floats, Floats, Bools]:
+def _ranges(
+    file: Sections, kind: str, size: int, infinity: float
+) -> tuple[Enclosure, Enclosure, Bools]:
     if kind == "B":
-        return np.zeros(size), np.ones(size), np.ones(size, dtype=bool)
-    lower, upper = (file.bounds(f"{end} bounds", size, infinity) for end in _ENDS)
+        return Enclosure.exact(np.zeros(size)), Enclosure.exact(np.ones(size)), np.full(size, True)
+    lower, upper = (file.vector(f"{end} bounds", size) for end in _ENDS)
     if kind in "CI":
-        return lower, upper, np.full(size, kind == "I")
-    types = file.vector("variable types", size)
+        return lower.values(infinity), upper.values(infinity), np.full(size, kind == "I")
+    types = file.vector("variable types", size).values().mid
     if not np.isin(types, [0, 1, 2]).all():
         raise InputError("a variable's type must be 0 (continuous), 1 (integer) or 2 (binary)")
-    return np.where(types == 2, 0, lower), np.where(types == 2, 1, upper), types > 0
+    lower = lower.replaced(types == 2, "0")
+    upper = upper.replaced(types == 2, "1")
+    return lower.values(infinity), upper.values(infinity), types > 0
 
 
 def _rows(entries: list[_Entries], count: int, variables: Variables) -> Polynomial:

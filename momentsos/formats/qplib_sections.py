@@ -1,19 +1,38 @@
 """The items of a QPLIB file: numbers, counted lists of entries, vectors and names."""
 
 import re
-from itertools import takewhile
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
-from momentsos.arrays import Floats, Ints
+from momentsos.arrays import Bools, Ints
 from momentsos.errors import InputError, TooLargeError
-from momentsos.formats.text import Line, complaint, first_mentions, require
+from momentsos.formats.text import Line, capped, complaint, first_mentions, require
+from momentsos.literals import of_decimals
 from momentsos.model.problem import Sense
+from momentsos.rounding import Enclosure
 
 _TYPE = re.compile("[LDCQ][CBMIG][NBLDCQ]")
-_DIGITS = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([ed][+-]?[0-9]+)?", re.I)
-_NUMBER = re.compile(rf"{_DIGITS.pattern}|[+-]?inf(inity)?", re.I)
+_DIGITS = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[+-]?[0-9]+)?"
+_WORD_END = r"(?![^\s#])"
 _SENSES = {sense.value: sense for sense in Sense}
+
+
+class Vector(NamedTuple):
+    """Entry i is the number written as texts[choices[i]]."""
+
+    texts: list[str]
+    choices: Ints
+
+    def replaced(self, where: Bools, text: str) -> "Vector":
+        """With another number at these entries."""
+        return Vector([*self.texts, text], np.where(where, len(self.texts), self.choices))
+
+    def values(self, infinity: float = np.inf) -> Enclosure:
+        """The numbers, which are infinite from this size on."""
+        texts = [capped(text, infinity) for text in self.texts]
+        return of_decimals(texts, "numbers", allow_infinite=True)[self.choices]
 
 
 class Sections:
@@ -45,19 +64,13 @@ class Sections:
             raise complaint(sense_line, "expected minimize or maximize")
         return tuple(code), _SENSES[sense]
 
-    def _numbers(self, line: Line, count: int, what: str) -> list[float]:
-        """A further number is refused: it is the sign of a miscounted section."""
-        words = [*_words(line)[: count + 1], ""]
-        found = list(takewhile(_NUMBER.fullmatch, words[:count]))
-        if len(found) != count or _DIGITS.fullmatch(words[count]):
-            raise complaint(line, f"expected {count} number{'s' * (count > 1)} for {what}")
-        return [float(word.lower().replace("d", "e")) for word in found]
-
-    def number(self, what: str) -> float:
-        return self._numbers(self._take(1, what)[0], 1, what)[0]
+    def number(self, what: str) -> str:
+        """The text of the next number."""
+        return _numbers(self._take(1, what), 1, what)[0][-1]
 
     def count(self, what: str, limit: float = np.inf) -> int:
-        number, line = self.number(what), self._lines[self._position - 1]
+        number = float(self.number(what))
+        line = self._lines[self._position - 1]
         if not (number >= 0 and number.is_integer()):
             raise complaint(line, f"{what} must be a whole number")
         if number > limit:
@@ -65,38 +78,40 @@ class Sections:
         return int(number)
 
     def infinity(self) -> float:
-        value = self.number("the value of infinity")
+        value = float(self.number("the value of infinity"))
         if value <= 0:
             raise complaint(self._lines[self._position - 1], "infinity must be positive")
         return value
 
-    def entries(
-        self, what: str, *sizes: int, is_triangle: bool = False, finite: bool = True
-    ) -> tuple[Ints, Floats]:
+    def entries(self, what: str, *sizes: int, is_triangle: bool = False) -> tuple[Ints, Enclosure]:
         """A count, then lines of an index for each size and a value. Indices come out from 0."""
+        lines, keys, texts = self._listed(what, sizes, is_triangle)
+        values = of_decimals(texts, what, allow_infinite=True)
+        require(np.isfinite(values.mid), lines, "numbers must be finite")
+        return keys, values
+
+    def _listed(
+        self, what: str, sizes: tuple[int, ...], is_triangle: bool = False
+    ) -> tuple[list[Line], Ints, list[str]]:
         lines = self._take(self.count(f"the number of {what}"), f"the {what}")
-        width = len(sizes) + 1
-        found = np.array([self._numbers(line, width, what) for line in lines]).reshape(-1, width)
-        indices, values = found[:, :-1], found[:, -1]
+        rows = _numbers(lines, len(sizes) + 1, what)
+        texts = [row[-1] for row in rows]
+        indices = np.array([row[:-1] for row in rows], dtype=np.float64).reshape(-1, len(sizes))
         in_range = ((indices >= 1) & (indices <= sizes) & (np.floor(indices) == indices)).all(1)
         require(in_range, lines, f"an index of the {what} is not a whole number in its range")
-        require(np.isfinite(values) | (not finite), lines, "numbers must be finite")
         keys = indices.astype(np.int64) - 1
         if is_triangle:
             keys[:, -2:] = np.sort(keys[:, -2:], axis=1)
         require(first_mentions(keys), lines, "this entry was given before")
-        return keys, values
+        return lines, keys, texts
 
-    def vector(self, what: str, size: int) -> Floats:
+    def vector(self, what: str, size: int) -> Vector:
         """A default value, then the entries that differ from it."""
-        values = np.full(size, self.number(f"the default of the {what}"))
-        indices, others = self.entries(f"entries of the {what}", size, finite=False)
-        values[indices[:, 0]] = others
-        return values
-
-    def bounds(self, what: str, size: int, infinity: float) -> Floats:
-        values = self.vector(what, size)
-        return np.where(np.abs(values) >= infinity, np.copysign(np.inf, values), values)
+        default = self.number(f"the default of the {what}")
+        _, indices, others = self._listed(f"entries of the {what}", (size,))
+        choices = np.zeros(size, dtype=np.int64)
+        choices[indices[:, 0]] = np.arange(len(others)) + 1
+        return Vector([default, *others], choices)
 
     def names(self, what: str, size: int) -> dict[int, str]:
         names: dict[int, str] = {}
@@ -107,6 +122,25 @@ class Sections:
                 raise complaint(line, f"expected a new index from 1 to {size}, and a name")
             names[number] = words[0]
         return names
+
+
+def _numbers(lines: list[Line], count: int, what: str) -> list[tuple[str, ...]]:
+    """The texts of the numbers that begin each line, with Fortran's exponent d made an e."""
+    pattern = _leading_numbers(count)
+    rows = []
+    for line in lines:
+        found = pattern.match(line[1].lower().replace("d", "e"))
+        if found is None:
+            raise complaint(line, f"expected {count} number{'s' if count > 1 else ''} for {what}")
+        rows.append(found.groups())
+    return rows
+
+
+@cache
+def _leading_numbers(count: int) -> re.Pattern[str]:
+    """A further number is refused: it is the sign of a miscounted section."""
+    number = rf"\s*({_DIGITS}|[+-]?inf(?:inity)?){_WORD_END}"
+    return re.compile(rf"{number * count}(?!\s+{_DIGITS}{_WORD_END})")
 
 
 def _words(line: Line) -> list[str]:

@@ -157,12 +157,22 @@ def parse_file(parser: Lark, text: str, ending: str, hints: dict[str, str]) -> A
     raise InputError(f"line {line}: unexpected {found!r}{hint}")
 
 
+def require_no_constraint_left_out(text: str, comment_mark: str) -> None:
+    """SCIP writes a constraint that a format cannot hold as a comment, and only warns."""
+    if found := re.search(rf"\n{re.escape(comment_mark)}[ \t]+\[\w+\] <([^>\n]*)>:", text):
+        line = text.count("\n", 0, found.end()) + 1
+        raise InputError(
+            f"line {line}: SCIP could write the constraint {found[1]!r} only as a comment; "
+            "have it write a .pip file, or remove the line to go without"
+        )
+
+
 def variables_in(roots: Sequence[Node]) -> Iterator[Node]:
     """Each mention of a variable, in the order of the text."""
     pending = list(reversed(roots))
     while pending:
         node = pending.pop()
-        if node.operation is Operation.VARIABLE:
+        if node.operands:
+            pending += node.operands[::-1]
+        elif node.operation is Operation.VARIABLE:
             yield node
-        else:
-            pending.extend(reversed(node.operands))

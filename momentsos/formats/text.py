@@ -121,6 +121,12 @@ def leading_numbers(line: Line) -> list[float]:
     return numbers
 
 
+def capped(number: str, infinity: float) -> str:
+    """A number's text, or that of infinity with its sign if it is at least that large."""
+    value = float(number)
+    return number if abs(value) < infinity else str(math.copysign(math.inf, value))
+
+
 def without_title(lines: list[Line]) -> list[Line]:
     """Skip the lines above the first that begins with a number."""
     for position, line in enumerate(lines):
