@@ -3,21 +3,23 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 import momentsos as ms
-from nnpop.activations import Interval
+from momentsos.toolkit import Enclosure
 from nnpop.domains import Ball, Box, Domain, as_norm
 from nnpop.mondeq import MonDEQ
+from nnpop.typed import typed
 
 Constraints = list[ms.Constraint]
 
 
-def relu(a: Any, z: ms.Polynomial, bounds: Interval | None = None) -> Constraints:
+def relu(a: Any, z: ms.Polynomial, bounds: tuple[Any, Any] | None = None) -> Constraints:
     """z = max(a, 0). With `bounds` (lower, upper) on a, also the triangle's upper side."""
     constraints = [z >= 0, z >= a, z * (z - a) == 0]
     if bounds is not None:
-        lower, upper = np.minimum(bounds[0], 0), np.maximum(bounds[1], 0)
+        least, most = (typed(end, "the bounds") for end in bounds)
+        lower = ms.as_polynomial(Enclosure.exact(np.minimum(least.lower, 0)))
+        upper = ms.as_polynomial(Enclosure.exact(np.maximum(most.upper, 0)))
         constraints.append(upper * (a - z) - lower * (upper - z) >= 0)
     return constraints
 
@@ -40,17 +42,17 @@ def ball(x: ms.Polynomial, center: Any = 0, radius: Any = 1, norm: Any = 2) -> C
     return [(squares.sum() if as_norm(norm) == 2 else squares) <= limit]
 
 
-def box(x: ms.Polynomial, lower: ArrayLike, upper: ArrayLike) -> Constraints:
+def box(x: ms.Polynomial, lower: Any, upper: Any) -> Constraints:
     return [x >= lower, x <= upper]
 
 
 def within(x: ms.Polynomial, domain: Domain) -> Constraints:
     """x lies in a `Ball` or a `Box`."""
     if isinstance(domain, Box):
-        return box(x, domain.lower, domain.upper)
+        return box(x, *domain.typed_ends)
     if not isinstance(domain, Ball):
         raise ms.InputError(f"expected a Ball or a Box, not {type(domain).__name__}")
-    return ball(x, domain.center, domain.radius, domain.norm)
+    return ball(x, domain.member, domain.typed_radius, domain.norm)
 
 
 def equilibrium(model: MonDEQ, x: ms.Polynomial, z: ms.Polynomial) -> Constraints:

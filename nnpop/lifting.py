@@ -16,6 +16,7 @@ from nnpop.circuit import Circuit, Neuron, circuit_of
 from nnpop.domains import Domain
 from nnpop.encodings import Constraints
 from nnpop.mondeq import Model
+from nnpop.typed import fractions
 
 
 @dataclass(frozen=True)
@@ -92,20 +93,23 @@ def lift(
     least, most, anchors = _ranges(model, circuit, hidden, slopes)
     least = np.where(is_relu, 0.0, (Enclosure.exact(least) / Enclosure.exact(units)).lower)
     most = (Enclosure.exact(np.where(is_relu, upper, most)) / Enclosure.exact(units)).upper
+    floor, ceiling = Enclosure.exact(least), Enclosure.exact(most)
     named = {}
     if declare:
         dx = ms.variables("dx", circuit.inputs, lower=-1, upper=1)
-        z = ms.variables("z", len(units), lower=least, upper=most)
+        # As floats, some of these bounds would be taken for typed decimals.
+        z = ms.variables("z", len(units), lower=fractions(least), upper=fractions(most))
     else:
         dx, z = ms.variables("dx", circuit.inputs), ms.variables("z", len(units))
-        named["range"] = ((z - least) * (most - z)).expand() >= 0
+        named["range"] = ((z - floor) * (ms.as_polynomial(ceiling) - z)).expand() >= 0
         named |= {} if domain.is_round else {"input box": dx * dx <= 1}
     named |= {f"input {number}": own for number, own in enumerate(domain.constraints(dx))}
     terms = ms.concatenate([[1], dx, z])
     scales = np.append(np.ones(1 + circuit.inputs), units)
     received = circuit.inner.scaled(scales / units[:, None]) @ terms
     bent, smooth = (received[is_relu], z[is_relu]), (received[~is_relu], z[~is_relu])
-    ends = (Enclosure.exact(lower) / Enclosure.exact(units)).lower[is_relu], most[is_relu]
+    lowest = (Enclosure.exact(lower) / Enclosure.exact(units)).lower
+    ends = Enclosure.exact(lowest[is_relu]), ceiling[is_relu]
     _, above, complementary, triangle = encodings.relu(*bent, ends)
     start = (own[~is_relu] / Enclosure.exact(units[~is_relu]) for own in anchors)
     (sector,) = encodings.slope(*(own - first for own, first in zip(smooth, start, strict=True)))
@@ -122,7 +126,7 @@ def lift(
 def _centred(circuit: Circuit, domain: Domain) -> Circuit:
     """In dx."""
     columns, moving = circuit.matrix[:, 1 : 1 + circuit.inputs], domain.radii > 0
-    constants = circuit.matrix[:, 0] + enclose_product(columns, Enclosure.exact(domain.center))
+    constants = circuit.matrix[:, 0] + enclose_product(columns, domain.anchor)
     return circuit.with_inputs(
         columns[:, moving] * Enclosure.exact(domain.radii[moving]), constants
     )

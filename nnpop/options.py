@@ -1,12 +1,12 @@
 """Checking keywords."""
 
-from numbers import Real
+from numbers import Number
 from typing import Any
 
 import numpy as np
 
 import momentsos as ms
-from nnpop.domains import Ball, Box, Domain
+from nnpop.domains import Ball, Box, Domain, require_axes, require_domain
 from nnpop.mondeq import Model
 
 
@@ -36,9 +36,13 @@ def chosen_domain(
     if (domain is not None) + (True in has_ball) + (True in has_box) > 1:
         raise ms.InputError("give one domain: a ball, or a box")
 
+    if domain is not None and isinstance(model, Model):
+        require_domain(domain, model.sizes[0])
+        require_axes(domain, model.source)
+
     def spread(values: Any) -> Any:
         """One number stands for every input."""
-        is_single = isinstance(values, Real) and isinstance(model, Model)
+        is_single = isinstance(values, Number) and isinstance(model, Model)
         return np.full(model.sizes[0], values) if is_single else values
 
     if True in has_ball:

@@ -5,17 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from momentsos.toolkit import Floats
 from nnpop.activations import Relu
 from nnpop.mondeq import Model
 from nnpop.network import Network
+from nnpop.typed import fractions
 
 _MOST_WEIGHTS = 50_000
-fractions = np.vectorize(Fraction, otypes=[object])
 
 
-def rational_outputs(model: Model, point: Floats) -> Any:
-    """None for any but a small ReLU network whose weights are exact."""
+def rational_outputs(model: Model, point: Any) -> Any:
+    """At doubles or fractions. None for any but a small ReLU network whose weights are exact."""
     if not isinstance(model, Network):
         return None
     leaks = [each.leak for each in model.activations if isinstance(each, Relu)]

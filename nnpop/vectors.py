@@ -21,6 +21,11 @@ network_options = combined(
     ),
     click.option("--m", type=float, metavar="M", help="For a monDEQ's state dict."),
 )
+labels_option = click.option(
+    "--labels",
+    metavar="first|last|NAME|FILE",
+    help="Where the labels are, if the file of samples does not tell.",
+)
 
 
 def read_number(text: str) -> float | Fraction:
@@ -43,7 +48,7 @@ def _as_fraction(text: str) -> Fraction:
     return Fraction(Decimal(text))
 
 
-class _Number(click.ParamType):
+class _Number(click.ParamType):  # type: ignore[type-arg]
     name = "number"
 
     def convert(self, value: Any, param: Any, ctx: Any) -> Any:

@@ -4,7 +4,7 @@ import numpy as np
 
 from momentsos.toolkit import Enclosure, Floats
 from nnpop.activations import Interval
-from nnpop.bounds.equilibrium import equilibrium_bounds
+from nnpop.bounds.equilibrium import enclosed_state, equilibrium_bounds
 from nnpop.bounds.feedforward import feedforward_bounds
 from nnpop.domains import Box, Domain, require_domain
 from nnpop.mondeq import Model, MonDEQ, require_model
@@ -27,14 +27,15 @@ def neuron_bounds(model: Model, domain: Domain, method: str = "optimized") -> li
         return bounds(model, domain, BOUND_METHODS.index(method))  # type: ignore[arg-type]
 
 
-def enclosed_outputs(model: Model, point: Floats) -> Enclosure:
-    """The exact outputs for one input."""
+def enclosed_outputs(model: Model, point: Floats | Enclosure) -> Enclosure:
+    """The exact outputs for one input, or for all in a small enclosure."""
+    inputs = point if isinstance(point, Enclosure) else Enclosure.exact(point)
     if isinstance(model, MonDEQ):
-        return model.head.enclose(model.enclose_state(point))
-    values = model.layers[0].enclose(Enclosure.exact(point))
+        return model.head.enclose(enclosed_state(model, inputs))
+    values = model.layers[0].enclose(inputs)
     for activation, layer in zip(model.activations, model.layers[1:], strict=True):
         values = layer.enclose(activation.enclose(values))
     if len(model.layers) < 4 or values.radius.max() <= 1e-11 * np.abs(values.mid).max():
         return values
     # The radii of plain intervals grow exponentially with depth.
-    return Enclosure.between(*neuron_bounds(model, Box(point, point), "crown")[-1])
+    return Enclosure.between(*neuron_bounds(model, Box(inputs, inputs), "crown")[-1])

@@ -24,9 +24,19 @@ _EFFORTS = ((0, 0), (2, 0), (24, 12))
 _PLAIN_ROUNDS, _LEAST_GAIN, _RATE, _MOST_WORK = 4, 2e-3, 0.025, 3e10
 
 
+def enclosed_state(model: MonDEQ, point: Enclosure) -> Enclosure:
+    """The exact z for every input in a small enclosure, as z moves by at most |U dx| / m."""
+    state = model.enclose_state(point.mid)
+    if not point.radius.any():
+        return state
+    moves = model.injection.weight.times(Enclosure(np.zeros(len(point.mid)), point.radius))
+    distance = Enclosure.exact(row_norms_above(moves, 2)) / Enclosure.exact(model.margin)
+    return state + Enclosure(np.zeros(()), distance.upper)
+
+
 def equilibrium_bounds(model: MonDEQ, domain: Domain, effort: int) -> list[Interval]:
     drive = domain.image(model.injection.dense) + model.injection.bias
-    centre = model.enclose_state(domain.center)
+    centre = enclosed_state(model, domain.anchor)
     # z moves by at most |U dx| / m.
     moves = model.injection.dense * Enclosure.exact(domain.radii)
     stretch = Enclosure.exact(1.0 if domain.norm == 2 else np.count_nonzero(domain.radii)).sqrt()

@@ -18,7 +18,7 @@ _TUNING_STEPS = 16
 
 def feedforward_bounds(network: Network, domain: Domain, effort: int) -> list[Interval]:
     charges, lines = Charges(network, domain), list[Lines]()
-    found, values = [], Enclosure(domain.center, domain.radii)
+    found, values = [], domain.extent
     for number, layer in enumerate(network.layers):
         bounds = narrowed(unbounded(layer.shape[0]), layer.enclose(values))
         if effort if number else not domain.is_box:

@@ -1,7 +1,7 @@
 """Checking a certificate from the network up."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,10 @@ import momentsos as ms
 from momentsos.toolkit import (
     ARITHMETIC_NAMES,
     ARITHMETICS,
+    Enclosure,
     FilePath,
     Record,
     Summarized,
-    first_difference,
     one_thread_pool,
     read_container,
     reading,
@@ -21,10 +21,13 @@ from momentsos.toolkit import (
 )
 from nnpop.mondeq import Model, require_model
 from nnpop.options import require_choice
-from nnpop.proofs.claims import CLAIM, CLAIMS, UnprovedError
-from nnpop.proofs.records import NETWORK, domain_record, network_of, network_record
-from nnpop.readers import read_property
+from nnpop.proofs.claims import CLAIM, CLAIMS, Subject, UnprovedError
+from nnpop.proofs.records import NETWORK, as_printed, network_of
+from nnpop.proofs.subjects import Match, match_network, match_property, require_samples
+from nnpop.readers import read_property, read_samples
+from nnpop.safety.data import Labelled, as_classifier, labelled, with_scaling
 from nnpop.safety.properties import Property
+from nnpop.safety.verifying import require_fitting
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,6 +43,8 @@ class CheckResult(Summarized):
     """Of the proofs: "exact" if all were, else "floating". None if none was reached."""
     message: str
     seconds: float
+    function: str
+    """What the claim is about. Only a network that was given can tell that those are logits."""
 
     def __bool__(self) -> bool:
         return self.valid
@@ -51,11 +56,26 @@ class CheckResult(Summarized):
         rows = [("certificate", "valid" if self.valid else "REJECTED")]
         rows.append(("proved" if self.valid else "not proved", self.statement))
         rows.append(("network", repr(self.network)))
+        rows.append(("about", self.function))
         if self.arithmetic:
             rows.append(("problems", f"stated again in {ARITHMETIC_NAMES['floating']}"))
             rows.append(("proofs", f"checked in {ARITHMETIC_NAMES[self.arithmetic]}"))
         rows.append(("time", f"{self.seconds:.2f} s"))
-        return rows + [("note", self.message)] * bool(self.message)
+        if self.message:
+            rows.append(("note", self.message))
+        return rows
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    """At proving a claim for one subject."""
+
+    statement: str
+    bound: float | None
+    failure: str
+    """Empty if the claim is proved."""
+    arithmetics: set[str | None]
+    notes: list[str]
 
 
 def check(
@@ -64,51 +84,117 @@ def check(
     arithmetic: str = "auto",
     network: Model | None = None,
     property: FilePath | Property | None = None,
+    data: FilePath | tuple[Any, Any] | None = None,
+    labels: FilePath | None = None,
+    mean: Any = None,
+    std: Any = None,
 ) -> CheckResult:
-    """Prove a file's claim afresh. It must be about the `network` and `property`, if given.
+    """Prove a file's claim afresh, for the `network`, `property` and `data`, if they are given.
 
-    `arithmetic` is that of `momentsos.recheck`.
+    `data` is a pair (x, y), or a file that `read_samples` reads with `labels`. `mean` and `std` are
+    those of `certify`, and go with `network`. `arithmetic` is that of `momentsos.recheck`.
     """
-    start, results, failure = time.monotonic(), list[tuple[str | None, str]](), ""
+    start = time.monotonic()
     require_choice("arithmetic", arithmetic, ARITHMETICS)
     if network is not None:
         require_model(network)
+    elif mean is not None or std is not None:
+        raise ms.InputError("mean and std go with the network that they were given for")
     prop = property if isinstance(property, Property | None) else read_property(property)
-    with reading(certificate) as file, one_thread_pool(), np.errstate(all="ignore"):
+    with reading(certificate) as file, np.errstate(all="ignore"):
         content = read_container(file, "network")
         require_layout(content, {"network": NETWORK, "claim": CLAIM}, "content")
-        model = network_of(content["network"])
-        claim = CLAIMS[content["claim"]["kind"]](model, content["claim"])
-        try:
-            _require_subject(content, network, prop)
-            for number, own in enumerate(claim.certificates, 1):
-                result = ms.recheck(own, arithmetic=arithmetic)
-                results.append((result.arithmetic, result.message))
-                if not result:
-                    raise UnprovedError(f"Proof {number} fails for the network's problem.")
-        except UnprovedError as error:
-            failure = str(error)
-    used = {name for name, _ in results}
-    notes = dict.fromkeys([failure, *(message for _, message in results)])
+        stored = network_of(content["network"])
+    samples = _samples(data, labels, network or stored)
+    if network is not None:
+        network = _as_run(network, content, samples, mean, std)
+    with reading(certificate), one_thread_pool(), np.errstate(all="ignore"):
+        subject, found = _checked(content, stored, network, prop, samples, arithmetic)
+    used = found.arithmetics
     return CheckResult(
-        valid=not failure,
-        statement=claim.statement,
-        bound=claim.bound,
-        network=model,
+        valid=not found.failure,
+        statement=found.statement,
+        bound=found.bound,
+        network=stored,
         arithmetic="floating" if "floating" in used else "exact" if used else None,
-        message=" ".join(filter(None, notes)),
+        message=" ".join(filter(None, dict.fromkeys([found.failure, *found.notes]))),
         seconds=time.monotonic() - start,
+        function=subject.network.source.function,
     )
 
 
-def _require_subject(content: Record, network: Model | None, prop: Property | None) -> None:
-    if network and (
-        place := first_difference(content["network"], network_record(network), "network")
-    ):
-        raise UnprovedError(f"It is about another network: they differ at {place}.")
-    if prop is not None:
-        regions = content["claim"].get("regions", [])
-        stored = [[own["domain"], own["clauses"]] for own in regions]
-        given = [[domain_record(own.domain), list(map(vars, own.clauses))] for own in prop.regions]
-        if first_difference(stored, given, "regions"):
-            raise UnprovedError("It is about another property.")
+def _samples(data: Any, labels: FilePath | None, network: Model) -> Labelled | None:
+    is_pair = isinstance(data, tuple | list) and len(data) == 2
+    if labels is not None and (data is None or is_pair):
+        raise ms.InputError("labels goes with a file of samples as data")
+    if data is None:
+        return None
+    x, y = data if is_pair else read_samples(data, labels, network=network)
+    return labelled(network, x, y, None)
+
+
+def _as_run(
+    network: Model, content: Record, samples: Labelled | None, mean: Any, std: Any
+) -> Model:
+    """The user's network as a certificate holds it: for samples, it may end at the logits."""
+    hidden = len(content["network"].get("activations", network.activations))
+    if content["claim"]["kind"] == "robust" and hidden < len(network.activations):
+        network = as_classifier(network)
+    inputs = network.sizes[0]
+    shape = samples.shape if samples else network.source.sample_shape((inputs,), inputs)
+    return with_scaling(network, shape, mean, std)
+
+
+def _checked(
+    content: Record,
+    stored: Model,
+    network: Model | None,
+    prop: Property | None,
+    samples: Labelled | None,
+    arithmetic: str,
+) -> tuple[Subject, _Attempt]:
+    """For the numbers that were meant. If that fails, say whether it holds for their doubles."""
+    claim, of_doubles = content["claim"], Subject(stored, Enclosure.exact)
+    matches: list[Match] = []
+    try:
+        if network is not None:
+            matches.append(match_network(content["network"], network))
+        if prop is not None:
+            matches.append(match_property(claim, prop))
+            require_fitting(network or stored, prop)
+        if samples is not None:
+            require_samples(claim, samples)
+    except UnprovedError as error:
+        stated = CLAIMS[claim["kind"]](of_doubles, claim)
+        return of_doubles, _Attempt(stated.statement, stated.bound, str(error), set(), [])
+    meant = Subject(network or stored, as_printed, prop, has_samples=samples is not None)
+    rounded = " and ".join(match.noun for match in matches if match.is_rounded)
+    difference = f"The certificate's doubles are not the decimals of your {rounded}"
+    found = _attempt(meant, claim, arithmetic)
+    if not found.failure:
+        notes = [f"{difference}, but its proofs hold for those too."] if rounded else []
+        return meant, replace(found, notes=notes + found.notes)
+    plain = _attempt(of_doubles, claim, arithmetic)
+    if plain.failure:
+        return meant, found
+    if rounded:
+        failure = f"{difference}. It holds for the doubles, and is not proved for those decimals."
+        return meant, replace(found, failure=failure, notes=[])
+    note = "It is about the file's doubles, and is not proved for the decimals that they print as."
+    return meant, replace(plain, statement=found.statement, notes=[note, *plain.notes])
+
+
+def _attempt(subject: Subject, record: Record, arithmetic: str) -> _Attempt:
+    claim = CLAIMS[record["kind"]](subject, record)
+    arithmetics: set[str | None] = set()
+    notes, failure = [], ""
+    try:
+        for number, certificate in enumerate(claim.certificates, 1):
+            result = ms.recheck(certificate, arithmetic=arithmetic)
+            arithmetics.add(result.arithmetic)
+            notes.append(result.message)
+            if not result:
+                raise UnprovedError(f"Proof {number} fails for the network's problem.")
+    except UnprovedError as error:
+        failure = str(error)
+    return _Attempt(claim.statement, claim.bound, failure, arithmetics, notes)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 import momentsos as ms
-from momentsos.toolkit import PROOF, Array, Kinds, Maybe, Record, certificate_of, format_bound
+from momentsos.toolkit import PROOF, Array, Kinds, Maybe, Record, certificate_of, fingerprint
 from nnpop.activations import Interval
 from nnpop.bounds import neuron_bounds
 from nnpop.constants import formulations, relaxing
@@ -15,11 +15,20 @@ from nnpop.constants.question import Question
 from nnpop.domains import Domain, require_domain
 from nnpop.mondeq import Model
 from nnpop.proofs import records
-from nnpop.proofs.records import BOUNDS, DOMAIN, MATRIX, VECTOR, described, listed, require
+from nnpop.proofs.records import BOUNDS, DOMAIN, MATRIX, VECTOR, Reading, require
+from nnpop.proofs.statements import (
+    Robust,
+    described,
+    robust_statement,
+    rows_of,
+    unsat_statement,
+    upper_bound,
+)
 from nnpop.safety import relaxations
-from nnpop.safety.data import leads
-from nnpop.safety.properties import Clause, Region
+from nnpop.safety.data import rival_clauses
+from nnpop.safety.properties import Clause, Property, Region
 from nnpop.safety.task import Task
+from nnpop.typed import listed
 
 _PART = {
     "form": ("scaled slope", "slope", "derivative", "derivative with signs"),
@@ -48,11 +57,23 @@ CLAIM = Kinds(
         "robust": {"samples": [_MARGINS | {"index": int, "label": int}]},
     },
 )
-_MOST_LISTED, _LARGEST_EXPONENT = 5, 400
+_LARGEST_EXPONENT = 400
 
 
 class UnprovedError(Exception):
     """The claim does not follow from what the file holds."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What a claim is to be proved for."""
+
+    network: Model
+    read: Reading
+    prop: Property | None = None
+    """The user's, whose nearest doubles the claim has. It takes the place of those."""
+    has_samples: bool = False
+    """Whether the claim's indices and labels were found to be those of the user's data."""
 
 
 @dataclass(frozen=True)
@@ -64,8 +85,9 @@ class Claim:
     """The claim is proved if each is valid, and listing them raises no UnprovedError."""
 
 
-def _lipschitz(network: Model, claim: Record) -> Claim:
-    domain = claim["domain"] and records.domain_of(claim["domain"])
+def _lipschitz(subject: Subject, claim: Record) -> Claim:
+    network = subject.network
+    domain = claim["domain"] and records.domain_of(claim["domain"], subject.read)
     question = Question.of(network, claim["norm"], claim["output"], claim["minus"], domain)
     require(len(claim["parts"]) == len(question.parts), "each output needs one proof")
     require((domain is None) == (claim["bounds"] is None), "a domain goes with neuron bounds")
@@ -79,10 +101,11 @@ def _lipschitz(network: Model, claim: Record) -> Claim:
             yield certificate_of(_lipschitz_problem(own, part, record), record["proof"])
 
     outputs = "all outputs" if claim["output"] is None else f"output {claim['output']}"
-    outputs += f" minus output {claim['minus']}" * (claim["minus"] is not None)
+    if claim["minus"] is not None:
+        outputs += f" minus output {claim['minus']}"
     statement = (
         f"the l-{claim['norm']} Lipschitz constant of {outputs} over {described(domain)} is at "
-        f"most {format_bound(bound, ms.Sense.MAXIMIZE)}"
+        f"most {upper_bound(bound)}"
     )
     return Claim(statement, bound, certificates())
 
@@ -102,8 +125,9 @@ def _lipschitz_problem(question: Question, part: int | None, record: Record) -> 
     return formulations.scaled_slope_problem(circuit, question.norm, 2.0**exponents)[0]
 
 
-def _maximum(network: Model, claim: Record) -> Claim:
-    weights, matrix, domain = claim["weights"], claim["quadratic"], _domain(network, claim)
+def _maximum(subject: Subject, claim: Record) -> Claim:
+    network, read = subject.network, subject.read
+    weights, matrix, domain = claim["weights"], claim["quadratic"], _domain(subject, claim)
     require(len(claim["proofs"]) == 1, "a maximum needs one proof")
     require(len(weights) == network.sizes[-1], "each output needs one weight")
     require(matrix is None or matrix.shape == (len(weights),) * 2, "a matrix has a wrong size")
@@ -112,59 +136,81 @@ def _maximum(network: Model, claim: Record) -> Claim:
     def of_quadratic() -> Iterator[ms.Certificate]:
         bounds = _verified(claim["bounds"], neuron_bounds(network, domain))
         stated = relaxations.quadratic_problem
-        problem, _ = stated(network, domain, bounds, weights, matrix, claim["method"])
+        problem, _ = stated(network, domain, bounds, read(weights), read(matrix), claim["method"])
         yield certificate_of(problem, claim["proofs"][0])
 
-    function = f"{listed(weights)} @ y" + ("" if matrix is None else f" + y @ {listed(matrix)} @ y")
-    statement = (
-        f"{function} <= {format_bound(bound, ms.Sense.MAXIMIZE)} for the outputs y over "
-        f"{described(domain)}"
+    function = f"{listed(weights)} @ y" + (
+        "" if matrix is None else f" + y @ {rows_of(matrix)} @ y"
     )
-    linear = _of_margins(network, claim, [Clause(-weights[None], np.zeros(1))])
+    statement = f"{function} <= {upper_bound(bound)} for the outputs y over {described(domain)}"
+    linear = _of_margins(network, claim, Region(domain, (Clause.at_most_zero(-read(weights)),)))
     return Claim(statement, bound, linear if matrix is None else of_quadratic())
 
 
-def _unsat(network: Model, claim: Record) -> Claim:
-    regions = claim["regions"]
-    cases = [(own, [Clause(**clause) for clause in own["clauses"]]) for own in regions]
-    names = [
-        f"{described(_domain(network, own))} ({len(own['clauses'])} clauses)" for own in regions
+def _unsat(subject: Subject, claim: Record) -> Claim:
+    stored = claim["regions"]
+    require(bool(stored), "it claims nothing")
+    regions = subject.prop.regions if subject.prop else [_region(subject, each) for each in stored]
+    for region in regions:
+        require_domain(region.domain, subject.network.sizes[0])
+    return Claim(unsat_statement(regions), None, _refuting(subject.network, stored, regions))
+
+
+def _region(subject: Subject, record: Record) -> Region:
+    clauses = (records.clause_of(clause, subject.read) for clause in record["clauses"])
+    return Region(_domain(subject, record), tuple(clauses))
+
+
+def _robust(subject: Subject, claim: Record) -> Claim:
+    network, samples = subject.network, claim["samples"]
+    count = network.sizes[-1]
+    require(bool(samples), "it claims nothing")
+    require(all(sample["label"] < max(count, 2) for sample in samples), "a label is out of range")
+    regions = [
+        Region(_domain(subject, each), rival_clauses(count, each["label"])) for each in samples
     ]
-    statement = f"unsat: no input has an output that meets an unsafe clause, in {_some(names)}"
-    return Claim(statement, None, _refuting(network, cases))
+
+    def certificates() -> Iterator[ms.Certificate]:
+        if count == 1 and network.source.threshold:
+            raise UnprovedError(
+                "It compares a sigmoid's value with 0, and the class changes at 1/2; certify again."
+            )
+        yield from _refuting(network, samples, regions)
+
+    pairs = zip(samples, regions, strict=True)
+    verdicts = [_verdict(subject, sample, region.domain) for sample, region in pairs]
+    return Claim(robust_statement(verdicts), None, certificates())
 
 
-def _robust(network: Model, claim: Record) -> Claim:
-    samples, count, cases = claim["samples"], network.sizes[-1], []
-    for own in samples:
-        require(own["label"] < max(count, 2), "a label is out of range")
-        cases.append((own, [Clause(row[None], np.zeros(1)) for row in leads(count, own["label"])]))
-    names = [
-        f"sample {own['index']} has label {own['label']} over {described(_domain(network, own))}"
-        for own in samples
-    ]
-    return Claim(f"{len(samples)} robust: {_some(names)}", None, _refuting(network, cases))
+def _verdict(subject: Subject, sample: Record, domain: Domain) -> Robust:
+    """Only the user's data can vouch for an index, and for what a class is called."""
+    network, position = subject.network, sample["label"]
+    if subject.has_samples:
+        name = f"sample {sample['index']} keeps the label {network.source.label_of(position)!r}"
+        return Robust(domain, name, sample["index"])
+    outcome = f"output {position} is highest"
+    if network.sizes[-1] == 1:
+        outcome = f"the output is {'above' if position else 'below'} 0"
+    name = f"{outcome} about {listed(domain.middle)}"
+    return Robust(domain, name, fingerprint(domain.middle + 0.0))
 
 
-def _some(names: list[str]) -> str:
-    require(bool(names), "it claims nothing")
-    more = f"; and {len(names) - _MOST_LISTED} more" * (len(names) > _MOST_LISTED)
-    return "; ".join(names[:_MOST_LISTED]) + more
-
-
-def _refuting(network: Model, cases: list[tuple[Record, list[Clause]]]) -> Iterator[ms.Certificate]:
-    for record, clauses in cases:
-        for certificate in _of_margins(network, record, clauses):
+def _refuting(
+    network: Model, stored: list[Record], regions: Sequence[Region]
+) -> Iterator[ms.Certificate]:
+    for record, region in zip(stored, regions, strict=True):
+        for certificate in _of_margins(network, record, region):
             if certificate.bound is not None and certificate.bound <= 0:
                 raise UnprovedError("A margin is not positive.")
             yield certificate
 
 
-def _of_margins(network: Model, record: Record, clauses: list[Clause]) -> Iterator[ms.Certificate]:
+def _of_margins(network: Model, record: Record, region: Region) -> Iterator[ms.Certificate]:
+    clauses = region.clauses
     require(len(record["proofs"]) == len(clauses) > 0, "each clause needs one proof")
-    shapes = (own.weights.shape == (len(own.offsets), network.sizes[-1]) for own in clauses)
-    require(all(shapes), "a clause has a wrong size")
-    task = Task(network, Region(_domain(network, record), tuple(clauses)), {}, math.inf)
+    widths = {clause.weights.shape[1] for clause in clauses}
+    require(widths == {network.sizes[-1]}, "a clause has a wrong size")
+    task = Task(network, region, {}, math.inf)
     task.bounds = _verified(record["bounds"], neuron_bounds(task.model, task.domain))
     lifted = relaxations.lifted_for(task, record["method"])
     constraints = relaxations.constraints_for(lifted, record["method"])
@@ -172,8 +218,9 @@ def _of_margins(network: Model, record: Record, clauses: list[Clause]) -> Iterat
         yield certificate_of(relaxations.problem_of(task, lifted, clause, constraints), proof)
 
 
-def _domain(network: Model, record: Record) -> Domain:
-    require_domain(domain := records.domain_of(record["domain"]), network.sizes[0])
+def _domain(subject: Subject, record: Record) -> Domain:
+    domain = records.domain_of(record["domain"], subject.read)
+    require_domain(domain, subject.network.sizes[0])
     return domain
 
 
@@ -193,7 +240,7 @@ def _verified(record: Record, derived: Sequence[Interval]) -> list[Interval]:
     return stored
 
 
-CLAIMS: dict[str, Callable[[Model, Record], Claim]] = {
+CLAIMS: dict[str, Callable[[Subject, Record], Claim]] = {
     "lipschitz": _lipschitz,
     "maximum": _maximum,
     "unsat": _unsat,

@@ -6,10 +6,31 @@ from dataclasses import replace
 import numpy as np
 
 import momentsos as ms
-from momentsos.toolkit import Record, certificate_of, proof_record
+from momentsos.toolkit import Floats, Record, certificate_of, proof_record
 from nnpop.activations import Interval
+from nnpop.bounds import neuron_bounds
+from nnpop.domains import Domain
+from nnpop.mondeq import Model
+from nnpop.proofs.records import as_printed, domain_of, domain_record
 
 _OF_NEURONS, _OF_BOXES, _OF_CLAIM = 1e-7, 1e-13, 1e-9
+
+
+def portable_bounds(model: Model, domain: Domain, method: str = "optimized") -> list[Interval]:
+    """Neuron bounds that also hold those which the checker derives from the domain's doubles.
+
+    Tuning can turn a difference in the last digit of a domain into one in the seventh of a bound.
+    """
+    bounds = neuron_bounds(model, domain, method)
+    stored = domain_of(domain_record(domain), as_printed)
+    if not np.array_equal(_shape_of(stored), _shape_of(domain)):
+        pairs = zip(bounds, neuron_bounds(model, stored, method), strict=True)
+        bounds = [(np.minimum(a[0], b[0]), np.maximum(a[1], b[1])) for a, b in pairs]
+    return widened(bounds)
+
+
+def _shape_of(domain: Domain) -> list[Floats]:
+    return [domain.center, domain.radii, domain.anchor.radius]
 
 
 def widened(bounds: Sequence[Interval]) -> list[Interval]:

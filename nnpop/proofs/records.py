@@ -1,18 +1,21 @@
 """Networks, domains and neuron bounds as they stand in a certificate file of version 1."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from momentsos import InputError
-from momentsos.toolkit import Array, EnclosedMatrix, Enclosure, Kinds, Record
+from momentsos.toolkit import Array, EnclosedMatrix, Enclosure, Floats, Kinds, Record
 from nnpop.activations import Activation, Interval, Relu, Tanh
 from nnpop.affine import Affine, require_weight_count
 from nnpop.domains import Ball, Box, Domain
 from nnpop.mondeq import Model, MonDEQ
 from nnpop.network import Network
 from nnpop.safety.perturbations import Clipped, Sparse
+from nnpop.safety.properties import Clause
+from nnpop.typed import exact_values, typed
 
 VECTOR, MATRIX = Array(np.float64), Array(np.float64, 2)
 NORM = ("2", "inf")
@@ -33,6 +36,14 @@ DOMAIN = Kinds(
 )
 _ENDS = Array(np.float64, may_be_infinite=True)
 BOUNDS = {"method": ("optimized",), "layers": [{"lower": _ENDS, "upper": _ENDS}]}
+
+Reading = Callable[[Any], Enclosure]
+"""What the doubles of a domain, a clause or an objective are taken to stand for."""
+
+
+def as_printed(doubles: Any) -> Enclosure:
+    """The reading in which a double stands for the short decimal that it prints as, too."""
+    return typed(doubles, "a number")
 
 
 def require(holds: bool | np.bool_, complaint: str) -> None:
@@ -112,52 +123,67 @@ def _layer(record: Record) -> Affine:
 
 
 def domain_record(domain: Domain) -> Record:
+    """In the nearest doubles, but that a radius is never smaller than it was typed."""
     if type(domain) is Ball:
-        ball = {"center": domain.center, "radius": domain.radius, "norm": f"{domain.norm:g}"}
+        ball = {"center": domain.center, "radius": _radius(domain), "norm": f"{domain.norm:g}"}
         return {"kind": "ball"} | ball
-    if not isinstance(domain, Box) or type(domain) not in (Box, Clipped, Sparse):
+    if type(domain) is Box:
+        return {"kind": "box", "lower": domain.lower, "upper": domain.upper}
+    if not isinstance(domain, Clipped) or type(domain) not in (Clipped, Sparse):
         raise InputError(f"a certificate cannot hold the domain {type(domain).__name__}")
-    box = {"kind": "box", "lower": domain.lower, "upper": domain.upper}
-    if not isinstance(domain, Clipped):
-        return box
-    both = domain_record(domain.ball) | box | {"kind": "clipped"}
+    lower, upper = (
+        np.where(np.isfinite(limit.mid), limit.mid, end)
+        for limit, end in zip(domain.clip, domain.ball.outer, strict=True)
+    )
+    both = domain_record(domain.ball) | {"kind": "clipped", "lower": lower, "upper": upper}
     is_sparse = isinstance(domain, Sparse)
     return both | {"kind": "sparse", "most": int(domain.max_changed)} if is_sparse else both
 
 
-def domain_of(record: Record) -> Domain:
+def _radius(ball: Ball) -> float:
+    is_as_printed = exact_values(ball.typed_radius) == exact_values(as_printed(ball.radius))
+    return ball.radius if is_as_printed else float(ball.typed_radius.upper)
+
+
+def domain_of(record: Record, read: Reading) -> Domain:
+    """The domain of a record."""
     if record["kind"] == "box":
-        return Box(record["lower"], record["upper"])
-    ball = Ball(record["center"], record["radius"], record["norm"])
+        return Box(read(record["lower"]), read(record["upper"]))
+    ball = Ball(read(record["center"]), read(record["radius"]), record["norm"])
     if record["kind"] == "ball":
         return ball
-    clip = record["lower"], record["upper"]
-    require(clip[0].shape == clip[1].shape == ball.center.shape, "a domain has a wrong size")
-    require(Box(*clip).contains(ball.center), "a ball's centre is outside its box")
+    lower, upper = record["lower"], record["upper"]
+    require(lower.shape == upper.shape == ball.center.shape, "a domain has a wrong size")
+    is_inside = (lower <= ball.center) & (ball.center <= upper)
+    require(is_inside.all(), "a ball's centre is outside its box")
+    of_doubles = Enclosure(ball.center, np.array(ball.radius))
+    least = -_limits(-lower, -ball.outer[0], -of_doubles.lower)
+    most = _limits(upper, ball.outer[1], of_doubles.upper)
+    clip = _finite_read(least, read), _finite_read(most, read)
     if record["kind"] == "clipped":
         return Clipped(ball, clip)
     require(ball.norm != 2, "few inputs can change only in an l-inf ball")
     return Sparse(ball, clip, record["most"])
 
 
-def described(domain: Domain | None) -> str:
-    if domain is None:
-        return "all inputs"
-    if isinstance(domain, Clipped):
-        changes = f", with at most {domain.max_changed} changed" * isinstance(domain, Sparse)
-        box = Box(domain.lower, domain.upper)
-        return f"{described(domain.ball)}, within {described(box)}{changes}"
-    if isinstance(domain, Ball):
-        return (
-            f"the l-{domain.norm:g} ball of radius {domain.radius!r} about {listed(domain.center)}"
-        )
-    assert isinstance(domain, Box)
-    return f"the box from {listed(domain.lower)} to {listed(domain.upper)}"
+def _limits(stored: Floats, of_ball: Floats, of_doubles: Floats) -> Floats:
+    """The upper ends that cut the ball, and else infinity. A box may repeat the ball's own ends."""
+    return np.where((stored >= of_ball) | (stored == of_doubles), np.inf, stored)
 
 
-def listed(values: np.ndarray) -> str:
-    shown = [repr(own) for own in values.ravel()[:4].tolist()]
-    return f"[{', '.join(shown + [f'... ({values.size:,} in all)'] * (values.size > 4))}]"
+def _finite_read(ends: Floats, read: Reading) -> Enclosure:
+    return Enclosure(ends, read(np.nan_to_num(ends, posinf=0, neginf=0)).radius)
+
+
+def clause_record(clause: Clause) -> Record:
+    """In the nearest doubles."""
+    return {"weights": clause.weights, "offsets": clause.offsets}
+
+
+def clause_of(record: Record, read: Reading) -> Clause:
+    """The clause of a record."""
+    numbers: Any = read(record["weights"]), read(record["offsets"])
+    return Clause(*numbers)
 
 
 def bounds_record(bounds: Sequence[Interval]) -> Record:

@@ -1,11 +1,18 @@
 """Writing the certificate of a run, where its bound has one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 import momentsos as ms
-from momentsos.toolkit import FilePath, Floats, Record, require_writable, write_container
+from momentsos.toolkit import (
+    FilePath,
+    Floats,
+    Record,
+    require_writable,
+    try_writing,
+    write_container,
+)
 from nnpop.activations import Interval
 from nnpop.constants.formulations import compact
 from nnpop.constants.scales import typical_sizes
@@ -13,8 +20,7 @@ from nnpop.constants.tally import Tally
 from nnpop.domains import Domain
 from nnpop.mondeq import Model
 from nnpop.proofs.portability import portable_proof
-from nnpop.proofs.records import bounds_record, domain_record, network_record
-from nnpop.safety.properties import Clause
+from nnpop.proofs.records import bounds_record, clause_record, domain_record, network_record
 from nnpop.safety.relaxations import RELAXATIONS
 from nnpop.safety.settings import Settings
 from nnpop.safety.task import Task
@@ -22,8 +28,10 @@ from nnpop.safety.task import Task
 NOT_WRITTEN = "No certificate was written"
 
 
-def write(path: FilePath, network: Model, claim: Record) -> None:
-    write_container(path, "network", {"network": network_record(network), "claim": claim})
+def write(path: FilePath, network: Model, claim: Record) -> str:
+    """Returns why writing failed, if it did."""
+    content = {"network": network_record(network), "claim": claim}
+    return try_writing(lambda: write_container(path, "network", content))
 
 
 def write_lipschitz(
@@ -56,16 +64,18 @@ def write_lipschitz(
         "bounds": question.domain and bounds_record(question.bounds),
         "parts": parts,
     }
-    write(path, network, claim)
+    if failure := write(path, network, claim):
+        tally.notes.append(failure)
 
 
-def require_certifiable(path: FilePath, settings: Settings) -> None:
+def require_certifiable(path: FilePath, settings: Settings, inputs: Iterable[object] = ()) -> None:
+    """Refuse a method that has no certificate, and a path that is bad or among the inputs."""
     if settings.method not in RELAXATIONS or settings.grid or settings.sparse != "l1":
         raise ms.InputError(
             f"a certificate goes with one of the methods {', '.join(RELAXATIONS)} on the whole "
             "domain; propagation, branching, grids and enumeration have none"
         )
-    require_writable(path)
+    require_writable(path, inputs)
 
 
 def write_maximum(
@@ -80,31 +90,26 @@ def write_maximum(
         return ""
     if proofs is None:
         return f"{NOT_WRITTEN}: the relaxation proved no bound."
-    write(path, network, {"kind": "maximum", "weights": weights, "quadratic": quadratic} | proofs)
-    return ""
+    claim = {"kind": "maximum", "weights": weights, "quadratic": quadratic}
+    return write(path, network, claim | proofs)
 
 
 def write_unsat(path: FilePath, network: Model, tasks: list[Task], method: str) -> str:
     regions = [
-        proofs | {"clauses": [_clause_record(own) for own in task.region.clauses]}
+        proofs | {"clauses": list(map(clause_record, task.region.clauses))}
         for task in tasks
         if (proofs := margins_record(task, method))
     ]
     if not regions or len(regions) < len(tasks):
         return f"{NOT_WRITTEN}: the answer did not come from relaxations."
-    write(path, network, {"kind": "unsat", "regions": regions})
-    return ""
-
-
-def _clause_record(clause: Clause) -> Record:
-    return {name: np.asarray(own, dtype=np.float64) for name, own in vars(clause).items()}
+    return write(path, network, {"kind": "unsat", "regions": regions})
 
 
 def write_robust(path: FilePath, network: Model, samples: list[Record]) -> str:
     if not samples:
         return f"{NOT_WRITTEN}: no sample was proved robust."
-    write(path, network, {"kind": "robust", "samples": samples})
-    return f"The certificate holds {len(samples)} robust verdicts, and no other verdict."
+    failure = write(path, network, {"kind": "robust", "samples": samples})
+    return failure or f"The certificate holds {len(samples)} robust verdicts, and no other verdict."
 
 
 def margins_record(task: Task, method: str) -> Record | None:

@@ -10,8 +10,8 @@ from functools import partial
 import numpy as np
 
 from momentsos import InputError, TooLargeError
-from momentsos.toolkit import Enclosure, Floats, Workers, one_thread_pool
-from nnpop.domains import Box
+from momentsos.toolkit import Floats, Workers, one_thread_pool
+from nnpop.domains import Box, Domain
 from nnpop.safety import cascade
 from nnpop.safety.perturbations import Sparse
 from nnpop.safety.task import Task
@@ -36,10 +36,11 @@ def by_grid(task: Task, method: str, workers: Workers, parts: int) -> None:
     _require_cells(parts ** min(int(np.count_nonzero(box.radii)), 100), "try the grid adaptive")
     sides = [
         list(itertools.pairwise(np.linspace(lower, upper, 1 + (parts if lower < upper else 1))))
-        for lower, upper in zip(box.lower, box.upper, strict=True)
+        for lower, upper in zip(*box.outer, strict=True)
     ]
-    boxes = [Box(*np.transpose(cell)) for cell in itertools.product(*sides)]
-    _record(task, method, _margins(task, method, workers, boxes))
+    cells = (np.array(cell).T for cell in itertools.product(*sides))
+    boxes = [Box.around(lower, upper, box.center_errors) for lower, upper in cells]
+    _record(task, method, _margins(task, method, workers, boxes if parts > 1 else [task.domain]))
 
 
 def by_bisection(task: Task, method: str, workers: Workers) -> None:
@@ -57,15 +58,15 @@ def _halves(task: Task, box: Box) -> tuple[Box, Box]:
     reach = np.sqrt(task.model.entry.weight.mid.power(2).sum(axis=0))
     is_cut = np.arange(len(reach)) == (reach * box.radii).argmax()
     below, above = (np.where(is_cut, box.center, end) for end in (box.upper, box.lower))
-    return Box(box.lower, below), Box(above, box.upper)
+    errors = box.center_errors
+    return Box.around(box.lower, below, errors), Box.around(above, box.upper, errors)
 
 
 def _whole(task: Task) -> Box:
     domain = task.domain
     if not domain.is_box:
         raise InputError("a grid takes a box or an l-inf ball, and no limit on the inputs changed")
-    extent = Enclosure(domain.center, domain.radii)
-    return domain if isinstance(domain, Box) else Box(extent.lower, extent.upper)
+    return Box.around(*domain.outer, domain.center_errors)
 
 
 def _require_cells(count: int, advice: str) -> None:
@@ -73,7 +74,7 @@ def _require_cells(count: int, advice: str) -> None:
         raise TooLargeError(f"that takes more than the limit of {MOST_CELLS:,} cells; {advice}")
 
 
-def _margins(task: Task, method: str, workers: Workers, boxes: Sequence[Box]) -> Floats:
+def _margins(task: Task, method: str, workers: Workers, boxes: Sequence[Domain]) -> Floats:
     """For each cell. Those that time does not allow keep the whole domain's."""
     margins = np.tile(task.margins, (len(boxes), 1))
     if not task.bounds:
@@ -88,7 +89,7 @@ def _margins(task: Task, method: str, workers: Workers, boxes: Sequence[Box]) ->
     return margins
 
 
-def _worked(task: Task, method: str, deadline: float, box: Box) -> tuple[Floats, Floats]:
+def _worked(task: Task, method: str, deadline: float, box: Domain) -> tuple[Floats, Floats]:
     """The deadline is on the wall clock, which other machines share."""
     part = task.on(box)
     part.deadline = time.monotonic() + deadline - time.time()

@@ -3,36 +3,30 @@
 import time
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 import momentsos as ms
-from momentsos.toolkit import (
-    FilePath,
-    Floats,
-    Ints,
-    Journal,
-    JournalFormat,
-    Record,
-    fingerprint,
-    one_thread_pool,
-)
-from nnpop.domains import as_norm
+from momentsos.toolkit import FilePath, Floats, Ints, Record, one_thread_pool
+from nnpop.domains import Ball, as_norm
 from nnpop.mondeq import Model, require_model
 from nnpop.options import require_choice
 from nnpop.proofs import writing
 from nnpop.safety import criteria
 from nnpop.safety.attack import attack
-from nnpop.safety.data import Threat, labelled, leads, normalized, radii_of
-from nnpop.safety.properties import Clause, Region
+from nnpop.safety.counterexamples import Replay, changes_class
+from nnpop.safety.data import Threat, as_classifier, labelled, radii_of, rival_clauses, with_scaling
+from nnpop.safety.properties import Region
+from nnpop.safety.resuming import JOURNAL, Job, SampleJournal
 from nnpop.safety.samples import CertifyResult, Sample, Verdict
 from nnpop.safety.settings import Settings
 from nnpop.safety.task import Task
 
 MODELS = ("auto", "robustness", "lipschitz", "ellipsoid")
-JOURNAL = JournalFormat("nnpop-journal", "journal.jsonl", "an nnpop journal")
 
 
 def certify(
@@ -40,14 +34,14 @@ def certify(
     x: ArrayLike,
     y: ArrayLike,
     norm: str | float,
-    radius: ArrayLike,
+    radius: Any,
     *,
     model: str = "auto",
     constants: str = "difference",
-    clip: ArrayLike | None = None,
+    clip: Any = None,
     max_changed: int | None = None,
-    mean: ArrayLike | None = None,
-    std: ArrayLike | None = None,
+    mean: Any = None,
+    std: Any = None,
     first: int | None = None,
     out: FilePath | None = None,
     certificate: FilePath | None = None,
@@ -55,8 +49,8 @@ def certify(
 ) -> CertifyResult:
     """Whether every input within each radius of a sample keeps its label's output strictly highest.
 
-    The other keywords are `method`, `grid`, `sparse`, `workers`, `scheduler`, and those of
-    `momentsos.solve`.
+    `y` holds the model's own labels, such as scikit-learn's `classes_`. The other keywords are
+    `method`, `grid`, `sparse`, `workers`, `scheduler`, and those of `momentsos.solve`.
     The time limit is for one sample at one radius. Ctrl-C returns the samples that are done.
     `certificate` is a file for the proofs of the robust ones.
     """
@@ -71,65 +65,61 @@ def certify(
     if certificate is not None:
         if model in ("lipschitz", "ellipsoid"):
             raise ms.InputError(f"a certificate goes with the model robustness, not {model}")
-        writing.require_certifiable(certificate, settings)
+        journals = [] if out is None else [Path(out) / JOURNAL.file]
+        writing.require_certifiable(certificate, settings, [*network.source.files, *journals])
     threat, radii = Threat.of(as_norm(norm), clip, max_changed), radii_of(radius)
-    points, labels = labelled(network, x, y, first)
-    network, points = (
-        normalized(network, points.shape[1:], mean, std),
-        points.reshape(len(points), -1),
-    )
-    threat.require_inside(points)
+    data = labelled(network, x, y, first)
+    threat.require_inside(data.doubles)
+    network = with_scaling(as_classifier(network), data.shape, mean, std)
     work = _Work(network, threat, settings, model, None, certificate is not None)
-    journal = None if out is None else Journal(out, JOURNAL, work.key(constants))
-    keys = [fingerprint(point, label) for point, label in zip(points, labels.tolist(), strict=True)]
-    done, stopped = _stored(journal, keys, radii), ms.Stopped.CONVERGED
+    journal = None if out is None else SampleJournal(out, network, threat, work.choices(constants))
+    classes = data.classes.tolist()
+    jobs = {
+        (index, nearest): Job(index, center, classes[index], size)
+        for index, center in enumerate(data.points)
+        for nearest, size in radii.items()
+    }
+    stored = journal.finished(list(jobs.values()), work.confirmed) if journal else []
     if certificate is not None:  # the journal holds no proofs
-        done = {key: own for key, own in done.items() if own.verdict is not Verdict.ROBUST}
+        stored = [sample for sample in stored if sample.verdict is not Verdict.ROBUST]
+    done = {(sample.index, sample.radius): sample for sample in stored}
+    pending = [job for key, job in jobs.items() if key not in done]
     proofs: dict[tuple[int, float], Record] = {}
-    jobs = [
-        (index, points[index], int(labels[index]), own)
-        for index in range(len(points))
-        for own in radii
-        if (index, own) not in done
-    ]
+    stopped = ms.Stopped.CONVERGED
     try:
-        if model == "lipschitz" and jobs:
-            work = work.with_constants(points, labels, radii[-1], constants)
-        with closing(settings.workers.each(work, jobs)) as finished:
+        if model == "lipschitz" and pending:
+            work = work.with_constants(data.doubles, data.classes, max(radii), constants)
+        with closing(settings.workers.each(work, pending)) as finished:
             for _, (sample, proof) in finished:
-                proofs |= {(sample.index, sample.radius): proof} if proof else {}
-                done[sample.index, sample.radius] = sample
+                key = sample.index, sample.radius
+                done[key] = sample
+                if proof is not None:
+                    proofs[key] = proof
                 if journal is not None:
-                    journal.append({"input": keys[sample.index], "sample": sample.to_dict()})
-                _report(settings, list(done.values()), len(points) * len(radii), start)
+                    journal.append(jobs[key], sample)
+                _report(settings, list(done.values()), len(jobs), start)
     except KeyboardInterrupt:
         stopped = ms.Stopped.INTERRUPTED
-    samples = [done[key] for key in sorted(done)]
-    notes = list(network.notes)
+    notes = [*network.source.notes, journal.failure if journal else ""]
     if certificate is not None:
-        notes.append(
-            writing.write_robust(certificate, network, [proofs[k] for k in sorted(proofs)])
-        )
-    return CertifyResult(samples, stopped, " ".join(notes), time.monotonic() - start)
+        records = [proofs[key] for key in sorted(proofs)]
+        notes.append(writing.write_robust(certificate, network, records))
+    return CertifyResult(
+        samples=[done[key].with_labels(network.source) for key in sorted(done)],
+        stopped=stopped,
+        message=" ".join(filter(None, notes)),
+        seconds=time.monotonic() - start,
+        function=_function(network, is_scaled=mean is not None or std is not None),
+    )
 
 
-def _stored(
-    journal: Journal | None, keys: list[str], radii: list[float]
-) -> dict[tuple[int, float], Sample]:
-    """Samples are known by their content, so a longer run takes over those of a shorter one."""
-    try:
-        rows = {
-            (row["input"], row["sample"]["radius"]): row["sample"]
-            for row in (journal.rows if journal else [])
-        }
-        return {
-            (index, radius): Sample.of_dict(rows[key, radius] | {"index": index})
-            for index, key in enumerate(keys)
-            for radius in radii
-            if (key, radius) in rows
-        }
-    except (KeyError, TypeError, ValueError) as error:
-        raise ms.InputError(f"a row of the journal is damaged: {error!r}") from None
+def _function(network: Model, *, is_scaled: bool) -> str:
+    words = network.source.function
+    if is_scaled:
+        words += ", of (x - mean) / std"
+    if network.sizes[-1] == 1:
+        words += f"; above 0 means class {network.source.label_of(1)!r}"
+    return words
 
 
 def _report(settings: Settings, samples: list[Sample], total: int, start: float) -> None:
@@ -161,18 +151,11 @@ class _Work:
         )
         return _Work, (plain, self.threat, quiet, self.model, self.constants, self.is_recorded)
 
-    def key(self, constants: str) -> str:
+    def choices(self, constants: str) -> list[Any]:
+        """What a verdict depends on, besides the network, the threat and the job."""
         settings = self.settings
-        choices = [self.model, constants, settings.method, settings.grid, settings.sparse]
-        words = repr(
-            [
-                vars(self.threat),
-                choices,
-                float(settings.seconds),
-                sorted(settings.solver_options.items()),
-            ]
-        )
-        return fingerprint(self.network.content, words)
+        names = [self.model, constants, settings.method, settings.grid, settings.sparse]
+        return [names, float(settings.seconds), sorted(settings.solver_options.items())]
 
     def with_constants(
         self, points: Floats, labels: Ints, radius: float, constants: str
@@ -185,26 +168,35 @@ class _Work:
         )
         return replace(self, constants=table)
 
-    def __call__(self, job: tuple[int, Floats, int, float]) -> tuple[Sample, Record | None]:
-        """The verdict, and what a certificate holds of it."""
-        start, (index, center, label, radius) = time.monotonic(), job
-        clauses = tuple(
-            Clause(row[None], np.zeros(1)) for row in leads(self.network.sizes[-1], label)
+    def _task(self, job: Job) -> Task:
+        source, classes = self.network.source, self.network.sizes[-1]
+        return Task(
+            self.network,
+            Region(self.threat.around(job.center, job.radius), rival_clauses(classes, job.label)),
+            self.settings.solver_options,
+            self.settings.deadline(time.monotonic()),
+            replay=Replay(source, partial(changes_class, job.label)) if source.can_replay else None,
+            is_recorded=self.is_recorded,
         )
+
+    def confirmed(self, job: Job, point: Floats) -> Floats | None:
+        """A counterexample at or next to that point, if there is one."""
+        with np.errstate(all="ignore"):
+            task = self._task(job)
+            task.try_points(point[None])
+        return task.counterexample
+
+    def __call__(self, job: Job) -> tuple[Sample, Record | None]:
+        """The verdict, and what a certificate holds of it."""
+        start = time.monotonic()
         with one_thread_pool(), np.errstate(all="ignore"):
-            region = Region(self.threat.around(center, radius), clauses)
-            task = Task(
-                self.network,
-                region,
-                self.settings.solver_options,
-                self.settings.deadline(start),
-                is_recorded=self.is_recorded,
-            )
-            task.try_points(center[None])
+            task = self._task(job)
+            task.try_points(job.center.mid[None])
             if task.open and self.constants is not None:
-                criteria.by_lipschitz(task, center, radius, self.constants[label])
+                ball = Ball(job.center, job.radius, self.threat.norm)
+                criteria.by_lipschitz(task, ball, self.constants[job.label])
             elif task.open and self.model == "ellipsoid":
-                criteria.by_ellipsoid(task, self.network, label)
+                criteria.by_ellipsoid(task, self.network, job.label)
             elif task.open:
                 self.settings.run(task)
             if self.model in ("lipschitz", "ellipsoid") or self.threat.max_changed:
@@ -212,22 +204,21 @@ class _Work:
             sample = self._sample(task, job, time.monotonic() - start)
             is_wanted = self.is_recorded and sample.verdict is Verdict.ROBUST
             proofs = writing.margins_record(task, self.settings.method) if is_wanted else None
-        return sample, proofs and proofs | {"index": index, "label": label}
+        return sample, proofs and proofs | {"index": job.index, "label": job.label}
 
-    def _sample(self, task: Task, job: tuple[int, Floats, int, float], seconds: float) -> Sample:
-        index, center, label, radius = job
+    def _sample(self, task: Task, job: Job, seconds: float) -> Sample:
         worst, margin = int(task.attained.argmin()), float(task.margins.min())
         verdict = Verdict.ROBUST if margin > 0 else Verdict.UNKNOWN
-        moves = np.abs(task.points[worst] - center)
+        moves = np.abs(task.points[worst] - job.center.mid)
         is_falsified = task.counterexample is not None
         return Sample(
-            index=index,
-            label=label,
-            radius=radius,
+            index=job.index,
+            label=job.label,
+            radius=float(job.radius.mid),
             verdict=Verdict.FALSIFIED if is_falsified else verdict,
             margin=margin if np.isfinite(margin) else None,
             attained=float(task.attained[worst]) if np.isfinite(task.attained[worst]) else None,
-            rival=worst + (worst >= label),
+            rival=worst if worst < job.label else worst + 1,
             counterexample=task.counterexample,
             sensitive=np.argsort(-moves, kind="stable")[: np.count_nonzero(moves)].tolist()
             if self.threat.max_changed

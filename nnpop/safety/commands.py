@@ -19,9 +19,10 @@ from momentsos.cli import (
 from nnpop.readers import read_samples
 from nnpop.safety.cascade import METHODS
 from nnpop.safety.certifying import MODELS
+from nnpop.safety.competition import withdraw_result
 from nnpop.safety.criteria import CONSTANTS
 from nnpop.safety.settings import SPARSE_MODELS
-from nnpop.vectors import network_options, read_vector
+from nnpop.vectors import NUMBER, labels_option, network_options, read_vector
 
 method_options = combined(
     click.option("--method", type=choice(METHODS), default="auto"),
@@ -47,9 +48,10 @@ method_options = combined(
 @click.argument("data")
 @click.option("--norm", required=True, metavar="2|inf")
 @click.option(
-    "--radius", required=True, multiple=True, metavar="R", help="One, or several: 0.01,0.02."
+    "--radius", required=True, multiple=True, metavar="R", help="One, or several: 0.01,8/255."
 )
-@click.option("--clip", type=(float, float), metavar="LO HI", help="The range of every input.")
+@click.option("--clip", type=(NUMBER, NUMBER), metavar="LO HI", help="The range of every input.")
+@labels_option
 @click.option("--first", type=int, metavar="N", help="Only that many samples.")
 @click.option("--model", type=choice(MODELS), default="auto")
 @click.option("--constants", type=choice(CONSTANTS), default="difference", help="For lipschitz.")
@@ -62,8 +64,9 @@ method_options = combined(
 def certify(
     net: str, data: str, activation: str | None, m: float | None, as_json: bool, **options: Any
 ) -> None:
-    """Prove the samples in DATA (.npz with x and y) robust, or find attacks on them."""
-    network, (x, y) = nnpop.load(net, activation=activation, m=m), read_samples(data)
+    """Prove the samples in DATA (.npz, .npy or .csv) robust, or find attacks on them."""
+    network = nnpop.load(net, activation=activation, m=m)
+    x, y = read_samples(data, options.pop("labels"), network=network)
     options["radius"] = read_vector(",".join(options["radius"]))
     for name in ("mean", "std"):
         options[name] = options[name] and read_vector(options[name])
@@ -72,10 +75,23 @@ def certify(
     report(result, result.to_dict(), as_json)
 
 
+def _withdrawn(_: click.Context, __: click.Parameter, path: str | None) -> str | None:
+    """Before any other argument can be refused."""
+    if path is not None:
+        withdraw_result(path)
+    return path
+
+
 @click.command()
 @click.argument("net")
 @click.argument("prop", metavar="PROPERTY")
-@click.option("--result", metavar="FILE", help="Write the answer in the competition's format.")
+@click.option(
+    "--result",
+    metavar="FILE",
+    is_eager=True,
+    callback=_withdrawn,
+    help="Write the answer in the competition's format.",
+)
 @method_options
 def verify(
     net: str, prop: str, activation: str | None, m: float | None, as_json: bool, **options: Any

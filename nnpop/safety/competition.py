@@ -1,15 +1,16 @@
 """The result file of the verification competition, VNN-COMP."""
 
 import os
-import uuid
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from momentsos import InputError
-from momentsos.toolkit import FilePath, Floats
+from momentsos.toolkit import FilePath, Floats, writing
 
 _VERDICTS = "sat", "unsat", "timeout", "error", "unknown"
+_LONGEST_LINE = 20
 
 
 def write_result(
@@ -23,10 +24,31 @@ def write_result(
         if inputs is None or outputs is None:
             raise InputError("the verdict sat needs a counterexample's inputs and outputs")
         text += "(" + "\n ".join([*_assignments("X", inputs), *_assignments("Y", outputs)]) + ")\n"
-    try:
-        _write_whole(Path(path), text.encode())
-    except OSError as error:
-        raise InputError(f"{path}: cannot write the result: {error.strerror or error}") from None
+    with writing(path) as stream:
+        stream.write(text)
+
+
+def withdraw_result(path: FilePath) -> None:
+    """Remove an earlier run's result, which must not pass for that of a run that ends with none.
+
+    A file that does not begin with a verdict stays, so no input is lost.
+    """
+    with suppress(OSError, TypeError, ValueError):  # writing to such a path is refused later
+        file = Path(os.path.realpath(path))
+        if not file.is_file() or _is_standard_stream(file) or not os.access(file, os.W_OK):
+            return
+        with file.open("rb") as stream:
+            first_line = stream.readline(_LONGEST_LINE).strip()
+        if first_line in map(str.encode, _VERDICTS):
+            file.unlink()
+
+
+def _is_standard_stream(file: Path) -> bool:
+    for descriptor in (1, 2):
+        with suppress(OSError):
+            if os.path.samestat(file.stat(), os.fstat(descriptor)):
+                return True
+    return False
 
 
 def _assignments(letter: str, values: Floats) -> list[str]:
@@ -35,20 +57,3 @@ def _assignments(letter: str, values: Floats) -> list[str]:
         f"({letter}_{number} {np.format_float_positional(float(value), trim='0')})"
         for number, value in enumerate(np.ravel(values))
     ]
-
-
-def _write_whole(path: Path, content: bytes) -> None:
-    if path.exists() and not path.is_file():
-        # A pipe or a device must be written to, and not replaced.
-        path.write_bytes(content)
-        return
-    target = Path(os.path.realpath(path))
-    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        with draft.open("xb") as stream:
-            stream.write(content)
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)

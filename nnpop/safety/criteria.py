@@ -7,6 +7,7 @@ import numpy as np
 import nnpop
 from momentsos.toolkit import Enclosure, Floats, Ints
 from nnpop.bounds import enclosed_outputs
+from nnpop.domains import Ball
 from nnpop.mondeq import Model
 from nnpop.safety.data import leads
 from nnpop.safety.task import Task, pass_on_interrupt
@@ -56,9 +57,10 @@ def lipschitz_constants(
     return np.array([np.delete(row, label) for label, row in enumerate(table)])
 
 
-def by_lipschitz(task: Task, center: Floats, radius: float, constants: Floats) -> None:
-    drop = Enclosure.exact(constants) * Enclosure.exact(radius)
-    task.record((enclosed_outputs(task.model, center) - drop).lower, "lipschitz")
+def by_lipschitz(task: Task, ball: Ball, constants: Floats) -> None:
+    """Each lead at the centre, less what its constant lets it lose on the ball."""
+    drop = Enclosure.exact(constants) * Enclosure.exact(ball.outer_radius)
+    task.record((enclosed_outputs(task.model, ball.center) - drop).lower, "lipschitz")
 
 
 def by_ellipsoid(task: Task, model: Model, label: int) -> None:

@@ -28,9 +28,6 @@ class _Boxes(Domain):
     def __init__(self, center: Floats, radii: Floats) -> None:
         self.center, self.radii, self.norm = center, radii, math.inf
 
-    def contains(self, point: Floats) -> bool:
-        return False
-
     def __getitem__(self, owners: np.ndarray) -> _Boxes:
         return _Boxes(self.center[owners], self.radii[owners])
 
@@ -55,10 +52,7 @@ def branch_on_inputs(task: Task, seconds: float = math.inf) -> None:
     """The domain must be a box."""
     network, deadline = task.model, min(task.deadline, time.monotonic() + seconds)
     assert isinstance(network, Network)
-    charges, extent = (
-        Charges(network, task.domain),
-        Enclosure(task.domain.center, task.domain.radii),
-    )
+    charges, extent = Charges(network, task.domain), task.domain.extent
     for bounds in task.bounds[:-1]:
         charges.add(bounds)
     ends = zip((extent.lower, extent.upper), *task.bounds[:-1], strict=True)

@@ -10,25 +10,26 @@ from numpy.typing import ArrayLike
 
 import momentsos as ms
 from momentsos.toolkit import (
+    Enclosure,
     FilePath,
     Floats,
     Summarized,
     format_bound,
     one_thread_pool,
-    real_array,
 )
 from nnpop.bounds import neuron_bounds
-from nnpop.domains import Ball, Domain, inside, require_domain
+from nnpop.domains import Ball, Domain, inside, require_axes, require_domain
 from nnpop.lifting import lift
 from nnpop.mondeq import Model, require_model
 from nnpop.proofs import writing
-from nnpop.proofs.portability import widened
+from nnpop.proofs.portability import portable_bounds
 from nnpop.safety.data import Threat
 from nnpop.safety.multipliers import Multipliers, multipliers_of
 from nnpop.safety.properties import Clause, Region
 from nnpop.safety.relaxations import ORDER_1, quadratic_problem
 from nnpop.safety.settings import Settings
 from nnpop.safety.task import Task
+from nnpop.typed import typed
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,6 +47,8 @@ class Maximum(Summarized):
     result: ms.Result | None
     """The polynomial problem that was solved last, if any, with its certificate."""
     seconds: float
+    function: str
+    """What the outputs y of the objective are."""
     message: str = ""
 
     def summary_rows(self) -> list[tuple[str, str]]:
@@ -56,8 +59,12 @@ class Maximum(Summarized):
             )
         elif self.estimate is not None:
             rows.insert(0, ("estimate", f"{self.estimate:.10g} (not proved)"))
+        if self.function not in self.message:
+            rows.append(("about", self.function))
         rows.append(("time", f"{self.seconds:.2f} s"))
-        return rows + [("note", self.message)] * bool(self.message)
+        if self.message:
+            rows.append(("note", self.message))
+        return rows
 
 
 def robustness_problem(network: Model, domain: Domain, weights: ArrayLike) -> ms.Problem:
@@ -65,16 +72,21 @@ def robustness_problem(network: Model, domain: Domain, weights: ArrayLike) -> ms
     require_model(network)
     with one_thread_pool(), np.errstate(all="ignore"):
         lifted = lift(network, domain)
+        require_axes(domain, network.source)
         return ms.maximize(_vector(weights, network) @ lifted.outputs, lifted.constraints)
 
 
-def _vector(weights: ArrayLike, network: Model) -> Floats:
-    values = real_array(weights, "the weights").ravel()
-    if len(values) != network.sizes[-1]:
+def _vector(weights: ArrayLike, network: Model) -> Enclosure:
+    values = typed(weights, "the weights").ravel()
+    if len(values.mid) != network.sizes[-1]:
         raise ms.InputError(
-            f"the network has {network.sizes[-1]} outputs, but there are {len(values)} weights"
+            f"the network has {network.sizes[-1]} outputs, but there are {len(values.mid)} weights"
         )
     return values
+
+
+def _message(network: Model, of_certificate: str) -> str:
+    return " ".join(filter(None, [*network.source.notes, of_certificate]))
 
 
 def maximum(
@@ -98,17 +110,19 @@ def maximum(
     start, settings = time.monotonic(), Settings.of(options)
     require_model(network)
     require_domain(domain, network.sizes[0])
+    require_axes(domain, network.source)
     if max_changed is not None:
         if not isinstance(domain, Ball):
             raise ms.InputError("max_changed goes with a Ball")
-        domain = Threat.of(domain.norm, None, max_changed).around(domain.center, domain.radius)
+        threat = Threat.of(domain.norm, None, max_changed)
+        domain = threat.around(domain.member, domain.typed_radius)
     linear = _vector(weights, network)
     if certificate is not None:
-        writing.require_certifiable(certificate, settings)
+        writing.require_certifiable(certificate, settings, network.source.files)
     with one_thread_pool(), np.errstate(all="ignore"):
         if quadratic is not None:
             return _of_quadratic(network, domain, linear, quadratic, settings, start, certificate)
-        region = Region(domain, (Clause(-linear[None], np.zeros(1)),))
+        region = Region(domain, (Clause.at_most_zero(-linear),))
         task = Task(
             network,
             region,
@@ -121,6 +135,7 @@ def maximum(
             settings.run(task)
         result, margin = task.results.get(0), float(task.margins[0])
         proofs = writing.margins_record(task, settings.method) if certificate else None
+        written = writing.write_maximum(certificate, network, linear.mid, None, proofs)
         is_qc = result is not None and settings.method == "qc"
         return Maximum(
             bound=0.0 - margin if np.isfinite(margin) else None,
@@ -133,47 +148,51 @@ def maximum(
             else None,
             result=result,
             seconds=time.monotonic() - start,
-            message=writing.write_maximum(certificate, network, linear, None, proofs),
+            function=network.source.function,
+            message=_message(network, written),
         )
 
 
 def _of_quadratic(
     network: Model,
     domain: Domain,
-    linear: Floats,
+    linear: Enclosure,
     quadratic: ArrayLike,
     settings: Settings,
     start: float,
     certificate: FilePath | None,
 ) -> Maximum:
-    matrix, method = real_array(quadratic, "the quadratic part"), settings.method
-    if matrix.shape != (len(linear),) * 2:
+    matrix, method = typed(quadratic, "the quadratic part"), settings.method
+    count = network.sizes[-1]
+    if matrix.mid.shape != (count, count):
         raise ms.InputError(
-            f"the quadratic part must be {len(linear)} by {len(linear)}, not {matrix.shape}"
+            f"the quadratic part must be {count} by {count}, not {matrix.mid.shape}"
         )
     if method not in ("qc", "sdp", "sos") or settings.grid or settings.sparse != "l1":
         raise ms.InputError("a quadratic part takes the method qc, sdp or sos, on the whole domain")
-    bounds, own = neuron_bounds(network, domain), settings.solver_options
-    bounds = widened(bounds) if certificate else bounds
+    bounds = (portable_bounds if certificate else neuron_bounds)(network, domain)
+    given = settings.solver_options
     problem, lifted = quadratic_problem(network, domain, bounds, linear, matrix, method)
-    is_given = bool(own.keys() & {"order", "level", "subsets"})
+    is_given = bool(given.keys() & {"order", "level", "subsets"})
     defaults = ({} if is_given else {"order": 2}) if method == "sos" else ORDER_1
-    result = ms.solve(problem, **defaults | own | {"time_limit": settings.seconds})
+    result = ms.solve(problem, **defaults | given | {"time_limit": settings.seconds})
     offsets, moving = np.zeros(len(domain.center)), np.flatnonzero(domain.radii)
     if result.point:
         offsets[moving] = [result.point.get(f"dx[{i}]", 0.0) for i in range(len(moving))]
     point = inside(domain, domain.nearest((domain.center + domain.radii * offsets)[None])[0])
-    point = getattr(domain, "ball", domain).center if point is None else point
+    point = domain.clamped(domain.middle) if point is None else point
     values = network(point)
     proofs = writing.proofs_record(domain, bounds, method, [result]) if certificate else None
+    written = writing.write_maximum(certificate, network, linear.mid, matrix.mid, proofs)
     return Maximum(
         bound=None if result.bound is None else 0.0 - result.bound,
         estimate=None if result.estimate is None else -result.estimate,
-        value=float(linear @ values + values @ matrix @ values),
+        value=float(linear.mid @ values + values @ matrix.mid @ values),
         point=point,
         method=method,
         multipliers=multipliers_of(lifted, result) if method == "qc" else None,
         result=result,
         seconds=time.monotonic() - start,
-        message=writing.write_maximum(certificate, network, linear, matrix, proofs),
+        function=network.source.function,
+        message=_message(network, written),
     )

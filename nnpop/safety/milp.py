@@ -24,6 +24,10 @@ def solve_milp(task: Task, clause: int) -> None:
         len(circuit.neurons),
     )
     inner, outer = circuit.inner.mid, circuit.outer.mid[task.rows(clause)]
+    # HiGHS drops small coefficients, and its gap is in absolute terms too.
+    offset = outer[:, 0].max()
+    unit = np.abs(outer[:, 1:]).max(initial=0) or 1.0
+    outer = np.column_stack([outer[:, 0] - offset, outer[:, 1:]]) / unit
     values = np.eye(count, inputs + count, inputs)
     rows = sparse.block_array(
         [
@@ -54,4 +58,4 @@ def solve_milp(task: Task, clause: int) -> None:
         offsets[domain.radii > 0] = found.x[:inputs]
         task.try_points(domain.nearest((domain.center + domain.radii * offsets)[None]))
     if found.success:
-        task.estimates[clause] = float(found.fun)
+        task.estimates[clause] = float(offset + unit * found.fun)

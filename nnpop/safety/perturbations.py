@@ -1,44 +1,70 @@
 """The inputs that an attacker can reach: a ball that may be clipped, and may change few inputs."""
 
+from functools import cached_property
+
 import numpy as np
+from numpy.typing import NDArray
 
 import momentsos as ms
 from momentsos.toolkit import Enclosure, Floats, gamma
-from nnpop.domains import Ball, Box, Domain
+from nnpop.activations import Interval
+from nnpop.domains import Ball, Box, Domain, inner_ends, is_between
+from nnpop.typed import exact_values, plain
 
-Clip = tuple[float, float]
+Clip = tuple[Enclosure, Enclosure]
+"""The lower and the upper end, of all inputs or of each. They may be infinite."""
+NO_CLIP = Enclosure.exact(-np.inf), Enclosure.exact(np.inf)
 
 
-def perturbations(
-    center: Floats, radius: float, norm: float, clip: Clip | None, max_changed: int | None
-) -> Domain:
-    ball = Ball(center, radius, norm)
+def perturbations(ball: Ball, clip: Clip | None, max_changed: int | None) -> Domain:
+    """The ball, or what the two limits leave of it."""
     if clip is None and max_changed is None:
         return ball
     restricted = Clipped if max_changed is None else Sparse
-    return restricted(ball, clip or (-np.inf, np.inf), max_changed or 0)
+    return restricted(ball, clip or NO_CLIP, max_changed or 0)
+
+
+def _rounded(end: Enclosure, direction: float) -> Floats:
+    """To a double on that side. An infinite end stays, which an enclosure's own ends would not."""
+    return np.where(end.radius > 0, end.upper if direction > 0 else end.lower, end.mid)
 
 
 class Clipped(Box):
-    """A ball within a box."""
+    """A ball within a box that holds its centre. `lower` and `upper` are rounded outward."""
 
     def __init__(self, ball: Ball, clip: Clip, max_changed: int = 0) -> None:
-        extent = Enclosure(ball.center, ball.radii)
-        super().__init__(extent.lower.clip(*clip), extent.upper.clip(*clip))
-        self.ball, self.max_changed = ball, max_changed
+        limits = _rounded(clip[0], -1), _rounded(clip[1], 1)
+        super().__init__(*(Enclosure.exact(end.clip(*limits)) for end in ball.outer))
+        self.ball, self.clip, self.max_changed = ball, clip, max_changed
+        self.member, self.typed_numbers = ball.member, (*ball.typed_numbers, *clip)
+        self.center_errors = ball.center_errors
 
     @property
     def is_box(self) -> bool:
         return self.ball.norm != 2
 
+    @property
+    def middle(self) -> Floats:
+        return self.ball.center
+
+    @cached_property
+    def inner(self) -> Interval:
+        lower = np.maximum(self.ball.inner[0], _rounded(self.clip[0], 1))
+        upper = np.minimum(self.ball.inner[1], _rounded(self.clip[1], -1))
+        return inner_ends(lower, upper, self.ball.center)
+
     def contains(self, point: Floats) -> bool:
         return super().contains(point) and self.ball.contains(point)
+
+    def contains_exactly(self, point: NDArray[np.object_]) -> bool:
+        return is_between(point, *self.clip) and self.ball.contains_exactly(point)
 
     def _offsets(self, dx: ms.Polynomial) -> ms.Polynomial:
         """From the ball's centre, in units of its radius."""
         moving = self.radii > 0
         shifts = Enclosure.exact(self.center[moving]) - Enclosure.exact(self.ball.center[moving])
-        return ((dx * self.radii[moving] + shifts) / self.ball.radius).expand()
+        moves = dx * Enclosure.exact(self.radii[moving]) + shifts
+        return (moves / Enclosure.exact(self.ball.outer_radius)).expand()
 
     def constraints(self, dx: ms.Polynomial) -> list[ms.Constraint]:
         return [] if self.is_box or not len(dx) else [(self._offsets(dx) ** 2).expand().sum() <= 1]
@@ -72,13 +98,26 @@ class Sparse(Clipped):
     Bounds and constraints are those of the l1 relaxation, which is the convex hull.
     """
 
+    def __init__(self, ball: Ball, clip: Clip, max_changed: int = 0) -> None:
+        super().__init__(ball, clip, max_changed)
+        # The inputs that do not change stay at the typed centre.
+        self.unchanged = Ball(plain(ball.member), Enclosure.exact(0.0))
+        self.center_errors = self.unchanged.center_errors
+
     @property
     def is_box(self) -> bool:
         return False
 
+    def clamped(self, point: Floats) -> Floats:
+        return np.where(point == self.ball.center, point, super().clamped(point))
+
+    def contains_exactly(self, point: NDArray[np.object_]) -> bool:
+        changed = np.count_nonzero(point != exact_values(self.member))
+        return bool(changed <= self.max_changed) and super().contains_exactly(point)
+
     def contains(self, point: Floats) -> bool:
         changed = np.count_nonzero(point != self.ball.center)
-        return bool(changed <= self.max_changed) and super().contains(point)
+        return bool(changed <= self.max_changed) and bool((self.clamped(point) == point).all())
 
     def constraints(self, dx: ms.Polynomial) -> list[ms.Constraint]:
         if self.max_changed >= len(dx):
@@ -95,7 +134,7 @@ class Sparse(Clipped):
     def least(self, rows: Floats) -> Floats:
         gains = np.abs(rows) * self._rooms(rows)
         reach = np.vecdot(gains, self._largest(gains)) * (1 + gamma(rows.shape[1] + 4))
-        return np.asarray(np.nextafter(Ball(self.ball.center, 0).least(rows) - reach, -np.inf))
+        return np.asarray(np.nextafter(self.unchanged.least(rows) - reach, -np.inf))
 
     def lowest_points(self, rows: Floats) -> Floats:
         chosen = self._largest(np.abs(rows) * self._rooms(rows))
@@ -108,4 +147,5 @@ class Sparse(Clipped):
     def subset(self, inputs: tuple[int, ...]) -> Box:
         """The box on which only these inputs change."""
         is_free = np.isin(np.arange(len(self.center)), inputs)
-        return Box(*(np.where(is_free, end, self.ball.center) for end in (self.lower, self.upper)))
+        lower, upper = (np.where(is_free, end, self.ball.center) for end in self.outer)
+        return Box.around(lower, upper, np.where(is_free, 0.0, self.member.radius))

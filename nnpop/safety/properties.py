@@ -1,24 +1,41 @@
 """What must not happen: sets of inputs, each with the outputs that are unsafe there."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
 
 from momentsos import InputError
-from momentsos.toolkit import Floats, real_array
+from momentsos.toolkit import Enclosure, Floats
 from nnpop.domains import Domain, require_domain
+from nnpop.typed import typed
 
 
 @dataclass(frozen=True)
 class Clause:
-    """The outputs y with weights @ y + offsets <= 0 in every row. With no row, all outputs."""
+    """The outputs y with weights @ y + offsets <= 0 in every row. With no row, all outputs.
+
+    The numbers mean what was typed. `weights` and `offsets` become the nearest doubles.
+    """
 
     weights: Floats
     offsets: Floats
+    typed_weights: Enclosure = field(init=False, repr=False)
+    typed_offsets: Enclosure = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         for name in ("weights", "offsets"):
-            object.__setattr__(self, name, real_array(getattr(self, name), f"a clause's {name}"))
+            numbers = typed(getattr(self, name), f"a clause's {name}")
+            object.__setattr__(self, name, numbers.mid)
+            object.__setattr__(self, f"typed_{name}", numbers)
         if self.weights.ndim != 2 or self.offsets.shape != self.weights.shape[:1]:
             raise InputError("a clause needs a matrix of weights, and an offset for each row")
+
+    @staticmethod
+    def at_most_zero(weights: Enclosure) -> "Clause":
+        """The outputs y with weights @ y <= 0, for one vector of weights."""
+        row: Any = weights[None]
+        return Clause(row, np.zeros(1))
 
 
 @dataclass(frozen=True)

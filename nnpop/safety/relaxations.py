@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import momentsos as ms
-from momentsos.toolkit import Floats
+from momentsos.toolkit import Enclosure
 from nnpop.activations import Interval
 from nnpop.circuit import Neuron
 from nnpop.domains import Domain
@@ -43,8 +43,8 @@ def quadratic_problem(
     model: Model,
     domain: Domain,
     bounds: Sequence[Interval],
-    linear: Floats,
-    matrix: Floats,
+    linear: Enclosure,
+    matrix: Enclosure,
     method: str,
 ) -> tuple[ms.Problem, Lifted]:
     """Minimise the negative of linear @ y + y @ matrix @ y, over the outputs y."""
@@ -57,9 +57,10 @@ def problem_of(task: Task, lifted: Lifted, clause: int, constraints: Any) -> ms.
     rows, (lower, upper) = task.rows(clause), task.bounds[-1]
     if len(rows) == 1:
         return ms.minimize(lifted.outputs[rows[0]], constraints)
-    least, most = lower[rows].max(), upper[rows].max()
+    least = ms.as_polynomial(Enclosure.exact(lower[rows].max()))
+    most = ms.as_polynomial(Enclosure.exact(upper[rows].max()))
     share = ms.variables("margin")
-    margin = least + (ms.as_polynomial(most) - least) * share
+    margin = least + (most - least) * share
     inside = [share * share <= share] if lifted.is_bare else [share >= 0, share <= 1]
     return ms.minimize(margin, [constraints, inside, margin >= lifted.outputs[rows]])
 

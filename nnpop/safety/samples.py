@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import Any
+from typing import Any, SupportsFloat
 
 import numpy as np
 
 from momentsos import Stopped
 from momentsos.toolkit import Floats, Summarized
+from nnpop.source import Label, Source
+from nnpop.typed import shown
 
 _MOST_LISTED = 10
 
@@ -24,21 +25,26 @@ class Verdict(StrEnum):
 @dataclass(frozen=True)
 class Sample:
     index: int
-    label: int
+    label: Label
     radius: float
     verdict: Verdict
     margin: float | None
     """Proved: the label's output exceeds every other by at least this. Below 0 it is the gap."""
     attained: float | None
     """The least such lead that an attack found. Not proved."""
-    rival: int | None
+    rival: Label | None
     """The class that came nearest."""
     counterexample: Floats | None
-    """An input on which that class is proved to score at least as high as the label."""
+    """An input on which another class is proved to score at least as high as the label."""
     sensitive: list[int] | None
     """With `max_changed`: the inputs that the best attack changes, the furthest first."""
     method: str
     seconds: float
+
+    def with_labels(self, source: Source) -> Sample:
+        """With the model's names for the classes, in place of their positions."""
+        rival = None if self.rival is None else source.label_of(int(self.rival))
+        return replace(self, label=source.label_of(int(self.label)), rival=rival)
 
     def to_dict(self) -> dict[str, Any]:
         point = self.counterexample
@@ -57,11 +63,16 @@ class CertifyResult(Summarized):
     stopped: Stopped
     message: str
     seconds: float
+    function: str
+    """What the verdicts and margins are about."""
 
-    def count(self, verdict: str, radius: float | None = None) -> int:
-        return Counter(own.verdict for own in self.samples if radius in (None, own.radius))[
-            Verdict(verdict)
-        ]
+    def count(self, verdict: str, radius: SupportsFloat | None = None) -> int:
+        """How many samples have that verdict, at one radius or over all."""
+        return sum(
+            sample.verdict is Verdict(verdict)
+            for sample in self.samples
+            if radius is None or float(radius) == sample.radius
+        )
 
     @property
     def robust(self) -> int:
@@ -95,20 +106,27 @@ class CertifyResult(Summarized):
     def summary_rows(self) -> list[tuple[str, str]]:
         rows = [
             (
-                f"radius {own['radius']:g}",
-                "{robust} robust (proved), {falsified} falsified, {unknown} unknown".format(**own),
+                f"radius {shown(counts['radius'])}",
+                "{robust} robust (proved), {falsified} falsified, {unknown} unknown".format(
+                    **counts
+                ),
             )
-            for own in self.radii
+            for counts in self.radii
         ]
-        for own in [own for own in self.samples if own.verdict is Verdict.UNKNOWN][:_MOST_LISTED]:
-            ends = ("?" if end is None else f"{end:.4g}" for end in (own.margin, own.attained))
-            rows.append(
-                (
-                    f"sample {own.index}",
-                    "unknown at radius {:g}: the margin is from {} to {}".format(own.radius, *ends),
-                )
-            )
+        if self.function not in self.message:
+            rows.append(("about", self.function))
+        unknown = [sample for sample in self.samples if sample.verdict is Verdict.UNKNOWN]
+        rows += [(f"sample {sample.index}", _gap(sample)) for sample in unknown[:_MOST_LISTED]]
         if len(self.samples) == 1 and self.samples[0].sensitive is not None:
             rows.append(("sensitive", ", ".join(map(str, self.samples[0].sensitive))))
         rows.append(("time", f"{self.seconds:.2f} s ({self.stopped})"))
-        return rows + [("note", self.message)] * bool(self.message)
+        if self.message:
+            rows.append(("note", self.message))
+        return rows
+
+
+def _gap(sample: Sample) -> str:
+    proved, found = (
+        "?" if end is None else f"{end:.4g}" for end in (sample.margin, sample.attained)
+    )
+    return f"unknown at radius {shown(sample.radius)}: the margin is from {proved} to {found}"

@@ -8,28 +8,30 @@ from __future__ import annotations
 
 import copy
 import time
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 import momentsos as ms
-from momentsos.toolkit import Floats, Ints
+from momentsos.toolkit import Enclosure, Floats, Ints
 from nnpop.activations import Interval
 from nnpop.affine import Affine
-from nnpop.bounds import enclosed_outputs, neuron_bounds
+from nnpop.bounds import neuron_bounds
 from nnpop.domains import Domain, inside
 from nnpop.lifting import Lifted
 from nnpop.mondeq import Model
-from nnpop.proofs.portability import widened
-from nnpop.rational import fractions, rational_outputs
+from nnpop.proofs.portability import portable_bounds
+from nnpop.safety.counterexamples import Replay, confirmed
 from nnpop.safety.properties import Clause, Region
+from nnpop.typed import plain
 
-Judge = Callable[[Floats, Clause], Floats | None]
-"""May move or reject an input that seems to meet a clause."""
-
+_UNDERFLOW = 2.0**-900
 _LARGEST = 1e140
 """Products of larger numbers overflow."""
+_LEAST_SIZE = 0.1
+"""Of an objective whose optimum is near 0, as a share of the range that it was seen to have."""
+_ROUNDING_OF_VALUE, _ROUNDING_OF_TERMS = 2.0**-46, 2.0**-38
+"""No bound comes nearer to a value than these shares of it, and of the terms that add up to it."""
 
 
 class Task:
@@ -43,18 +45,19 @@ class Task:
         deadline: float,
         *,
         is_decision: bool = True,
-        judge: Judge | None = None,
+        replay: Replay | None = None,
         is_recorded: bool = False,
     ) -> None:
         self.region, self.domain, self.options = region, region.domain, options
-        self.deadline, self.is_decision, self.judge = deadline, is_decision, judge
+        self.deadline, self.is_decision, self.replay = deadline, is_decision, replay
         self.is_recorded = is_recorded
         """Whether its proofs go into a certificate."""
         self.settings = ms.Options.of({k: options[k] for k in options if k != "rounds"})
         always = Clause(np.zeros((1, model.sizes[-1])), -np.ones(1))
         clauses = [own if len(own.offsets) else always for own in region.clauses]
         rows = Affine.of(
-            np.vstack([own.weights for own in clauses]), np.hstack([own.offsets for own in clauses])
+            Enclosure.concatenate([plain(clause.typed_weights) for clause in clauses]),
+            Enclosure.concatenate([plain(clause.typed_offsets) for clause in clauses]),
         )
         self.given, self.model = model, model.with_head(rows.after(model.head))
         self.owners = np.repeat(np.arange(len(clauses)), [len(own.offsets) for own in clauses])
@@ -63,6 +66,8 @@ class Task:
         self.margins = np.full(len(clauses), -np.inf)
         """Proved."""
         self.attained = np.full(len(clauses), np.inf)
+        self.highest = np.full(len(clauses), -np.inf)
+        """The greatest value seen, as `attained` is the least."""
         self.points = np.tile(self.domain.center, (len(clauses), 1))
         self.estimates: dict[int, float] = {}
         self.results: dict[int, ms.Result] = {}
@@ -95,8 +100,22 @@ class Task:
         """A margin above this needs no more work."""
         if self.is_decision:
             return np.zeros(len(self.margins))
-        tolerance = self.settings.gap_tolerance * np.maximum(1, np.abs(self.attained))
-        return np.where(np.isfinite(self.attained), self.attained - tolerance, np.inf)
+        return np.where(np.isfinite(self.attained), self.attained - self._tolerances, np.inf)
+
+    @property
+    def _tolerances(self) -> Floats:
+        """Of the gaps. They scale with the objective, and a constant in it does not loosen them."""
+        spread = self.highest - self.attained
+        varying = np.abs(self.attained - self.largest(self.model.head.bias.mid))
+        sizes = varying.clip(_LEAST_SIZE * spread, spread)
+        rounding = _ROUNDING_OF_VALUE * np.abs(self.attained) + _UNDERFLOW
+        if self.bounds and not self.overflows:
+            reads = np.abs(self.bounds[-2]).max(axis=0) if self.bounds[1:] else self.domain.farthest
+            rounding += _ROUNDING_OF_TERMS * self.largest(abs(self.model.head.weight.mid) @ reads)
+            # An objective that seems constant has no range but that of its bounds.
+            lower, upper = map(self.largest, self.bounds[-1])
+            sizes = np.where(spread > rounding, sizes, upper - lower)
+        return np.asarray(self.settings.gap_tolerance * sizes + rounding)
 
     @property
     def open(self) -> list[int]:
@@ -128,8 +147,8 @@ class Task:
 
     def narrow(self, method: str) -> None:
         """Tighten the bounds on the neurons."""
-        bounds = neuron_bounds(self.model, self.domain, method)
-        bounds = widened(bounds) if self.is_recorded else bounds
+        derive = portable_bounds if self.is_recorded else neuron_bounds
+        bounds = derive(self.model, self.domain, method)
         pairs = zip(bounds, self.bounds or bounds, strict=True)
         self.bounds = [(np.fmax(new[0], old[0]), np.fmin(new[1], old[1])) for new, old in pairs]
 
@@ -144,6 +163,9 @@ class Task:
         values = np.nan_to_num(
             self.largest(self.model(points) if outputs is None else outputs), nan=np.inf
         )
+        if not self.is_decision:
+            seen = values.max(axis=0, where=values < _LARGEST, initial=-np.inf)
+            self.highest = np.maximum(self.highest, seen)
         best = values.argmin(axis=0)
         lowest = values[best, np.arange(len(best))]
         for clause in np.flatnonzero(lowest < self.attained).tolist():
@@ -152,19 +174,12 @@ class Task:
                 continue
             self.attained[clause], self.points[clause] = lowest[clause], point
             if self.is_decision and lowest[clause] <= 0 and self.counterexample is None:
-                self._confirm(point, clause)
+                self.counterexample = self._confirmed(point, clause)
 
-    def _confirm(self, point: Floats, clause: int) -> None:
-        judged = point if self.judge is None else self.judge(point, self.region.clauses[clause])
-        if judged is None:
-            return
-        rows = enclosed_outputs(self.model, judged)[self.rows(clause)]
-        is_met, own = rows.upper.max() <= 0, self.region.clauses[clause]
-        is_tie = not is_met and rows.lower.max() <= 0
-        if is_tie and (outputs := rational_outputs(self.given, judged)) is not None:
-            is_met = (fractions(own.weights) @ outputs + fractions(own.offsets) <= 0).all()
-        if is_met:
-            self.counterexample = judged
+    def _confirmed(self, point: Floats, clause: int) -> Floats | None:
+        of_clause = self.model.with_head(self.model.head.rows(self.rows(clause)))
+        unsafe = self.region.clauses[clause]
+        return confirmed(self.given, of_clause, self.region.domain, unsafe, point, self.replay)
 
     def solve(self, problem: ms.Problem, clause: int, **own: Any) -> ms.Result:
         """Minimise a clause's margin, with the user's options first."""

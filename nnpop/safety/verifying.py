@@ -1,6 +1,7 @@
 """Deciding a VNN-LIB property."""
 
 import time
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import partial
@@ -9,16 +10,25 @@ from typing import Any
 import numpy as np
 
 import momentsos as ms
-from momentsos.toolkit import FilePath, Floats, Summarized, format_bound, one_thread_pool
-from nnpop.domains import Domain
+from momentsos.toolkit import (
+    FilePath,
+    Floats,
+    Summarized,
+    format_bound,
+    one_thread_pool,
+    require_writable,
+    try_writing,
+)
+from nnpop.domains import require_axes
 from nnpop.mondeq import Model, require_model
-from nnpop.network import Network
 from nnpop.proofs import writing
 from nnpop.readers import read_property
-from nnpop.safety.competition import write_result
+from nnpop.safety.competition import withdraw_result, write_result
+from nnpop.safety.counterexamples import Replay, meets_clause
 from nnpop.safety.properties import Clause, Property
 from nnpop.safety.settings import Settings
 from nnpop.safety.task import Task
+from nnpop.typed import exact_values, listed
 
 
 class Answer(StrEnum):
@@ -34,6 +44,7 @@ _MEANINGS = {
     Answer.UNKNOWN: "neither proved nor falsified",
     Answer.TIMEOUT: "neither proved nor falsified in time",
 }
+_MOST_SHOWN = 8
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,8 +57,10 @@ class VerifyResult(Summarized):
     """Proved: every input misses each clause by at least this. Below 0 it is the remaining gap."""
     method: str
     seconds: float
+    function: str
+    """What the proof and the margin are about."""
     note: str = ""
-    """Why no certificate was written."""
+    """How the network differs from its model, and why a file was not written."""
 
     def to_dict(self) -> dict[str, Any]:
         arrays = {
@@ -58,10 +71,13 @@ class VerifyResult(Summarized):
         return fields | arrays | {"message": message}
 
     def summary_rows(self) -> list[tuple[str, str]]:
-        rows = [("verdict", f"{self.verdict} ({_MEANINGS[self.verdict]})")]
+        rows = [
+            ("verdict", f"{self.verdict} ({_MEANINGS[self.verdict]})"),
+            ("about", self.function),
+        ]
         for label, values in (("input", self.counterexample), ("output", self.outputs)):
             if values is not None:
-                rows.append((label, np.array2string(values, threshold=8, max_line_width=200)))
+                rows.append((label, listed(values, _MOST_SHOWN)))
         if self.margin is not None:
             rows.append(
                 (
@@ -69,7 +85,10 @@ class VerifyResult(Summarized):
                     f"at least {format_bound(self.margin, ms.Sense.MINIMIZE)}, by {self.method}",
                 )
             )
-        return [*rows, ("time", f"{self.seconds:.2f} s")] + [("note", self.note)] * bool(self.note)
+        rows.append(("time", f"{self.seconds:.2f} s"))
+        if self.note:
+            rows.append(("note", self.note))
+        return rows
 
 
 def verify(
@@ -85,79 +104,91 @@ def verify(
     `certificate` is a file for the proof of `unsat`. The other keywords are `method`, `grid`,
     `workers`, and those of `momentsos.solve`.
     """
-    start, settings = time.monotonic(), Settings.of(options)
+    start = time.monotonic()
+    if result is not None:
+        withdraw_result(result)
+    settings = Settings.of(options)
     require_model(network)
+    inputs = [prop, *network.source.files]
+    if result is not None:
+        require_writable(result, [*inputs, certificate])
+    if certificate is not None:
+        writing.require_certifiable(certificate, settings, inputs)
     prop = prop if isinstance(prop, Property) else read_property(prop)
+    require_fitting(network, prop)
+    tasks: list[Task] = []
+    with one_thread_pool(), np.errstate(all="ignore"), suppress(KeyboardInterrupt):
+        _decide(network, prop, settings, settings.deadline(start), certificate is not None, tasks)
+    found = _result(network, tasks, len(prop.regions), start)
+    notes = list(network.source.remarks)
+    if result is not None:
+        answer = found.verdict, found.counterexample, found.outputs
+        notes.append(try_writing(partial(write_result, result, *answer)))
+    if certificate is not None and found.verdict is Answer.UNSAT:
+        notes.append(writing.write_unsat(certificate, network, tasks, settings.method))
+    elif certificate is not None:
+        notes.append(f"{writing.NOT_WRITTEN}: only unsat has one.")
+    return replace(found, note=" ".join(filter(None, notes)))
+
+
+def require_fitting(network: Model, prop: Property) -> None:
+    """Refuse a property that is about other inputs or outputs than the network's."""
     if (prop.inputs, prop.outputs) != (network.sizes[0], network.sizes[-1]):
         raise ms.InputError(
             f"the property has {prop.inputs} inputs and {prop.outputs} outputs, but the network "
             f"has {network.sizes[0]} and {network.sizes[-1]}"
         )
-    if isinstance(network, Network) and network.drops_last_step:
+    for region in prop.regions:
+        require_axes(region.domain, network.source)
+    clauses = (clause for region in prop.regions for clause in region.clauses)
+    if network.source.is_left_out and not all(map(_only_compares, clauses)):
         raise ms.InputError(
-            f"a property would be misjudged on this network. {' '.join(network.notes)}"
+            f"this property would be misjudged: the network gives {network.source.function}, which "
+            "settle only comparisons of two outputs, such as (>= Y_0 Y_1)"
         )
-    if certificate is not None:
-        writing.require_certifiable(certificate, settings)
-    deadline, tasks = settings.deadline(start), list[Task]()
-    with one_thread_pool(), np.errstate(all="ignore"):
-        try:
-            for done, region in enumerate(prop.regions):
-                # Half of what is left, so that a hard region does not hide an easy counterexample.
-                own = time.monotonic() + (deadline - time.monotonic()) / min(
-                    2, len(prop.regions) - done
-                )
-                judge = partial(_replayed, network, region.domain)
-                tasks.append(
-                    Task(
-                        network,
-                        region,
-                        settings.solver_options,
-                        own,
-                        judge=judge,
-                        is_recorded=certificate is not None,
-                    )
-                )
-                settings.run(tasks[-1])
-                if tasks[-1].counterexample is not None:
-                    break
-            for task in tasks if all(own.counterexample is None for own in tasks) else []:
-                if task.open and task.deadline < deadline and task.left < 0.1:
-                    task.deadline = deadline
-                    settings.run(task)
-        except KeyboardInterrupt:
-            pass
-    found = _result(network, tasks, len(prop.regions), start)
-    if result is not None:
-        write_result(result, found.verdict, found.counterexample, found.outputs)
-    if certificate is None:
-        return found
-    if found.verdict is not Answer.UNSAT:
-        return replace(found, note=f"{writing.NOT_WRITTEN}: only unsat has one.")
-    return replace(found, note=writing.write_unsat(certificate, network, tasks, settings.method))
 
 
-def _replayed(network: Model, domain: Domain, point: Floats, clause: Clause) -> Floats | None:
-    """An input of the network's own float type on which its own arithmetic meets the clause."""
-    if not isinstance(network, Network) or network.replay is None:
-        return point
-    rounded: Any = point.astype(network.input_type)
-    is_outside = domain.nearest(rounded[None].astype(np.float64))[0] != rounded
-    toward: Any = np.where(point > rounded, np.inf, -np.inf).astype(network.input_type)
-    rounded = np.where(is_outside, np.nextafter(rounded, toward), rounded).astype(np.float64)
-    # An interval may hold no number of that type.
-    point = np.where(domain.nearest(rounded[None])[0] == rounded, rounded, point)
-    is_met = (clause.weights @ network.replay(point) + clause.offsets <= 0).all()
-    return point if is_met and domain.contains(point) else None
+def _only_compares(clause: Clause) -> bool:
+    """Whether each row says that one output is at most another. A final step keeps their order."""
+    weights = exact_values(clause.typed_weights)
+    if weights is None or clause.typed_offsets.magnitude.any():
+        return False
+    return bool(((weights != 0).sum(axis=1) == 2).all() and (weights.sum(axis=1) == 0).all())
+
+
+def _decide(
+    network: Model,
+    prop: Property,
+    settings: Settings,
+    deadline: float,
+    is_recorded: bool,
+    tasks: list[Task],
+) -> None:
+    """Each region's task joins `tasks` as it begins, so that Ctrl-C loses none."""
+    replay = Replay(network.source, meets_clause) if network.source.can_replay else None
+    options = settings.solver_options
+    for done, region in enumerate(prop.regions):
+        # Half of what is left, so that a hard region does not hide an easy counterexample.
+        now = time.monotonic()
+        turn = now + (deadline - now) / min(2, len(prop.regions) - done)
+        tasks.append(Task(network, region, options, turn, replay=replay, is_recorded=is_recorded))
+        settings.run(tasks[-1])
+        if tasks[-1].counterexample is not None:
+            return
+    for task in tasks:
+        if task.open and task.deadline < deadline and task.left < 0.1:
+            task.deadline = deadline
+            settings.run(task)
 
 
 def _result(network: Model, tasks: list[Task], regions: int, start: float) -> VerifyResult:
+    source = network.source
     for task in tasks:
         if (point := task.counterexample) is not None:
-            run = network.replay if isinstance(network, Network) and network.replay else network
-            return VerifyResult(
-                Answer.SAT, point, run(point), None, "attack", time.monotonic() - start
-            )
+            outputs = source.replay(point) if source.can_replay else network(point)
+            seconds = time.monotonic() - start
+            function = "the model's outputs" if source.is_left_out else source.function
+            return VerifyResult(Answer.SAT, point, outputs, None, "attack", seconds, function)
     worst = min(tasks, key=lambda task: task.margins.min(), default=None)
     margin = -np.inf if len(tasks) < regions else float(worst.margins.min()) if worst else np.inf
     verdict = (
@@ -170,4 +201,5 @@ def _result(network: Model, tasks: list[Task], regions: int, start: float) -> Ve
         margin if np.isfinite(margin) else None,
         worst.method if worst else "",
         time.monotonic() - start,
+        source.function,
     )

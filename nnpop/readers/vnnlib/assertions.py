@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from nnpop.readers.vnnlib.formulas import Bound, Formula, Row, all_of, any_of
 from nnpop.readers.vnnlib.syntax import Form
-from nnpop.readers.vnnlib.terms import Term, difference, exactly, literal, read_term
+from nnpop.readers.vnnlib.terms import Term, difference, in_range, literal, read_term
 from nnpop.readers.vnnlib.variables import Declarations
 
 
@@ -44,7 +44,7 @@ def _comparison(form: Form, operator: str, declared: Declarations) -> Formula:
 
 
 def _at_most_zero(term: Term, form: Form) -> Formula:
-    constant = term.get(None, 0.0)
+    constant = term.get(None, Fraction(0))
     variables = sorted(filter(None, term))
     if not variables:
         return all_of([], form.line) if constant <= 0 else any_of([], form.line)
@@ -55,5 +55,5 @@ def _at_most_zero(term: Term, form: Form) -> Formula:
         raise form.error(f"a comparison mixes the input {first} with the output {last}")
     if first != last:
         raise form.error(f"a comparison couples the inputs {first} and {last}; only boxes are read")
-    value = exactly(-Fraction(constant) / Fraction(term[first]), form)
+    value = in_range(-constant / term[first], form)
     return Bound(first.number, term[first] > 0, value)

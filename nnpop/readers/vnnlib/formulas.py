@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from fractions import Fraction
 from itertools import chain, product
 from typing import NamedTuple
 
@@ -17,14 +19,14 @@ class Bound(NamedTuple):
 
     number: int
     is_upper: bool
-    value: float
+    value: Decimal | Fraction
 
 
 class Row(NamedTuple):
     """The sum of weight * Y_number over the pairs (number, weight), plus offset, is at most 0."""
 
-    weights: tuple[tuple[int, float], ...]
-    offset: float
+    weights: tuple[tuple[int, Fraction], ...]
+    offset: Fraction
 
 
 class Junction(NamedTuple):

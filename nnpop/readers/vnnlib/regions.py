@@ -1,11 +1,14 @@
 """Gathering a formula's cases by their input boxes."""
 
 from collections.abc import Iterable
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
 from momentsos import InputError, TooLargeError
-from momentsos.toolkit import Floats
+from momentsos.toolkit import Enclosure, as_typed
 from nnpop.domains import Box
 from nnpop.readers.vnnlib.formulas import Bound, Formula, Row, all_on_lines, conjuncts, expansion
 from nnpop.readers.vnnlib.variables import Declarations, Variable
@@ -14,6 +17,8 @@ from nnpop.safety.properties import Clause, Property, Region
 MAX_NUMBERS = 20_000_000
 
 _Rows = tuple[Row, ...]
+_Ends = dict[tuple[int, bool], Decimal | Fraction]
+"""The bound for each pair of an input and whether it is the upper one."""
 
 
 def expand(assertions: list[tuple[Formula, int]], declared: Declarations) -> Property:
@@ -21,26 +26,25 @@ def expand(assertions: list[tuple[Formula, int]], declared: Declarations) -> Pro
     inputs, outputs = declared.count("X"), declared.count("Y")
     parts = [(part, line) for formula, line in assertions for part in conjuncts(formula)]
     # Bounds that always hold are applied once, and not in every case.
-    everywhere = np.repeat([[-np.inf], [np.inf]], inputs, axis=1)
-    shared = _narrowed(everywhere, (part for part, _ in parts if isinstance(part, Bound)))
+    shared = _tighter({}, (part for part, _ in parts if isinstance(part, Bound)))
     rest = all_on_lines((part, line) for part, line in parts if not isinstance(part, Bound))
     cases = _by_bounds(rest)
     rows = sum(len(clause) for clauses in cases.values() for clause in clauses)
     if 2 * inputs * len(cases) + outputs * rows > MAX_NUMBERS:
         raise TooLargeError(f"the property expands past the limit of {MAX_NUMBERS:,} numbers")
 
-    boxes: dict[bytes, dict[_Rows, None]] = {}
+    if any(_is_crossed(shared, {}, number) for number in range(inputs)):
+        return Property(inputs, outputs, ())
+    boxes: dict[frozenset[Any], dict[_Rows, None]] = {}
     for bounds, clauses in cases.items():
-        lower, upper = ends = _narrowed(shared, bounds)
-        if (lower <= upper).all():
-            _require_bounded(ends, declared)
-            boxes.setdefault(ends.tobytes(), {}).update(clauses)
+        ends = _tighter(shared, bounds)
+        if not any(_is_crossed(shared, ends, number) for number, _ in ends):
+            _require_bounded(shared, ends, inputs, declared)
+            boxes.setdefault(frozenset(ends.items()), {}).update(clauses)
+    sides = [_side(shared, inputs, is_upper) for is_upper in (False, True)]
     regions = (
-        Region(
-            Box(*np.frombuffer(box).reshape(2, inputs)),
-            tuple(_clause(clause, outputs) for clause in clauses),
-        )
-        for box, clauses in boxes.items()
+        Region(_box(sides, dict(ends)), tuple(_clause(clause, outputs) for clause in clauses))
+        for ends, clauses in boxes.items()
     )
     return Property(inputs, outputs, tuple(regions))
 
@@ -55,31 +59,66 @@ def _by_bounds(formula: Formula) -> dict[tuple[Bound, ...], dict[_Rows, None]]:
     return cases
 
 
-def _narrowed(ends: Floats, bounds: Iterable[Bound]) -> Floats:
-    """`ends` has a row of lower bounds and a row of upper bounds."""
-    lower, upper = ends = ends.copy()
+def _tighter(shared: _Ends, bounds: Iterable[Bound]) -> _Ends:
+    """The tightest of the bounds, where they are tighter than the shared ones."""
+    ends: _Ends = {}
     for number, is_upper, value in bounds:
-        if is_upper:
-            upper[number] = min(upper[number], value)
-        else:
-            lower[number] = max(lower[number], value)
-    # Without -0.0, equal boxes have equal bytes.
-    return ends + 0.0
+        known = ends.get((number, is_upper), shared.get((number, is_upper)))
+        if known is None or (value < known if is_upper else value > known):
+            ends[number, is_upper] = value
+    return ends
 
 
-def _require_bounded(ends: Floats, declared: Declarations) -> None:
-    if np.isinf(ends).any():
-        number, is_upper = np.argwhere(np.isinf(ends.T))[0]
-        variable, side = Variable("X", int(number)), "upper" if is_upper else "lower"
-        raise InputError(
-            f"line {declared.lines[variable]}: {variable} has no {side} bound; each input needs "
-            "both bounds, in every branch of an `or`"
-        )
+def _is_crossed(shared: _Ends, ends: _Ends, number: int) -> bool:
+    lower, upper = (ends.get(key, shared.get(key)) for key in ((number, False), (number, True)))
+    return lower is not None and upper is not None and lower > upper
+
+
+def _require_bounded(shared: _Ends, ends: _Ends, inputs: int, declared: Declarations) -> None:
+    if len(shared) + sum(key not in shared for key in ends) == 2 * inputs:
+        return
+    keys = ((number, is_upper) for number in range(inputs) for is_upper in (False, True))
+    number, is_upper = next(key for key in keys if key not in shared and key not in ends)
+    variable, side = Variable("X", number), "upper" if is_upper else "lower"
+    raise InputError(
+        f"line {declared.lines[variable]}: {variable} has no {side} bound; each input needs "
+        "both bounds, in every branch of an `or`"
+    )
+
+
+def _side(shared: _Ends, inputs: int, is_upper: bool) -> Enclosure:
+    """With 0 for an input that each box bounds by itself."""
+    return _numbers([shared.get((number, is_upper), 0) for number in range(inputs)])
+
+
+def _box(sides: list[Enclosure], ends: _Ends) -> Box:
+    def side(is_upper: bool) -> Enclosure:
+        values = {number: value for (number, key), value in ends.items() if key == is_upper}
+        return _replaced(sides[is_upper], values)
+
+    return Box(side(is_upper=False), side(is_upper=True))
 
 
 def _clause(rows: _Rows, outputs: int) -> Clause:
-    weights = np.zeros((len(rows), outputs))
-    for position, row in enumerate(rows):
-        for number, weight in row.weights:
-            weights[position, number] = weight
-    return Clause(weights, np.array([row.offset for row in rows], dtype=float))
+    entries = {
+        position * outputs + number: weight
+        for position, row in enumerate(rows)
+        for number, weight in row.weights
+    }
+    flat = _replaced(as_typed(np.zeros(len(rows) * outputs), "a weight"), entries)
+    weights: Any = flat[np.arange(flat.mid.size).reshape(len(rows), outputs)]
+    offsets: Any = _numbers([row.offset for row in rows])
+    return Clause(weights, offsets)
+
+
+def _replaced(numbers: Enclosure, values: dict[int, Any]) -> Enclosure:
+    """With other values at a few positions. Only those are converted."""
+    if not values:
+        return numbers
+    places = np.arange(size := len(numbers.mid))
+    places[list(values)] = size + np.arange(len(values))
+    return Enclosure.concatenate([numbers, _numbers(list(values.values()))])[places]
+
+
+def _numbers(values: list[Any]) -> Enclosure:
+    return as_typed(np.array(values, dtype=object), "a number")

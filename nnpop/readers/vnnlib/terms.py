@@ -1,41 +1,54 @@
-"""Linear terms, in arithmetic that refuses to round."""
+"""Linear terms, in exact arithmetic."""
 
 import math
 import re
 import sys
+from decimal import Decimal
 from fractions import Fraction
 
 from nnpop.readers.vnnlib.syntax import Form
 from nnpop.readers.vnnlib.variables import Declarations, Variable
 
-Term = dict[Variable | None, float]
+Term = dict[Variable | None, Fraction]
 """Nonzero coefficients, with the constant under None."""
 _NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
+_MOST_DIGITS, _LEAST_EXPONENT, _MOST_BITS = 1000, -1000, 20_000
 
 
-def literal(token: Form | str, parent: Form) -> float | None:
+def literal(token: Form | str, parent: Form) -> Decimal | None:
+    """The number that a token is, if any."""
     if not isinstance(token, str) or not _NUMBER.fullmatch(token):
         return None
-    if math.isinf(value := float(token)):
+    if len(token) > _MOST_DIGITS:
+        raise parent.error(f"a number has more than the limit of {_MOST_DIGITS:,} digits")
+    if math.isinf(double := float(token)):
         raise parent.error(f"{token[:30]} is too large for double precision")
+    if double:
+        return Decimal(token)
+    digits, _, exponent = token.lower().partition("e")
+    if not Decimal(digits):
+        return Decimal(0)
+    if int(exponent or 0) < _LEAST_EXPONENT:
+        raise parent.error(f"{token[:30]} is too small for double precision")
+    return Decimal(token)
+
+
+def in_range(value: Fraction, form: Form) -> Fraction:
+    """Refuse a result that no double is near, or that would make later arithmetic slow."""
+    if abs(value) > sys.float_info.max:
+        raise form.error("this arithmetic gives a number too large for double precision")
+    if value.denominator.bit_length() > _MOST_BITS:
+        raise form.error("this arithmetic gives too many digits; write its result as one number")
     return value
-
-
-def exactly(value: Fraction, form: Form) -> float:
-    if abs(value) > sys.float_info.max or float(value) != value:
-        raise form.error(
-            "this arithmetic is not exact in double precision; write its result as one number"
-        )
-    return float(value)
 
 
 def read_term(item: Form | str, parent: Form, declared: Declarations) -> Term:
     if isinstance(item, Form):
         return _arithmetic(item, declared)
     if variable := declared.find(item):
-        return {variable: 1.0}
+        return {variable: Fraction(1)}
     if (value := literal(item, parent)) is not None:
-        return {None: value} if value else {}
+        return {None: Fraction(value)} if value else {}
     if "[" in item:
         raise parent.error(f"{item[:30]!r} is VNN-LIB 2.0 syntax; only 1.0 is read")
     raise parent.error(f"{item[:30]!r} is neither a declared variable nor a number such as -0.5")
@@ -46,18 +59,26 @@ def difference(left: Term, right: Term, form: Form) -> Term:
 
 
 def _arithmetic(form: Form, declared: Declarations) -> Term:
-    if (operator := form.operator) not in ("+", "-", "*"):
-        raise form.error(f"{operator[:30]!r} is not supported in a term; use +, - or *")
+    if (operator := form.operator) not in ("+", "-", "*", "/"):
+        raise form.error(f"{operator[:30]!r} is not supported in a term; use +, -, * or /")
     if not form.operands:
         raise form.error(f"{operator!r} needs an operand")
+    if operator == "/" and len(form.operands) < 2:
+        raise form.error("'/' needs two operands")
     first, *others = (read_term(item, form, declared) for item in form.operands)
     if operator == "+":
         return _sum([first, *others], form)
     if operator == "-":
         return _sum([first, *map(_negated, others)], form) if others else _negated(first)
     for factor in others:
-        first = _product(first, factor, form)
+        first = _product(first, factor if operator == "*" else _inverse(factor, form), form)
     return first
+
+
+def _inverse(term: Term, form: Form) -> Term:
+    if any(term) or not term:
+        raise form.error("a divisor must be a number other than 0")
+    return {None: 1 / term[None]}
 
 
 def _negated(term: Term) -> Term:
@@ -65,14 +86,10 @@ def _negated(term: Term) -> Term:
 
 
 def _sum(terms: list[Term], form: Form) -> Term:
-    parts: dict[Variable | None, list[float]] = {}
+    totals: Term = {}
     for term in terms:
         for key, value in term.items():
-            parts.setdefault(key, []).append(value)
-    totals = {
-        key: exactly(sum(map(Fraction, values), Fraction()), form) if values[1:] else values[0]
-        for key, values in parts.items()
-    }
+            totals[key] = in_range(totals[key] + value, form) if key in totals else value
     return {key: total for key, total in totals.items() if total}
 
 
@@ -83,5 +100,4 @@ def _product(left: Term, right: Term, form: Form) -> Term:
         raise form.error(f"the product of {names} is not linear")
     if not constant:
         return {}
-    scale = Fraction(constant[None])
-    return {key: exactly(scale * Fraction(value), form) for key, value in term.items()}
+    return {key: in_range(constant[None] * value, form) for key, value in term.items()}

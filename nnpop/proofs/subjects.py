@@ -1,0 +1,73 @@
+"""Whether a certificate is about the user's network, property and samples."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from momentsos.toolkit import Enclosure, Record, first_difference
+from nnpop.mondeq import Model
+from nnpop.proofs.claims import UnprovedError
+from nnpop.proofs.records import clause_record, domain_record, network_record
+from nnpop.safety.data import Labelled
+from nnpop.safety.properties import Property
+
+
+@dataclass(frozen=True)
+class Match:
+    """What the certificate's doubles are to the numbers of something that the user gave."""
+
+    noun: str
+    is_rounded: bool
+    """Whether they are only the nearest doubles."""
+
+
+def match_network(stored: Record, network: Model) -> Match:
+    """The weights must be the same, to the nearest double."""
+    given = network_record(network)
+    nearest = _nearest(stored)
+    if place := first_difference(nearest, _nearest(given), "network"):
+        clipping = network.source.clipping
+        if clipping and not first_difference(nearest, _nearest(network_record(clipping.rest)), ""):
+            raise UnprovedError("It is about another network: one that does not clip its inputs.")
+        raise UnprovedError(f"It is about another network: they differ at {place}.")
+    return Match("network", first_difference(stored, given, "network") is not None)
+
+
+def _nearest(record: Any) -> Any:
+    if isinstance(record, list):
+        return list(map(_nearest, record))
+    if isinstance(record, dict):
+        return {name: _nearest(part) for name, part in record.items() if "radius" not in name}
+    return record
+
+
+def match_property(claim: Record, prop: Property) -> Match:
+    """The regions and their clauses must be the same, to the nearest double, and in one order."""
+    stored = [[region["domain"], region["clauses"]] for region in claim.get("regions", [])]
+    given = [
+        [domain_record(region.domain), list(map(clause_record, region.clauses))]
+        for region in prop.regions
+    ]
+    if claim["kind"] != "unsat" or first_difference(stored, given, "regions"):
+        raise UnprovedError("It is about another property.")
+    numbers: list[Enclosure] = []
+    for region in prop.regions:
+        numbers += region.domain.typed_numbers
+        numbers += [clause.typed_weights for clause in region.clauses]
+        numbers += [clause.typed_offsets for clause in region.clauses]
+    return Match("property", any(each.radius.any() for each in numbers))
+
+
+def require_samples(claim: Record, data: Labelled) -> None:
+    """Each record must have the input and the label of the sample at its index."""
+    if claim["kind"] != "robust":
+        raise UnprovedError("It is not about samples.")
+    for record in claim["samples"]:
+        index = record["index"]
+        if index >= len(data.points):
+            raise UnprovedError(f"It names sample {index}, and the data has {len(data.points)}.")
+        if not np.array_equal(record["domain"].get("center"), data.points[index].mid):
+            raise UnprovedError(f"It is about other data: its sample {index} is another input.")
+        if record["label"] != data.classes[index]:
+            raise UnprovedError(f"It is about other data: its sample {index} has another label.")
