@@ -4,7 +4,7 @@ import numpy as np
 
 from momentsos.errors import InputError
 from momentsos.formats.graphs.cells import Row, is_number, require_width
-from momentsos.formats.graphs.columns import NAME_THE_COLUMNS
+from momentsos.formats.graphs.columns import NAME_THE_COLUMNS, has_known_name
 from momentsos.formats.graphs.counted import blaming, matrix_graph
 from momentsos.formats.graphs.edges import weights_of, with_decimal_points
 from momentsos.model.graphs import Graph
@@ -15,7 +15,7 @@ _WIDEST_LIST = 3
 
 def read_adjacency(rows: list[Row], separator: str) -> Graph | None:
     """The graph of a square table, whose rows and columns may have labels. None for any other."""
-    found = _labelled(rows) or _unlabelled(rows)
+    found = _labelled(rows) or _with_header(rows) or _unlabelled(rows)
     if found is None:
         return None
     names, rows = found
@@ -40,10 +40,18 @@ def _labelled(rows: list[Row]) -> tuple[list[str], list[Row]] | None:
     return names, body
 
 
+def _with_header(rows: list[Row]) -> tuple[list[str], list[Row]] | None:
+    top, *body = rows
+    if len(body) != len(top.cells) or not _is_plausible(body) or has_known_name(top.cells):
+        return None
+    is_named = not any(map(is_number, top.cells))
+    if len(body) > _WIDEST_LIST or (is_named and len(body) == _WIDEST_LIST):
+        return top.cells, body
+    return None
+
+
 def _unlabelled(rows: list[Row]) -> tuple[list[str], list[Row]] | None:
     size = len(rows[0].cells)
-    if size > _WIDEST_LIST and len(rows) == size + 1 and rows[0].cells == _counting(size):
-        rows = rows[1:]
     if not all(len(row.cells) == len(rows) and all(map(is_number, row.cells)) for row in rows):
         return None
     if size > _WIDEST_LIST:
@@ -57,7 +65,7 @@ def _unlabelled(rows: list[Row]) -> tuple[list[str], list[Row]] | None:
 
 
 def _is_plausible(rows: list[Row]) -> bool:
-    """Whether a small table is symmetric, with one value all along its diagonal."""
+    """Whether a table is symmetric, with one value all along its diagonal."""
     cells = [row.cells for row in rows]
     if any(len(row) != len(cells) for row in cells):
         return False

@@ -108,11 +108,12 @@ def read_matrix_market(text: str) -> Graph:
     """
     from scipy.io import mminfo
 
-    banner = MATRIX_MARKET_START.sub("%%MatrixMarket", text, count=1).partition("\n")[0]
+    first_line = MATRIX_MARKET_START.sub("%%MatrixMarket", text, count=1).partition("\n")[0]
+    banner = " ".join(first_line.split())
     header, *lines = numbered_lines(text, ["%"])
     try:
         size, columns, count, layout, field, symmetry = mminfo(
-            io.BytesIO(f"{banner}\n{header[1].strip()}\n".encode())
+            io.BytesIO(f"{banner}\n{' '.join(header[1].split())}\n".encode())
         )
     except (ValueError, OverflowError) as error:
         raise InputError(f"not a Matrix Market file: {error}") from None

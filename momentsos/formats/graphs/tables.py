@@ -49,6 +49,7 @@ _DIRECTED = re.compile(r"^\W*(directed graph|asym)\b", re.I | re.M)
 _SNAP_COUNTS = re.compile(r"Nodes: [0-9]+ Edges: ([0-9]{1,18})\b")
 _SHORT_NUMBER = re.compile(r"[+-]?(0|[1-9][0-9]{0,99})(\.[0-9]{0,99})?([eE][+-]?[0-9]{1,2})?")
 _MOST_TITLE_LINES = 50
+_TINY_GRAPH_EDGES = 4
 _PANDAS_COLUMNS = ["", "source", "target", "weight"]
 """For the header `,0,1,2` of a data frame whose columns were not named."""
 
@@ -175,19 +176,34 @@ def _columns_by_position(rows: list[Row], separator: str) -> Columns:
     width = len(first.cells)
     if width > 3:
         raise complaint(first.line, f"expected two nodes and a weight; else {NAME_THE_COLUMNS}")
-    if separator == "," and first.cells == ["0", "1", "2"][:width] and first.attributes is None:
+    if first.line[0] == 1 and separator != " " and _may_be_pandas_header(rows):
         raise complaint(
             first.line,
             f"this could be an edge, or the header that pandas writes; {NAME_THE_COLUMNS}",
         )
-    counting = [str(position) for position in range(len(rows) + 1)]
-    is_index = [row.cells[0] for row in rows] == counting[:-1]
-    is_path = [row.cells[1] for row in rows[:-1]] == counting[1:-1]
-    if separator != " " and width == 3 and is_index and not is_path:
+    if width == 3 and _may_have_index(rows, separator):
         raise complaint(
             first.line, f"the first column could be nodes, or an index; {NAME_THE_COLUMNS}"
         )
     return Columns(0, 1, 2 if width == 3 else None)
+
+
+def _may_be_pandas_header(rows: list[Row]) -> bool:
+    """Whether the first row is 0,1 or 0,1,2, and is not an edge that is also listed backwards."""
+    cells = rows[0].cells
+    if cells != ["0", "1", "2"][: len(cells)] or rows[0].attributes is not None:
+        return False
+    return ["1", "0", *cells[2:]] not in (row.cells for row in rows)
+
+
+def _may_have_index(rows: list[Row], separator: str) -> bool:
+    """Whether the first column counts the rows."""
+    counting = list(map(str, range(len(rows))))
+    if [row.cells[0] for row in rows] != counting:
+        return False
+    # Spaces are how NetworkX writes, and in its paths, cycles and tiny graphs nodes do count so.
+    is_path = [row.cells[1] for row in rows[:-1]] == counting[1:]
+    return separator != " " or not (is_path or len(rows) <= _TINY_GRAPH_EDGES)
 
 
 def _listed(
@@ -220,7 +236,7 @@ def _nodes(labels: list[str], rows: list[Row], has_header: bool) -> tuple[list[s
     for word in words:
         if not _is_name(word):
             message = f"{word[:30]!r} is no name or whole number of a node"
-        elif are_stray and not word.isdigit():
+        elif are_stray and not (word.isascii() and word.isdigit()):
             message = f"other nodes are numbered, but {word[:30]!r} is no number"
         else:
             continue
