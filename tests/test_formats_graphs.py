@@ -131,6 +131,7 @@ PATH = {frozenset("12"): 1, frozenset("23"): 1}
         ("1.0e+00 2.0e+00 1.0e+00\n3.0 2 5\n1 3 1\n", TRIANGLE),
         ("3 3\n1 2 1\n3 2 5\n1 3 1\n", TRIANGLE),
         ("3 3,\n1 2 1,\n3 2 5,\n1 3 1,\n", TRIANGLE),
+        ("3 3#n m\n  %edges\n1 2 1 %a\n3 2 5 % b\n1 3 1//c\n", TRIANGLE),
         ("3,3,\n1,2,1\n3,2,5\n1,3,1\n", TRIANGLE),
         ("3 6\n1 2 1\n3 2 5\n1 3 1\n2 1 1.0\n2 3 5\n3 1 1\n", TRIANGLE),
         ("c a triangle\np edge 3 3\nn 1 9\ne 1 2 1\ne 3 2 5\ne 1 3 1\n", TRIANGLE),
@@ -182,6 +183,8 @@ def test_rudy_files_count_from_zero_or_one(write, name, weight):
 def test_nodes_are_in_the_order_of_their_numbers_or_of_the_file(write):
     assert ms.read_graph(write("g", "9 10\n10 2\n2 100\n")).nodes == ["2", "9", "10", "100"]
     assert ms.read_graph(write("g", "source C#\nC# target\n")).nodes == ["source", "C#", "target"]
+    rooms = "from,to\nHall,Room #1\nHall,Room #2 # upstairs\n"
+    assert ms.read_graph(write("g", rooms)).nodes == ["Hall", "Room #1", "Room #2"]
     assert ms.read_graph(write("g", "01 001\n001 1\n")).nodes == ["01", "001", "1"]
 
 

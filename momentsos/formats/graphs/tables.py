@@ -6,13 +6,10 @@ give two graphs, it is refused with the line to add.
 
 import re
 import unicodedata
-from collections.abc import Sequence
-from decimal import Decimal
 from itertools import islice
 
 import numpy as np
 
-from momentsos.arrays import Ints
 from momentsos.errors import InputError
 from momentsos.formats.graphs.adjacency import read_adjacency
 from momentsos.formats.graphs.cells import (
@@ -26,9 +23,8 @@ from momentsos.formats.graphs.cells import (
 )
 from momentsos.formats.graphs.columns import (
     NAME_THE_COLUMNS,
-    Columns,
+    columns_by_position,
     columns_of,
-    has_known_name,
     named_ends,
 )
 from momentsos.formats.graphs.counted import blaming, read_rudy, spaced
@@ -39,19 +35,27 @@ from momentsos.formats.graphs.edges import (
     weights_of,
     with_decimal_points,
 )
+from momentsos.formats.graphs.headers import (
+    MOST_TITLE_LINES,
+    header_in_comment,
+    require_no_edge_above,
+    split_at_header,
+)
+from momentsos.formats.graphs.nodes import nodes_and_ends, whole_number
 from momentsos.formats.text import Line, complaint, leading_numbers, numbered_lines
 from momentsos.model.graphs import Graph
 
 _MARKS = ("#", "%", "//")
-_COMMENT = re.compile(r'^"?(#|%|//).*|[ \t](#|%|//)[^"\n]*$|(?<=[0-9])(#|//)[^",;\n]*$', re.M)
+_COMMENT = re.compile(
+    r'^[ \t]*"?(#|%|//).*'
+    r'|[ \t](#|%|//)[ \t][^"\n]*$'
+    r'|(?<=[0-9}])[ \t]*(#|//|%(?=[^\W\d]))[^"\n]*$',
+    re.M,
+)
+"""A whole line, a mark between spaces, or a mark after a number."""
 _LEADING_COMMENTS = re.compile(r"(\s*(#|%|//).*\n)*")
 _DIRECTED = re.compile(r"^\W*(directed graph|asym)\b", re.I | re.M)
 _SNAP_COUNTS = re.compile(r"Nodes: [0-9]+ Edges: ([0-9]{1,18})\b")
-_SHORT_NUMBER = re.compile(r"[+-]?(0|[1-9][0-9]{0,99})(\.[0-9]{0,99})?([eE][+-]?[0-9]{1,2})?")
-_MOST_TITLE_LINES = 50
-_TINY_GRAPH_EDGES = 4
-_PANDAS_COLUMNS = ["", "source", "target", "weight"]
-"""For the header `,0,1,2` of a data frame whose columns were not named."""
 
 
 def read_table(text: str) -> Graph:
@@ -65,9 +69,9 @@ def read_table(text: str) -> Graph:
     rows = without_margins([row_of(line, separator) for line in lines])
     if (graph := read_adjacency(rows, separator)) is not None:
         return graph
-    titles, header, rows = _parts(rows, separator)
+    titles, header, rows = split_at_header(rows, separator)
     require_width(rows, len(header.cells) if header else max(usual_width(rows), 2))
-    header = header or _header_in_comment(comments, separator, len(rows[0].cells))
+    header = header or header_in_comment(comments, separator, len(rows[0].cells))
     if header is None and _begins_with_counts(rows):
         return read_rudy(rows[0].line, [row.line for row in rows[1:]], is_directed)
     graph = _listed(titles, header, rows, separator, is_directed)
@@ -78,7 +82,7 @@ def read_table(text: str) -> Graph:
 
 
 def _content(text: str) -> list[Line]:
-    """A mark inside a word, as in `C#` or `50%`, starts no comment."""
+    """A mark inside a word, as in `C#`, `Room #5` or `50%`, starts no comment."""
     if any(mark in text for mark in _MARKS):
         text = _COMMENT.sub("", text)
     return numbered_lines(text, filler=',;"')
@@ -92,65 +96,14 @@ def _rudy_start(lines: list[Line]) -> int | None:
             is_weighted = len(leading_numbers(spaced(lines[position + 1]))) > 2
             return position if len(counts) == 2 and counts[0] >= 1 and is_weighted else None
         words = line[1].split()
-        if position > _MOST_TITLE_LINES or (len(words) <= 3 and named_ends(words)):
+        if position > MOST_TITLE_LINES or (len(words) <= 3 and named_ends(words)):
             break
     return None
 
 
-def _parts(rows: list[Row], separator: str) -> tuple[list[Row], Row | None, list[Row]]:
-    """The titles, the header if there is one, and the edges."""
-    width = usual_width(rows)
-    for position, row in enumerate(rows[:_MOST_TITLE_LINES]):
-        if row.cells == ["", *map(str, range(width - 1))] and width <= len(_PANDAS_COLUMNS):
-            row = Row(row.line, _PANDAS_COLUMNS[:width])
-        if len(row.cells) == width and _is_header(row, rows[position + 1 :]):
-            return rows[:position], row, rows[position + 1 :]
-        if row.attributes is not None or (row.cells and is_number(row.cells[0])):
-            break
-    has_numbers = any(map(is_number, rows[-1].cells))
-    start = 0
-    while start < len(rows) - 1 and _is_above_edges(rows[start], width, has_numbers):
-        start += 1
-    titles = rows[:start]
-    if not titles:
-        return [], None, rows
-    last = titles[-1]
-    if named_ends(last.cells) and abs(len(last.cells) - width) == 1:
-        raise complaint(last.line, f"the rows have {width} cells; give each column a name")
-    is_full = len(last.cells) == width and sum(map(bool, last.cells)) > 1
-    if is_full and (separator != " " or has_known_name(last.cells)):
-        return titles[:-1], last, rows[start:]
-    return titles, None, rows[start:]
-
-
-def _is_above_edges(row: Row, width: int, has_numbers: bool) -> bool:
-    filled = [cell for cell in row.cells if cell]
-    if row.attributes is not None or (filled and is_number(filled[0])):
-        return False
-    if len(row.cells) != width or len(filled) < 2:
-        return True
-    return has_numbers and not any(map(is_number, filled))
-
-
-def _is_header(row: Row, below: list[Row]) -> bool:
-    """Whether a row names the ends, in words that are not also nodes, and holds no weight."""
-    ends = named_ends(row.cells)
-    if ends is None or not below or row.attributes is not None or any(map(is_number, row.cells)):
-        return False
-    names = {row.cells[column] for column in ends}
-    return all(names.isdisjoint(other.cells) for other in below)
-
-
-def _header_in_comment(comments: str, separator: str, width: int) -> Row | None:
-    """SNAP and `numpy.savetxt` name the columns in the last comment."""
-    text = comments.rstrip().rpartition("\n")[2].lstrip("#%/ ")
-    row = row_of((comments.rstrip().count("\n") + 1, text), separator) if text else None
-    return row if row and len(row.cells) == width and named_ends(row.cells) else None
-
-
 def _begins_with_counts(rows: list[Row]) -> bool:
     """Whether a first row that is as wide as the others holds the numbers of nodes and edges."""
-    numbers = [_whole_number(cell) for row in rows for cell in row.cells[:2]]
+    numbers = [whole_number(cell) for row in rows for cell in row.cells[:2]]
     if None in numbers or rows[0].attributes is not None:
         return False
     size, count, *nodes = (number for number in numbers if number is not None)
@@ -171,49 +124,14 @@ def _begins_with_counts(rows: list[Row]) -> bool:
     return False
 
 
-def _columns_by_position(rows: list[Row], separator: str) -> Columns:
-    first = rows[0]
-    width = len(first.cells)
-    if width > 3:
-        raise complaint(first.line, f"expected two nodes and a weight; else {NAME_THE_COLUMNS}")
-    if first.line[0] == 1 and separator != " " and _may_be_pandas_header(rows):
-        raise complaint(
-            first.line,
-            f"this could be an edge, or the header that pandas writes; {NAME_THE_COLUMNS}",
-        )
-    if width == 3 and _may_have_index(rows, separator):
-        raise complaint(
-            first.line, f"the first column could be nodes, or an index; {NAME_THE_COLUMNS}"
-        )
-    return Columns(0, 1, 2 if width == 3 else None)
-
-
-def _may_be_pandas_header(rows: list[Row]) -> bool:
-    """Whether the first row is 0,1 or 0,1,2, and is not an edge that is also listed backwards."""
-    cells = rows[0].cells
-    if cells != ["0", "1", "2"][: len(cells)] or rows[0].attributes is not None:
-        return False
-    return ["1", "0", *cells[2:]] not in (row.cells for row in rows)
-
-
-def _may_have_index(rows: list[Row], separator: str) -> bool:
-    """Whether the first column counts the rows."""
-    counting = list(map(str, range(len(rows))))
-    if [row.cells[0] for row in rows] != counting:
-        return False
-    # Spaces are how NetworkX writes, and in its paths, cycles and tiny graphs nodes do count so.
-    is_path = [row.cells[1] for row in rows[:-1]] == counting[1:]
-    return separator != " " or not (is_path or len(rows) <= _TINY_GRAPH_EDGES)
-
-
 def _listed(
     titles: list[Row], header: Row | None, rows: list[Row], separator: str, is_directed: bool
 ) -> Graph:
-    columns = columns_of(header, rows) if header else _columns_by_position(rows, separator)
+    columns = columns_of(header, rows) if header else columns_by_position(rows, separator)
     blame = blaming([row.line for row in rows])
     labels = [row.cells[column] for row in rows for column in (columns.source, columns.target)]
-    nodes, ends = _nodes(labels, rows, has_header=header is not None)
-    _require_no_edge_above(titles, header, nodes)
+    nodes, ends = nodes_and_ends(labels, rows, has_header=header is not None)
+    require_no_edge_above(titles, header, nodes)
     is_apart = not np.isin(ends[0], ends[1:]).any()
     if header is None and is_apart and not is_number(nodes[0]) and rows[0].attributes is None:
         raise blame(0, f"this could be an edge on its own, or a header; {NAME_THE_COLUMNS}")
@@ -225,57 +143,3 @@ def _listed(
     # Gephi has a column that says this of each edge.
     is_directed |= header is not None and any("Directed" in row.cells[2:] for row in rows)
     return undirected(nodes, ends, weights, blame, is_directed)
-
-
-def _nodes(labels: list[str], rows: list[Row], has_header: bool) -> tuple[list[str], Ints]:
-    """Numbered nodes in ascending order, or named ones as they first appear, and the ends."""
-    numbers = {label: _whole_number(label) for label in dict.fromkeys(labels)}
-    words = [label for label, number in numbers.items() if number is None]
-    # A few words among numbers are a total, a repeated header or a gap in the data.
-    are_stray = len(words) < len(numbers) and (not has_header or 2 * len(words) < len(numbers))
-    for word in words:
-        if not _is_name(word):
-            message = f"{word[:30]!r} is no name or whole number of a node"
-        elif are_stray and not (word.isascii() and word.isdigit()):
-            message = f"other nodes are numbered, but {word[:30]!r} is no number"
-        else:
-            continue
-        raise complaint(rows[labels.index(word) // 2].line, message)
-    names = {label: label if number is None else str(number) for label, number in numbers.items()}
-    nodes = list(dict.fromkeys(names.values()))
-    if not words:
-        nodes.sort(key=int)
-    positions = {node: position for position, node in enumerate(nodes)}
-    return nodes, np.array([positions[names[label]] for label in labels]).reshape(-1, 2)
-
-
-def _is_name(word: str) -> bool:
-    """Not a gap, a fraction, or what a wrong separator has left of something longer."""
-    is_balanced = all(word.count(left) == word.count(right) for left, right in ("()", "[]", "{}"))
-    is_fraction = is_number(word) and not word.isdigit()
-    return is_balanced and not is_fraction and any(map(str.isalnum, word)) and word[0] not in "#%"
-
-
-def _require_no_edge_above(titles: list[Row], header: Row | None, nodes: Sequence[str]) -> None:
-    """Words above named nodes may be a damaged edge, unless a header stands between."""
-    names = {node for node in nodes if not is_number(node)}
-    if not names:
-        return
-    if header and has_known_name(list(filter(None, header.cells))):
-        titles = [row for row in titles if len(names.intersection(row.cells)) > 1]
-    elif header and names.intersection(header.cells):
-        titles = [*titles, header]
-    if titles:
-        raise complaint(
-            titles[0].line, "this is not like the edges below it; if it is a title, put # before it"
-        )
-
-
-def _whole_number(label: str) -> int | None:
-    """Also of 3.0 and 3.000e+00, as pandas and NumPy write nodes. 007 is a name."""
-    if label.isascii() and label.isdigit() and label[0] != "0" and len(label) < 100:
-        return int(label)
-    if not _SHORT_NUMBER.fullmatch(label):
-        return None
-    number = Decimal(label)
-    return int(number) if number == int(number) else None
