@@ -23,6 +23,7 @@ _SENSES = {
     "max": Sense.MAXIMIZE,
 }
 _INTERVALS = {"=0": ("0", "0"), "==0": ("0", "0"), ">=0": ("0", "inf"), "<=0": ("-inf", "0")}
+_WHOLE_NUMBERS = "exponents and variables must be lists of nonnegative whole numbers"
 Term = tuple[str, list[int]]
 """A coefficient as it is written, and the variables that it multiplies."""
 
@@ -142,23 +143,25 @@ def _term(term: Any, count: int) -> Term:
     indices = _whole_numbers(lists[1]) if len(lists) == 2 else range(1, count + 1)
     if len(exponents) != len(indices):
         raise InputError(f"{len(exponents)} exponents are given for {len(indices)} variables")
-    if len(lists) == 2 and indices and not 1 <= min(indices) <= max(indices) <= count:
-        raise InputError(f"variables are numbered from 1 to {count}")
     mono.require_degree(sum(exponents))
     factors: list[int] = []
     for power, index in zip(exponents, indices, strict=True):
-        if power:
-            factors += [index - 1] * power
+        if not 1 <= index <= count:
+            raise InputError(f"variables are numbered from 1 to {count}")
+        factors += [index - 1] * power
     return text, factors
 
 
 def _whole_numbers(numbers: Any) -> list[int]:
-    if isinstance(numbers, list):
-        if not set(map(type, numbers)) <= {int}:
-            numbers = list(map(_as_integer, numbers))
-        if None not in numbers and min(numbers, default=0) >= 0:
-            return list(numbers)
-    raise InputError("exponents and variables must be lists of nonnegative whole numbers")
+    if not isinstance(numbers, list):
+        raise InputError(_WHOLE_NUMBERS)
+    integers = []
+    for number in numbers:
+        integer = number if type(number) is int else _as_integer(number)
+        if integer is None or integer < 0:
+            raise InputError(_WHOLE_NUMBERS)
+        integers.append(integer)
+    return integers
 
 
 def _as_integer(number: Any) -> int | None:
