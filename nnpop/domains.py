@@ -55,15 +55,12 @@ class Domain:
     """Where an input stays at a typed number that is no double: how far that is from `center`."""
     member: Enclosure
     """One point of the domain, as it was typed."""
+    inner: Interval
+    """The least and greatest double that each input can take; if it has none, the nearest."""
     typed_numbers: tuple[Enclosure, ...] = ()
     """All that define it."""
     shapes: tuple[tuple[int, ...], ...] = ()
     """Of the arrays that it was given by."""
-
-    @property
-    def inner(self) -> Interval:
-        """The doubles that each input can take. If there is none, that which is nearest."""
-        raise NotImplementedError
 
     def contains(self, point: Floats) -> bool:
         """True only if that is proved, for a point of `meant(point)`."""

@@ -46,6 +46,7 @@ def test_verdicts_agree_with_the_exact_margin(seed, kind, radius):
             assert np.abs(sample.counterexample - center).max() <= radius
             assert lead @ model(sample.counterexample) <= 0
     assert sample.verdict != "unknown"
+    assert sample.verdict == "falsified" or sample.margin > 0
 
 
 @pytest.mark.parametrize("model", [NETWORK, random_mondeq(1, (4, 5, 3))], ids=["chain", "mondeq"])
@@ -65,6 +66,7 @@ def test_margins_on_l2_balls_are_below_all_samples(model, options, clip):
     labels = model(X).argmax(axis=1)
     result = nnpop.certify(model, X, labels, 2, [0.01, 0.5], first=3, clip=clip, **options)
     assert result.radii[0]["robust"] >= 2
+    assert sum(sample.margin is not None for sample in result.samples) >= 2
     for sample in result.samples:
         ball = nnpop.Ball(X[sample.index], sample.radius, 2)
         outputs = model(points_in(ball, 500).clip(*clip or (-9, 9)))
@@ -236,11 +238,15 @@ def test_tiny_problems_overflow_and_neurons_unstable_only_by_rounding():
 
 
 def test_an_interrupted_bound_is_not_stored(tmp_path, monkeypatch):
+    calls = []
+
     def interrupted(*arguments, **options):
+        calls.append(arguments)
         return replace(nnpop.reaching.reach(*arguments, **options), stopped=ms.Stopped.INTERRUPTED)
 
     monkeypatch.setattr(nnpop, "reach", interrupted)
-    result = nnpop.certify(NETWORK, X, Y, "inf", 0.1, model="ellipsoid", out=tmp_path)
+    result = nnpop.certify(NETWORK, X, Y, "inf", 0.1, model="ellipsoid", out=tmp_path, workers=1)
+    assert len(calls) == 1
     assert (result.stopped, (tmp_path / "journal.jsonl").read_text()) == ("interrupted", "")
 
 
