@@ -55,12 +55,15 @@ class Domain:
     """Where an input stays at a typed number that is no double: how far that is from `center`."""
     member: Enclosure
     """One point of the domain, as it was typed."""
-    inner: Interval
-    """The least and greatest double that each input can take; if it has none, the nearest."""
     typed_numbers: tuple[Enclosure, ...] = ()
     """All that define it."""
     shapes: tuple[tuple[int, ...], ...] = ()
     """Of the arrays that it was given by."""
+
+    @cached_property
+    def inner(self) -> Interval:
+        """Ends between which every double is in an input's range; if it has none, the nearest."""
+        return self.center, self.center
 
     def contains(self, point: Floats) -> bool:
         """True only if that is proved, for a point of `meant(point)`."""
