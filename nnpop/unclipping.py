@@ -6,6 +6,7 @@ It has one layer less, whose neurons count as unstable on a domain that touches 
 
 import numpy as np
 
+from momentsos.toolkit import Enclosure
 from nnpop.domains import Box, Domain
 from nnpop.mondeq import Model
 
@@ -18,21 +19,25 @@ def unclipped(network: Model, domain: Domain | None) -> tuple[Model, Domain | No
     clipping = network.source.clipping
     if clipping is None:
         return network, domain
-    lower, upper = clipping.lower.lower, clipping.upper.upper
-    if domain is not None:
-        least = np.nextafter(domain.center - domain.radii, -np.inf)
-        most = np.nextafter(domain.center + domain.radii, np.inf)
-        inner_lower = np.nextafter(clipping.lower.mid, np.inf)
-        inner_upper = np.nextafter(clipping.upper.mid, -np.inf)
-        if ((inner_lower <= least) & (most <= inner_upper)).all():
-            return clipping.rest, domain
-        if not domain.is_box:
-            return network, domain
-        # Clipping a box gives the box between its clipped corners.
-        least, most = (np.where(domain.radii > 0, end, domain.center) for end in (least, most))
-        if ((most < lower) | (least > upper)).any():
-            return network, domain
-        lower, upper = np.maximum(least, lower), np.minimum(most, upper)
-    if np.abs([lower, upper]).max() > _FARTHEST or (lower == upper).all():
+    lower, upper = clipping.lower, clipping.upper
+    if domain is None:
+        least, most = np.full(len(lower.mid), -np.inf), np.full(len(lower.mid), np.inf)
+    else:
+        least, most = domain.extent.lower, domain.extent.upper
+    inner_lower = np.where(np.isinf(lower.mid), -np.inf, lower.upper)
+    inner_upper = np.where(np.isinf(upper.mid), np.inf, upper.lower)
+    if ((inner_lower <= least) & (most <= inner_upper)).all():
+        return clipping.rest, domain
+    if domain is not None and not domain.is_box:
         return network, domain
-    return clipping.rest, Box(lower, upper)
+    is_fixed = (most <= lower.lower) | (least >= upper.upper) | (lower.mid == upper.mid)
+    if domain is not None:
+        is_fixed |= domain.radii == 0
+    # Clipping a box gives the box between its clipped corners.
+    least = np.minimum(np.maximum(least, lower.lower), inner_upper)
+    most = np.maximum(np.minimum(most, upper.upper), inner_lower)
+    if np.abs([least, most]).max() > _FARTHEST or is_fixed.all():
+        return network, domain
+    hull = Enclosure.between(least, most)
+    least, most = (np.where(is_fixed, hull.mid, end) for end in (least, most))
+    return clipping.rest, Box.around(least, most, np.where(is_fixed, hull.radius, 0.0))

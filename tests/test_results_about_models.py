@@ -85,6 +85,20 @@ def test_the_constant_of_an_nnet_file_is_that_of_the_clipped_function(
     assert rise / abs(first - second) == pytest.approx(constant)
 
 
+@pytest.mark.parametrize("second", [(0.1, 0.1), (0.5, 2), (-3, -2)])
+def test_an_input_that_is_fixed_or_wholly_clipped_does_not_count(write, second):
+    """The function is a + 5 b, with both clipped to [0.1, 0.3]."""
+    text = "1,2,1,2\n2,1\n0\n0.1,0.1\n0.3,0.3\n0,0,0\n1,1,1\n1,5\n0\n"
+    network, box = nnpop.load(write("n.nnet", text)), nnpop.Box([0, second[0]], [1, second[1]])
+    result = nnpop.lipschitz(network, "inf", domain=box)
+    assert 1 - 1e-9 < result.value <= 1 <= result.bound < 1 + 1e-9
+    assert all(map(box.contains, result.witness))
+    outer = nnpop.reach(network, box, "polytope")
+    shift = 5 * Fraction("0.3" if second[0] > 0.3 else "0.1")
+    assert 0 <= Fraction(outer.upper[0]) - (Fraction("0.3") + shift) < 1e-9
+    assert 0 <= (Fraction("0.1") + shift) - Fraction(outer.lower[0]) < 1e-9
+
+
 def test_reach_and_certificates_clip_too(write, tmp_path):
     network = nnpop.load(write("n.nnet", CLIPPED))
     result = nnpop.reach(network, lower=1.5, upper=4, shape="polytope")

@@ -5,6 +5,8 @@ objective is the change of the one output, or its product with a vector u of l2 
 the l-inf norm t consists of spins, as a linear function peaks at a corner.
 """
 
+from typing import Any
+
 import numpy as np
 
 import momentsos as ms
@@ -14,6 +16,7 @@ from nnpop.circuit import Circuit
 from nnpop.constants.question import Question
 from nnpop.constants.scales import equilibrium_bounds, tangent_bounds, typical_sizes
 from nnpop.encodings import Constraints
+from nnpop.typed import exact_values
 
 
 def compact(circuit: Circuit, norm: float) -> Circuit:
@@ -97,11 +100,13 @@ def sign_constraints(question: Question) -> Constraints:
     bounds = circuit.of_neurons(question.bounds)
     size = int(question.moving.sum())
     dx = _boxed("dx", np.ones(size))
-    z = ms.variables("z", int(is_read.sum()), lower=0, upper=bounds[1][is_read].clip(min=0))
+    z = ms.variables(
+        "z", int(is_read.sum()), lower=0, upper=_as_computed(bounds[1][is_read].clip(min=0))
+    )
     received = (
         (of_inputs * Enclosure.exact(domain.radii))[:, question.moving] @ dx
         + circuit.inner[:, circuit.columns(is_read)[1 + circuit.inputs :]] @ z
-        + (circuit.inner[:, 0] + enclose_product(of_inputs, Enclosure.exact(domain.center)))
+        + (circuit.inner[:, 0] + enclose_product(of_inputs, domain.anchor))
     )
     return [
         ms.variables("s", len(is_read), domain="spin") * received >= 0,
@@ -111,9 +116,10 @@ def sign_constraints(question: Question) -> Constraints:
     ]
 
 
-def _among(bounds: tuple[Floats, Floats], chosen: Bools) -> tuple[Floats, Floats] | None:
+def _among(bounds: tuple[Floats, Floats], chosen: Bools) -> tuple[Enclosure, Enclosure] | None:
     lower, upper = bounds[0][chosen], bounds[1][chosen]
-    return (lower, upper) if np.isfinite([lower, upper]).all() else None
+    is_finite = np.isfinite([lower, upper]).all()
+    return (Enclosure.exact(lower), Enclosure.exact(upper)) if is_finite else None
 
 
 def _switches(circuit: Circuit) -> ms.Polynomial:
@@ -125,15 +131,20 @@ def _gated(v: ms.Polynomial, on: ms.Polynomial, received: ms.Polynomial) -> Cons
     return [v == on * received, v * (received - v) == 0, on * v == v]
 
 
+def _as_computed(bounds: Floats) -> Any:
+    """As floats, some would be taken for typed decimals, and change what a certificate is of."""
+    return exact_values(Enclosure.exact(bounds))
+
+
 def _boxed(name: str, bounds: Floats) -> ms.Polynomial:
-    return ms.variables(name, len(bounds), lower=-bounds, upper=bounds)
+    return ms.variables(name, len(bounds), lower=_as_computed(-bounds), upper=_as_computed(bounds))
 
 
 def _unit_vector(
     name: str, size: int, norm: float, radius: float = 1.0
 ) -> tuple[ms.Polynomial, Constraints]:
     vector = ms.variables(name, size, domain="real" if norm == 2 else "spin")
-    return vector, encodings.ball(vector, radius=radius) if norm == 2 else []
+    return vector, encodings.ball(vector, radius=Enclosure.exact(radius)) if norm == 2 else []
 
 
 def _objective(changes: ms.Polynomial) -> tuple[ms.Polynomial, Constraints]:

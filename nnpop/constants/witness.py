@@ -55,7 +55,7 @@ def _any_pair(question: Question) -> Floats:
     """For a domain too thin to search. It may hold no second double at all."""
     domain = question.domain
     if isinstance(domain, Box):
-        return np.array([domain.upper, domain.lower])
+        return np.array(domain.inner[::-1])
     if domain is None:
         return np.outer([1.0, -1.0], np.ones(question.model.sizes[0]))
     return np.array([domain.center, domain.center])
@@ -73,8 +73,11 @@ def carried_over(question: Question, witness: Witness) -> Witness:
 
 def measured(question: Question, pair: Floats) -> Witness:
     """The quotient is for the exact function, and is rounded down."""
-    rise = enclosed_outputs(question.model, pair[0]) - enclosed_outputs(question.model, pair[1])
-    if np.inf > rise.radius.max() > 1e-4 * np.abs(rise.mid).max() > 0:
+    # An input that stays at a typed number, such as 0.1, is there and not at the nearest double.
+    errors = None if question.domain is None else question.domain.center_errors
+    ends = [point if errors is None else Enclosure(point, errors) for point in pair]
+    rise = enclosed_outputs(question.model, ends[0]) - enclosed_outputs(question.model, ends[1])
+    if errors is None and np.inf > rise.radius.max() > 1e-4 * np.abs(rise.mid).max() > 0:
         model = question.model
         model = model.with_typed_leaks() if isinstance(model, Network) else model
         first, second = (rational_outputs(model, point) for point in pair)
