@@ -46,7 +46,7 @@ class LipschitzResult(Summarized):
         return fields | {"witness": self.witness.tolist(), "gap": self.gap, "blocks": blocks}
 
     def summary_rows(self) -> list[tuple[str, str]]:
-        rows = [("function", self.function), ("status", str(self.status))]
+        rows = [("about", self.function), ("status", str(self.status))]
         if self.bound is not None:
             rows.append(("upper bound", f"{format_bound(self.bound, ms.Sense.MAXIMIZE)} (proved)"))
         where = "" if self.norm == "2" else f", on output {self.output}"

@@ -80,7 +80,7 @@ class ReachResult(Summarized):
 
     def summary_rows(self) -> list[tuple[str, str]]:
         sides = "" if self.b is None else f" of {len(self.b):,} half-spaces"
-        rows = [("function", self.function)]
+        rows = [("about", self.function)]
         rows.append(("outer set", f"{self.shape}{sides} that holds every output (proved)"))
         if self.logdet is not None:
             rows.append(("log det Q", f"{self.logdet:.7g}"))
