@@ -21,6 +21,7 @@ from momentsos.model.summary import Summarized, blocks_as_json, format_blocks
 from momentsos.sdp import SolverStatus
 from momentsos.sdp.decomposition import decomposed
 from momentsos.sdp.opposites import with_free_variables
+from momentsos.sdp.statuses.attempts import solve_checked
 from momentsos.stopping import Stopped
 
 _SWAPPED = {
@@ -100,14 +101,15 @@ def solve_sdpa(
         solver, solution = _best(
             program, options, settings.at(tolerance) if tolerance else settings
         )
-    if not np.isfinite([solution.primal_value, solution.error, *solution.dual]).all():
+    is_finite = np.isfinite([solution.primal_value, solution.error, *solution.dual]).all()
+    if solution.status is SolverStatus.OPTIMAL and not is_finite:
         raise InputError(f"{path}: the numbers overflow double precision; rescale the program")
-    is_ray = solution.status in _SWAPPED
+    has_point = is_finite and solution.status not in _SWAPPED
     return SdpResult(
         status=_SWAPPED.get(solution.status, solution.status),
-        estimate=None if is_ray else 0.0 - solution.primal_value,
-        x=None if is_ray else -solution.dual[: len(program.rhs)],
-        error=None if is_ray else solution.error,
+        estimate=0.0 - solution.primal_value if has_point else None,
+        x=-solution.dual[: len(program.rhs)] if has_point else None,
+        error=solution.error if has_point else None,
         stopped=solution.stopped,
         solver=solver,
         iterations=solution.iterations,
@@ -122,13 +124,13 @@ def _best(
     """Of the attempts up to the first that does not stall."""
     found = []
     for form, solver, iterations in _attempts(program, options):
-        solution = sdp.run(form, solver, replace(settings, splitting_iterations=iterations))
+        solution = solve_checked(form, solver, replace(settings, splitting_iterations=iterations))
         if solution.stopped is Stopped.CONVERGED:
             return solver, solution
         found.append((solver, solution))
         if solution.stopped is not Stopped.STALLED:
             break
-    solver, best = min(found, key=lambda pair: pair[1].error)
+    solver, best = min(found, key=lambda pair: np.nan_to_num(pair[1].error, nan=np.inf))
     return solver, replace(best, stopped=solution.stopped)
 
 

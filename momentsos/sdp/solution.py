@@ -90,6 +90,15 @@ class Settings:
             self, acceptable_error=min(self.acceptable_error, 50 * tolerance), **tolerances
         )
 
+    def tolerance_of(self, solver: str) -> float:
+        """The error at which it stops. Outside solvers have that of `interior`."""
+        tolerances = {
+            "lowrank": self.lowrank_tolerance,
+            "arrow": self.arrow_tolerance,
+            "splitting": self.splitting_tolerance,
+        }
+        return tolerances.get(solver, self.interior_tolerance)
+
     def reason_to_stop(
         self, current: Callable[[], Solution], next_seconds: float = 0.0
     ) -> Stopped | None:
