@@ -50,6 +50,11 @@ def of_decimals(texts: Sequence[str], what: str, *, allow_infinite: bool = False
     return _enclosed(doubles, list(map(_decimal, texts)))
 
 
+def typed_fraction(double: float) -> Fraction:
+    """The number that a finite float stands for."""
+    return Fraction(_float_meant(double))
+
+
 def _of_floats(doubles: Floats) -> Traced:
     is_rounded = _are_rounded_decimals(doubles.ravel()).reshape(doubles.shape)
     if not is_rounded.any():
@@ -88,7 +93,7 @@ def _float_meant(double: float) -> Decimal | float:
 
 
 def _float_as_fraction(double: float) -> Fraction | float:
-    return Fraction(_float_meant(double)) if np.isfinite(double) else double
+    return typed_fraction(double) if np.isfinite(double) else double
 
 
 def _decimal(text: str) -> Decimal | None:

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from momentsos import certify, exact, formats
+from momentsos.algebra import Domain
+from momentsos.algebra.printing import format_name, format_number
 from momentsos.errors import InputError, TooLargeError
 from momentsos.formats.certificate import proof_record, read_certificate
 from momentsos.formats.layouts import first_difference
@@ -15,7 +17,7 @@ from momentsos.formats.problem_record import problem_record
 from momentsos.formats.text import FilePath
 from momentsos.model.certificate import Certificate
 from momentsos.model.problem import Problem, Sense
-from momentsos.model.summary import Summarized, format_bound
+from momentsos.model.summary import Summarized
 
 ARITHMETICS = ("auto", "exact", "floating")
 _STEPS = {"auto": 1e7, "exact": 6e8}
@@ -48,7 +50,7 @@ class CheckResult(Summarized):
         if bound is None:
             return "no point meets the constraints"
         relation = ">=" if sense is Sense.MINIMIZE else "<="
-        return f"objective {relation} {format_bound(bound, sense)} at every feasible point"
+        return f"objective {relation} {format_number(bound)} at every feasible point"
 
     def identity(self) -> Any:
         """The proof's last step as a SymPy equation with rational coefficients, if it is small."""
@@ -64,6 +66,18 @@ class CheckResult(Summarized):
             raise InputError("the bounds on the variables contradict each other, with no identity")
         conclusion.state.ring.steps = _STEPS["auto"]
         return equation(conclusion)
+
+    def identity_text(self) -> str:
+        """The same as text, in which a name that could be misread is a call of Symbol."""
+        import sympy  # slow to import
+
+        equation = self.identity()
+        odd = [
+            symbol for symbol in equation.free_symbols if format_name(symbol.name) != symbol.name
+        ]
+        quoted = {symbol: sympy.Symbol(f"Symbol({symbol.name!r})") for symbol in odd}
+        with sympy.evaluate(False):
+            return str(equation.xreplace(quoted))
 
     def to_dict(self) -> dict[str, Any]:
         problem = self.certificate.problem
@@ -107,13 +121,36 @@ def recheck(
     if not isinstance(certificate, Certificate):
         raise InputError(f"expected a certificate or a path, not {type(certificate).__name__}")
     if problem is not None:
-        given = problem_record(problem if isinstance(problem, Problem) else formats.read(problem))
-        if place := first_difference(problem_record(certificate.problem), given, "problem"):
-            message = f"It is about another problem than the one given: they differ at {place}."
+        given = problem if isinstance(problem, Problem) else formats.read(problem)
+        if message := _mismatch(certificate.problem, given):
             return CheckResult(False, None, message, monotonic() - start, certificate)
     valid, used, message = _verdict(certificate, arithmetic)
     message += " It is about the problem given." * (valid and problem is not None)
     return CheckResult(valid, used, message.strip(), monotonic() - start, certificate)
+
+
+def _mismatch(proved: Problem, given: Problem) -> str:
+    """Why a proof about one problem says nothing about the other; empty if they are the same."""
+    records = problem_record(proved), problem_record(given)
+    place = first_difference(*records, "problem")
+    if not place:
+        return ""
+    if _differ_only_by_rounding(*records):
+        return (
+            "It is about doubles that are not the decimals of the problem given: they differ in "
+            f"the last digits at {place}. Solve the problem again for a proof about its decimals."
+        )
+    return f"It is about another problem than the one given: they differ at {place}."
+
+
+def _differ_only_by_rounding(first: Any, second: Any) -> bool:
+    """For two records of problems, or like parts of them."""
+    if isinstance(first, dict):
+        names = first.keys() - {"radius"}
+        return all(_differ_only_by_rounding(first[name], second[name]) for name in names)
+    if isinstance(first, np.ndarray):
+        return first.shape == second.shape and np.allclose(first, second, rtol=1e-14, atol=0)
+    return bool(first == second)
 
 
 def _proved_exactly(certificate: Certificate, steps: float) -> exact.Conclusion | None:
@@ -151,7 +188,8 @@ def _problem_rows(problem: Problem) -> list[tuple[str, str]]:
         if part.size > _MOST_SHOWN:
             rows.append(("subject to", f"... ({part.size:,} constraints {relation} 0 in all)"))
     declared = [
-        f"{name} {('real', 'binary', 'spin', 'integer')[domain]} in [{lower!r}, {upper!r}]"
+        f"{format_name(name)} {Domain(domain).name.lower()} "
+        f"in [{format_number(lower)}, {format_number(upper)}]"
         for name, domain, lower, upper in zip(
             table.names[:_MOST_SHOWN],
             *(own[:_MOST_SHOWN].tolist() for own in (table.domains, table.lower, table.upper)),

@@ -78,6 +78,8 @@ class Traced(Enclosure):
         return _with_values, (self.mid, self.radius, values)
 
     def __getitem__(self, index: Any) -> Enclosure:
+        if self.recipe and isinstance(index, np.ndarray):
+            index = index.copy()  # the caller may change it before it is used again
         return _traced(Enclosure.__getitem__(self, index), operator.itemgetter(index), self)
 
     def ravel(self) -> Enclosure:

@@ -57,17 +57,18 @@ def test_himmelblau_has_four_minimisers():
 
 
 @pytest.mark.parametrize("objective", [MOTZKIN, "x", "x^3", "x*y"])
-def test_an_unbounded_relaxation_gives_advice_and_no_number(objective):
+def test_a_relaxation_with_no_finite_value_gives_advice_and_no_number(objective):
     result = ms.solve(typed(objective))
     assert (result.status, result.bound, result.estimate) == ("no_bound", None, None)
     assert "ball" in result.message
+    assert "unbounded" not in result.message
 
 
 def test_two_conics_meet():
     first = "0.144*x*y + 0.018*x^2 + 0.05*x = 1.577"
     result = ms.solve(typed("x", first, "0.072*y^2 + 0.036*x*y + 0.05*y = 1.423"))
     np.testing.assert_allclose(result.point, [-2.6548467, -4.1404214], atol=1e-6)
-    assert result.bound is None or result.bound <= result.value
+    assert result.bound <= result.value
 
 
 @pytest.mark.parametrize(
@@ -85,3 +86,28 @@ def test_infeasibility_is_proved(constraints):
     result = ms.solve(typed("x", *constraints))
     assert (result.status, result.bound, result.point) == ("infeasible", None, None)
     assert ms.check(result.certificate)
+
+
+def test_a_high_power_of_a_scaled_variable():
+    result = ms.solve(typed("(1 - (t/8)^10)^2"))
+    assert (result.status, result.value) == ("optimal", pytest.approx(0, abs=1e-9))
+
+
+def test_contradictory_constraints_are_not_called_unbounded():
+    result = ms.solve(typed("x", "x*y >= 1", "x*y <= 0"), order=1)
+    assert result.point is None
+    assert "unbounded" not in repr(result)
+
+
+def test_the_best_point_is_among_the_minimisers():
+    result = ms.solve(typed("0", "(x - 1)*(x - 2)*(x - 100) = 0"), minimizers="all")
+    assert result.minimizers[0] == result.point
+    assert sorted(point["x"] for point in result.minimizers) == pytest.approx([1, 2, 100])
+
+
+def test_values_far_from_the_optimum_of_an_sos_program_are_called_so():
+    z, program = ms.variables("z"), ms.SosProgram()
+    rho, multiplier = program.variables("rho"), program.polynomial("m", z, 4)
+    program.nonnegative(z**6 * (z**2 - rho) + multiplier * 2 * z * (20 * z**3 - z))
+    result = program.maximize(rho)
+    assert result.value == pytest.approx(0.05, rel=1e-4) or "optimum is 0.0" in repr(result)

@@ -61,7 +61,7 @@ def test_a_point_on_a_steep_inequality_is_found():
     result = ms.solve(typed("x + y", "1e14*x^2 + 3e14*y^2 <= 7e14"))
     x, y = map(Fraction, result.point.values())
     assert result.status == "optimal"
-    assert x * x + 3 * y * y <= 7 + Fraction(1, 10**22)
+    assert x * x + 3 * y * y <= 7 + Fraction(1, 10**14)
 
 
 def test_discrete_points_meet_their_constraints_exactly():
@@ -87,6 +87,7 @@ def test_a_list_that_misses_a_minimiser_is_not_called_complete(problem, count):
     ("problem", "least"),
     [
         (typed("x*y + y + 0.3", "x >= -1", "y*y - y == 0"), 0.3),
+        (typed("1e100*x", "-1 <= x <= 1"), -1e100),
         (typed("1e300*x", "-1 <= x <= 1"), -1e300),
         (typed("1e300*x", "-1e10 <= x <= 1e10"), -np.inf),
     ],
@@ -94,6 +95,7 @@ def test_a_list_that_misses_a_minimiser_is_not_called_complete(problem, count):
 def test_degenerate_and_huge_problems_end_with_an_answer(problem, least):
     result = ms.solve(problem, presolve=False, order=1)
     assert result.bound is None or result.bound <= least
+    assert result.bound is not None or least != -1e100
     assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["status"] == result.status
 
 

@@ -180,6 +180,7 @@ def test_a_steep_equality_counts_only_where_it_has_a_solution():
     assert solution_box(typed("x + y", "x^2 = 2", "x^2 + y = 3").parts[2], point, reach)
     for constraints in (["x^2 = 2.000001"], ["x^2 = 2", "x^2 = 2.0000000000000004"]):
         assert solution_box(typed("x + y", *constraints).parts[2], point, reach) is None
+    assert ms.solve(typed("x", "1e12*x^2 = 2e12", "1e12*x^2 = 2.000001e12")).point is None
 
 
 def test_second_derivatives_against_differences():

@@ -170,8 +170,10 @@ def test_maxcut_of_named_graphs():
     cycle = ms.solve(ms.maxcut(nx.cycle_graph(5)), order=1)
     assert cycle.bound == pytest.approx((25 + 5 * 5**0.5) / 8)
     assert (cycle.status, cycle.value) == ("optimal", 4)
-    halves = ms.solve(ms.maxcut(nx.to_numpy_array(nx.cycle_graph(5)) * 0.1), order=1)
-    assert halves.status == "bounded"
+    weights = nx.to_numpy_array(nx.cycle_graph(5))
+    assert ms.solve(ms.maxcut(weights * 0.1), order=1).status == "optimal"
+    weights[0, 1] = weights[1, 0] = 2**0.5
+    assert ms.solve(ms.maxcut(weights), order=1).status == "bounded"
     assert ms.solve(ms.maxcut(nx.petersen_graph())).value == 12
     grid = ms.solve(ms.maxcut(nx.grid_2d_graph(30, 30)))
     assert (grid.status, grid.value, grid.solver) == ("optimal", 2 * 30 * 29, "lowrank")

@@ -105,7 +105,8 @@ def test_other_answers():
     assert negative.point["x"] ** 4 - 3 * negative.point["x"] ** 2 + 1 < 0
     assert ms.is_sos((x - 0.1) ** 2).answer == "yes"
     assert ms.is_sos((x - 0.1) ** 2 - 2.0**-60).answer != "yes"
-    unknown = ms.is_sos(x**2 / 3)
+    assert ms.is_sos(x**2 / 3).answer == "yes"
+    unknown = ms.is_sos(x**2 * sympy.pi)
     with pytest.raises(ms.InputError, match="unknown"):
         bool(unknown)
 

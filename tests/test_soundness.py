@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from truth import RandomPolynomial, typed
+from truth import RandomPolynomial, as_meant, typed
 
 import momentsos as ms
 from momentsos import sdp
@@ -59,10 +59,18 @@ class Instance:
 
 def solve_with(change, problem, **options):
     """Solve with every call of the SDP solver passing through `change`."""
-    real = sdp.solve
+    real, calls = sdp.run, []
+
+    def changed(*arguments):
+        calls.append(arguments)
+        return change(real, *arguments)
+
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sdp, "solve", lambda *arguments: change(real, *arguments))
-        return ms.solve(problem, **options)
+        patch.setattr(sdp, "run", changed)
+        result = ms.solve(problem, **options)
+    # Only a contradiction that presolve finds needs no solver.
+    assert calls or (result.status == "infeasible" and result.certificate.identity is None)
+    return result
 
 
 @settings(max_examples=80)
@@ -90,13 +98,15 @@ def test_bounds_hold_when_the_solver_is_stopped_early(seed, iterations):
     assert result.certificate is not None
 
 
-@settings(max_examples=120)
-@given(
-    seeds,
-    st.sampled_from([1e-14, 1e-8, 1e-3, 1.0, 1e200, np.nan, np.inf]),
-    st.sampled_from(list(sdp.SolverStatus)),
-)
-def test_bounds_hold_when_the_solver_is_corrupted(seed, size, status):
+@pytest.mark.parametrize("size", [1e-14, 1e-8, 1e-3, 1.0, 1e200, np.nan, np.inf])
+def test_bounds_hold_when_the_solver_is_corrupted(size):
+    statuses = itertools.cycle(sdp.SolverStatus)
+    results = [corrupted_result(seed, size, next(statuses)) for seed in range(20)]
+    if size <= 1:
+        assert sum(result.bound is not None for result in results) >= 8
+
+
+def corrupted_result(seed, size, status):
     rng = np.random.default_rng(seed)
 
     def noisy(array):
@@ -118,10 +128,18 @@ def test_bounds_hold_when_the_solver_is_corrupted(seed, size, status):
     with np.errstate(all="ignore"):
         result = solve_with(corrupt, instance.problem, order=ms.relax(instance.problem).order)
     instance.assert_sound(result)
+    return result
 
 
-@given(seeds, st.sampled_from([0.0, 1e-9, 1e-4]))
-def test_bounds_without_a_box_hold(seed, noise):
+@pytest.mark.parametrize("noise", [0.0, 1e-9, 1e-4])
+def test_bounds_without_a_box_hold(noise):
+    bounds = [bound_without_a_box(seed, noise) for seed in range(10)]
+    proved = [bound for bound in bounds if bound is not None]
+    assert len(proved) >= 3
+    assert max(proved) <= 0
+
+
+def bound_without_a_box(seed, noise):
     rng = np.random.default_rng(seed)
     x, centre = ms.variables("x", 2), rng.normal(size=2) * 10.0 ** rng.integers(-1, 3)
     objective = (rng.normal(size=(3, 2)) @ (x - centre)) ** rng.choice([2, 4])
@@ -131,8 +149,7 @@ def test_bounds_without_a_box_hold(seed, noise):
         factors = tuple(v * (1 + noise * rng.normal(size=v.shape)) for v in solution.factors)
         return replace(solution, factors=factors, dual=solution.dual * (1 + noise))
 
-    result = solve_with(corrupt, ms.minimize(objective.sum()), order=2)
-    assert result.bound is None or result.bound <= 0
+    return solve_with(corrupt, ms.minimize(objective.sum()), order=2).bound
 
 
 @given(seeds)
@@ -141,10 +158,10 @@ def test_inferred_boxes_hold_every_feasible_point(seed):
     x, point = ms.variables("x", 4), rng.normal(size=4) * 10.0 ** rng.integers(-3, 6)
     centre, exact = point + rng.normal(size=4) * [1, 0, 0, 0], [Fraction(v) for v in point]
     # The point lies on the boundary of each constraint, where an inward rounding would lose it.
-    squared = (exact[0] - Fraction(centre[0])) ** 2
+    squared = (exact[0] - as_meant(centre[0])) ** 2
     constraints = [
-        ((x[:2] - centre[:2]) ** 2).sum() <= squared,
-        0.3 * x[2] - x[0] * x[1] == Fraction(0.3) * exact[2] - exact[0] * exact[1],
+        (x[0] - centre[0]) ** 2 + (x[1] - exact[1]) ** 2 <= squared,
+        0.3 * x[2] - x[0] * x[1] == Fraction(3, 10) * exact[2] - exact[0] * exact[1],
         x[3] ** 4 <= exact[3] ** 4,
     ]
     box = Derivation.start(ms.minimize(x.sum(), constraints)).implied_box
@@ -158,10 +175,13 @@ def test_a_square_with_a_large_root_has_no_bound_above_zero():
     result = ms.solve(ms.minimize((x - 100000000.7) ** 2))
     assert (result.status, result.value) == ("optimal", 0)
     assert -1e-5 < result.bound <= 0
+    bounds = []
     for square in ((x - 100000000.7) ** 2, (boxed - 100000000.7) ** 2):
         for objective, presolve in itertools.product((square, square.expand()), (True, False)):
-            bound = ms.solve(ms.minimize(objective), presolve=presolve, order=1).bound
-            assert bound is None or bound <= 0
+            bounds.append(ms.solve(ms.minimize(objective), presolve=presolve, order=1).bound)
+    proved = [bound for bound in bounds if bound is not None]
+    assert len(proved) >= 5
+    assert max(proved) <= 0
 
 
 @pytest.mark.parametrize("order", [1, 2])

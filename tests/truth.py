@@ -16,6 +16,12 @@ def typed(objective, *constraints):
     return parse_problem(ms.Sense.MINIMIZE, objective, constraints)
 
 
+def as_meant(number):
+    """A float that prints in at most 15 digits is that decimal."""
+    short = f"{number:.15g}"
+    return Fraction(short) if float(short) == number else Fraction(float(number))
+
+
 def contains(enclosure, exact):
     return all(
         abs(Fraction(float(mid)) - value) <= Fraction(float(radius))
@@ -47,7 +53,7 @@ class RandomPolynomial:
         )
 
     def exactly(self, point):
-        return self([Fraction(float(value)) for value in point], Fraction)
+        return self([Fraction(float(value)) for value in point], as_meant)
 
 
 def sign_vectors(count):

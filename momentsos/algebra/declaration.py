@@ -1,7 +1,6 @@
 """Declaring variables."""
 
 import math
-from dataclasses import replace
 from itertools import product
 from numbers import Integral
 
@@ -11,8 +10,9 @@ from numpy.typing import ArrayLike
 from momentsos.algebra.polynomial import Polynomial, Shape
 from momentsos.algebra.table import Domain, Variables, require_variable_count
 from momentsos.algebra.terms import Terms
-from momentsos.arrays import Floats, real_array
 from momentsos.errors import InputError
+from momentsos.literals import as_typed
+from momentsos.rounding import Enclosure
 
 
 def variables(
@@ -44,10 +44,9 @@ def variables(
     if lower is not None or upper is not None:
         if domain in ("binary", "spin"):
             raise InputError(f"{domain} variables take no bounds; use a constraint")
-        table = replace(
-            table,
-            lower=_bounds(lower, -np.inf, lengths, f"the lower bounds of {name}"),
-            upper=_bounds(upper, np.inf, lengths, f"the upper bounds of {name}"),
+        table = table.with_bounds(
+            _bounds(lower, -np.inf, lengths, f"the lower bounds of {name}"),
+            _bounds(upper, np.inf, lengths, f"the upper bounds of {name}"),
         )
     return as_vector(table).reshape(lengths)
 
@@ -57,11 +56,13 @@ def as_vector(table: Variables) -> Polynomial:
     return Polynomial.of_terms(table, Terms.symbols(np.arange(len(table))))
 
 
-def _bounds(given: ArrayLike | None, default: float, shape: Shape, what: str) -> Floats:
-    values = real_array(default if given is None else given, what, allow_infinite=True)
-    if (values == -default).any():
+def _bounds(given: ArrayLike | None, default: float, shape: Shape, what: str) -> Enclosure:
+    values = as_typed(default if given is None else given, what, allow_infinite=True)
+    if (values.mid == -default).any():
         raise InputError(f"{what} cannot be {-default}")
     try:
-        return np.broadcast_to(values, shape).flatten()
+        places = np.broadcast_to(np.arange(values.mid.size).reshape(values.mid.shape), shape)
     except ValueError:
-        raise InputError(f"mismatched shapes: {what} have {values.shape}, not {shape}") from None
+        found = values.mid.shape
+        raise InputError(f"mismatched shapes: {what} have {found}, not {shape}") from None
+    return values.ravel()[places.ravel()]

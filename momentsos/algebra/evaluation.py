@@ -9,7 +9,10 @@ from momentsos.algebra.factored import Factored
 from momentsos.algebra.monomials import PAD, halves, with_width
 from momentsos.algebra.terms import Terms
 from momentsos.arrays import Floats, Ints, sum_by
+from momentsos.linalg.products import Matrix
 from momentsos.rounding import Enclosure, product_bounds, quietly
+
+_FEW_CELLS = 20_000
 
 
 def enclose(polynomials: Factored, point: Enclosure) -> Enclosure:
@@ -35,9 +38,18 @@ def evaluate(polynomials: Factored, point: Floats) -> Floats:
     return _evaluate_terms(polynomials.terms, _symbol_values(polynomials, point))
 
 
+@quietly
+def term_values(polynomials: Factored, point: Floats) -> Floats:
+    """The value of each term at a point, in plain floating point."""
+    return _term_values(polynomials.terms, _symbol_values(polynomials, point))
+
+
+def _term_values(terms: Terms, padded: Floats) -> Floats:
+    return np.asarray(terms.coefficients.mid * padded[terms.monomials.T].prod(axis=0))
+
+
 def _evaluate_terms(terms: Terms, padded: Floats) -> Floats:
-    values = terms.coefficients.mid * padded[terms.monomials.T].prod(axis=0)
-    return sum_by(terms.owners, values, terms.size)
+    return sum_by(terms.owners, _term_values(terms, padded), terms.size)
 
 
 def _symbol_values(polynomials: Factored, point: Floats) -> Floats:
@@ -92,6 +104,13 @@ def sparse_jacobian(polynomials: Factored, point: Floats) -> sparse.csr_array:
     cells = np.repeat(terms.owners, terms.degree), terms.monomials.ravel() % width
     by_symbol = sparse.csr_array((_slopes(polynomials, point).ravel(), cells), (terms.size, width))
     return by_symbol @ _chain(polynomials)
+
+
+def slope_matrix(polynomials: Factored, point: Floats) -> Matrix:
+    """The first derivatives at a point; dense if they are few."""
+    if polynomials.size * (len(point) + polynomials.forms.size) <= _FEW_CELLS:
+        return jacobian(polynomials, point)
+    return sparse_jacobian(polynomials, point)
 
 
 @quietly

@@ -18,6 +18,7 @@ from momentsos.algebra.table import Variables, positions_in, union
 from momentsos.algebra.terms import NO_TERMS, Terms
 from momentsos.arrays import Bools, Floats, Ints, max_by, sum_by
 from momentsos.rounding import Enclosure
+from momentsos.traced import Traced, untraced
 
 _CHEAP_EXPANSION = 300_000
 """Terms that can be multiplied out in a small fraction of a second."""
@@ -43,6 +44,15 @@ class Factored:
 
     def with_terms(self, terms: Terms) -> Factored:
         return Factored(self.variables, terms, self.forms)
+
+    @property
+    def untraced(self) -> Factored:
+        """Without the coefficients' exact values, as a certificate holds it. That is quicker."""
+        if not any(isinstance(part.coefficients, Traced) for part in (self.terms, self.forms)):
+            return self
+        terms = replace(self.terms, coefficients=untraced(self.terms.coefficients))
+        forms = replace(self.forms, coefficients=untraced(self.forms.coefficients))
+        return Factored(self.variables, terms, forms if forms.size else NO_TERMS)
 
     def over(self, variables: Variables) -> Factored:
         """The same polynomials, written in a table that starts with `variables`."""
@@ -116,13 +126,17 @@ class Factored:
         mentioned[self.forms.monomials[mentioned[count + self.forms.owners]]] = True
         return np.flatnonzero(mentioned[:count])
 
-    def mentions(self, variables: Ints) -> Bools:
-        """Which polynomials mention one of these variables."""
-        count, forms, terms = len(self.variables), self.forms, self.terms
+    def terms_mentioning(self, variables: Ints) -> Bools:
+        """Which terms mention one of these variables, directly or in a factor."""
+        count, forms = len(self.variables), self.forms
         marked = np.zeros(count + forms.size + 1, dtype=bool)
         marked[variables] = True
         marked[count + forms.owners[marked[forms.monomials].any(axis=1)]] = True
-        found = terms.owners[marked[terms.monomials].any(axis=1)]
+        return np.asarray(marked[self.terms.monomials].any(axis=1))
+
+    def mentions(self, variables: Ints) -> Bools:
+        """Which polynomials mention one of these variables."""
+        found = self.terms.owners[self.terms_mentioning(variables)]
         return np.bincount(found, minlength=self.size) > 0
 
     @cached_property

@@ -6,7 +6,7 @@ import math
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from fractions import Fraction
+from decimal import Decimal
 from functools import cached_property
 from numbers import Integral, Real
 from typing import Any, NoReturn
@@ -23,6 +23,7 @@ from momentsos.algebra.table import NO_VARIABLES, Variables, is_two_valued
 from momentsos.algebra.terms import Terms, require_term_count
 from momentsos.arrays import Floats, Ints, real_array
 from momentsos.errors import InputError, TooLargeError
+from momentsos.literals import as_typed
 from momentsos.rounding import Enclosure
 
 Shape = tuple[int, ...]
@@ -33,8 +34,8 @@ STRICT_INEQUALITY = "a strict inequality has no minimiser on its boundary; write
 class Polynomial:
     """An array of polynomials of any shape; a single polynomial has shape ().
 
-    Arithmetic is exact: where a coefficient has to be rounded, it carries a radius that every
-    proof includes. Comparisons give constraints.
+    Numbers mean what was typed, and arithmetic is exact: where a coefficient has to be rounded, it
+    carries a radius that every proof includes. Comparisons give constraints.
     """
 
     __array_ufunc__ = None  # makes `array * polynomial` call our reflected operators
@@ -102,7 +103,7 @@ class Polynomial:
         except KeyError as missing:
             raise InputError(f"the point has no value for {missing}") from None
         coordinates[flat.occurring] = real_array(values, "a point")
-        return self.shaped(enclose(flat, Enclosure.exact(coordinates)).mid)
+        return self.shaped(enclose(flat.untraced, Enclosure.exact(coordinates)).mid)
 
     def shaped(self, values: Floats) -> Floats | float:
         """Give one number for each entry the shape of this array."""
@@ -336,15 +337,13 @@ def as_polynomial(value: Any) -> Polynomial:
         from momentsos.algebra.symbolic import from_sympy
 
         return from_sympy(value)
-    if isinstance(value, Fraction):
-        value = Enclosure.rational(value)
     if isinstance(value, Enclosure):
         return Polynomial.constant(value)
     if isinstance(value, np.ndarray) and value.dtype == object:
         return as_polynomial(value.tolist())
     if isinstance(value, list | tuple) and not all(_is_literal(entry) for entry in value):
         return stack(value)
-    return Polynomial.constant(Enclosure.exact(real_array(value, "coefficients")))
+    return Polynomial.constant(as_typed(value, "coefficients"))
 
 
 def is_sympy(value: object) -> bool:
@@ -353,7 +352,7 @@ def is_sympy(value: object) -> bool:
 
 
 def _is_literal(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, Fraction) and not is_sympy(value)
+    return isinstance(value, Real | Decimal) and not is_sympy(value)
 
 
 def concatenate(arrays: Iterable[Any], axis: int = 0) -> Polynomial:

@@ -1,5 +1,9 @@
-"""Polynomials as text, cut short where they are long."""
+"""Polynomials as text that cannot be misread, cut short where they are long."""
 
+import math
+import re
+from decimal import Decimal
+from fractions import Fraction
 from itertools import groupby
 
 import numpy as np
@@ -10,6 +14,23 @@ from momentsos.algebra.terms import Terms
 
 _MOST_TERMS = 12
 _MOST_ENTRIES = 6
+_PLAIN_NAME = re.compile(r"[^\W\d]\w*(\[\d+(,\d+)*\])?")
+
+
+def format_name(name: str) -> str:
+    """In quotes, unless it can only be read as one variable."""
+    return name if _PLAIN_NAME.fullmatch(name) and name.isprintable() else repr(name)
+
+
+def format_number(mid: float, radius: float = 0.0) -> str:
+    """A number that, typed again, means `mid` or lies within `radius` of it."""
+    short = f"{mid:.15g}"
+    if not math.isfinite(mid):
+        return short
+    if abs(Fraction(short) - Fraction(mid)) <= radius:
+        return short
+    # A short decimal means itself, and not the double next to it.
+    return f"{Decimal(mid):g}" if float(short) == mid else repr(mid)
 
 
 def format_array(polynomials: Factored, shape: tuple[int, ...]) -> str:
@@ -28,14 +49,16 @@ def _format(terms: Terms, entry: int, context: Factored) -> str:
     members = members[np.argsort(-degrees(terms.monomials[members]), kind="stable")]
     text = ""
     for term in members[:_MOST_TERMS]:
-        coefficient = terms.coefficients.mid[term]
+        coefficient = float(terms.coefficients.mid[term])
         factors = [
             _format_power(symbol, len(list(run)), context)
             for symbol, run in groupby(terms.monomials[term].tolist())
             if symbol != PAD
         ]
         if abs(coefficient) != 1 or not factors:
-            factors.insert(0, f"{abs(coefficient):.15g}")
+            factors.insert(
+                0, format_number(abs(coefficient), float(terms.coefficients.radius[term]))
+            )
         signs = (" + ", " - ") if text else ("", "-")
         text += signs[int(coefficient < 0)] + "*".join(factors)
     if len(members) > _MOST_TERMS:
@@ -46,7 +69,7 @@ def _format(terms: Terms, entry: int, context: Factored) -> str:
 def _format_power(symbol: int, power: int, context: Factored) -> str:
     names = context.variables.names
     if symbol < len(names):
-        base = names[symbol]
+        base = format_name(names[symbol])
     else:
         base = f"({_format(context.forms, symbol - len(names), context)})"
     return base if power == 1 else f"{base}^{power}"

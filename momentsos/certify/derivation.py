@@ -20,6 +20,7 @@ from momentsos.model import certificate as parts
 from momentsos.model.certificate import Box, Certificate, Identity, Lemma
 from momentsos.model.point import Extension, Frame, Scaling, Step
 from momentsos.model.problem import Problem
+from momentsos.rounding import Enclosure
 from momentsos.stages import stage
 
 _KEEPING_VARIABLES: dict[type, Callable[[Problem, Any], Problem]] = {
@@ -108,7 +109,7 @@ class Derivation:
         if identity is None:
             proved = self.implied_box is None
         else:
-            zero: Polynomial = self.problem.objective * 0
+            zero: Polynomial = self.problem.objective * Enclosure.exact(0.0)
             proved = self._least(replace(self.problem, objective=zero), identity) > 0
         return self._claiming(math.inf, identity) if proved else None
 

@@ -9,7 +9,7 @@ from momentsos.algebra import monomials as mono
 from momentsos.algebra.factored import affine_images
 from momentsos.algebra.table import domain_ranges, is_two_valued
 from momentsos.algebra.terms import require_term_count
-from momentsos.arrays import Ints
+from momentsos.arrays import Bools, Ints
 from momentsos.certify.wellformed import require, require_within
 from momentsos.model.certificate import (
     BoundProducts,
@@ -29,16 +29,24 @@ from momentsos.rounding import Enclosure
 
 def standard_form(problem: Problem) -> Problem:
     """The problem as a minimisation, with its declared bounds among the inequalities."""
+    problem = problem.mapped(lambda part: part.untraced)
     variables = problem.variables
     real = ~is_two_valued(variables.domains)
     below, above = real & np.isfinite(variables.lower), real & np.isfinite(variables.upper)
     inequalities = problem.inequalities
     if below.any() or above.any():
-        x = problem.x
-        bounds = [x[below] - variables.lower[below], variables.upper[above] - x[above]]
+        bounds = [_above_lower(problem, below), _below_upper(problem, above)]
         inequalities = concatenate([inequalities, *bounds])
     objective = problem.objective if problem.sense is Sense.MINIMIZE else -problem.objective
     return Problem(Sense.MINIMIZE, objective, inequalities, problem.equalities)
+
+
+def _above_lower(problem: Problem, chosen: Ints | Bools) -> Polynomial:
+    return problem.x[chosen] - Enclosure.exact(problem.variables.lower[chosen])
+
+
+def _below_upper(problem: Problem, chosen: Ints | Bools) -> Polynomial:
+    return -problem.x[chosen] + Enclosure.exact(problem.variables.upper[chosen])
 
 
 def two_valued_equalities(problem: Problem) -> tuple[Ints, Ints, Ints]:
@@ -111,19 +119,15 @@ def apply_rescaling(problem: Problem, lemma: Rescaling) -> Problem:
 
 
 def apply_bound_products(problem: Problem, lemma: BoundProducts) -> Problem:
-    variables, x = problem.variables, problem.x[lemma.variables]
-    require(variables.bounded[lemma.variables], "a product of bounds needs both bounds")
-    products: Polynomial = (x - variables.lower[lemma.variables]) * (
-        variables.upper[lemma.variables] - x
-    )
+    require(problem.variables.bounded[lemma.variables], "a product of bounds needs both bounds")
+    products = _above_lower(problem, lemma.variables) * _below_upper(problem, lemma.variables)
     inequalities = concatenate([problem.inequalities[lemma.kept], products.expand()])
     return replace(problem, inequalities=inequalities)
 
 
 def apply_linear_bounds(problem: Problem, lemma: LinearBounds) -> Problem:
-    variables, x = problem.variables, problem.x[lemma.variables]
-    require(variables.bounded[lemma.variables], "a variable lacks a bound")
-    bounds = [x - variables.lower[lemma.variables], variables.upper[lemma.variables] - x]
+    require(problem.variables.bounded[lemma.variables], "a variable lacks a bound")
+    bounds = [_above_lower(problem, lemma.variables), _below_upper(problem, lemma.variables)]
     return replace(problem, inequalities=concatenate([problem.inequalities[lemma.kept], *bounds]))
 
 
@@ -134,7 +138,7 @@ def apply_selection(problem: Problem, lemma: Selection) -> Problem:
 
 def apply_cutoff(problem: Problem, lemma: Cutoff) -> Problem:
     require(len(lemma.value) == 1 and np.isfinite(lemma.value), "a cutoff is not one number")
-    return problem.subject_to(problem.objective <= lemma.value[0])
+    return problem.subject_to(problem.objective <= Enclosure.exact(lemma.value[0]))
 
 
 def product_factors(problem: Problem, numbers: Ints) -> Polynomial:
@@ -145,7 +149,7 @@ def product_factors(problem: Problem, numbers: Ints) -> Polynomial:
     is_upper, variables = np.divmod(numbers[is_bound] - present, max(len(table), 1))
     ends = np.where(is_upper, table.upper[variables], table.lower[variables])
     require(np.isfinite(ends), "a variable lacks a bound")
-    bounds = (problem.x[variables] - ends) * (1.0 - 2 * is_upper)
+    bounds = (problem.x[variables] - Enclosure.exact(ends)) * Enclosure.exact(1.0 - 2 * is_upper)
     places = np.argsort(np.argsort(is_bound, kind="stable"))
     return concatenate([problem.inequalities[numbers[~is_bound]], bounds])[places]
 

@@ -42,7 +42,8 @@ def side_bounds(table: Variables) -> Floats:
 
 def side_problem(problem: Problem, side: int) -> Problem:
     is_upper, variable = divmod(side, len(problem.variables))
-    return replace(problem, objective=problem.x[variable] * (-1 if is_upper else 1))
+    x = problem.x[variable]
+    return replace(problem, objective=-x if is_upper else x)
 
 
 @quietly

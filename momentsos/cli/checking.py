@@ -6,7 +6,7 @@ from momentsos import formats
 from momentsos.cli.common import choice, json_option, report
 from momentsos.errors import InputError
 from momentsos.model import graphs
-from momentsos.rechecking import ARITHMETICS, printable, recheck
+from momentsos.rechecking import ARITHMETICS, recheck
 
 certificate_option = click.option(
     "--certificate", metavar="OUT", help="Write the proof to this file, for the command check."
@@ -34,6 +34,6 @@ def check(
         raise InputError("--maxcut goes with --problem FILE")
     given = graphs.maxcut(formats.read_graph(problem)) if is_graph and problem else problem
     result = recheck(file, arithmetic=arithmetic, problem=given)
-    shown = {"identity": printable(str(result.identity()))} if identity and result else {}
+    shown = {"identity": result.identity_text()} if identity and result else {}
     report("\n\n".join([repr(result), *shown.values()]), result.to_dict() | shown, as_json)
     click.get_current_context().exit(0 if result else 1)

@@ -8,6 +8,7 @@ import numpy as np
 from momentsos.algebra.monomials import MAX_DEGREE
 from momentsos.driver.ladder import CHEAP, Ladder
 from momentsos.driver.narrowing import (
+    cutoff_above,
     narrowed,
     narrowing_seconds,
     recentred,
@@ -104,12 +105,10 @@ class Climb:
             return False
         if not len(sides_of(run.planner.problem)) and not run.planner.derivation.relaxed_integers:
             return False
-        cost = best.highest_cost if best else None
-        planner = (
-            None
-            if cost is None
-            else with_more_integers(run.planner, cost) or narrowed(run.planner, cost)
-        )
+        cutoff, planner = None, None
+        if best:
+            cutoff = cutoff_above(best.highest_cost, run.ledger.scale)
+            planner = with_more_integers(run.planner, cutoff) or narrowed(run.planner, cutoff)
         has_failed = not last.is_accurate or not run.ledger.is_near(last.estimate)
         if best and has_failed and not planner and not last.is_unbounded:
             planner = recentred(run.planner, best.working)
@@ -118,7 +117,7 @@ class Climb:
             if narrowing_seconds(relaxation) < budget:
                 run.stage = "narrowing the box"
                 with suppress(TooLargeError):
-                    planner = narrowed(run.planner, cost, (relaxation, run.prover))
+                    planner = narrowed(run.planner, cutoff, (relaxation, run.prover))
                 break
         if planner is not None:
             run.adopt(planner)
@@ -140,8 +139,8 @@ class Climb:
         return self.run.ledger.least_cost, -math.inf if estimate is None else estimate
 
     def _has_gained(self, before: tuple[float, float]) -> bool:
-        tolerance = self.options.gap_tolerance / 10
+        tolerance, scale = self.options.gap_tolerance / 10, self.run.ledger.scale
         return any(
-            new > old and not math.isclose(new, old, rel_tol=tolerance, abs_tol=tolerance)
+            new > old and new - old > tolerance * scale.of_estimate(new)
             for old, new in zip(before, self._standing(), strict=True)
         )

@@ -15,11 +15,14 @@ from momentsos.driver.planning import Planner
 from momentsos.driver.proving import Prover
 from momentsos.driver.relaxation import Relaxation
 from momentsos.model.certificate import Cutoff, Narrowing, Rescaling
+from momentsos.model.gap import GapScale
 from momentsos.model.problem import Problem
 from momentsos.sparsity.cover import Cover
 
 _ROOM = 3e-4
 """The cutoff is this much above the point's cost, relatively, so that the set keeps an interior."""
+_ROOM_AT_ZERO = 1e-2
+"""For a cost of zero, as a share of that room."""
 _ENOUGH_SHRINKING = 0.85
 _ACCURACY, _OVERHEAD = 1e-5, 0.03
 _FAR_OUT = 2
@@ -46,13 +49,13 @@ def narrowing_seconds(relaxation: Relaxation) -> float:
 
 
 def narrowed(
-    planner: Planner, cost: float | None, by: tuple[Relaxation, Prover] | None = None
+    planner: Planner, cutoff: Cutoff | None, by: tuple[Relaxation, Prover] | None = None
 ) -> Planner | None:
     """By propagation and linear programs, after minimising each side over a relaxation if one is
     given. None unless the box shrinks."""
     derivation, base = by[0].derivation if by else planner.derivation, planner.problem
-    if cost is not None:
-        derivation = derivation.then(_cutoff(cost))
+    if cutoff is not None:
+        derivation = derivation.then(cutoff)
     if by:
         derivation = derivation.then(_by_solving(planner, derivation, *by))
     boxed = planner.presolve.boxed(derivation)
@@ -61,19 +64,21 @@ def narrowed(
     return _planner(planner, planner.presolve.within(boxed, base))
 
 
-def _cutoff(cost: float) -> Cutoff:
-    return Cutoff(np.array([cost + _ROOM * max(1e-2, abs(cost))]))
+def cutoff_above(cost: float, scale: GapScale) -> Cutoff:
+    """Keeps all points that are as good as one of this cost, and some room."""
+    size = min(scale.of_cost(cost), max(abs(cost), _ROOM_AT_ZERO * scale.of_cost(cost)))
+    return Cutoff(np.array([cost + _ROOM * size]))
 
 
 def _planner(old: Planner, derivation: Derivation) -> Planner | None:
     return None if derivation.is_contradictory else Planner(derivation, old.options, old.presolve)
 
 
-def with_more_integers(planner: Planner, cost: float) -> Planner | None:
+def with_more_integers(planner: Planner, cutoff: Cutoff) -> Planner | None:
     """Presolve afresh under a cutoff, if that lets it keep integers that it had to relax."""
     if not (before := planner.derivation.relaxed_integers):
         return None
-    derivation = planner.presolve(planner.derivation.original, _cutoff(cost))
+    derivation = planner.presolve(planner.derivation.original, cutoff)
     return _planner(planner, derivation) if derivation.relaxed_integers < before else None
 
 

@@ -11,6 +11,9 @@ from momentsos.model.moments import MomentTable
 from momentsos.recover.search import PointSearch
 from momentsos.stages import stage
 
+_MOST_RIVALS = 100
+"""Comparing them takes time that grows with the square of their number."""
+
 
 @dataclass(frozen=True)
 class Scout:
@@ -35,6 +38,26 @@ class Scout:
             # The mean comes first, and can meet an absolute tolerance without being a minimiser.
             if number and self.ledger.is_closed:
                 break
+
+    @stage("points")
+    def list_minimizers(self, may_search: bool) -> None:
+        """Leave in the findings the best point, followed by the others that are as good."""
+        ledger, findings = self.ledger, self.findings
+        if may_search and self.wants_all and ledger.is_closed and not findings.minimizers_complete:
+            ledger.candidates += self.search.scattered()
+        best = ledger.best
+        if best is None or not (ledger.is_optimal(best) or findings.minimizers_complete):
+            findings.minimizers, findings.minimizers_complete = [], False
+            return
+        atoms = [atom for atom in findings.minimizers if ledger.agrees(atom, best.cost)]
+        listed = [best, *(atom for atom in atoms if not self.search.is_same(atom, best))]
+        findings.minimizers_complete &= len(listed) == len(atoms) == len(findings.minimizers)
+        if self.wants_all and not findings.minimizers_complete:
+            rivals = [rival for rival in ledger.candidates if ledger.agrees(rival, best.cost)]
+            for rival in filter(ledger.is_credible, rivals[-_MOST_RIVALS:]):
+                if not any(self.search.is_same(rival, other) for other in listed):
+                    listed.append(rival)
+        findings.minimizers = listed
 
     def _take_atoms(self, outcome: Outcome, moments: MomentTable) -> bool:
         """Whether the moments are flat, with an atom that attains the relaxation's value."""

@@ -9,6 +9,7 @@ from momentsos import sdp
 from momentsos.driver.ledger import least_cost
 from momentsos.driver.relaxation import Relaxation
 from momentsos.model.certificate import Certificate, Identity
+from momentsos.model.lengths import without_constants
 from momentsos.model.moments import MomentTable
 from momentsos.relaxation import Form, assemble
 from momentsos.relaxation.margin import margin_polynomial
@@ -52,13 +53,17 @@ class Prover:
         self,
         settings: sdp.Settings,
         report: Callable[[Certificate | None], None],
+        size_of: Callable[[float], float],
     ) -> None:
         self.settings, self.report = settings, report
+        self.size_of = size_of
+        """What the error in a relaxation's value is measured against."""
         self.next_report = time.monotonic() + _FIRST_REPORT
 
     def aside(self) -> "Prover":
-        """For another objective than the user's."""
-        return Prover(replace(self.settings, goal=math.inf), lambda _: self.report(None))
+        """For another objective than the user's: a working variable, which is of about size 1."""
+        settings = replace(self.settings, goal=math.inf, value_size=None)
+        return Prover(settings, lambda _: self.report(None), lambda value: max(1.0, abs(value)))
 
     def solve(
         self,
@@ -132,7 +137,8 @@ class Prover:
             if outcome.stopped is not Stopped.STALLED or estimate is None:
                 break
             is_near = (
-                abs(estimate - cost) <= relaxation.options.gap_tolerance * max(1, abs(estimate)) / 3
+                abs(estimate - cost)
+                <= relaxation.options.gap_tolerance * self.size_of(estimate) / 3
             )
             if is_near or time.monotonic() + outcome.seconds > settings.deadline:
                 break
@@ -154,10 +160,10 @@ class Prover:
             return []
         terms = margin_polynomial(relaxation.problem, relaxation.pattern).flat.terms
         size = abs(float(terms.coefficients.mid @ outcome.moments.of(terms.monomials)))
-        affordable = 0.02 * relaxation.options.gap_tolerance * max(1.0, abs(outcome.estimate))
-        first = max(
-            affordable / max(1.0, size), 1e-13 * relaxation.problem.objective.flat.scales[0]
-        )
+        affordable = 0.02 * relaxation.options.gap_tolerance * self.size_of(outcome.estimate)
+        objective = relaxation.problem.objective.flat
+        largest = objective.with_terms(without_constants(objective.simplified)).scales[0]
+        first = max(affordable / max(1.0, size), 1e-13 * largest)
         return [first * growth for growth in _MARGINS]
 
     def _solve(self, relaxation: Relaxation, form: Form, settings: sdp.Settings) -> Outcome:
@@ -172,6 +178,8 @@ class Prover:
 
         watched = relaxation.options.progress is not None
         settings = replace(settings, monitor=monitor if watched else None)
+        if (cost_size := self.settings.value_size) is not None:
+            settings = replace(settings, value_size=lambda value: cost_size(form.SIGN * value))
         began = time.monotonic()
         solution = sdp.run(form.program, relaxation.solver, settings)
         outcome = Outcome(relaxation, solution.stopped, seconds=time.monotonic() - began)

@@ -17,6 +17,7 @@ from momentsos.stopping import Stopped
 class Findings:
     """What a run has learnt besides its bound and its best point."""
 
+    seeks_points: bool = True
     last: Outcome | None = None
     reported: Outcome | None = None
     """The outcome with the best bound; while there is no bound, the last that ran to its end."""
@@ -39,10 +40,13 @@ def make_result(ledger: Ledger, findings: Findings, stopped: Stopped, seconds: f
     problem, outcome = ledger.problem, findings.reported
     frame = outcome.relaxation.derivation.frame if outcome else ledger.frame
     sign, best, status = problem.sense.sign, ledger.best, _status(ledger, outcome)
-    minimizers = _minimizers(ledger, findings)
     relaxation = outcome.relaxation if outcome else None
     estimate = outcome.estimate if outcome else None
-    if best and estimate is not None and estimate - best.cost > 0.01 * max(1.0, abs(best.cost)):
+    if (
+        best
+        and estimate is not None
+        and estimate - best.cost > 0.01 * ledger.scale.of_cost(best.cost)
+    ):
         estimate = None  # the point refutes it
     return Result(
         status=status,
@@ -53,10 +57,11 @@ def make_result(ledger: Ledger, findings: Findings, stopped: Stopped, seconds: f
         else None,
         value=sign * best.cost + 0.0 if best else None,
         point=best.point(problem) if best else None,
+        gap=ledger.gap(ledger.certificate),
         stopped=stopped,
         message=_advice(status, stopped, ledger, findings),
-        minimizers=tuple(candidate.point(problem) for candidate in minimizers),
-        minimizers_complete=findings.minimizers_complete and minimizers == findings.minimizers,
+        minimizers=tuple(candidate.point(problem) for candidate in findings.minimizers),
+        minimizers_complete=findings.minimizers_complete,
         order=relaxation.order if relaxation else None,
         relaxation=str(relaxation.choice) if relaxation else None,
         presolve=described(relaxation.derivation) if relaxation else "",
@@ -83,21 +88,12 @@ def _status(ledger: Ledger, outcome: Outcome | None) -> Status:
     return Status.NO_BOUND if outcome and outcome.is_unbounded else Status.ESTIMATE
 
 
-def _minimizers(ledger: Ledger, findings: Findings) -> list[Candidate]:
-    """The atoms that are as good as the best point, or that point alone if it is optimal."""
-    best = ledger.best
-    if best is None:
-        return []
-    atoms = [atom for atom in findings.minimizers if ledger.agrees(atom, best.cost)]
-    if ledger.is_optimal(best):
-        return atoms or [best]
-    return atoms if findings.minimizers_complete else []
-
-
 def _advice(status: Status, stopped: Stopped, ledger: Ledger, findings: Findings) -> str:
     outcome, last = findings.reported, findings.last
-    if status in (Status.OPTIMAL, Status.INFEASIBLE) or outcome is None or last is None:
+    if status in (Status.OPTIMAL, Status.INFEASIBLE):
         return ""
+    if outcome is None or last is None:
+        return "No relaxation was solved."
     problem = outcome.relaxation.problem
     unboxed = problem.occurring[~problem.variables.bounded[problem.occurring]]
     names = ", ".join(problem.variables.names[i] for i in unboxed[:3]) + ", ..." * (
@@ -105,15 +101,18 @@ def _advice(status: Status, stopped: Stopped, ledger: Ledger, findings: Findings
     )
     bound_them = f"Give bounds for {names}, or add a ball constraint."
     if status is Status.NO_BOUND:
-        return f"The relaxation is unbounded, and the problem may be. {bound_them}"
+        verdict = "The solver found no finite bound, which says nothing certain about the problem."
+        return f"{verdict} {bound_them}" if names else verdict
     if last.seems_infeasible:
         verdict = "The constraints seem contradictory, but that could not be proved."
         return f"{verdict} {bound_them}" if names else verdict
     if last.was_cut_short:
         return "The solver had not finished; allow more time."
     if status is Status.ESTIMATE:
-        return f"No bound could be proved. {bound_them if names else 'Try rescaling the problem.'}"
+        return f"No bound could be proved. {bound_them if names else 'Try tighter bounds.'}"
     opening = "The gap is open." if ledger.best else "No feasible point was found."
+    if not findings.seeks_points:
+        opening = "No point was sought, so the gap is not known."
     if stopped is Stopped.MEMORY:
         return f"{opening} The next relaxation does not fit in memory."
     if findings.next_seconds is not None:

@@ -17,6 +17,7 @@ from momentsos.driver.relaxation import Relaxation
 from momentsos.driver.reporting import Findings, make_result
 from momentsos.errors import TooLargeError
 from momentsos.model.certificate import Certificate, Identity
+from momentsos.model.gap import GapScale
 from momentsos.model.problem import Problem
 from momentsos.model.result import Progress, Result
 from momentsos.recover.feasibility import Judge
@@ -45,21 +46,23 @@ class Run:
         )
         planner = Planner.of(problem, options)
         frame = planner.derivation.frame
-        self.ledger = Ledger(problem, frame, options.gap_tolerance)
-        self.findings, self.stage = Findings(), ""
-        self.interim = Ledger(problem, frame, options.gap_tolerance)
+        scale = GapScale(problem, frame)
+        self.ledger = Ledger(problem, frame, scale, options.gap_tolerance)
+        self.findings, self.stage = Findings(seeks_points=options.points), ""
+        self.interim = Ledger(problem, frame, scale, options.gap_tolerance)
         defaults = sdp.Settings()
         settings = sdp.Settings(
             interior_tolerance=min(defaults.interior_tolerance, options.gap_tolerance / 1000),
             lowrank_tolerance=min(defaults.lowrank_tolerance, options.gap_tolerance / 10),
             arrow_tolerance=min(defaults.arrow_tolerance, options.gap_tolerance / 3),
             splitting_tolerance=min(3e-6, options.gap_tolerance / 3),
+            value_size=scale.for_solver if options.points else None,
             device=options.device,
             goal=math.inf if options.target is None else problem.sense.sign * options.target,
             deadline=self.deadline,
             seed=options.seed,
         )
-        self.prover = Prover(settings, self._report)
+        self.prover = Prover(settings, self._report, scale.of_estimate)
         self.adopt(planner)
 
     def adopt(self, planner: Planner) -> None:
@@ -70,7 +73,9 @@ class Run:
             points[:] = [replace(own, working=frame.placed(own.coordinates)) for own in points]
         judge = Judge(ledger.problem, frame, options.feasibility_tolerance)
         grace = max(0.2, min(_RESERVE * options.seconds, _MOST_RESERVE) / 3)
-        search = PointSearch(planner.problem, judge, options.seed, self.deadline + grace)
+        search = PointSearch(
+            planner.problem, judge, ledger.scale, options.seed, self.deadline + grace
+        )
         self.scout = Scout(search, ledger, findings, options.minimizers == "all", options.points)
 
     @property
@@ -96,6 +101,7 @@ class Run:
         )
         if is_early or not self.planner.problem.objective.flat.terms.degree:
             self.ledger.record(self.planner.derivation.prove_bound(Identity((), ())))
+        self.scout.list_minimizers(may_search=stopped is not Stopped.INTERRUPTED)
         seconds = time.monotonic() - self.start
         return make_result(self.ledger, self.findings, stopped, seconds)
 
@@ -179,7 +185,7 @@ class Run:
             or relaxation.seconds < _LONG
         ):
             return 0.0
-        return min(1e-4, 0.02 * self.ledger.step / max(1.0, abs(best.cost)))
+        return min(1e-4, 0.02 * self.ledger.step / self.ledger.scale.of_cost(best.cost))
 
     def stop_if_finished(self) -> None:
         if self._is_finished():
@@ -203,5 +209,6 @@ class Run:
                 sense=sense,
                 bound=proved.bound if proved else None,
                 value=sense.sign * best.cost if best else None,
+                gap=self.ledger.gap(proved),
             )
         )

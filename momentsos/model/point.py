@@ -133,8 +133,9 @@ class Frame:
 
     def _declared(self, point: Floats) -> Floats:
         user, (own, added) = self.user, np.split(point, [len(self.user)])
-        whole = own.round().clip(np.ceil(user.lower), np.floor(user.upper))
-        own = np.where(user.domains == Domain.INTEGER, whole, own.clip(user.lower, user.upper))
+        lower, upper = user.point_bounds
+        whole = own.round().clip(np.ceil(lower), np.floor(upper))
+        own = np.where(user.domains == Domain.INTEGER, whole, own.clip(lower, upper))
         return np.append(own, added) + 0.0
 
     def placed(self, coordinates: Floats) -> Floats:

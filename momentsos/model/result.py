@@ -31,7 +31,7 @@ class Status(StrEnum):
     INFEASIBLE = "infeasible"
     """Proved: no point satisfies the constraints."""
     NO_BOUND = "no_bound"
-    """The relaxation gives no finite bound."""
+    """The solver found no finite bound. That is no proof that the problem is unbounded."""
 
 
 def relative_gap(value: float | None, bound: float | None) -> float | None:
@@ -50,6 +50,8 @@ class Progress:
     bound: float | None
     """Proved."""
     value: float | None
+    gap: float | None = None
+    """As in `Result`."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -63,6 +65,8 @@ class Result(Summarized):
     value: float | None
     point: Point | None
     """The best point found that meets the feasibility tolerance."""
+    gap: float | None
+    """The distance from `value` to `bound`, relative to the value's size; see `GapScale`."""
     stopped: Stopped
     message: str
     """What to try next, if anything."""
@@ -87,10 +91,6 @@ class Result(Summarized):
     """The names in each subset that the reported relaxation has one order up."""
     stages: dict[str, float] = field(default_factory=dict)
     """The seconds spent on presolve, assembly, the solver, the proof, points and all else."""
-
-    @property
-    def gap(self) -> float | None:
-        return relative_gap(self.value, self.bound)
 
     @property
     def grams(self) -> list[Gram]:

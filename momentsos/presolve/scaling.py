@@ -67,11 +67,13 @@ def propose_balancing(problem: Problem) -> Rescaling | None:
     places = np.searchsorted(free, terms.monomials[rows, columns])
     cells = np.append(rows, np.arange(len(terms))), np.append(places, len(free) + terms.owners)
     matrix = sparse.csr_array((np.ones(len(cells[0])), cells), (len(terms), len(free) + terms.size))
-    # The objective's gap is judged against 1, which settles what the ratios leave open.
-    pulls = np.append(np.full(len(free), 1e-6), np.where(np.arange(terms.size), 1e-12, 1e-3))
+    # What the ratios leave open stays unscaled.
+    pulls = np.append(np.full(len(free), 1e-6), np.full(terms.size, 1e-12))
     normal = matrix.T @ matrix + sparse.diags_array(pulls)
     bits = spsolve(normal.tocsc(), matrix.T @ -np.log2(np.abs(terms.coefficients.mid)))[: len(free)]
-    if not _BITS_LEFT_ALONE < np.abs(bits).max() < 200:
+    # At a high degree even a small factor spreads the coefficients widely.
+    spread = np.abs(bits).max() * max(1.0, terms.degree / 8)
+    if spread <= _BITS_LEFT_ALONE or not np.abs(bits).max() < 200:
         return None
     scale = np.ones(len(table))
     scale[free] = 2.0 ** bits.round()

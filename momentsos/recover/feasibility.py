@@ -1,18 +1,26 @@
-"""Judging a point against the user's own problem, in the user's units."""
+"""Judging a point against the user's own problem, in a way that no choice of units changes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from momentsos.algebra import Factored
-from momentsos.algebra.evaluation import enclose
-from momentsos.arrays import Bools, Floats
+from momentsos.algebra.evaluation import enclose, slope_matrix, term_values
+from momentsos.arrays import Bools, Floats, Ints, sum_by
 from momentsos.model.point import Frame, Point
 from momentsos.model.problem import Problem
 from momentsos.recover.existence import solution_box
 from momentsos.rounding import Enclosure, quietly
+from momentsos.traced import exact_values
 
-_ROUNDING, _MOST_FOR_EXISTENCE = 2e-13, 1000
+_DATA_ROUNDING = 4e-15
+"""The share of its terms by which a constraint on computed numbers can be off."""
+_COORDINATE_ROUNDING = 1e-13
+"""No tolerance asks for coordinates that are more accurate than this, relatively."""
+_LEAST_RESOLUTION = 1e-4
+"""Rounding excuses no more than this share of a constraint's constant."""
+_MOST_FOR_EXISTENCE = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,57 +43,105 @@ class Judge:
     frame: Frame
     tolerance: float
 
-    @quietly
     def __call__(self, working: Floats) -> Candidate | None:
         """The point in the user's variables with its cost, if it is feasible."""
-        variables, extended = self.problem.variables, self.frame.coordinates(working)
-        coordinates = extended[: len(variables)]
-        if not ((variables.lower <= coordinates) & (coordinates <= variables.upper)).all():
+        return self.candidate(working, self.frame.coordinates(working))
+
+    @quietly
+    def candidate(self, working: Floats, coordinates: Floats) -> Candidate | None:
+        """The same for given coordinates, which `Frame.coordinates` describes."""
+        lower, upper = self.problem.variables.point_bounds
+        point = coordinates[: len(lower)]
+        if not ((lower <= point) & (point <= upper)).all():
             return None
-        value = enclose(self.problem.objective.flat, Enclosure.exact(coordinates))[0]
+        value = enclose(self.problem.objective.flat.untraced, Enclosure.exact(point))[0]
         cost = value if self.problem.sense.sign > 0 else -value
-        if not np.isfinite(cost.upper) or not self._is_feasible(coordinates):
+        if not np.isfinite(cost.upper) or not self._is_feasible(point):
             return None
-        return Candidate(working, extended, float(cost.mid), float(cost.upper))
+        return Candidate(working, coordinates, float(cost.mid), float(cost.upper))
+
+    @cached_property
+    def constraints(self) -> Factored:
+        """The inequalities, and then the equalities."""
+        return Factored.concatenate([part.untraced for part in self.problem.parts[1:]])
+
+    @cached_property
+    def is_equality(self) -> Bools:
+        return np.arange(self.constraints.size) >= self.problem.inequalities.size
+
+    @cached_property
+    def _reals(self) -> Ints:
+        return np.flatnonzero(~self.frame.is_discrete)
 
     def _is_feasible(self, point: Floats) -> bool:
-        """Equalities too steep for any double count if they have a solution within rounding."""
-        table, equalities, box = (
-            self.problem.variables,
-            self.problem.parts[2],
-            Enclosure.exact(point),
-        )
-        if self._missed(box, is_equality=False).any():
-            return False
-        if not (missed := self._missed(box, is_equality=True)).any():
+        if not self.constraints.size:
             return True
-        reach = _ROUNDING * np.abs(point)
-        reach *= (
-            ~self.frame.is_discrete
-            & (table.lower < point - 2 * reach)
-            & (point + 2 * reach < table.upper)
-        )
-        spread = enclose(equalities, Enclosure(point, reach))
-        if len(point) > _MOST_FOR_EXISTENCE or (np.abs(spread.mid) > spread.radius)[missed].any():
+        least, worst = self._violations(Enclosure.exact(point))
+        if (worst <= 0).all():
+            return True
+        allowed = self._allowed(point)
+        has_real = self.constraints.mentions(self._reals)
+        is_missed = ~(np.isfinite(worst) & (np.where(has_real, worst, least) <= allowed))
+        if is_missed.any() and not self._has_solution_near(point, is_missed, allowed):
             return False
-        for chosen in (missed, spread.magnitude > self._allowed(equalities)):
-            found = solution_box(equalities.take(np.flatnonzero(chosen)), point, reach)
-            if found is None or self._missed(found, is_equality=False).any():
+        is_doubtful = ~has_real & (allowed == 0) & (worst > 0)
+        return self._hold_exactly(np.flatnonzero(is_doubtful), point)
+
+    def _violations(self, box: Enclosure) -> tuple[Floats, Floats]:
+        """The least and the greatest violation of each constraint that the enclosures allow."""
+        values = enclose(self.constraints, box)
+        least = np.where(self.is_equality, np.abs(values.mid), -values.mid) - values.radius
+        return least, np.where(self.is_equality, values.magnitude, -values.lower)
+
+    def _allowed(self, point: Floats) -> Floats:
+        """The violation that moving each real coordinate by the tolerance, relatively, could mend.
+
+        Large terms that cancel must not hide a small constant, as in x >= y + 0.001, so that caps
+        it. Whole multiples of discrete variables are exact, and earn nothing, however big the M.
+        """
+        terms, count = self.constraints.terms, self.constraints.size
+        values = term_values(self.constraints, point)
+        has_real = self.constraints.terms_mentioning(self._reals)
+        is_computed = ~has_real & (terms.coefficients.mid % 1 != 0)
+        of_data = _DATA_ROUNDING * sum_by(terms.owners, np.abs(values) * is_computed, count)
+        if not has_real.any():
+            return of_data
+        lengths = np.where(self.frame.is_discrete, 0.0, np.abs(point))
+        sizes = abs(slope_matrix(self.constraints, point)) @ lengths
+        rounding = _COORDINATE_ROUNDING * sizes
+        rounding += _DATA_ROUNDING * sum_by(terms.owners, np.abs(values) * has_real, count)
+        constants = np.abs(sum_by(terms.owners, values * ~has_real, count))
+        constants = np.where(constants > of_data, constants, np.inf)
+        allowed = of_data + np.maximum(
+            self.tolerance * np.minimum(sizes, constants),
+            np.minimum(rounding, _LEAST_RESOLUTION * constants),
+        )
+        return np.where(np.isfinite(allowed), allowed, 0.0)
+
+    def _has_solution_near(self, point: Floats, is_missed: Bools, allowed: Floats) -> bool:
+        """Equalities too steep for any double count if they have a solution within rounding."""
+        if (is_missed & ~self.is_equality).any() or len(point) > _MOST_FOR_EXISTENCE:
+            return False
+        lower, upper = self.problem.variables.point_bounds
+        reach = 2 * _COORDINATE_ROUNDING * np.abs(point)
+        reach *= ~self.frame.is_discrete & (lower < point - 2 * reach) & (point + 2 * reach < upper)
+        least, worst = self._violations(Enclosure(point, reach))
+        if (least > 0)[is_missed].any():
+            return False
+        for chosen in (is_missed, self.is_equality & (worst > allowed)):
+            box = solution_box(self.constraints.take(np.flatnonzero(chosen)), point, reach)
+            if box is None:
                 return False
-            if not (self._missed(found, is_equality=True) & ~chosen).any():
+            if (self._violations(box)[1] <= allowed)[~chosen].all():
                 return True
         return False
 
-    def _allowed(self, constraints: Factored) -> Floats:
-        """Discrete variables are exact, so alone they are allowed only the rounding of the data."""
-        is_rounded = constraints.mentions(np.flatnonzero(~self.frame.is_discrete))
-        allowed = self.tolerance * np.minimum(constraints.scales, 1.0)
-        return np.where(is_rounded, allowed, np.minimum(allowed, 1e-13 * constraints.scales))
-
-    def _missed(self, box: Enclosure, *, is_equality: bool) -> Bools:
-        constraints = self.problem.parts[1 + is_equality]
-        if not constraints.size:
-            return np.zeros(0, dtype=bool)
-        values = enclose(constraints, box)
-        violation = values.magnitude if is_equality else -values.lower
-        return ~(violation <= self._allowed(constraints))
+    def _hold_exactly(self, doubtful: Ints, point: Floats) -> bool:
+        """Decide in fractions what doubles leave open, as for integers beyond 2^53."""
+        if not len(doubtful):
+            return True
+        constraints = Factored.concatenate(self.problem.parts[1:]).take(doubtful)
+        enclosed = enclose(constraints, Enclosure.exact(point))
+        exact = exact_values(enclosed)
+        values = enclosed.mid if exact is None else exact
+        return bool(np.where(self.is_equality[doubtful], values == 0, values >= 0).all())

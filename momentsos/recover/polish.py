@@ -3,6 +3,7 @@
 import time
 import warnings
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,16 @@ from scipy import sparse
 
 from momentsos.algebra import Domain, Factored
 from momentsos.algebra.declaration import as_vector
-from momentsos.algebra.evaluation import evaluate, gradient, jacobian, sparse_jacobian
+from momentsos.algebra.evaluation import evaluate, gradient, jacobian, slope_matrix
 from momentsos.arrays import Floats
 from momentsos.linalg.products import Matrix
 from momentsos.linalg.threads import one_thread
 from momentsos.model.boxes import restates_box
+from momentsos.model.gap import GapScale
+from momentsos.model.lengths import without_constants
 from momentsos.model.problem import Problem
 from momentsos.recover.barrier import Barrier
+from momentsos.rounding import Enclosure
 
 _LARGEST_FOR_SLSQP = 150
 _MOST_CELLS_FOR_SLSQP = 200_000
@@ -27,13 +31,13 @@ _NEWTON_TURNS = 12
 """It is too slow for every start. A failure uses two."""
 _FEASIBLE = 1e-7
 _NUDGE = 0.1
-_FEW_CELLS = 20_000
 _FAR = 1e12
 """Keeps the search finite on a problem that is unbounded."""
 
 
 class Polisher:
-    def __init__(self, problem: Problem, deadline: float) -> None:
+    def __init__(self, problem: Problem, scale: GapScale, deadline: float) -> None:
+        self.scale = scale
         self.objective, self.inequalities, self.equalities = problem.parts
         self.inequalities = self.inequalities.take(np.flatnonzero(~restates_box(self.inequalities)))
         self.is_constrained = bool(self.inequalities.size or self.equalities.size)
@@ -56,15 +60,18 @@ class Polisher:
         # SLSQP refuses more equalities than variables, and SciPy's can corrupt memory in doing so.
         if (is_small and self.equalities.mentions(self.free).sum() <= len(self.free)) or not rows:
             found = self.projected(self._minimized(point, rows > 0))
-            if not self._violation(found) < _FEASIBLE and self._is_singular(point):
+            if not self.is_nearly_feasible(found) and self._is_singular(point):
                 nudge = np.random.default_rng(0).normal(0, _NUDGE, len(self.free))
                 point[self.free] = (point[self.free] + nudge).clip(self.lower, self.upper)
                 found = self.projected(self._minimized(point, rows > 0))
-            if self._violation(found) < _FEASIBLE or not self._suits_newton():
+            if self.is_nearly_feasible(found) or not self._suits_newton():
                 return found
         return self.projected(
             self._by_newton(point) if self._suits_newton() else self._penalized(point)
         )
+
+    def is_nearly_feasible(self, point: Floats) -> bool:
+        return self._violation(point) < _FEASIBLE
 
     def _is_singular(self, point: Floats) -> bool:
         """Whether an equality has no slope, as a sphere at the mean of symmetric moments."""
@@ -88,13 +95,15 @@ class Polisher:
 
     def _by_newton(self, start: Floats) -> Floats:
         x = as_vector(self.objective.variables)[self.free]
-        bounds = (x - self.lower)[self.lower > -_FAR].flat, (self.upper - x)[self.upper < _FAR].flat
+        above = (x - Enclosure.exact(self.lower))[self.lower > -_FAR]
+        below = (-x + Enclosure.exact(self.upper))[self.upper < _FAR]
+        bounds = above.flat, below.flat
         whole = Factored.concatenate([self.objective, self.inequalities, *bounds, self.equalities])
         scales, count = whole.scales.copy(), whole.size - 1 - self.equalities.size
         scales[0] = self._objective_scale(start)
         with one_thread():
             found = Barrier(whole, scales, count, self.free, self.deadline).minimized(start)
-        self.newton_turns -= 1 if self._violation(found) < _FEASIBLE else 2
+        self.newton_turns -= 1 if self.is_nearly_feasible(found) else 2
         return found
 
     def _placed(self, start: Floats, values: Floats) -> Floats:
@@ -103,8 +112,17 @@ class Polisher:
         return point
 
     def _objective_scale(self, start: Floats) -> float:
-        scale = float(np.abs(gradient(self.objective, start, np.ones(1))).max(initial=1e-3))
-        return float(min(max(scale, 1e-3 * self.objective.scales[0]), 1e100))
+        slope = float(np.abs(gradient(self.objective, start, np.ones(1))).max(initial=0))
+        return min(max(slope, 1e-3 * self._largest_term), 1e100)
+
+    @cached_property
+    def _constraints(self) -> Factored:
+        return Factored.concatenate([self.inequalities, self.equalities])
+
+    @cached_property
+    def _largest_term(self) -> float:
+        varying = self.objective.with_terms(without_constants(self.objective.simplified))
+        return float(varying.scales[0])
 
     def _descend(self, function: Callable[[Floats], Any], start: Floats, **keywords: Any) -> Floats:
         """SciPy's minimisation of a function of the whole point that also returns its gradient."""
@@ -143,12 +161,13 @@ class Polisher:
 
         objective, weight = self.objective, np.array([1 / self._objective_scale(start)])
         kinds = (("ineq", self.inequalities), ("eq", self.equalities))
+        size = self.scale.of_estimate(evaluate(objective, start)[0])
         return self._descend(
             lambda point: (evaluate(objective, point) @ weight, gradient(objective, point, weight)),
             start,
             method="SLSQP" if is_constrained else "L-BFGS-B",
             constraints=[{"type": kind, **functions(part)} for kind, part in kinds if part.size],
-            tol=1e-14 * min(1.0, (1 + abs(evaluate(objective, start)[0])) * weight[0]),
+            tol=1e-14 * min(1.0, size * weight[0]),
             options={"maxiter": 60 + 2 * min(len(self.free), 500)},
         )
 
@@ -185,8 +204,8 @@ class Polisher:
             weights, penalty = push, penalty * (5 if violation > previous / 4 else 1)
         return point
 
-    def projected(self, start: Floats, margin: float = 0.0) -> Floats:
-        """Newton's method on the equalities and on the inequalities that fell below `margin`.
+    def projected(self, start: Floats) -> Floats:
+        """Newton's method on the equalities and on the inequalities that were violated.
 
         A variable that reaches a bound stays there.
         """
@@ -195,7 +214,7 @@ class Polisher:
         best, least, is_loose = start, np.inf, np.ones(len(self.free), dtype=bool)
         scales = np.append(self.inequalities.scales, self.equalities.scales)
         for _ in range(12):
-            slack = evaluate(self.inequalities, point) - margin * self.inequalities.scales
+            slack = evaluate(self.inequalities, point)
             active |= slack < 0
             residual = np.append(slack.clip(max=0), evaluate(self.equalities, point)) / scales
             size = float(np.abs(residual).max(initial=0))
@@ -204,25 +223,19 @@ class Polisher:
             if not (1e-16 < size < _FAR and is_loose.any()):
                 break
             rows = np.append(active, np.ones(self.equalities.size, dtype=bool))
-            slopes = self._slopes(point, 1 / scales)[rows][:, self.free]
+            slopes = slope_matrix(self._constraints, point) * (1 / scales)[:, None]
+            slopes = (slopes.tocsr() if sparse.issparse(slopes) else slopes)[rows][:, self.free]
             if not np.isfinite(slopes.sum()):
                 break
             moved = point[self.free]
-            moved[is_loose] -= _least_norm(slopes[:, is_loose], residual[rows])
+            moved[is_loose] -= least_norm(slopes[:, is_loose], residual[rows])
             point[self.free] = moved.clip(self.lower, self.upper)
             is_loose &= point[self.free] == moved
         return best
 
-    def _slopes(self, point: Floats, weights: Floats) -> Matrix:
-        """Of the weighted constraints; dense if they are few."""
-        parts = self.inequalities, self.equalities
-        if sum(part.size * (len(point) + part.forms.size) for part in parts) <= _FEW_CELLS:
-            return weights[:, None] * np.vstack([jacobian(part, point) for part in parts])
-        slopes = sparse.vstack([sparse_jacobian(part, point) for part in parts], format="csr")
-        return sparse.diags_array(weights) @ slopes
 
-
-def _least_norm(matrix: Matrix, rhs: Floats) -> Floats:
+def least_norm(matrix: Matrix, rhs: Floats) -> Floats:
+    """The shortest least-squares solution."""
     if matrix.shape[0] * matrix.shape[1] <= _MOST_CELLS_FOR_SLSQP:
         dense = matrix.toarray() if sparse.issparse(matrix) else matrix
         return np.asarray(np.linalg.lstsq(dense, rhs, rcond=1e-12)[0], np.float64)

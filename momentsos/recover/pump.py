@@ -9,6 +9,7 @@ from scipy import sparse
 from momentsos.algebra import Domain, Factored
 from momentsos.algebra.evaluation import evaluate, gradient, sparse_jacobian
 from momentsos.arrays import Floats
+from momentsos.model.gap import GapScale
 from momentsos.model.problem import Problem
 from momentsos.native import silenced
 from momentsos.recover.polish import Polisher
@@ -18,11 +19,12 @@ _VIOLATION_COST = 1e3
 
 
 class Pump:
-    def __init__(self, problem: Problem, deadline: float) -> None:
+    def __init__(self, problem: Problem, scale: GapScale, deadline: float) -> None:
         table, self.deadline = problem.variables, deadline
         self.problem, self.is_spin = problem, table.domains == Domain.SPIN
         real = replace(table, domains=0 * table.domains)
-        self.polisher = Polisher(problem.mapped(lambda part: part.redeclared(real)), deadline)
+        relaxed = problem.mapped(lambda part: part.redeclared(real))
+        self.polisher = Polisher(relaxed, scale, deadline)
 
     def rounded(self, start: Floats, greed: float) -> Floats | None:
         """Near the local minimum with the spins relaxed. `greed` weighs the objective's slope

@@ -11,6 +11,7 @@ from momentsos.algebra import Domain
 from momentsos.algebra.evaluation import evaluate
 from momentsos.algebra.quadratic import quadratic_matrix
 from momentsos.arrays import Floats
+from momentsos.model.gap import GapScale
 from momentsos.model.moments import FactoredMoments, MomentTable
 from momentsos.model.problem import Problem
 from momentsos.recover.extraction import Atoms, extract, glue
@@ -18,6 +19,7 @@ from momentsos.recover.feasibility import Candidate, Judge
 from momentsos.recover.flips import FlipSearch
 from momentsos.recover.polish import Polisher
 from momentsos.recover.pump import Pump
+from momentsos.recover.repair import repaired
 from momentsos.recover.sampling import first_order_factor, gaussian_points, hyperplane_signs
 from momentsos.sets import Sets
 
@@ -27,7 +29,6 @@ if TYPE_CHECKING:
 _STARTS = 12
 _MOST_FOR_ALL_STARTS = 150
 _HYPERPLANES = 64
-_INWARD_MARGINS = (1e-14, 1e-11, 1e-8, 1e-6)
 _REACHES = (1.0, 30.0, 1e3, 1e5)
 _GREEDS = (0.0, 1.0, 0.1)
 _SAME_POINT = 1e-6
@@ -37,7 +38,10 @@ _SAME_BASIN = 0.05
 class PointSearch:
     """Finds points of the working problem, which has no binaries, and has `judge` check them."""
 
-    def __init__(self, problem: Problem, judge: Judge, seed: int, deadline: float) -> None:
+    def __init__(
+        self, problem: Problem, judge: Judge, scale: GapScale, seed: int, deadline: float
+    ) -> None:
+        self.scale = scale
         self.problem, self.judge, self.deadline = problem, judge, deadline
         self.members, self.domains = problem.occurring, problem.variables.domains
         self.is_spin = self.domains == Domain.SPIN
@@ -46,7 +50,7 @@ class PointSearch:
 
     @cached_property
     def polisher(self) -> Polisher:
-        return Polisher(self.problem, self.deadline)
+        return Polisher(self.problem, self.scale, self.deadline)
 
     @property
     def is_slow(self) -> bool:
@@ -58,7 +62,7 @@ class PointSearch:
 
     @cached_property
     def pump(self) -> Pump:
-        return Pump(self.problem, self.deadline)
+        return Pump(self.problem, self.scale, self.deadline)
 
     @cached_property
     def annealer(self) -> "Annealer":
@@ -78,22 +82,25 @@ class PointSearch:
         """The better of a point, given by its members' values, and the local minimum near it."""
         start = self._completed(values)
         local = self.polisher.polished(start)
-        polished, objective = self.judge(local) or self._just_inside(local), self.problem.parts[0]
+        polished, objective = self._accepted(local), self.problem.parts[0]
         if polished and evaluate(objective, polished.working)[0] <= evaluate(objective, start)[0]:
             return polished
         plain = self.judge(start)
+        if polished is None or plain is None:
+            return polished or plain
         # An unpolished point can seem better only by using up the feasibility tolerance.
-        if polished and plain and plain.cost < polished.cost - 1e-6 * (1 + abs(polished.cost)):
-            return plain
-        return polished or plain
+        is_better = plain.cost < polished.cost - 1e-6 * self.scale.of_cost(polished.cost)
+        return plain if is_better else polished
 
-    def _just_inside(self, point: Floats) -> Candidate | None:
-        """On a steep inequality, rounding to the user's units can cost more than the tolerance."""
-        _, inequalities, _ = self.problem.parts
-        if not (evaluate(inequalities, point) >= -1e-9 * inequalities.scales).all():
-            return None
-        moved = (self.polisher.projected(point, margin) for margin in _INWARD_MARGINS)
-        return next(filter(None, map(self.judge, moved)), None)
+    def _accepted(self, point: Floats) -> Candidate | None:
+        candidate = self.judge(point)
+        if (
+            candidate is None
+            and len(self.polisher.free)
+            and self.polisher.is_nearly_feasible(point)
+        ):
+            return repaired(self.judge, point)
+        return candidate
 
     def rounded(self, table: MomentTable | None, effort: int = 1) -> Iterator[Candidate]:
         """Feasible points from random rounding of the moments, or else from blind starts."""
@@ -163,14 +170,14 @@ class PointSearch:
         if (worse.coordinates[:count] != better.coordinates[:count])[is_discrete].any():
             return False
         distance = np.abs(worse.working - better.working)[:count].max(initial=0)
-        if distance > _SAME_BASIN:
-            return False
+        if not _SAME_POINT < distance <= _SAME_BASIN:
+            return bool(distance <= _SAME_POINT)
         between = (worse.working + better.working) / 2
         moved = self.polisher.projected(between)
         middle = (
-            self.judge(moved)
+            self._accepted(moved)
             if np.abs(moved - between)[:count].max(initial=0) <= distance / 4
             else None
         )
-        level = worse.highest_cost + 1e-14 * (1 + abs(worse.cost))
-        return distance <= _SAME_POINT or (middle is not None and middle.cost <= level)
+        level = worse.highest_cost + 1e-14 * (self.scale.of_cost(worse.cost) + abs(worse.cost))
+        return middle is not None and middle.cost <= level

@@ -18,6 +18,9 @@ class Form(ABC):
     INFEASIBLE: ClassVar[SolverStatus]
     """Its verdict when no moments are feasible. `identity` then gives the ray."""
 
+    SIGN: ClassVar[float]
+    """The program's value times this is the relaxation's."""
+
     problem: Problem
     pattern: Pattern
     program: Program

@@ -39,7 +39,7 @@ def margin_polynomial(problem: Problem, pattern: Pattern) -> Polynomial:
 def with_margin(problem: Problem, pattern: Pattern, margin: float) -> Polynomial:
     if not margin:
         return problem.objective
-    return problem.objective - margin * margin_polynomial(problem, pattern)
+    return problem.objective - margin_polynomial(problem, pattern) * Enclosure.exact(margin)
 
 
 def without_forced_zeros(problem: Problem, pattern: Pattern, *, has_bound: bool = True) -> Pattern:

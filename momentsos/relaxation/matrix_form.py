@@ -21,6 +21,7 @@ from momentsos.model.moments import FactoredMoments
 from momentsos.model.problem import Problem
 from momentsos.relaxation.forms import Form, multiples_of
 from momentsos.relaxation.margin import with_margin
+from momentsos.rounding import Enclosure
 from momentsos.sdp import COST, BlockGroup, Program, Solution, SolverStatus
 from momentsos.sparsity.pattern import Batch, Pattern
 
@@ -57,6 +58,7 @@ def unit_positions(problem: Problem) -> Ints:
 class MatrixForm(Form):
     UNBOUNDED = SolverStatus.DUAL_INFEASIBLE
     INFEASIBLE = SolverStatus.PRIMAL_INFEASIBLE
+    SIGN = 1.0
 
     def __init__(self, problem: Problem, pattern: Pattern, margin: float) -> None:
         self.problem, self.pattern, self._margin = problem, pattern, margin
@@ -67,7 +69,7 @@ class MatrixForm(Form):
         self._polynomials = polynomials = concatenate(
             [
                 with_margin(problem, pattern, margin).ravel(),
-                weights / self._weight_scales,
+                weights / Enclosure.exact(self._weight_scales),
                 *(_equality_multiples(problem, batch) for batch in pattern.multipliers),
             ]
         )
@@ -138,5 +140,5 @@ class MatrixForm(Form):
 
 def _equality_multiples(problem: Problem, batch: Batch) -> Polynomial:
     equalities = problem.equalities[batch.constraints[:, 0]]
-    scaled = equalities / equalities.flat.scales
+    scaled = equalities / Enclosure.exact(equalities.flat.scales)
     return scaled * scaled if batch.size > 1 else scaled

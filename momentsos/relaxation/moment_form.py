@@ -21,6 +21,7 @@ from momentsos.sparsity.pattern import Pattern
 class MomentForm(Form):
     UNBOUNDED = SolverStatus.PRIMAL_INFEASIBLE
     INFEASIBLE = SolverStatus.DUAL_INFEASIBLE
+    SIGN = -1.0
 
     def __init__(self, problem: Problem, pattern: Pattern, margin: float) -> None:
         self.problem, self.pattern = problem, pattern

@@ -59,6 +59,8 @@ class Settings:
     """`arrow` stops once `Solution.error` is this small."""
     splitting_tolerance: float = 1e-6
     """`splitting` stops once `Solution.error` is this small."""
+    value_size: Callable[[float], float] | None = None
+    """What the gap at a value is relative to, for a caller who knows the problem's own scale."""
     splitting_iterations: float = math.inf
     """After this many it has stalled."""
     dual_radius: float = 0.0
@@ -98,6 +100,12 @@ class Settings:
             "splitting": self.splitting_tolerance,
         }
         return tolerances.get(solver, self.interior_tolerance)
+
+    def size_of(self, *values: float, least: float) -> float:
+        """What a gap between values is relative to. By default their size, or else `least`."""
+        if self.value_size is not None:
+            return min(map(self.value_size, values))
+        return max(min(map(abs, values)), least)
 
     def reason_to_stop(
         self, current: Callable[[], Solution], next_seconds: float = 0.0

@@ -47,7 +47,7 @@ def is_sos(polynomial: Any, **keywords: Any) -> SosAnswer:
     settings = sdp.Settings(interior_tolerance=1e-10, deadline=time.monotonic() + options.seconds)
     exact = Rational.of(polynomial)
     if exact is None:
-        reason = "a coefficient is not known exactly; give rational ones through SymPy"
+        reason = "a coefficient is irrational, or took too many operations to be known exactly"
         return SosAnswer("unknown", reason)
     if not exact.coefficients:
         return SosAnswer("yes", "it is zero", squares=())

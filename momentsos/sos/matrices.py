@@ -16,7 +16,8 @@ from momentsos.errors import InputError
 from momentsos.linalg.norms import largest_eigenvalue_above
 from momentsos.rounding import Enclosure
 from momentsos.sos.exact import value_of, weighted_squares
-from momentsos.sos.unknowns import Linear, Unknowns, enclosed
+from momentsos.sos.unknowns import Linear, Unknowns
+from momentsos.traced import of_fractions
 
 _LARGEST_FOR_FRACTIONS = 40
 
@@ -60,7 +61,7 @@ class Matrices:
         members, rows, columns = self.places
         cells = np.zeros((self.count, self.size, self.size), dtype=np.int64)
         cells[members, rows, columns] = cells[members, columns, rows] = np.arange(len(rows))
-        entries = self.entries.at(enclosed(values))
+        entries = self.entries.at(of_fractions(values))
         doubtful = [own for own in cells if not _is_clearly_psd(entries[own])]
         if doubtful and self.size > _LARGEST_FOR_FRACTIONS:
             return False

@@ -23,7 +23,8 @@ from momentsos.sos.nonnegativity import Nonnegativity, Statement
 from momentsos.sos.result import SosResult
 from momentsos.sos.sides import Conditions
 from momentsos.sos.solving import MARGINS, solve_conditions
-from momentsos.sos.unknowns import Linear, Unknowns, enclosed, split
+from momentsos.sos.unknowns import Linear, Unknowns, split
+from momentsos.traced import of_fractions
 
 SOLVER_OPTIONS = ("solver", "time_limit", "memory_limit", "seed")
 HIERARCHY_OPTIONS = (
@@ -157,7 +158,7 @@ class SosProgram:
         declared, values = len(self._unknowns) + 1, found.values
         return SosResult(
             status=found.status,
-            value=None if values is None else objective(enclosed(values[:declared]).mid),
+            value=None if values is None else objective(of_fractions(values[:declared]).mid),
             estimate=None if found.estimates is None else objective(found.estimates[:declared]),
             values=None if values is None else dict(zip(self._unknowns, values[1:], strict=False)),
             certificates=found.certificates,

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from momentsos.algebra import Factored, Polynomial, Terms, Variables, as_polynomial
+from momentsos.algebra import Polynomial, Terms, Variables, as_polynomial
 from momentsos.algebra import monomials as mono
 from momentsos.algebra.polynomial import is_sympy
 from momentsos.arrays import Ints
 from momentsos.errors import InputError
-from momentsos.sos.unknowns import enclosed
+from momentsos.traced import exact_values, of_fractions
 
 Monomial = tuple[int, ...]
 """Its variables, ascending, each as often as its power."""
@@ -30,7 +30,7 @@ class Rational:
 
     @staticmethod
     def of(given: Any) -> Rational | None:
-        """None if a coefficient has been rounded. SymPy's are read exactly."""
+        """None if a coefficient is known only to within its radius."""
         polynomial = as_polynomial(given)
         flat, names = polynomial.flat, polynomial.flat.variables.names
         if polynomial.size != 1:
@@ -39,9 +39,11 @@ class Rational:
             raise InputError("is_sos takes real variables; use an SosProgram for spins or binaries")
         if is_sympy(given) and given.free_symbols:
             return _from_sympy(given)
-        if flat.terms.coefficients.radius.any() or flat.forms.coefficients.radius.any():
+        terms, forms = _listed(flat.terms), _listed(flat.forms)
+        if terms is None or forms is None:
             return None
-        return Rational(names, total(_expanded_terms(flat)))
+        variables: list[Coefficients] = [{(i,): Fraction(1)} for i in range(len(names))]
+        return Rational(names, total(_expanded_terms(terms[0], variables + forms)))
 
     @property
     def rows(self) -> Ints:
@@ -63,7 +65,7 @@ class Rational:
 
     def rounded(self) -> Polynomial:
         owners = np.zeros(len(self.coefficients), dtype=np.int64)
-        terms = Terms.collect(1, owners, self.rows, enclosed(list(self.coefficients.values())))
+        terms = Terms.collect(1, owners, self.rows, of_fractions(list(self.coefficients.values())))
         return Polynomial.of_terms(Variables.named(self.names), terms)[0]
 
     def __call__(self, point: Sequence[Fraction]) -> Fraction:
@@ -106,15 +108,21 @@ def total(terms: Iterator[tuple[Monomial, Fraction]]) -> Coefficients:
     return {monomial: coefficient for monomial, coefficient in sums.items() if coefficient}
 
 
-def _listed(terms: Terms) -> Iterator[tuple[Monomial, Fraction]]:
-    values = map(Fraction, terms.coefficients.mid.tolist())
-    return zip(monomials_of(terms.monomials), values, strict=True)
+def _listed(terms: Terms) -> list[Coefficients] | None:
+    values = exact_values(terms.coefficients)
+    if values is None:
+        return None
+    polynomials: list[Coefficients] = [{} for _ in range(terms.size)]
+    entries = zip(terms.owners.tolist(), monomials_of(terms.monomials), values, strict=True)
+    for owner, monomial, value in entries:
+        polynomials[owner][monomial] = value
+    return polynomials
 
 
-def _expanded_terms(flat: Factored) -> Iterator[tuple[Monomial, Fraction]]:
-    symbols: list[Coefficients] = [{(i,): Fraction(1)} for i in range(len(flat.variables))]
-    symbols += [dict(_listed(flat.forms.take(np.array([k])))) for k in range(flat.forms.size)]
-    for factors, coefficient in _listed(flat.terms):
+def _expanded_terms(
+    polynomial: Coefficients, symbols: list[Coefficients]
+) -> Iterator[tuple[Monomial, Fraction]]:
+    for factors, coefficient in polynomial.items():
         product: Coefficients = {(): coefficient}
         for symbol in factors:
             product = times(product, symbols[symbol])
@@ -124,8 +132,11 @@ def _expanded_terms(flat: Factored) -> Iterator[tuple[Monomial, Fraction]]:
 def _from_sympy(expression: Any) -> Rational | None:
     import sympy  # slow to import
 
+    from momentsos.algebra.symbolic import float_as_fraction
+
     symbols = sorted(expression.free_symbols, key=str)
-    exact = expression.xreplace({own: sympy.Rational(own) for own in expression.atoms(sympy.Float)})
+    floats = expression.atoms(sympy.Float)
+    exact = expression.xreplace({each: sympy.Rational(float_as_fraction(each)) for each in floats})
     terms = sympy.Poly(exact, *symbols).terms()
     if not all(coefficient.is_Rational for _, coefficient in terms):
         return None

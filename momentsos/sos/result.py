@@ -1,5 +1,6 @@
 """What solving an SOS program returns."""
 
+import math
 from dataclasses import dataclass
 from enum import StrEnum
 from fractions import Fraction
@@ -10,8 +11,9 @@ from momentsos.arrays import Floats
 from momentsos.errors import InputError
 from momentsos.model.certificate import Certificate
 from momentsos.model.summary import Summarized, format_blocks, format_point
-from momentsos.sos.unknowns import enclosed, fixed, split
+from momentsos.sos.unknowns import fixed, split
 from momentsos.stopping import Stopped
+from momentsos.traced import of_fractions
 
 
 class SosStatus(StrEnum):
@@ -27,6 +29,7 @@ class SosStatus(StrEnum):
     """The solver found that the objective improves without limit. Not proved."""
 
 
+_NEAR_OPTIMUM = 1e-4
 _NOTES = {
     SosStatus.VERIFIED: "every constraint holds (proved)",
     SosStatus.ESTIMATE: "not proved; a constraint may leave no room for rounding errors",
@@ -58,9 +61,21 @@ class SosResult(Summarized):
         if self.values is None:
             raise InputError(f"a result with the status {self.status} has no values")
         unknowns = {name: number for number, name in enumerate(self.values, 1)}
-        values = enclosed([Fraction(1), *self.values.values()])
+        values = of_fractions([Fraction(1), *self.values.values()])
         found = fixed(split(as_polynomial(expression), unknowns), values)
         return found if len(found.flat.occurring) else found({})
+
+    @property
+    def message(self) -> str:
+        """Says so if the values are clearly worse than the solver's optimum."""
+        if self.value is None or self.estimate is None:
+            return ""
+        if math.isclose(self.value, self.estimate, rel_tol=_NEAR_OPTIMUM):
+            return ""
+        return (
+            f"The solver's optimum is {self.estimate:.10g}, which is not proved. The values that "
+            f"could be checked are {abs(self.value - self.estimate):.2g} away from it."
+        )
 
     def summary_rows(self) -> list[tuple[str, str]]:
         rows = [("status", f"{self.status}: {_NOTES[self.status]}")]
@@ -70,4 +85,7 @@ class SosResult(Summarized):
             rows.append(("values", format_point({k: float(v) for k, v in self.values.items()})))
         if self.blocks:
             rows.append(("program", f"{format_blocks(self.blocks)}, {self.solver} solver"))
-        return [*rows, ("time", f"{self.seconds:.2f} s ({self.stopped})")]
+        rows.append(("time", f"{self.seconds:.2f} s ({self.stopped})"))
+        if self.message:
+            rows.append(("note", self.message))
+        return rows

@@ -18,8 +18,8 @@ from momentsos.sos.refuting import is_refuted
 from momentsos.sos.result import SosStatus
 from momentsos.sos.sides import Conditions, Margins, Side
 from momentsos.sos.slack_side import SlackSide, with_one_block
-from momentsos.sos.unknowns import enclosed
 from momentsos.stopping import Stopped
+from momentsos.traced import of_fractions
 
 MARGINS = (1e-8, 1e-7, 1e-6, 1e-4)
 """As shares of a constraint's largest coefficient."""
@@ -86,7 +86,7 @@ def _attempt(
     equalities = conditions.equalities.exact_rows()
     for values in _candidates(estimates, [row for row in equalities if row] + side.implied):
         pairs = zip(conditions.polynomials, identities, strict=True)
-        certificates = tuple(own.prove(enclosed(values), identity) for own, identity in pairs)
+        certificates = tuple(own.prove(of_fractions(values), identity) for own, identity in pairs)
         found.append(replace(attempt, values=values, certificates=certificates))
         if (
             all(map(shows_nonnegative, certificates))

@@ -5,7 +5,7 @@ Those are numbered from 1, and number 0 stands for the constant 1, in every vect
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -18,6 +18,7 @@ from momentsos.arrays import Ints
 from momentsos.errors import InputError
 from momentsos.rounding import Enclosure
 from momentsos.sos.exact import Row
+from momentsos.traced import exact_values
 
 Unknowns = Mapping[str, int]
 
@@ -53,12 +54,6 @@ def split(polynomial: Polynomial, unknowns: Unknowns) -> Polynomial:
         forms.take(np.flatnonzero(~is_mixed)).relabelled(labels[:-1]),
     )
     return Polynomial(parts, (*polynomial.shape, width))
-
-
-def enclosed(values: Sequence[Fraction]) -> Enclosure:
-    mid = np.array([float(value) for value in values])
-    is_rounded = np.array([near != value for near, value in zip(mid.tolist(), values, strict=True)])
-    return Enclosure(mid, np.where(is_rounded, np.spacing(np.abs(mid)), 0.0))
 
 
 def fixed(parts: Polynomial, values: Enclosure) -> Polynomial:
@@ -101,10 +96,14 @@ class Linear:
         return (self.values * values[self.columns]).sum_by(self.rows, self.count)
 
     def exact_rows(self) -> list[Row | None]:
-        """None for a function with a coefficient that was rounded."""
+        """None for a function with a coefficient that is known only to within its radius."""
+        values, rounded = exact_values(self.values), set()
+        if values is None:
+            values = np.array(list(map(Fraction, self.values.mid.tolist())), dtype=object)
+            rounded = set(self.rows[self.values.radius > 0].tolist())
         rows: list[Row] = [{} for _ in range(self.count)]
-        entries = self.rows.tolist(), self.columns.tolist(), self.values.mid.tolist()
+        entries = self.rows.tolist(), self.columns.tolist(), values
         for row, column, value in zip(*entries, strict=True):
-            rows[row][column] = Fraction(value)
-        rounded = set(self.rows[self.values.radius > 0].tolist())
+            if value:
+                rows[row][column] = value
         return [None if number in rounded else row for number, row in enumerate(rows)]

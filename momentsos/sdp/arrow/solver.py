@@ -128,7 +128,8 @@ class _Run:
         if residual is not None:
             gap += math.sqrt(residual.dot(residual) * primal.dot(primal))
         infeasibility = float(np.abs(current.primal_residual).max()) / 10
-        return max(gap / max(abs(value), min(1.0, self.unit) / 10), infeasibility)
+        size = self.settings.size_of(value, least=min(1.0, self.unit) / 10)
+        return max(gap / size, infeasibility)
 
     def _next(self) -> _Iterate:
         current, constraints = self.current, self.constraints

@@ -97,9 +97,11 @@ class Iterate:
             + abs(float(self.primal.vector @ self.dual_residual))
         )
         program = self.program
-        size = min(abs(program.value(v)) for v in (self.primal_objective, self.dual_objective))
+        values = program.value(self.primal_objective), program.value(self.dual_objective)
         unit = program.rhs_scale * program.cost_scale
-        return max(self.infeasibility, unit * gap / max(size, min(1.0, unit)))
+        return max(
+            self.infeasibility, unit * gap / program.settings.size_of(*values, least=min(1.0, unit))
+        )
 
     @cached_property
     def ray_errors(self) -> dict[SolverStatus, float]:

@@ -11,6 +11,7 @@ class ScaledProgram:
 
     def __init__(self, program: Program, settings: Settings) -> None:
         device, self.offset = device_named(settings.device), program.offset
+        self.settings = settings
         self.cones = Cones(program, device, is_cold=settings.start is None)
         rhs = device.put(program.rhs * self.cones.row_scales)
         self.rhs_scale, self.cost_scale = norm(rhs) or 1.0, norm(self.cones.cost) or 1.0

@@ -88,7 +88,8 @@ class _Run:
                     return self.solution(stopped)
                 descent.descend(goal)
             value = descent.value - float(self.weights @ program.offsets)
-            size = min(0.99 * max(1.0, abs(program.value(value))) / program.scale, abs(value))
+            size = self.settings.size_of(program.value(value), least=1.0)
+            size = min(0.99 * size / program.scale, abs(value))
             gap = max(tolerance * size / (2 if len(self.weights) else 1), affordable)
             if self.settings.lowrank_updates:
                 gap *= max(1.0, descent.sweeps / _SWEEPS_PER_ROUND) ** 2
@@ -112,7 +113,7 @@ class _Run:
         factor = self.factor if len(weights) else descent.factor
         primal_value = program.value(float(np.vdot(program.cost @ factor, factor)))
         dual_value = program.value(float(multipliers.sum() - weights @ program.offsets))
-        gap = abs(primal_value - dual_value) / max(1.0, abs(primal_value))
+        gap = abs(primal_value - dual_value) / self.settings.size_of(primal_value, least=1.0)
         # A violation is harder to remove than it is costly, so it is judged ten times as mildly.
         error = max(gap, -0.1 * float(self.slacks.min(initial=0)))
         is_optimal = error <= self.settings.lowrank_tolerance and bool(

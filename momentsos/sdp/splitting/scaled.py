@@ -19,6 +19,7 @@ class SplitProgram:
 
     def __init__(self, program: Program, settings: Settings) -> None:
         self.device = device = device_named(settings.device)
+        self._settings = settings
         self.packing = packing = Packing(program)
         matrix, self._scales = packing.matrix, np.ones(len(packing.cost))
         lengths = sum_by(matrix.indices, matrix.data**2, len(packing.cost))
@@ -47,7 +48,7 @@ class SplitProgram:
 
     def size_of(self, primal: float, dual: float) -> float:
         """What a gap between two values is relative to."""
-        return max(min(abs(primal), abs(dual)), min(1.0, self.unit))
+        return self._settings.size_of(primal, dual, least=min(1.0, self.unit))
 
     def scaled_dual(self, dual: Floats) -> Array:
         return self.device.put(self.packing.scaled_dual(dual) / self._cost_size)

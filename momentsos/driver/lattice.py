@@ -1,0 +1,71 @@
+"""The step between the values of an objective in discrete variables."""
+
+from fractions import Fraction
+
+import numpy as np
+
+from momentsos.algebra import Domain
+from momentsos.algebra.evaluation import monomial_ranges
+from momentsos.arrays import Floats
+from momentsos.model.gap import GapScale
+from momentsos.model.lengths import without_constants
+from momentsos.rounding import Enclosure
+
+_MOST_STEPS = 2.0**52
+"""In one coefficient."""
+_LARGEST_DENOMINATOR = 10**7
+_DATA_ROUNDING = 1e-14
+"""Relative error up to which a ratio of coefficients counts as a fraction."""
+_MOST_BLUR = 1e-6
+"""The share of a step by which rounding in the data may move a value of the objective."""
+
+
+def objective_step(scale: GapScale) -> float:
+    """Two values of the objective are either this far apart or more, or equal up to rounding in
+    the data. It is 0 if nothing of the kind is known."""
+    frame, objective = scale.frame, scale.objective
+    if not frame.is_discrete[objective.occurring].all():
+        return 0.0
+    terms = without_constants(objective.simplified)
+    if not len(terms) or terms.monomials.max() >= len(frame.user):
+        return 0.0
+    unit = _common_divisor(np.abs(terms.coefficients.mid))
+    if not unit:
+        return 0.0
+    whole = (terms.coefficients.mid / unit).round()
+    doubts = (terms.coefficients - Enclosure.exact(whole) * Enclosure.exact(unit)).magnitude
+    lower, upper = scale.box
+    lows, highs = monomial_ranges(terms.monomials[doubts > 0], lower - 0.5, upper + 0.5)
+    blur = float(doubts[doubts > 0] @ (highs - lows + np.maximum(-lows, highs)))
+    if not blur <= _MOST_BLUR * unit:
+        return 0.0
+    # A term's values differ by multiples of its coefficient, or of twice that on spins alone.
+    # Binaries are the working spins with a shift.
+    is_spin = (frame.working.domains == Domain.SPIN) & (frame.scaling.shift == 0)
+    on_spins = np.append(is_spin, True)[terms.monomials].all(axis=1)
+    jumps = np.abs(whole).astype(np.int64) * np.where(on_spins, 2, 1)
+    step = Enclosure.exact(float(np.gcd.reduce(jumps))) * Enclosure.exact(unit)
+    return max(0.0, float((step - Enclosure.exact(4 * blur)).lower))
+
+
+def _common_divisor(sizes: Floats) -> float:
+    """A number of which all sizes are nearly whole multiples, or 0."""
+    sizes = sizes[sizes > _DATA_ROUNDING * sizes.max()]
+    if not len(sizes):
+        return 0.0
+    finest = np.ldexp(1.0, np.frexp(sizes.max())[1]) / _MOST_STEPS
+    if not (sizes % finest).any():
+        exact = float(np.gcd.reduce((sizes / finest).astype(np.int64))) * finest
+        if exact > _DATA_ROUNDING * 100 * sizes.max():
+            return float(exact)
+    ratios, denominator = sizes / sizes.min(), 1
+    while denominator <= _LARGEST_DENOMINATOR and denominator * ratios.max() < _MOST_STEPS:
+        multiples = ratios * denominator
+        misfits = multiples[np.abs(multiples - multiples.round()) > _DATA_ROUNDING * multiples]
+        if not len(misfits):
+            return float(sizes.min() / denominator)
+        nearest = Fraction(misfits.min()).limit_denominator(_LARGEST_DENOMINATOR // denominator)
+        if nearest.denominator == 1:
+            break
+        denominator *= nearest.denominator
+    return 0.0

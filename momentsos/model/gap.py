@@ -1,0 +1,191 @@
+"""What a gap is measured against, so that neither units nor an added constant make it small."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from momentsos.algebra import Factored
+from momentsos.algebra import monomials as mono
+from momentsos.algebra.evaluation import evaluate
+from momentsos.arrays import Bools, Floats
+from momentsos.model.lengths import (
+    balanced_lengths,
+    first_lengths,
+    root_centres,
+    term_sizes,
+    without_constants,
+    without_noise,
+)
+from momentsos.model.point import Definition, Frame, Scaling
+from momentsos.model.problem import Problem
+from momentsos.rounding import quietly
+
+_LEAST_SHARE = 1e-4
+"""A cost that is not zero counts as at least this share of the unit: solvers resolve no less."""
+_LEAST_SHARE_FOR_SOLVER = 1e-2
+_ZERO_COST = 1e-9
+"""Up to this share of the unit, the cost of a point is zero."""
+_ZERO_ESTIMATE = 1e-6
+"""The same for the value of a relaxation, which is less accurate."""
+_CAUTION = 0.1
+"""The share of the unit at an estimate of zero, where the cost may yet turn out not to be."""
+_FAR = 0.5
+"""A centre this many lengths from the origin is worth moving to."""
+_MOST_TERMS_TO_SHIFT = 50_000
+_PINNED = 1e-8
+"""A variable is fixed if its box is this narrow, relative to its ends."""
+_NEGLIGIBLE = 1e-12
+"""A term this much smaller than the largest is rounding error in the user's data."""
+
+
+@dataclass(frozen=True, eq=False)
+class GapScale:
+    """The size of a cost is its absolute value, but at most what it is without the objective's
+    constant. A cost of zero has no size of its own, and takes the objective's `unit`.
+
+    Costs are the objective with the sign that is minimised.
+    """
+
+    problem: Problem
+    frame: Frame
+    """After the first presolve, so that its box holds all feasible points."""
+
+    def of_cost(self, cost: float) -> float:
+        """The positive number that the gap at a point of this cost is divided by."""
+        return self._size(cost, _ZERO_COST, 1.0, _LEAST_SHARE)
+
+    def of_estimate(self, estimate: float) -> float:
+        """At most what `of_cost` will be at a point that attains a relaxation's value."""
+        return self._size(estimate, _ZERO_ESTIMATE, _CAUTION, _LEAST_SHARE)
+
+    def for_solver(self, estimate: float) -> float:
+        """What a solver's tolerance, which is far below that of the gap, is relative to."""
+        if not self._unit_on_box:
+            return max(1.0, abs(estimate))
+        return self._size(estimate, _ZERO_ESTIMATE, _CAUTION, _LEAST_SHARE_FOR_SOLVER)
+
+    def gap(self, cost: float, least_cost: float) -> float:
+        return abs(cost - least_cost) / self.of_cost(cost)
+
+    def _size(self, cost: float, zero: float, share_at_zero: float, least_share: float) -> float:
+        if not self._unit_on_box:  # the objective is constant
+            return max(map(abs, self._constants), default=0.0) or 1.0
+        variation = min((abs(cost - constant) for constant in self._constants), default=abs(cost))
+        # The unit takes a least-squares solve, and rarely matters.
+        is_plain = variation >= min(abs(cost), self._unit_on_box)
+        if is_plain and abs(cost) >= least_share * self._unit_on_box:
+            return min(abs(cost), variation)
+        if abs(cost) <= zero * self.unit:
+            return share_at_zero * self.unit
+        return max(min(abs(cost), max(variation, self.unit)), least_share * self.unit)
+
+    @cached_property
+    def objective(self) -> Factored:
+        """With any objective variable substituted out."""
+        objective = self.problem.objective.flat.untraced
+        return self._definition.applied(objective) if self._definition else objective
+
+    @cached_property
+    @quietly
+    def box(self) -> tuple[Floats, Floats]:
+        """In the user's units, up to rounding."""
+        scaling, table, count = self.frame.scaling, self.frame.working, len(self.frame.user)
+        lower = scaling.shift + scaling.scale * table.lower
+        upper = scaling.shift + scaling.scale * table.upper
+        return lower[:count], upper[:count]
+
+    @cached_property
+    @quietly
+    def unit(self) -> float:
+        """The objective's smallest term, where each variable has its typical length.
+
+        The box only caps the lengths, as users write bounds that are far too wide.
+        """
+        objective, constraints = self.objective, self._constraints
+        lengths = self._balanced(objective, constraints, None)
+        unit = self._smallest_term(objective, lengths) or 1.0
+        if len(objective.terms) + len(constraints.terms) > _MOST_TERMS_TO_SHIFT:
+            return unit
+        # Far from the origin the terms are large and cancel, so they are measured there too.
+        # A variable of degree 2 comes second, as its centre can depend on the others.
+        moved = np.zeros(len(lengths))
+        for least_degree in (3, 2):
+            lower, upper = self.box
+            shift = np.clip(root_centres(objective, least_degree), lower - moved, upper - moved)
+            shift *= (np.abs(shift) >= _FAR * lengths) & self._is_adjustable & (moved == 0)
+            if shift.any():
+                step = Scaling(shift, np.ones(len(shift)), objective.variables)
+                objective, constraints = step.applied(objective), step.applied(constraints)
+                moved += shift
+        if not moved.any():
+            return unit
+        lengths = self._balanced(objective, constraints, lengths)
+        return min(unit, self._smallest_term(objective, lengths) or unit)
+
+    def _balanced(self, objective: Factored, constraints: Factored, first: Floats | None) -> Floats:
+        """The variables' typical lengths."""
+        is_adjustable = self._is_adjustable
+        if not is_adjustable[objective.occurring].any():
+            return np.nan_to_num(self._longest, posinf=1.0)
+        varying = objective.with_terms(without_constants(objective.terms))
+        polynomials = without_noise(Factored.concatenate([varying, constraints]))
+        if first is None:
+            guesses = first_lengths(polynomials, *self.box)
+            first = np.where(np.isfinite(self._longest), self._longest, guesses)
+        return np.minimum(balanced_lengths(polynomials, first, is_adjustable), self._longest)
+
+    @cached_property
+    @quietly
+    def _unit_on_box(self) -> float:
+        """At least the unit, or 0 if no term can vary."""
+        if np.isinf(self._longest[self.objective.occurring]).any():
+            return np.inf
+        return self._smallest_term(self.objective, self._longest)
+
+    def _smallest_term(self, objective: Factored, lengths: Floats) -> float:
+        objective = without_noise(objective)
+        sizes = term_sizes(objective, lengths)
+        can_vary = objective.terms_mentioning(np.flatnonzero(~self._is_pinned))
+        sizes = sizes[can_vary & (sizes > 0) & np.isfinite(sizes)]
+        return float(sizes[sizes >= _NEGLIGIBLE * sizes.max()].min()) if len(sizes) else 0.0
+
+    @cached_property
+    @quietly
+    def _constants(self) -> list[float]:
+        """The cost's constant term, and the cost where the box is nearest to the origin."""
+        terms = self.objective.terms
+        written = terms.coefficients.mid[mono.degrees(terms.monomials) == 0].sum()
+        nearest = evaluate(self.objective, np.clip(0.0, *self.box))[0]
+        sign = self.problem.sense.sign
+        return [sign * float(value) for value in (written, nearest) if np.isfinite(value)]
+
+    @property
+    def _definition(self) -> Definition | None:
+        first = next(iter(self.frame.steps), None)
+        return first if isinstance(first, Definition) else None
+
+    @property
+    def _constraints(self) -> Factored:
+        """All but the definition of an objective variable."""
+        constraints = Factored.concatenate([part.untraced for part in self.problem.parts[1:]])
+        if self._definition is None:
+            return constraints
+        return constraints.take(np.flatnonzero(~constraints.mentions(self._definition.variables)))
+
+    @cached_property
+    def _is_adjustable(self) -> Bools:
+        return ~self.frame.is_discrete & ~self._is_pinned
+
+    @cached_property
+    def _is_pinned(self) -> Bools:
+        lower, upper = self.box
+        return np.asarray(np.isfinite(upper) & (upper - lower <= _PINNED * np.abs(upper)))
+
+    @cached_property
+    def _longest(self) -> Floats:
+        lower, upper = self.box
+        lengths = np.where(self.frame.is_discrete, 1.0, upper / 2 - lower / 2)
+        return np.where(self._is_pinned, np.abs(upper), lengths)

@@ -1,0 +1,169 @@
+"""No verdict depends on the units of the variables, the constraints or the objective."""
+
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from truth import RandomPolynomial, typed
+
+import momentsos as ms
+
+FREE, BINARY = (-np.inf, np.inf), "binary"
+VALUES = np.array([28, 19, 20, 27, 17, 23, 25, 7, 2, 9, 9, 26])
+WEIGHTS = np.array([27, 1, 15, 24, 4, 24, 4, 14, 24, 9, 10, 9])
+
+# The minimum, each variable's bounds, and the objective, the inequalities and the equalities.
+KNOWN = {
+    "disc": (-0.5, [FREE] * 2, lambda x, y: (x * y, [1 - x**2 - y**2], [])),
+    "volume": (3, [(0, 2)] * 3, lambda x, y, z: (x + y + z, [x * y * z - 1], [])),
+    "switch": (1, [BINARY, (0, 100)], lambda b, w: (b, [100 * b - w, w - 5], [])),
+    "no signs add up": (None, [FREE] * 3, lambda *s: (s[0], [], [sum(s), *(t**2 - 1 for t in s)])),
+    "apart": (None, [FREE] * 2, lambda x, y: (x, [1 - x**2 - y**2, x * y - 0.6], [])),
+    "squares": (0, [FREE] * 2, lambda x, y: ((x - 1) ** 2 + (y - 2) ** 2, [], [])),
+    "origin": (0, [(-1, 2)] * 2, lambda x, y: (x**2 + x * y + y**2, [], [])),
+    "rosenbrock": (0, [(-5, 5)] * 2, lambda x, y: ((1 - x) ** 2 + 100 * (y - x**2) ** 2, [], [])),
+    "himmelblau": (
+        0,
+        [FREE] * 2,
+        lambda x, y: ((x**2 + y - 11) ** 2 + (x + y**2 - 7) ** 2, [], []),
+    ),
+    "motzkin": (
+        0,
+        [FREE] * 2,
+        lambda x, y: (x**2 * y**2 * (x**2 + y**2 - 3) + 1, [4 - x**2 - y**2], []),
+    ),
+    "far wells": (-1, [FREE], lambda x: ((x - 300) ** 4 - 2 * (x - 300) ** 2, [], [])),
+    "wide box": (-1, [(-1000, 1000)], lambda x: (x**4 - 2 * x**2, [], [])),
+    "complementary": (0.3, [(0, 1)] * 2, lambda x, y: (x + 2 * y, [x + y - 0.3], [x * y])),
+    "plane": (0.5, [FREE] * 2, lambda x, y: (x**2 + y**2, [], [x + y - 1])),
+    "half-bounded": (1, [(0, np.inf)] * 2, lambda x, y: (x + 2 * y, [x + y - 1], [])),
+    "objective variable": (-2, [FREE, (-1, 1), (-2, 2)], lambda t, x, y: (t, [], [t - x * y])),
+    "knapsack": (
+        -157,
+        [BINARY] * 12,
+        lambda *b: (-VALUES @ ms.stack(b), [82 - WEIGHTS @ ms.stack(b)], []),
+    ),
+}
+
+
+def in_units(bounds, polynomials, factors):
+    """The problem with each part multiplied by the next factor, and the objective's factor."""
+    x = []
+    for number, ends in enumerate(bounds):
+        if ends == BINARY:
+            x.append(ms.variables(f"x{number}", domain=BINARY))
+        else:
+            unit = next(factors)
+            x.append(unit * ms.variables(f"x{number}", lower=ends[0] / unit, upper=ends[1] / unit))
+    objective, inequalities, equalities = polynomials(*x)
+    constraints = [next(factors) * g >= 0 for g in inequalities]
+    constraints += [next(factors) * h == 0 for h in equalities]
+    weight = next(factors)
+    return ms.minimize(weight * objective, constraints), weight
+
+
+units = st.lists(st.floats(-9, 9) | st.sampled_from([-9, 9]), min_size=9, max_size=9).map(
+    lambda exponents: iter(10.0 ** np.array(exponents))
+)
+
+
+@pytest.mark.parametrize("name", KNOWN)
+@settings(max_examples=6)
+@given(units)
+def test_known_answers_in_any_units(name, factors):
+    least, bounds, polynomials = KNOWN[name]
+    problem, weight = in_units(bounds, polynomials, factors)
+    result = ms.solve(problem)
+    assert result.status == ("infeasible" if least is None else "optimal")
+    if least is not None:
+        assert result.value / weight == pytest.approx(least, rel=1e-6, abs=1e-7)
+        assert result.bound / weight <= least + 1e-12
+
+
+def random_problem(seed):
+    rng = np.random.default_rng(seed)
+    bounds = [
+        [BINARY, (-0.7, 2.3), (0, 1)][kind] for kind in rng.integers(3, size=rng.integers(1, 4))
+    ]
+    objective = RandomPolynomial(rng, len(bounds), rng.integers(1, 5), summands=3)
+    inequalities = [RandomPolynomial(rng, len(bounds), 2, 2) for _ in range(rng.integers(3))]
+    return bounds, lambda *x: (objective(x), [g(x) for g in inequalities], [])
+
+
+@settings(max_examples=40)
+@given(st.integers(0, 10**6), units)
+def test_random_problems_keep_their_answer_in_any_units(seed, factors):
+    plain = ms.solve(in_units(*random_problem(seed), itertools.repeat(1))[0])
+    problem, weight = in_units(*random_problem(seed), factors)
+    result = ms.solve(problem)
+    assert result.status == plain.status in ("optimal", "infeasible")
+    if plain.value is not None:
+        assert result.value / weight == pytest.approx(plain.value, rel=2e-5, abs=1e-7)
+
+
+def test_a_volume_in_metres():
+    x = ms.variables("x", 3, lower=0, upper=0.002)
+    result = ms.solve(ms.minimize(1000 * x.sum(), x[0] * x[1] * x[2] >= 1e-9))
+    assert (result.status, result.value) == ("optimal", pytest.approx(3))
+
+
+def test_a_big_m_on_either_side():
+    b, w = ms.variables("b", domain=BINARY), ms.variables("w")
+    for link in (w / 1e9 <= b, w <= 1e9 * b):
+        result = ms.solve(ms.minimize(b, [link, w >= 5]))
+        assert (result.status, result.value) == ("optimal", 1)
+
+
+def test_a_big_m_that_cancels_forgives_nothing():
+    b, x = ms.variables("b", domain=BINARY), ms.variables("x", 2, lower=0, upper=10)
+    problem = ms.maximize(x[0] - x[1], [x[0] <= x[1] + 1 + 1e9 * (1 - b), b == 1])
+    assert ms.solve(problem).value == pytest.approx(1)
+
+
+def test_small_reals_that_cannot_add_up():
+    s = ms.variables("s", 3)
+    assert ms.solve(ms.minimize(0, [s**2 == 2**-28, s.sum() == 0])).status == "infeasible"
+
+
+@pytest.mark.parametrize(("factor", "constant"), [(1, 0), (1e-7, 0), (1, 10**6), (0.1, -157 / 10)])
+def test_a_knapsack_scaled_down_or_with_a_constant(factor, constant):
+    x = ms.variables("x", 12, domain=BINARY)
+    result = ms.solve(ms.maximize((factor * VALUES) @ x + constant, WEIGHTS @ x <= 82))
+    assert (result.status, VALUES @ result.point[x]) == ("optimal", 157)
+
+
+@pytest.mark.parametrize("disguise", ["{}", "1e-9*({})", "{} + 1e9", "{} + 1e9*c", "{} + 1"])
+def test_an_open_gap_stays_open(disguise):
+    """On the cube the least value is -1, and that of order 1 is -1.5."""
+    cube = ["x^2 <= 1", "y^2 <= 1", "z^2 <= 1", "c = 1"]
+    result = ms.solve(typed(disguise.format("x*y + y*z + x*z"), *cube), order=1)
+    assert result.status == "bounded"
+    assert result.gap > 0.3
+    assert "gap is open" in result.message
+
+
+@pytest.mark.parametrize("constant", [1e3, 1e6, -1e9])
+def test_a_constant_costs_no_accuracy(constant):
+    result = ms.solve(typed(f"x*y + {constant}", "x^2 + y^2 <= 1"))
+    assert result.status == "optimal"
+    assert result.bound - constant == pytest.approx(-0.5, abs=1e-5)
+
+
+def test_a_large_penalty_does_not_hide_the_costs():
+    rng, x = np.random.default_rng(0), ms.variables("x", 8, domain=BINARY)
+    costs = rng.uniform(1, 2, 8)
+    result = ms.solve(ms.minimize((costs @ x + 1e6 * (x.sum() - 3) ** 2).expand()))
+    assert result.value - result.bound < 0.01 or result.status == "bounded"
+    assert result.bound <= np.sort(costs)[:3].sum() + 1e-8
+
+
+@pytest.mark.parametrize("centre", [10, 300, 10_000])
+def test_large_terms_that_cancel_far_from_the_origin_do_not_close_a_gap(centre):
+    """The least value is -1 at two corners, and that of order 1 on the cube is -1.5."""
+    x = ms.variables("x", 3, lower=centre - 1, upper=centre + 1) - centre
+    objective = (x[0] * x[1] + x[1] * x[2] + x[0] * x[2] + 1).expand()
+    result = ms.solve(ms.minimize(objective), order=1)
+    assert result.status == "bounded"
+    assert result.gap > 0.1
