@@ -10,7 +10,7 @@ import numpy as np
 from momentsos import certify, exact, formats
 from momentsos.algebra import Domain
 from momentsos.algebra.printing import format_name, format_number
-from momentsos.errors import InputError, TooLargeError
+from momentsos.errors import InputError, TooLargeError, printable
 from momentsos.formats.certificate import proof_record, read_certificate
 from momentsos.formats.layouts import first_difference
 from momentsos.formats.problem_record import problem_record
@@ -199,8 +199,3 @@ def _problem_rows(problem: Problem) -> list[tuple[str, str]]:
     declared += [f"... ({len(table):,} in all)"] * (len(table) > _MOST_SHOWN)
     rows.append(("variables", ", ".join(declared) or "none"))
     return [(label, printable(text)) for label, text in rows]
-
-
-def printable(text: str) -> str:
-    """A name from a file must not start a line of its own, or steer the terminal."""
-    return "".join(own if own.isprintable() else ascii(own)[1:-1] for own in text)
