@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -71,16 +72,23 @@ class GapScale:
         return abs(cost - least_cost) / self.of_cost(cost)
 
     def _size(self, cost: float, zero: float, share_at_zero: float, least_share: float) -> float:
-        if not self._unit_on_box:  # the objective is constant
-            return max(map(abs, self._constants), default=0.0) or 1.0
-        variation = min((abs(cost - constant) for constant in self._constants), default=abs(cost))
-        # The unit takes a least-squares solve, and rarely matters.
-        is_plain = variation >= min(abs(cost), self._unit_on_box)
-        if is_plain and abs(cost) >= least_share * self._unit_on_box:
-            return min(abs(cost), variation)
-        if abs(cost) <= zero * self.unit:
-            return share_at_zero * self.unit
-        return max(min(abs(cost), max(variation, self.unit)), least_share * self.unit)
+        def size_of(value: float, rounding: float = 0.0) -> float:
+            # The unit takes a least-squares solve, and rarely matters.
+            if abs(value) >= least_share * self._unit_on_box + rounding:
+                return abs(value)
+            if abs(value) <= zero * self.unit + rounding:
+                return share_at_zero * self.unit
+            return max(abs(value), least_share * self.unit)
+
+        constant = self._constant
+        if not self._unit_on_box:  # the objective does not vary
+            return abs(self._cost_near_origin) or 1.0
+        size = min(size_of(cost), size_of(cost - constant, 4 * math.ulp(constant)))
+        # A fixed variable, or a box far from the origin, adds a constant too.
+        variation = abs(cost - self._cost_near_origin)
+        if variation < min(size, self._unit_on_box):
+            variation = max(variation, self.unit)
+        return min(size, variation)
 
     @cached_property
     def objective(self) -> Factored:
@@ -153,14 +161,17 @@ class GapScale:
         return float(sizes[sizes >= _NEGLIGIBLE * sizes.max()].min()) if len(sizes) else 0.0
 
     @cached_property
-    @quietly
-    def _constants(self) -> list[float]:
-        """The cost's constant term, and the cost where the box is nearest to the origin."""
+    def _constant(self) -> float:
+        """The cost's constant term, as it is written."""
         terms = self.objective.terms
-        written = terms.coefficients.mid[mono.degrees(terms.monomials) == 0].sum()
-        nearest = evaluate(self.objective, np.clip(0.0, *self.box))[0]
-        sign = self.problem.sense.sign
-        return [sign * float(value) for value in (written, nearest) if np.isfinite(value)]
+        constant = terms.coefficients.mid[mono.degrees(terms.monomials) == 0].sum()
+        return self.problem.sense.sign * float(constant)
+
+    @cached_property
+    def _cost_near_origin(self) -> float:
+        """Where the box is nearest to it."""
+        value = float(evaluate(self.objective, np.clip(0.0, *self.box))[0])
+        return self.problem.sense.sign * value if math.isfinite(value) else self._constant
 
     @property
     def _definition(self) -> Definition | None:
