@@ -180,11 +180,13 @@ class GapScale:
 
     @property
     def _constraints(self) -> Factored:
-        """All but the definition of an objective variable."""
+        """All but bounds, which are in the box, and the definition of an objective variable."""
         constraints = Factored.concatenate([part.untraced for part in self.problem.parts[1:]])
-        if self._definition is None:
-            return constraints
-        return constraints.take(np.flatnonzero(~constraints.mentions(self._definition.variables)))
+        varying = without_constants(constraints.terms)
+        is_kept = (varying.degrees > 1) | (varying.counts > 1)
+        if self._definition is not None:
+            is_kept &= ~constraints.mentions(self._definition.variables)
+        return constraints.take(np.flatnonzero(is_kept))
 
     @cached_property
     def _is_adjustable(self) -> Bools:

@@ -11,7 +11,11 @@ from momentsos.algebra import Factored, Terms
 from momentsos.algebra import monomials as mono
 from momentsos.arrays import Bools, Floats, max_by, sum_by
 
-_MOST_ITERATIONS = 40
+_MOST_ITERATIONS, _MOST_PASSES = 40, 6
+_NEAR_BITS = 2.0
+"""A term within this many bits of its polynomial's level has full weight."""
+_OBJECTIVE_WEIGHT = 4.0
+"""The objective's own scale counts more than that of a constraint, which may be a loose ball."""
 _NOISE = 100
 """A coefficient within this many of its radii of zero is what cancellation left."""
 
@@ -70,7 +74,7 @@ def balanced_lengths(polynomials: Factored, first: Floats, is_adjustable: Bools)
     """The lengths at which the terms of each polynomial are most nearly of one size.
 
     That is least squares in logarithms, with an unknown level for each polynomial and for each
-    affine factor. Starting from `first` settles what the data leave open.
+    affine factor. Starting from `first` settles what the data leave open. The objective comes first.
     """
     count, terms = len(first), polynomials.terms
     forms = without_constants(polynomials.forms)
@@ -93,9 +97,23 @@ def balanced_lengths(polynomials: Factored, first: Floats, is_adjustable: Bools)
     which, places = np.nonzero(is_unknown[monomials])
     cells = np.append(which, np.arange(len(levels))), np.append(monomials[which, places], levels)
     entries = np.append(np.ones(len(which)), -np.ones(len(levels)))
-    matrix = sparse.csr_array((entries, cells), (len(levels), width))
     if not len(which):
         return first
-    excess = logarithms - start[levels]
-    bits = lsqr(matrix, -excess, atol=1e-3, btol=1e-3, iter_lim=_MOST_ITERATIONS)[0]
+    matrix = sparse.csr_array((entries, cells), (len(levels), width))
+    importance = np.where(levels == symbols, _OBJECTIVE_WEIGHT, 1.0)
+    bits = _upper_fit(matrix, logarithms - start[levels], importance)
     return np.asarray(first * 2.0 ** bits[:count])
+
+
+def _upper_fit(matrix: sparse.csr_array, excess: Floats, importance: Floats) -> Floats:
+    """Make excess + matrix @ bits small. A term far below its level counts less, as models are
+    full of small corrections that say nothing about the scale."""
+    weights, bits = importance, np.zeros(matrix.shape[1])
+    for _ in range(_MOST_PASSES):
+        weighted = sparse.diags_array(weights) @ matrix
+        bits = lsqr(weighted, -weights * excess, atol=1e-4, iter_lim=_MOST_ITERATIONS)[0]
+        depths = -(excess + matrix @ bits)
+        previous, weights = weights, importance / np.maximum(depths / _NEAR_BITS, 1.0) ** 2
+        if np.allclose(weights, previous, rtol=0.5):
+            break
+    return bits
