@@ -22,8 +22,10 @@ from momentsos.rounding import Enclosure
 
 Fractions = NDArray[np.object_]
 
-_MOST_ENTRIES = 400_000
+_MOST_ENTRIES = 5_000_000
 """A longer chain of operations is forgotten, which bounds its memory and the time to repeat it."""
+_MOST_ENTRIES_UNASKED = 400_000
+"""A longer one is repeated only on request, and not to cancel a sum or to pickle it."""
 _MOST_BITS = 20_000
 """Repeated squaring would otherwise give fractions that never finish."""
 
@@ -72,7 +74,8 @@ class Traced(Enclosure):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A chain of recipes can be too deep to pickle.
-        values = exact_values(self) if self.recipe else None
+        is_short = self.recipe is not None and self.recipe.entries <= _MOST_ENTRIES_UNASKED
+        values = exact_values(self) if is_short else None
         if values is None:
             return (Enclosure if self.recipe else Traced), (self.mid, self.radius)
         return _with_values, (self.mid, self.radius, values)
@@ -109,7 +112,10 @@ class Traced(Enclosure):
         """A sum that is zero in fractions is exactly zero here too."""
         sums = _traced(Enclosure.sum_by(self, groups, count), partial(_sums, groups, count), self)
         may_be_zero = (np.abs(sums.mid) <= sums.radius) & (sums.radius > 0)
-        if not may_be_zero.any() or (values := exact_values(sums)) is None:
+        recipe = _recipe_of(sums) if may_be_zero.any() else None
+        if recipe is None or recipe.entries > _MOST_ENTRIES_UNASKED:
+            return sums
+        if (values := recipe.values()) is None:
             return sums
         is_kept = values != 0
         return _with_values(sums.mid * is_kept + 0.0, sums.radius * is_kept, values)

@@ -145,9 +145,10 @@ def test_decimals_are_written_as_they_are(tmp_path, number):
     assert coefficients(again.inequalities) == [meant / 8, -1]
 
 
-def test_decimal_bounds_are_written_as_they_are(write, tmp_path):
-    ms.write(model(write, "m.lp", lower="0.1", upper="2.5"), tmp_path / "p.json")
+@pytest.mark.parametrize("number", [*NUMBERS, "0.10000000000000001"])
+def test_decimal_bounds_are_written_as_they_are(write, tmp_path, number):
+    ms.write(model(write, "m.lp", lower=number, upper="2.5"), tmp_path / "p.json")
     bounds = ms.read(tmp_path / "p.json").inequalities[1:]
-    assert coefficients(bounds) == [Fraction("-0.1"), 1, Fraction("2.5"), -1]
+    assert coefficients(bounds) == [-Fraction(number), 1, Fraction("2.5"), -1]
     with pytest.raises(ms.InputError, match="no known exact decimal"):
         ms.write(model(write, "m.gms", upper="1/3"), tmp_path / "p.json")

@@ -46,6 +46,8 @@ class Variables:
     """A bound that is no double is rounded outward, so that proofs cover all that was meant."""
     stated: tuple[Floats, Floats] | None = None
     """The bounds that a point must meet, if some were rounded outward."""
+    given: tuple[Enclosure, Enclosure] | None = None
+    """Those bounds with their exact values, for writers. Joining tables forgets them."""
 
     @staticmethod
     def named(names: Sequence[str], domain: Domain = Domain.REAL) -> Variables:
@@ -68,7 +70,8 @@ class Variables:
         )
         is_exact = (outer_lower == stated_lower).all() and (outer_upper == stated_upper).all()
         stated = None if is_exact else (stated_lower, stated_upper)
-        return replace(self, lower=outer_lower, upper=outer_upper, stated=stated)
+        given = None if is_exact else (lower, upper)
+        return replace(self, lower=outer_lower, upper=outer_upper, stated=stated, given=given)
 
     @property
     def point_bounds(self) -> tuple[Floats, Floats]:

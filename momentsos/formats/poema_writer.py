@@ -11,7 +11,7 @@ import numpy as np
 from momentsos.algebra import Domain, Factored, Terms, Variables
 from momentsos.algebra import monomials as mono
 from momentsos.algebra.table import domain_ranges
-from momentsos.arrays import Floats
+from momentsos.arrays import Ints
 from momentsos.errors import InputError, TooLargeError
 from momentsos.formats.output import writing
 from momentsos.formats.text import FilePath
@@ -106,8 +106,8 @@ def _ranges(table: Variables, decimals: _Decimals) -> Iterator[str]:
     lower, upper = table.point_bounds
     below = np.flatnonzero(lower > least)
     above = np.flatnonzero(upper < greatest)
-    offsets = decimals.texts(-_stated(lower[below], table.lower[below]))
-    limits = decimals.texts(_stated(upper[above], table.upper[above]))
+    offsets = decimals.texts(-_stated(table, 0, below))
+    limits = decimals.texts(_stated(table, 1, above))
     offset_of = dict(zip(below.tolist(), offsets, strict=True))
     limit_of = dict(zip(above.tolist(), limits, strict=True))
     for i, domain in enumerate(table.domains.tolist()):
@@ -121,9 +121,11 @@ def _ranges(table: Variables, decimals: _Decimals) -> Iterator[str]:
             yield _entry([_term("-1", [i]), _term(limit_of[i], [])], ">=0")
 
 
-def _stated(nearest: Floats, outer: Floats) -> Enclosure:
-    """Bounds as they were given. One that was rounded outward stands for its short decimal."""
-    typed = as_typed(nearest, "bounds")
+def _stated(table: Variables, side: int, chosen: Ints) -> Enclosure:
+    """Lower (0) or upper (1) bounds as they were given, or else as their short decimals."""
+    nearest = table.point_bounds[side][chosen]
+    outer = (table.lower, table.upper)[side][chosen]
+    typed = table.given[side][chosen] if table.given else as_typed(nearest, "bounds")
     is_rounded = nearest != outer
     if (is_rounded & (typed.radius == 0)).any():
         return Enclosure(nearest, np.abs(nearest - outer))
