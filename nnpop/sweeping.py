@@ -14,9 +14,9 @@ from nnpop.domains import as_norm
 from nnpop.mondeq import Model, require_model
 from nnpop.options import require_choice
 from nnpop.readers import load
-from nnpop.vectors import network_options, read_vector
+from nnpop.vectors import NUMBER, network_options, read_vector
 
-_OWN = {
+_LIPSCHITZ_DEFAULTS = {
     name: parameter.default
     for name, parameter in inspect.signature(lipschitz).parameters.items()
     if parameter.kind is parameter.KEYWORD_ONLY
@@ -33,10 +33,10 @@ def sweep(networks: Any, norm: Any, **keywords: Any) -> "ms.SweepResults":
         name="lipschitz",
         is_instance=lambda given: isinstance(given, Model),
         load=_loaded,
-        content=lambda network: network.content,
+        content=_content,
         solve=_solved,
         validate=_validate,
-        defaults=vars(ms.Options()) | _OWN,
+        defaults=vars(ms.Options()) | _LIPSCHITZ_DEFAULTS,
         whole=(*_WHOLE, "cliques", "bases"),
         question=("norm", "output", "minus", "domain", "radius", *_WHOLE),
         baseline=lambda _: {"method": "shor"},
@@ -50,11 +50,17 @@ def _loaded(given: Any) -> Model:
     return network.with_head(network.head)
 
 
+def _content(network: Model) -> list[Any]:
+    """A row also says what it is about, and its witness suits the model's precision."""
+    return [network.content, network.source.function, network.source.dtype.__name__]
+
+
 def _validate(keywords: dict[str, Any]) -> None:
     as_norm(keywords["norm"])
     require_choice("method", keywords.get("method", "auto"), METHODS)
     require_choice("formulation", keywords.get("formulation"), (None, *FORMULATIONS))
-    ms.Options.of({name: own for name, own in keywords.items() if name not in (*_OWN, "norm")})
+    for_the_solver = keywords.keys() - {*_LIPSCHITZ_DEFAULTS, "norm"}
+    ms.Options.of({name: keywords[name] for name in for_the_solver})
 
 
 def _solved(network: Model, keywords: dict[str, Any]) -> dict[str, Any]:
@@ -75,7 +81,7 @@ def _solved(network: Model, keywords: dict[str, Any]) -> dict[str, Any]:
 @listed("--formulation", choice(FORMULATIONS))
 @listed("--degree", int)
 @listed("--output", int)
-@listed("--radius", float)
+@listed("--radius", NUMBER)
 @click.option("--center", metavar="X", help="Of the balls: an .npy file, or numbers.")
 @network_options
 @sweep_options
@@ -83,7 +89,8 @@ def command(
     nets: tuple[str, ...], activation: str | None, m: float | None, as_json: bool, **options: Any
 ) -> None:
     """Bound the Lipschitz constant of each network at each combination of settings."""
-    options["center"] = options["center"] and read_vector(options["center"])
+    if options["center"] is not None:
+        options["center"] = read_vector(options["center"])
     names = [Path(net).name for net in nets]
     names = names if len(set(names)) == len(names) else list(nets)
     networks = {

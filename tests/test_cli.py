@@ -86,5 +86,5 @@ def test_bad_input_gets_one_line_and_status_two(arguments):
 def test_progress_goes_to_standard_error(capsys):
     with progress_line() as show:
         for seconds in (1.0, 6.0, 7.0):
-            show(ms.Progress("order 2", seconds, ms.Sense.MINIMIZE, bound=1.0, value=2.0))
+            show(ms.Progress("order 2", seconds, ms.Sense.MINIMIZE, bound=1.0, value=2.0, gap=0.5))
     assert capsys.readouterr() == ("", "order 2  bound 1  value 2  gap 0.5  6 s\n")

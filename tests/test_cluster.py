@@ -4,10 +4,13 @@ import os
 import signal
 import subprocess
 import sys
+from unittest.mock import patch
 
 import networkx as nx
 import numpy as np
+import psutil
 import pytest
+from distributed import Client
 from networks import random_network
 
 import momentsos as ms
@@ -62,6 +65,25 @@ def test_samples_and_cells_run_on_the_cluster(cluster):
         assert [own.margin for own in there.samples] == pytest.approx(
             [own.margin for own in here.samples]
         )
+
+
+def test_sdpa_and_certify_run_inside_a_worker(cluster):
+    pytest.importorskip("sdpap")
+
+    def bound():
+        x = ms.variables("x", 2)
+        return ms.solve(ms.minimize(x[0] * x[1], [x @ x <= 1]), order=1, solver="sdpa").bound
+
+    def verdicts():
+        network, x = nnpop.Network([np.eye(2), np.eye(2)]), np.array([[1, 0], [0.5, 0.4]])
+        with patch("momentsos.experiments.workers._WORTH_PROCESSES", -1):
+            result = nnpop.certify(network, x, [0, 0], "inf", 0.1, workers=2)
+        assert len(psutil.Process().children()) >= 2
+        return [sample.verdict for sample in result.samples]
+
+    with Client(cluster[0], set_as_default=False) as client:
+        assert client.submit(verdicts).result() == ["robust", "falsified"]
+        assert client.submit(bound).result() == pytest.approx(-0.5, abs=1e-5)
 
 
 def test_a_missing_dask_is_named(monkeypatch):

@@ -7,7 +7,7 @@ from typing import Any
 
 from momentsos.cli.terminal import remark
 from momentsos.errors import printable
-from momentsos.model.result import Progress, relative_gap
+from momentsos.model.result import Progress
 from momentsos.model.summary import format_bound
 
 _QUIET_SECONDS = 1.0
@@ -20,8 +20,8 @@ def describe(progress: Progress) -> str:
         parts.append(f"bound {format_bound(progress.bound, progress.sense)}")
     if progress.value is not None:
         parts.append(f"value {progress.value:.10g}")
-    if (gap := relative_gap(progress.value, progress.bound)) is not None:
-        parts.append(f"gap {gap:.2g}")
+    if progress.gap is not None:
+        parts.append(f"gap {progress.gap:.2g}")
     return "  ".join([*parts, f"{progress.seconds:.0f} s"])
 
 

@@ -25,8 +25,10 @@ Record = dict[str, Any]
 FAILURES = ("refused", "out of memory", "timed out", "crashed")
 FIELDS = (
     *("status", "stopped", "sense", "bound", "estimate", "value", "gap", "message"),
-    *("blocks", "witness", "relaxation", "solver", "subsets"),
+    *("blocks", "witness", "relaxation", "solver", "subsets", "function"),
 )
+REVISION = 2
+"""Of what a row's status, point and gap mean. Rows of revision 1 do not state theirs."""
 _SECONDS_PER_SAMPLE = 0.01
 _VERSION = version("momentsos")
 

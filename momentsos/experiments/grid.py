@@ -6,6 +6,8 @@ import pickle
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
@@ -34,8 +36,8 @@ class Setting:
         except (TypeError, pickle.PicklingError) as error:
             raise InputError(f"a setting cannot be sent to another process: {error}") from None
 
-    def key_of(self, names: Collection[str] | None) -> dict[str, str]:
-        return {name: key for name, key in self.keys.items() if names is None or name in names}
+    def key_of(self, names: Collection[str]) -> dict[str, str]:
+        return {name: key for name, key in self.keys.items() if name in names}
 
 
 def settings_of(
@@ -96,6 +98,8 @@ def _key(value: Any) -> str:
 def _label(value: Any) -> Any:
     if value is None or isinstance(value, str | int | float):
         return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+    if isinstance(value, Fraction | Decimal):
+        return str(value)
     return getattr(getattr(value, "func", value), "__name__", None) or "given"
 
 

@@ -11,6 +11,7 @@ from momentsos import formats
 from momentsos.algebra import variables
 from momentsos.errors import InputError
 from momentsos.experiments.grid import distinct, require_cells
+from momentsos.formats.text import format_ending
 from momentsos.model.graphs import Graph, maxcut, qubo
 from momentsos.model.problem import Problem, minimize
 
@@ -61,7 +62,7 @@ def generator_named(text: str) -> Callable[[int], Problem] | None:
 def as_problem(given: Any) -> Problem:
     """A file without the ending of a problem is a graph, and a graph stands for its MaxCut."""
     if isinstance(given, str | os.PathLike):
-        is_problem = Path(given).suffix.lower() in formats.ENDINGS
+        is_problem = format_ending(given) in formats.ENDINGS
         return formats.read(given) if is_problem else maxcut(formats.read_graph(given))
     if isinstance(given, Graph) or hasattr(given, "is_directed"):
         return maxcut(given)

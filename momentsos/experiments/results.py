@@ -8,19 +8,30 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from momentsos.errors import InputError
+from momentsos.errors import InputError, printable
 from momentsos.experiments import plots
 from momentsos.experiments.cells import FAILURES, Record
 from momentsos.experiments.table import Table
 from momentsos.formats.journal import JournalFormat, read_journal
-from momentsos.formats.output import writing
+from momentsos.formats.output import try_writing, write_figure, writing
 from momentsos.formats.text import FilePath
 from momentsos.stages import STAGES
 
 JOURNAL = JournalFormat("momentsos-sweep", "sweep.jsonl", "a sweep's journal")
 _MEASURED = ("stopped", "sense", "estimate", "gap", "relaxation", "solver_used", "blocks")
+_TABLES = ("results", "summary")
+_TABLE_ENDINGS = (".csv", ".md", ".tex")
+_PLOTS = ("time", "blocks")
+_MOST_NOTES = 10
 _TIE = 1e-6
 """Bounds this near, relatively, are equal."""
+_NO_GAP = 1e-5
+"""A bound and a value this near, relatively, are equal."""
+_FIRST_REVISION_NOTE = (
+    "Rows of revision 1 are shown as release 0.2.0 or an earlier one stored them. Those read a "
+    "decimal as its nearest double, and could call a wrong point optimal. Run the sweep again to "
+    "have them checked or solved afresh."
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,10 +53,14 @@ class SweepResults(Table):
             cells = [record for record in records if not record["is_baseline"]]
             names = list(dict.fromkeys(name for record in cells for name in record["settings"]))
             ends = {
-                question: _ends(own, best)
-                for question, own in _grouped(records, ["question"]).items()
+                question: _ends(group, best)
+                for question, group in _grouped(records, ["question"]).items()
             }
-            rows = [_row(record, names, *ends[record["question"],]) for record in cells]
+            sizes = _sizes(records)
+            rows = [
+                _row(record, names, *ends[record["question"],], sizes.get(record["question"]))
+                for record in cells
+            ]
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"a row of the sweep's journal is damaged: {error!r}") from None
         shown = ["instance", *_varied(rows, names), "status", "bound", "value", "closed", "seconds"]
@@ -54,9 +69,8 @@ class SweepResults(Table):
             for name in refuted
         ]
         notes += [f"{row['status']}: {row['message']}" for row in rows if row["status"] in FAILURES]
-        return SweepResults(
-            rows, shown, names, is_complete, "\n".join(list(dict.fromkeys(notes))[:10])
-        )
+        notes = [*list(dict.fromkeys(notes))[:_MOST_NOTES], *_function_notes(rows)]
+        return SweepResults(rows, shown, names, is_complete, "\n".join(map(printable, notes)))
 
     @property
     def varied(self) -> list[str]:
@@ -70,112 +84,148 @@ class SweepResults(Table):
         for row in self.rows:
             tightest[row["question"]] = max(tightest[row["question"]], _strength(row))
         rows = []
-        for values, own in _grouped(self.rows, by).items():
-            proved = [row for row in own if _strength(row) > -math.inf]
+        sizes = _sizes(self.rows)
+        for values, group in _grouped(self.rows, by).items():
+            proved = [row for row in group if _strength(row) > -math.inf]
             shares = [row["closed"] for row in proved if row["closed"] is not None]
             times = [max(row["seconds"], 1e-9) for row in proved]
             won = {
                 row["question"]
                 for row in proved
-                if _ties(_strength(row), tightest[row["question"]])
+                if _ties(
+                    _strength(row), tightest[row["question"]], sizes.get(row["question"]), _TIE
+                )
             }
             measures = {
-                "cells": len(own),
+                "cells": len(group),
                 "mean_closed": statistics.fmean(shares) if shares else None,
                 "deviation": statistics.stdev(shares) if len(shares) > 1 else None,
                 "wins": len(won),
                 "geometric_seconds": statistics.geometric_mean(times) if times else None,
-                "failures": len(own) - len(proved),
+                "failures": len(group) - len(proved),
             }
             rows.append(dict(zip(by, values, strict=True)) | measures)
         return Table(rows, list(rows[0]) if rows else by)
 
     def plot(self, kind: str = "level") -> Any:
         """A Matplotlib figure: the bound against "time" or against an option, or the "blocks"."""
-        if kind not in ("time", "blocks", *self.settings):
+        if kind not in (*_PLOTS, *self.settings):
             raise InputError(
                 f"plot one of {', '.join(['time', 'blocks', *self.settings])}, not {kind!r}"
             )
         return plots.figure(self.rows, kind, self.varied)
 
+    def with_note(self, note: str) -> "SweepResults":
+        """With one more line in the message."""
+        return replace(self, message=f"{self.message}\n{note}".strip())
+
     def saved(self, folder: FilePath) -> "SweepResults":
-        """Write the tables, and the plots if Matplotlib is there."""
-        summary, folder = self.summary(), Path(folder)
-        texts = {"results.csv": self.to_csv(), "summary.csv": summary.to_csv()}
-        for name, table in (("results", self), ("summary", summary)):
-            texts |= {
-                f"{name}.md": table.to_markdown() + "\n",
-                f"{name}.tex": table.to_latex() + "\n",
-            }
-        for name, text in texts.items():
-            with writing(folder / name) as stream:
-                stream.write(text)
+        """Write the tables, and the plots if Matplotlib is there. A failure is in the message."""
+        return self.with_note(try_writing(lambda: self._save(Path(folder))))
+
+    def _save(self, folder: Path) -> str:
+        for name, table in zip(_TABLES, (self, self.summary()), strict=True):
+            texts = table.to_csv(), table.to_markdown() + "\n", table.to_latex() + "\n"
+            for ending, text in zip(_TABLE_ENDINGS, texts, strict=True):
+                with writing(folder / f"{name}{ending}") as stream:
+                    stream.write(text)
         along = [name for name in ("level", "order", *self.varied) if name in self.varied][:1]
-        try:
-            for kind in (*along, "time", "blocks"):
-                self.plot(kind).savefig(folder / f"{kind}.png", dpi=130)
-        except (InputError, OSError) as error:
-            return replace(self, message=f"{self.message}\nNo plots were saved: {error}".strip())
-        return self
+        for kind in (*along, *_PLOTS):
+            try:
+                figure = self.plot(kind)
+            except InputError as error:
+                return f"No plots were saved: {error}"
+            write_figure(figure, folder / f"{kind}.png", dpi=130)
+        return ""
 
     def to_dict(self) -> dict[str, Any]:
         fields = {"rows": self.rows, "summary": self.summary().rows}
         return fields | {"is_complete": self.is_complete, "message": self.message}
 
 
+def file_names(options: Iterable[str]) -> list[str]:
+    """All that a sweep over these options may write in its folder."""
+    tables = [name + ending for name in _TABLES for ending in _TABLE_ENDINGS]
+    return [JOURNAL.file, *tables, *(f"{kind}.png" for kind in (*_PLOTS, *options))]
+
+
 def read_sweep(folder: FilePath, best: Mapping[str, float] | None = None) -> SweepResults:
     """Every cell that sweeps have stored in a folder, without running any."""
     latest = {row.get("cell"): row for row in read_journal(folder, JOURNAL, "cells")}
     records = _with_versions_apart(list(latest.values()))
+    revisions = {record.get("revision", 1) for record in records}
+    if len(revisions) > 1:  # as a setting, it keeps them apart in summaries and plots
+        for record in records:
+            record["settings"] = record.get("settings", {}) | {
+                "revision": record.get("revision", 1)
+            }
     # A first relaxation may also be a cell that was asked for.
-    firsts = [own | {"is_baseline": True} for own in records if own.get("is_first")]
-    return SweepResults.of(records + firsts, best or {}, is_complete=True)
+    firsts = [record | {"is_baseline": True} for record in records if record.get("is_first")]
+    results = SweepResults.of(records + firsts, best or {}, is_complete=True)
+    return results.with_note(_FIRST_REVISION_NOTE) if 1 in revisions else results
 
 
 def _with_versions_apart(records: list[Record]) -> list[Record]:
     """An edited rule keeps its name, so later versions are numbered."""
-    versions: dict[tuple[str, str], list[str]] = defaultdict(list)
+    versions: dict[tuple[int, str, str], list[str]] = defaultdict(list)
     for record in records:
         for name, key in record.get("keys", {}).items():
             if isinstance(label := record["settings"].get(name), str):
-                known = versions[name, label]
-                known += [key] * (key not in known)
-                record["settings"][name] += f" (version {known.index(key) + 1})" * (key != known[0])
+                known = versions[record.get("revision", 1), name, label]
+                if key not in known:
+                    known.append(key)
+                if key != known[0]:
+                    record["settings"][name] += f" (version {known.index(key) + 1})"
     return records
 
 
 def _ends(records: list[Record], given: Mapping[str, float]) -> tuple[float | None, float | None]:
     """The bound of the first relaxation, and the best value."""
-    values = [own["value"] for own in records if own.get("value") is not None]
-    values += [float(given[own["instance"]]) for own in records if own["instance"] in given]
-    is_maximum = any(own.get("sense") == "maximize" for own in records)
+    values = [record["value"] for record in records if record.get("value") is not None]
+    names = {record["instance"] for record in records}
+    values += [float(given[name]) for name in names if name in given]
+    is_maximum = any(record.get("sense") == "maximize" for record in records)
     firsts = [
-        own.get("bound")
-        for own in records
-        if own["is_baseline"] and own.get("stopped") != "time limit"
+        record.get("bound")
+        for record in records
+        if record["is_baseline"] and record.get("stopped") != "time limit"
     ]
     first = next((bound for bound in firsts if bound is not None), None)
     return first, (max if is_maximum else min)(values, default=None)
 
 
+def _sizes(records: list[Record]) -> dict[str, float]:
+    """For each question, what its gaps are relative to. That is not 0 where its optimum is."""
+    sizes: dict[str, float] = {}
+    for record in records:
+        if record.get("gap") and record.get("bound") is not None:
+            size = abs(record["value"] - record["bound"]) / record["gap"]
+            sizes[record["question"]] = min(size, sizes.get(record["question"], math.inf))
+    return sizes
+
+
 def _refuted(records: list[Record], best: Mapping[str, float]) -> list[str]:
     """The instances whose given value is past a proved bound."""
     names = set()
-    for own in records:
-        if own["instance"] in best and own.get("bound") is not None:
-            strength = _strength(own | {"bound": best[own["instance"]]})
-            if strength < _strength(own) and not _ties(strength, _strength(own), 1e-5):
-                names.add(own["instance"])
+    sizes = _sizes(records)
+    for record in records:
+        if record["instance"] in best and record.get("bound") is not None:
+            given = _strength(record | {"bound": best[record["instance"]]})
+            proved = _strength(record)
+            if given < proved and not _ties(given, proved, sizes.get(record["question"]), _NO_GAP):
+                names.add(record["instance"])
     return sorted(names)
 
 
-def _row(record: Record, names: list[str], first: float | None, best: float | None) -> Record:
+def _row(
+    record: Record, names: list[str], first: float | None, best: float | None, size: float | None
+) -> Record:
     bound, closed = record.get("bound"), None
     if (
         bound is not None
         and first is not None
         and best is not None
-        and not _ties(first, best, 1e-5)
+        and not _ties(first, best, size, _NO_GAP)
     ):
         closed = (bound - first) / (best - first) + 0.0
     return {
@@ -191,8 +241,21 @@ def _row(record: Record, names: list[str], first: float | None, best: float | No
         **{f"{name}_seconds": record.get("stages", {}).get(name) for name in STAGES[1:]},
         "megabytes": record.get("megabytes"),
         **{name: record.get(name) for name in (*_MEASURED, "subsets_used", "witness", "message")},
+        **({"function": record["function"]} if record.get("function") else {}),
         **{name: record[name] for name in ("version", "question", "cell")},
+        "revision": record.get("revision", 1),
     }
+
+
+def _function_notes(rows: list[Record]) -> list[str]:
+    """What the bounds of networks are about."""
+    notes = []
+    for (function,), group in _grouped(
+        [row for row in rows if "function" in row], ["function"]
+    ).items():
+        names = ", ".join(dict.fromkeys(row["instance"] for row in group))
+        notes.append(f"The bounds for {names} are about {function}.")
+    return notes
 
 
 def _strength(row: Record) -> float:
@@ -201,8 +264,10 @@ def _strength(row: Record) -> float:
     return float(-row["bound"] if row["sense"] == "maximize" else row["bound"])
 
 
-def _ties(first: float, second: float, tolerance: float = _TIE) -> bool:
-    return math.isclose(first, second, rel_tol=tolerance, abs_tol=tolerance)
+def _ties(first: float, second: float, size: float | None, tolerance: float) -> bool:
+    if size is None:
+        return math.isclose(first, second, rel_tol=tolerance)
+    return first == second or abs(first - second) <= tolerance * size
 
 
 def _varied(rows: list[Record], names: Iterable[str]) -> list[str]:

@@ -10,19 +10,21 @@ from numbers import Real
 from typing import Any
 
 from momentsos.errors import InputError
-from momentsos.experiments.cells import FAILURES, Cell, Record, failure
+from momentsos.experiments.cells import FAILURES, REVISION, Cell, Record, failure
 from momentsos.experiments.grid import Setting, require_cells, settings_of
 from momentsos.experiments.instances import named
 from momentsos.experiments.isolation import Children
-from momentsos.experiments.results import JOURNAL, SweepResults
+from momentsos.experiments.results import JOURNAL, SweepResults, file_names
 from momentsos.experiments.workers import Workers, completed
 from momentsos.formats.journal import Journal, fingerprint
-from momentsos.formats.text import FilePath
+from momentsos.formats.output import require_distinct, try_writing
+from momentsos.formats.text import FilePath, as_path
 from momentsos.linalg.threads import thread_count
 from momentsos.model.problem import Sense
 from momentsos.model.result import Progress
 
 _GRACE = 30.0
+_LONGEST_LIMIT = 1e6
 _NOT_SWEPT = ("certificate", "start")
 
 
@@ -44,6 +46,8 @@ class Study:
     """The options that change the true value, and not only how it is bounded."""
     baseline: Callable[[Any], dict[str, Any]]
     """The keywords of an instance's first relaxation."""
+    renew: Callable[[Any, dict[str, Any], Record], Record | None] = lambda *_: None
+    """Also gets a row of revision 1. Gives it as it would read today, or None to solve again."""
 
     def run(self, instances: Any, keywords: dict[str, Any]) -> SweepResults:
         return _sweep(self, instances, keywords)
@@ -74,6 +78,56 @@ class SweepPlan:
             raise InputError(f"timeout must be a positive number of seconds, not {self.timeout!r}")
 
 
+@dataclass(frozen=True)
+class _Task:
+    solve: Callable[[], Record]
+    time_limit: float | None
+    first_key: str
+    """Its key in revision 1."""
+    renew: Callable[[Record], Record | None]
+
+
+class _Rows:
+    """The rows of a sweep's cells, each stored as it arrives."""
+
+    def __init__(self, heads: list[Record], plan: SweepPlan) -> None:
+        self._journal = None if plan.out is None else Journal(plan.out, JOURNAL, "cells")
+        self.done = {row.get("cell"): row for row in (self._journal.rows if self._journal else [])}
+        if plan.retry:
+            self.done = {
+                key: row for key, row in self.done.items() if row.get("status") not in FAILURES
+            }
+        self.failure = ""
+        """Why a row could not be stored, if one could not."""
+        # A first relaxation may also be a cell that was asked for, and is then stored as that.
+        self._firsts = {head["cell"] for head in heads if head["is_baseline"]}
+        baselines_first = sorted(heads, key=lambda head: not head["is_baseline"])
+        self._heads = {head["cell"]: head for head in baselines_first}
+        for key in self._heads.keys() & self.done.keys():
+            self._store_new_role(key)
+
+    def keep(self, key: str, record: Record, is_final: bool = True) -> None:
+        self.done[key] = self._heads[key] | {"is_first": key in self._firsts} | record
+        if self._journal and is_final:
+            append = partial(self._journal.append, self.done[key])
+            self.failure = try_writing(append) or self.failure
+
+    def renew(self, key: str, task: _Task) -> None:
+        """Take over what a row of revision 1 found, if it passes today's rules."""
+        earlier = self.done.get(task.first_key)
+        if key in self.done or earlier is None or (renewed := task.renew(earlier)) is None:
+            return
+        described = {*self._heads[key], "is_first"}
+        self.keep(key, {name: renewed[name] for name in renewed if name not in described})
+
+    def _store_new_role(self, key: str) -> None:
+        row, head = self.done[key], self._heads[key]
+        if row.get("is_baseline") and not head["is_baseline"]:
+            self.keep(key, row | head | {"is_first": True})
+        elif key in self._firsts and not row.get("is_first"):
+            self.keep(key, row | {"is_first": True})
+
+
 def _sweep(study: Study, instances: Any, keywords: dict[str, Any]) -> SweepResults:
     plan = SweepPlan(
         **{name: keywords[name] for name in keywords.keys() & vars(SweepPlan()).keys()}
@@ -86,37 +140,21 @@ def _sweep(study: Study, instances: Any, keywords: dict[str, Any]) -> SweepResul
     listed = named(instances, plan.instance_seeds, study.is_instance)
     require_cells(len(listed) * len(settings))
     best = _checked_best(plan.best or {}, listed)
-    if best and len({fingerprint(own.key_of(study.question)) for own in settings}) > 1:
+    if best and len({fingerprint(each.key_of(study.question)) for each in settings}) > 1:
         raise InputError(f"best goes with one value each of {', '.join(study.question)}")
-    heads, tasks = _cells(study, {name: study.load(own) for name, own in listed.items()}, settings)
-    journal = None if plan.out is None else Journal(plan.out, JOURNAL, "cells")
-    done = {row.get("cell"): row for row in (journal.rows if journal else [])}
-    if plan.retry:
-        done = {key: row for key, row in done.items() if row.get("status") not in FAILURES}
-    # A first relaxation may also be a cell that was asked for, and is then stored as that.
-    firsts = {head["cell"] for head in heads if head["is_baseline"]}
-    stored = {head["cell"]: head for head in sorted(heads, key=lambda own: not own["is_baseline"])}
-
-    def keep(key: str, record: Record, is_final: bool) -> None:
-        done[key] = stored[key] | {"is_first": key in firsts} | record
-        if journal and is_final:
-            journal.append(done[key])
-
-    for key in stored.keys() & done.keys():
-        has_new_role = done[key].get("is_baseline") and not stored[key]["is_baseline"]
-        if has_new_role or (key in firsts and not done[key].get("is_first")):
-            asked = stored[key] if has_new_role else {}
-            keep(key, done[key] | asked | {"is_first": key in firsts or has_new_role}, True)
-    is_whole = _run(
-        {key: task for key, task in tasks.items() if key not in done}, plan, workers, keep
-    )
-    records = [done[head["cell"]] | head for head in heads if head["cell"] in done]
-    results = SweepResults.of(records, best, is_complete=is_whole)
+    loaded = {name: study.load(instance) for name, instance in listed.items()}
+    heads, tasks = _cells(study, loaded, settings)
+    if plan.out is not None:
+        for name in file_names(given):
+            require_distinct(as_path(plan.out) / name, listed.values())
+    rows = _Rows(heads, plan)
+    for key, task in tasks.items():
+        rows.renew(key, task)
+    missing = {key: task for key, task in tasks.items() if key not in rows.done}
+    is_whole = _run(missing, plan, workers, rows.keep)
+    records = [rows.done[head["cell"]] | head for head in heads if head["cell"] in rows.done]
+    results = SweepResults.of(records, best, is_complete=is_whole).with_note(rows.failure)
     return results if plan.out is None else results.saved(plan.out)
-
-
-_Task = tuple[Callable[[], Record], float | None]
-"""What to call, and its time limit."""
 
 
 def _cells(
@@ -125,28 +163,43 @@ def _cells(
     """What is known of each row beforehand, and a task for each distinct key."""
     heads, tasks, baselines = [], dict[str, _Task](), set[tuple[str, str]]()
     given: dict[str, list[Any]] = {
-        name: [own.keywords.get(name) for own in settings]
+        name: [setting.keywords.get(name) for setting in settings]
         for name in ("time_limit", "memory_limit")
     }
     limits = {
-        name: max(own) for name, own in given.items() if all(isinstance(v, Real) for v in own)
+        name: max(values)
+        for name, values in given.items()
+        if all(isinstance(value, Real) for value in values)
     }
     for name, instance in instances.items():
         content = fingerprint(study.name, study.content(instance))
         for setting in settings:
             kept = {k: v for k, v in setting.keywords.items() if k in study.question}
-            question = fingerprint(content, setting.key_of(study.question))
+            question = fingerprint(content, setting.key_of(study.question), REVISION)
             wanted = [(setting, False)]
             if (name, question) not in baselines:
                 baselines.add((name, question))
                 first = kept | limits | study.baseline(instance)
                 wanted.append((settings_of(first, study.defaults, first, len)[0], True))
-            for own, is_baseline in wanted:
-                key = fingerprint(content, own.key_of(None))
-                head = {"cell": key, "question": question, "instance": name, "settings": own.labels}
-                heads.append(head | {"keys": own.keys, "is_baseline": is_baseline})
-                solve = partial(study.solve, instance, own.sendable)
-                tasks[key] = solve, own.keywords.get("time_limit")
+            for chosen, is_baseline in wanted:
+                key = fingerprint(content, chosen.keys, REVISION)
+                heads.append(
+                    {
+                        "cell": key,
+                        "question": question,
+                        "instance": name,
+                        "settings": chosen.labels,
+                        "keys": chosen.keys,
+                        "is_baseline": is_baseline,
+                        "revision": REVISION,
+                    }
+                )
+                tasks[key] = _Task(
+                    solve=partial(study.solve, instance, chosen.sendable),
+                    time_limit=chosen.keywords.get("time_limit"),
+                    first_key=fingerprint(content, chosen.keys),
+                    renew=partial(study.renew, instance, chosen.keywords),
+                )
     return heads, tasks
 
 
@@ -161,12 +214,7 @@ def _run(
         return True
     count, start, keys = min(workers.count, len(tasks)), time.monotonic(), list(tasks)
     children = Children(max(1, thread_count() // count) if workers.is_local else 1)
-    cells = [
-        Cell(
-            solve, plan.timeout or (2 * limit + _GRACE if limit and limit < 1e6 else None), children
-        )
-        for solve, limit in tasks.values()
-    ]
+    cells = [Cell(task.solve, plan.timeout or _timeout(task), children) for task in tasks.values()]
     with ExitStack() as stack:
         executor = stack.enter_context(
             ThreadPoolExecutor(count) if workers.is_local else workers.executor()
@@ -188,6 +236,11 @@ def _run(
         except KeyboardInterrupt:
             return False
     return True
+
+
+def _timeout(task: _Task) -> float | None:
+    limit = task.time_limit
+    return 2 * limit + _GRACE if limit and limit < _LONGEST_LIMIT else None
 
 
 def _checked_best(best: Any, names: Collection[str]) -> Mapping[str, float]:

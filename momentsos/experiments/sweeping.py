@@ -5,6 +5,7 @@ from typing import Any
 from momentsos.driver import Options, solve
 from momentsos.experiments.cells import Record
 from momentsos.experiments.instances import as_problem
+from momentsos.experiments.renewal import renewed
 from momentsos.experiments.results import SweepResults
 from momentsos.experiments.running import Study
 from momentsos.formats.problem_record import problem_record
@@ -39,4 +40,5 @@ _PROBLEMS = Study(
     whole=("cliques", "bases"),
     question=(),
     baseline=lambda problem: {"order": problem.minimum_order},
+    renew=renewed,
 )

@@ -97,9 +97,11 @@ def try_writing(write: Callable[[], str | None]) -> str:
         return write() or ""
     except InputError as error:
         note = f"Writing failed: {error}."
+    except KeyboardInterrupt:
+        note = "Writing failed: it was interrupted."
     if (failures := _failures.get()) is None:
         warnings.warn(note, OutputWarning, stacklevel=3)
-    else:
+    elif note not in failures:
         failures.append(note)
     return note
 
