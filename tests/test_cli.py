@@ -88,3 +88,10 @@ def test_progress_goes_to_standard_error(capsys):
         for seconds in (1.0, 6.0, 7.0):
             show(ms.Progress("order 2", seconds, ms.Sense.MINIMIZE, bound=1.0, value=2.0, gap=0.5))
     assert capsys.readouterr() == ("", "order 2  bound 1  value 2  gap 0.5  6 s\n")
+
+
+def test_a_cut_names_its_nodes(write):
+    path = write("path.csv", "source,target\nb,a\na,c\n")
+    fields = json.loads(CliRunner().invoke(main, ["maxcut", str(path), "--json"]).stdout)
+    side = dict(zip(fields["names"], fields["point"], strict=True))
+    assert side["b"] == side["c"] == -side["a"]

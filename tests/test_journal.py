@@ -86,7 +86,7 @@ def test_results_have_the_competitions_format(tmp_path):
 
 def test_a_result_that_cannot_be_written_is_refused(tmp_path):
     for path in tmp_path, tmp_path / "absent" / "result":
-        with pytest.raises(ms.InputError, match=re.escape(f"{tmp_path}: ")):
+        with pytest.raises(ms.InputError, match=re.escape(f"{path}: ")):
             write_result(path, "unknown", None, None)
     with pytest.raises(ms.InputError, match="needs a counterexample"):
         write_result(tmp_path / "result", "sat", None, None)

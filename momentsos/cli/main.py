@@ -97,13 +97,15 @@ def solve(
 @certificate_option
 @relaxation_options
 def maxcut(file: str, as_json: bool, **options: Any) -> None:
-    """Bound the maximum cut of the graph in FILE (rudy format), and find a cut."""
-    result = _solved(graphs.maxcut(formats.read_graph(file)), options)
+    """Bound the maximum cut of the graph in FILE, and find a cut."""
+    problem = graphs.maxcut(formats.read_graph(file))
+    result = _solved(problem, options)
 
     def sides(point: dict[str, float]) -> list[int]:
         return [int(side) for side in point.values()]
 
     cuts = {
+        "names": problem.variables.names,
         "point": sides(result.point) if result.point else None,
         "minimizers": [sides(point) for point in result.minimizers],
     }
