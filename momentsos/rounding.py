@@ -9,13 +9,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from momentsos.arrays import Floats, Ints, real_array, sum_by
+from momentsos.arrays import Floats, Ints, sum_by
 
 UNIT_ROUNDOFF = 2.0**-53
 UNDERFLOW = 2.0**-1000
@@ -46,12 +45,6 @@ class Enclosure:
     def exact(values: ArrayLike) -> Enclosure:
         mid = np.asarray(values, dtype=np.float64)
         return Enclosure(mid, np.zeros(mid.shape))
-
-    @staticmethod
-    def rational(value: Fraction) -> Enclosure:
-        mid = float(real_array(np.array(value), "coefficients"))
-        radius = 0.0 if Fraction(mid) == value else np.spacing(abs(mid))
-        return Enclosure(np.array(mid), np.array(radius))
 
     @staticmethod
     @quietly

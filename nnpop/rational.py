@@ -17,6 +17,7 @@ def rational_outputs(model: Model, point: Any) -> Any:
     """At doubles or fractions. None for any but a small ReLU network whose weights are exact."""
     if not isinstance(model, Network):
         return None
+    model = model.with_typed_leaks()
     leaks = [each.leak for each in model.activations if isinstance(each, Relu)]
     if (
         len(leaks) < len(model.activations)

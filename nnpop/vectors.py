@@ -15,18 +15,6 @@ from nnpop.activations import ACTIVATIONS
 
 _SHORT_DIGITS, _LEAST_EXPONENT = 15, -1000
 
-network_options = combined(
-    click.option(
-        "--activation", type=choice(list(ACTIVATIONS)), help="For a file that names none."
-    ),
-    click.option("--m", type=float, metavar="M", help="For a monDEQ's state dict."),
-)
-labels_option = click.option(
-    "--labels",
-    metavar="first|last|NAME|FILE",
-    help="Where the labels are, if the file of samples does not tell.",
-)
-
 
 def read_number(text: str) -> float | Fraction:
     """A decimal, or a quotient of two such as 8/255. A float only where one stands for it."""
@@ -63,6 +51,18 @@ class _Number(click.ParamType):  # type: ignore[type-arg]
 NUMBER = _Number()
 """The type of an option whose number means what was typed."""
 
+network_options = combined(
+    click.option(
+        "--activation", type=choice(list(ACTIVATIONS)), help="For a file that names none."
+    ),
+    click.option("--m", type=NUMBER, metavar="M", help="For a monDEQ's state dict."),
+)
+labels_option = click.option(
+    "--labels",
+    metavar="first|last|NAME|FILE",
+    help="Where the labels are, if the file of samples does not tell.",
+)
+
 
 def read_vector(given: str) -> Any:
     """One number, several with commas or spaces between them, or the name of an `.npy` file."""
@@ -76,7 +76,7 @@ def read_vector(given: str) -> Any:
             values = np.lib.format.open_memmap(file, mode="r")
         except (ValueError, EOFError, SyntaxError, TypeError) as error:
             raise InputError(f"not an .npy file of numbers: {error}") from None
-        return real_array(values, "the vector").ravel()
+        return real_array(values, "the vector")
 
 
 def _is_number(word: str) -> bool:

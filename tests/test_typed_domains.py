@@ -188,7 +188,7 @@ def test_bad_numbers_on_the_command_line():
         read_vector("1e-999999999")
 
 
-@pytest.mark.parametrize("method", ["branch", "milp"])
+@pytest.mark.parametrize("method", ["branch", "milp", "sdp"])
 def test_a_maximum_does_not_depend_on_units_or_a_constant(method):
     network, box = random_network(1, (2, 6, 6, 1)), nnpop.Box([-1, -1], [1, 1])
 

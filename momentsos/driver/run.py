@@ -56,7 +56,7 @@ class Run:
             lowrank_tolerance=min(defaults.lowrank_tolerance, options.gap_tolerance / 10),
             arrow_tolerance=min(defaults.arrow_tolerance, options.gap_tolerance / 3),
             splitting_tolerance=min(3e-6, options.gap_tolerance / 3),
-            value_size=scale.for_solver if options.points else None,
+            value_size=scale.for_solver,
             device=options.device,
             goal=math.inf if options.target is None else problem.sense.sign * options.target,
             deadline=self.deadline,

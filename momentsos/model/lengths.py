@@ -74,7 +74,8 @@ def balanced_lengths(polynomials: Factored, first: Floats, is_adjustable: Bools)
     """The lengths at which the terms of each polynomial are most nearly of one size.
 
     That is least squares in logarithms, with an unknown level for each polynomial and for each
-    affine factor. Starting from `first` settles what the data leave open. The objective comes first.
+    affine factor. Starting from `first` settles what the data leave open.
+    The first polynomial is the objective.
     """
     count, terms = len(first), polynomials.terms
     forms = without_constants(polynomials.forms)

@@ -35,9 +35,10 @@ class Status(StrEnum):
 
 
 def relative_gap(value: float | None, bound: float | None) -> float | None:
+    """For a quantity whose zero has a meaning, such as a norm. A value of 0 leaves a gap of 1."""
     if value is None or bound is None:
         return None
-    return abs(value - bound) / max(1.0, abs(value))
+    return abs(value - bound) / (abs(value) or abs(bound) or 1.0)
 
 
 @dataclass(frozen=True)

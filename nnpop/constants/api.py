@@ -24,14 +24,14 @@ from nnpop.constants.precision import reproducible
 from nnpop.constants.question import Question
 from nnpop.constants.relaxing import FORMULATIONS
 from nnpop.constants.result import LipschitzResult
-from nnpop.constants.tally import Tally
+from nnpop.constants.tally import ZERO_BOUND, Tally
 from nnpop.constants.witness import Witness, carried_over
 from nnpop.domains import Domain, as_norm
 from nnpop.mondeq import Model, MonDEQ, require_layout, require_model
 from nnpop.network import Network
 from nnpop.options import chosen_domain, given_options, require_choice
 from nnpop.proofs import writing
-from nnpop.proofs.portability import widened
+from nnpop.proofs.portability import portable_bounds, widened
 from nnpop.unclipping import unclipped
 
 BASELINES = ("product", "propagation", "lipsdp", "lipopt", "pabbaraju", "sampling")
@@ -102,7 +102,10 @@ def lipschitz(
             if method in BASELINES:
                 raise ms.InputError(f"a certificate goes with shor or sublevel; {method} has none")
             require_writable(certificate, network.source.files)
-            question = replace(question, wider=widened(question.bounds))
+            wider = widened(question.bounds)
+            if domain is not None:
+                wider = portable_bounds(question.model, domain)[:-1]
+            question = replace(question, wider=wider)
         elif network.source.clipping is not None:
             rest, within = unclipped(network, domain)
             question = Question.of(rest, norm, output, minus, within)
@@ -228,9 +231,8 @@ def _result(
     bound = proved.bound if proved.bound < math.inf else None
     gap, status = relative_gap(witness.value, bound), ms.Status.ESTIMATE
     if gap is not None:
-        # A constant scales with the weights, so a small one gets no allowance.
-        allowed = tally.settings.gap_tolerance * (min(witness.value, 1.0) or 1e-3)
-        status = ms.Status.OPTIMAL if gap <= allowed else ms.Status.BOUNDED
+        is_closed = gap <= tally.settings.gap_tolerance or proved.bound <= ZERO_BOUND
+        status = ms.Status.OPTIMAL if is_closed else ms.Status.BOUNDED
     is_done = tally.is_closed and tally.stopped is not ms.Stopped.INTERRUPTED
     return LipschitzResult(
         function=function,

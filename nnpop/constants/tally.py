@@ -15,6 +15,8 @@ from nnpop.constants.search import Population, Search
 from nnpop.constants.witness import Witness, witness_near
 
 _RESERVE, _MOST_RESERVE = 0.02, 1.0
+ZERO_BOUND = 1e-300
+"""What rounding outward can leave of a constant of 0."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class Tally:
     def enough(self) -> float:
         """A bound below this closes the gap, or meets the user's target."""
         closing = (self.witness.value if self.witness else 0) * (1 + self.settings.gap_tolerance)
-        return max(closing, self.settings.target or 0.0, 1e-300)
+        return max(closing, self.settings.target or 0.0, ZERO_BOUND)
 
     @property
     def is_closed(self) -> bool:

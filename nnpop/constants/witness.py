@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from momentsos.toolkit import Enclosure, Floats, row_norms_above
+from momentsos.toolkit import Enclosure, Floats, as_typed, row_norms_above
 from nnpop.bounds import enclosed_outputs
 from nnpop.constants.question import Question
 from nnpop.domains import Box, inside
-from nnpop.network import Network
 from nnpop.rational import rational_outputs
+from nnpop.typed import plain
 
 _LENGTHS = 4.0 ** -np.arange(22)
 
@@ -78,13 +78,9 @@ def measured(question: Question, pair: Floats) -> Witness:
     ends = [point if errors is None else Enclosure(point, errors) for point in pair]
     rise = enclosed_outputs(question.model, ends[0]) - enclosed_outputs(question.model, ends[1])
     if errors is None and np.inf > rise.radius.max() > 1e-4 * np.abs(rise.mid).max() > 0:
-        model = question.model
-        model = model.with_typed_leaks() if isinstance(model, Network) else model
-        first, second = (rational_outputs(model, point) for point in pair)
+        first, second = (rational_outputs(question.model, point) for point in pair)
         if first is not None:
-            rise = Enclosure.concatenate(
-                [Enclosure.rational(own).ravel() for own in first - second]
-            )
+            rise = plain(as_typed(first - second, "the outputs"))
     least = np.nan_to_num(np.maximum(rise.lower, -rise.upper).clip(min=0))
     run, height = Enclosure.exact(pair[0]) - Enclosure.exact(pair[1]), Enclosure.exact(least.max())
     length = run.magnitude.max()

@@ -60,7 +60,7 @@ class Enclosing:
         """An upper bound on each direction's product with the outputs."""
         outputs, extents = self.outputs, self.outputs.extents(directions)
         scales = np.ldexp(1.0, np.frexp(extents)[1].clip(-400, 400))
-        objectives = outputs.polynomials(directions) / scales
+        objectives = outputs.polynomials(directions) / Enclosure.exact(scales)
         moving = np.flatnonzero(objectives.flat.terms.degrees)
         with suppress(KeyboardInterrupt):
             for stage, number in product(self.stages, moving):
