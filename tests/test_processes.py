@@ -51,7 +51,7 @@ runpy.run_module(sys.argv.pop(1), run_name="__main__")
 """
 
 
-@pytest.mark.parametrize("program", ["momentsos"])
+@pytest.mark.parametrize("program", ["momentsos", "nnpop"])
 def test_ctrl_c_while_a_command_starts(program, ctrl_c):
     run = python(PRESSING_AT_IMPORT, program, "--help")
     assert (run.returncode, run.stderr) == (-signal.SIGINT, "")
