@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 import momentsos as ms
+from momentsos.toolkit import relative_gap
 from nnpop.constants.closed_forms import Bounds
 from nnpop.constants.question import Part, Question
 from nnpop.constants.search import Population, Search
@@ -115,7 +116,10 @@ class Tally:
                 time.monotonic() - self.start,
             )
             proved = bound if bound < math.inf else None
-            self.settings.progress(ms.Progress(stage, seconds, ms.Sense.MAXIMIZE, proved, value))
+            gap = relative_gap(value, proved)
+            self.settings.progress(
+                ms.Progress(stage, seconds, ms.Sense.MAXIMIZE, proved, value, gap)
+            )
 
     @cached_property
     def search(self) -> Search:
