@@ -18,6 +18,7 @@ from test_maximum import exact_maximum, small_model
 
 import momentsos as ms
 import nnpop
+import nnpop.reaching
 from nnpop.cli import main
 
 NETWORK = random_network(2, (4, 8, 3))

@@ -9,6 +9,7 @@ from networks import random_network
 from scipy import sparse
 
 import nnpop
+import nnpop.safety.task
 from nnpop.safety import cascade
 from nnpop.safety.neuron_branching import NeuronBranching
 

@@ -20,6 +20,7 @@ from scipy import optimize, sparse
 
 import momentsos as ms
 import nnpop
+import nnpop.lifting
 from nnpop.cli import main
 from nnpop.reaching import reach
 
