@@ -43,6 +43,7 @@ from momentsos.model.summary import Summarized, format_bound
 from momentsos.native import silenced
 from momentsos.rechecking import ARITHMETIC_NAMES, ARITHMETICS
 from momentsos.rounding import Enclosure, gamma
+from momentsos.traced import exact_values, untraced
 
 __all__ = [
     "ARITHMETICS",
@@ -69,6 +70,7 @@ __all__ = [
     "compressed",
     "content_lines",
     "enclose_product",
+    "exact_values",
     "fingerprint",
     "first_difference",
     "format_bound",
@@ -95,6 +97,7 @@ __all__ = [
     "spectral_norm_above",
     "thread_count",
     "try_writing",
+    "untraced",
     "write_container",
     "write_figure",
     "writing",

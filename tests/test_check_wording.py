@@ -61,3 +61,14 @@ def test_a_name_that_looks_like_a_product_is_quoted(tmp_path):
     assert shown.count("2*a[1]") == shown.count("'2*a[1]'")
     identity = sympy.sympify(shown.splitlines()[-1], evaluate=False)
     assert identity.free_symbols == {sympy.Symbol("2*a[1]")}
+
+
+def test_a_certificate_does_not_replace_a_model_in_python(write):
+    path = write("mixture.lp", MIXTURE)
+    with pytest.raises(ms.InputError, match="would replace"):
+        ms.solve(ms.read(path), certificate=path)
+    assert path.read_text() == MIXTURE
+
+
+def test_control_characters_in_a_name_are_not_printed():
+    assert "\x1b" not in repr(ms.minimize(ms.variables("a\x1b[2J")))

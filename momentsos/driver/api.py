@@ -1,7 +1,9 @@
 """`solve` and `relax`."""
 
 import math
+import zipfile
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,9 +15,11 @@ from momentsos.driver.planning import Planner
 from momentsos.driver.refining import adaptive_rounds, product_rounds, sublevel_rounds
 from momentsos.driver.relaxation import Choice, Relaxation
 from momentsos.driver.run import Run
+from momentsos.errors import InputError
+from momentsos.formats import ENDINGS
 from momentsos.formats.certificate import write_certificate
 from momentsos.formats.output import require_writable, try_writing
-from momentsos.formats.text import FilePath
+from momentsos.formats.text import FilePath, format_ending
 from momentsos.interrupts import safe_interrupts
 from momentsos.linalg.threads import one_thread_pool
 from momentsos.model.problem import Problem
@@ -33,12 +37,20 @@ def solve(problem: Problem, *, certificate: FilePath | None = None, **options: A
     if certificate is None:
         return _solved(problem, options)
     require_writable(certificate)
+    _require_no_model(certificate)
     result = _solved(problem, options)
     if (proof := result.certificate) is None:
         note = "Nothing was proved, so no certificate was written."
     else:
         note = try_writing(lambda: write_certificate(proof, certificate))
     return replace(result, message=f"{result.message} {note}".strip())
+
+
+def _require_no_model(path: FilePath) -> None:
+    """A problem does not know the file that it was read from, so no such file is replaced."""
+    is_model = format_ending(path) in ENDINGS and Path(path).is_file()
+    if is_model and not zipfile.is_zipfile(path):
+        raise InputError(f"{path}: a certificate would replace this problem file; name another")
 
 
 def _solved(problem: Problem, options: dict[str, Any]) -> Result:
