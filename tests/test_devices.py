@@ -99,7 +99,7 @@ def test_a_missing_library_or_gpu_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", None)
     result = CliRunner().invoke(main, ["solve", "--min", "x^2", "--device", "cuda"])
     assert result.exit_code == 2
-    assert "momentsos[cuda]" in result.output
+    assert "cupy-cuda12x" in result.output
 
     def fail(_):
         raise RuntimeError("cudaErrorNoDevice")

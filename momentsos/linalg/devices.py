@@ -36,7 +36,11 @@ class Device:
     def put_sparse(self, matrix: Any) -> Any:
         if self.is_cpu:
             return matrix
-        return import_module("cupyx.scipy.sparse").csr_matrix(sparse.csr_matrix(matrix))
+        canonical = sparse.csr_matrix(matrix, copy=True)
+        canonical.sum_duplicates()
+        moved = import_module("cupyx.scipy.sparse").csr_matrix(canonical)
+        moved.has_canonical_format = True  # or CuPy compiles a test of that for each size
+        return moved
 
 
 CPU = Device(np)

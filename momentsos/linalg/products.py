@@ -9,6 +9,7 @@ from scipy import sparse
 
 from momentsos.arrays import Floats, Ints
 from momentsos.linalg import batched
+from momentsos.linalg.devices import is_on_host
 from momentsos.rounding import UNDERFLOW, Enclosure, gamma, quietly
 
 _DENSE_SPEEDUP = 40
@@ -81,8 +82,8 @@ def quickest_form(matrix: sparse.csr_array) -> Matrix:
 
 
 def product(left: Matrix, right: Matrix) -> Matrix:
-    """left @ right, on SciPy's threads where both are dense."""
-    if sparse.issparse(left) or sparse.issparse(right) or min(left.ndim, right.ndim) < 2:
+    """left @ right, on SciPy's threads where both are dense arrays of NumPy."""
+    if not (is_on_host(left) and is_on_host(right)) or min(left.ndim, right.ndim) < 2:
         return left @ right
     return batched.multiply(left[None], right[None])[0]
 

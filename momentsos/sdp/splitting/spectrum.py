@@ -1,15 +1,14 @@
 """The negative part of a large symmetric matrix that changes slowly from call to call.
 
-If one end of the spectrum, up to zero, is short, only its eigenvectors are followed. Davidson's
-method corrects them, preconditioned by the rest of the last full decomposition.
+If one end of the spectrum, up to zero, is short, only its eigenvectors are followed. A step of
+first-order perturbation corrects them, with the rest of the last full decomposition, and is
+followed by one of Rayleigh and Ritz.
 """
-
-from contextlib import suppress
 
 import numpy as np
 
 from momentsos.linalg.batched import cholesky, eigh, inverse_triangular
-from momentsos.linalg.devices import Array, is_on_host, norm, on_host
+from momentsos.linalg.devices import Array, norm, on_host
 from momentsos.linalg.products import product
 
 _SPARE, _SPARE_SHARE = 8, 0.2
@@ -21,10 +20,8 @@ _LONGEST_AGE = 40
 _MOST_CORRECTIONS = 2
 _SINGLE_ERROR = 1e-6
 """Of a decomposition in single precision, relative to the Frobenius norm."""
-_LEAST_GRAM_EIGENVALUE = 1e-3
-"""Of unit vectors. Below it, they are nearly dependent."""
 _LARGEST_INVERSE_TRACE = 1e4
-"""Of their Gram matrix, up to which its Cholesky factor makes them orthonormal enough."""
+"""Of the Gram matrix of unit vectors. Above it, they are nearly dependent."""
 
 
 class Spectrum:
@@ -41,7 +38,7 @@ class Spectrum:
         working = matrix.astype(np.float32) if is_rough else matrix
         pairs = self._corrected(working, tolerance) if is_fresh else None
         values, vectors = pairs or self._renewed(working)
-        count = _count_below(values, 0)
+        count = _count_negative(values)
         root = vectors[:, :count] * np.sqrt(-values[:count])
         part = product(root, root.T)
         return part if self._sign > 0 else part - matrix
@@ -49,10 +46,10 @@ class Spectrum:
     def _renewed(self, matrix: Array) -> tuple[Array, Array]:
         """The eigenpairs of the matrix, or of minus it if that has fewer negative ones."""
         values, vectors = eigh(matrix)
-        self._sign = 1.0 if 2 * _count_below(values, 0) <= len(values) else -1.0
+        self._sign = 1.0 if 2 * _count_negative(values) <= len(values) else -1.0
         if self._sign < 0:
             values, vectors = -values[::-1], vectors[:, ::-1]
-        count = int((1 + _SPARE_SHARE) * _count_below(values, 0)) + _SPARE
+        count = int((1 + _SPARE_SHARE) * _count_negative(values)) + _SPARE
         followed = vectors[:, :count]
         self._age = 0 if count < _MOST_SHARE * len(values) else _LONGEST_AGE
         if not self._age:
@@ -63,23 +60,20 @@ class Spectrum:
     def _corrected(self, matrix: Array, tolerance: float) -> tuple[Array, Array] | None:
         """None if the followed vectors no longer do."""
         vectors, (rest_values, rest), count = self._followed, self._rest, self._followed.shape[1]
-        # Rounding errors would add up from call to call.
         vectors = vectors.astype(matrix.dtype, copy=False)
-        vectors = 1.5 * vectors - 0.5 * product(vectors, product(vectors.T, vectors))
         images = self._sign * product(matrix, vectors)
         small = product(vectors.T, images)
         values, residuals = small.diagonal(), images - product(vectors, small)
         for _ in range(_MOST_CORRECTIONS):
             shares = product(rest.T, residuals.astype(np.float32))
             shares /= (rest_values - np.minimum(values, 0) + 1e-9).astype(np.float32)
-            extra = product(rest, shares).astype(matrix.dtype, copy=False)
-            extra = _orthonormal(extra - product(vectors, product(vectors.T, extra)))
-            basis = np.hstack([vectors, extra])
-            images = np.hstack([images, self._sign * product(matrix, extra)])
+            basis = _orthonormal(vectors - product(rest, shares))
+            if basis is None:
+                return None
+            images = self._sign * product(matrix, basis)
             values, axes = eigh(product(basis.T, images))
-            values, axes = values[:count], axes[:, :count]
             vectors, images = product(basis, axes), product(images, axes)
-            residuals, negative = images - vectors * values, _count_below(values, 0)
+            residuals, negative = images - vectors * values, _count_negative(values)
             if negative > count - 2:
                 return None
             if norm(residuals[:, :negative].ravel()) <= tolerance:
@@ -88,21 +82,18 @@ class Spectrum:
         return None
 
 
-def _count_below(values: Array, level: float) -> int:
+def _count_negative(values: Array) -> int:
     """On the CPU, as CuPy takes seconds to compile a sum of booleans, anew for each size."""
-    return int(np.count_nonzero(on_host(values) < level))
+    return int(np.count_nonzero(on_host(values) < 0))
 
 
-def _orthonormal(vectors: Array) -> Array:
-    """A basis of their span, without directions in which they are nearly dependent."""
-    gram = product(vectors.T, vectors)
-    scales = 1 / np.sqrt(gram.diagonal() + 1e-36)
-    gram = gram * scales * scales[:, None]
-    if not is_on_host(gram):  # where a small eigendecomposition costs more than all the products
-        with suppress(np.linalg.LinAlgError):
-            inverse = inverse_triangular(cholesky(gram[None]))[0]
-            if norm(inverse.ravel()) ** 2 < _LARGEST_INVERSE_TRACE:
-                return product(vectors, scales[:, None] * inverse.T)
-    values, axes = eigh(gram)
-    lost = _count_below(values, _LEAST_GRAM_EIGENVALUE)
-    return product(vectors, scales[:, None] * axes[:, lost:] / np.sqrt(values[lost:]))
+def _orthonormal(vectors: Array) -> Array | None:
+    """A basis of their span, by Cholesky's factor. None if they are nearly dependent."""
+    gram = product(vectors.T, vectors).astype(np.float64)
+    try:
+        inverse = inverse_triangular(cholesky(gram[None]))[0]
+    except np.linalg.LinAlgError:
+        return None
+    if not norm((inverse * np.sqrt(gram.diagonal())).ravel()) ** 2 < _LARGEST_INVERSE_TRACE:
+        return None
+    return product(vectors, inverse.T.astype(vectors.dtype))
