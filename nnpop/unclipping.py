@@ -7,11 +7,28 @@ It has one layer less, whose neurons count as unstable on a domain that touches 
 import numpy as np
 
 from momentsos.toolkit import Enclosure
+from nnpop.activations import Interval
 from nnpop.domains import Box, Domain
 from nnpop.mondeq import Model
+from nnpop.source import Clipping
 
 _FARTHEST = 1e12
 """Limits beyond this stand for none, and make a box too wide to search."""
+
+
+def is_within_limits(clipping: Clipping, domain: Domain) -> bool:
+    """Whether the clipping leaves every input of the domain as it is."""
+    least, most = domain.outer
+    if domain.center_errors is not None:
+        least, most = domain.extent.lower, domain.extent.upper
+    inner_lower, inner_upper = _inner_limits(clipping)
+    return bool(((inner_lower <= least) & (most <= inner_upper)).all())
+
+
+def _inner_limits(clipping: Clipping) -> Interval:
+    lower, upper = clipping.lower, clipping.upper
+    inner_lower = np.where(np.isinf(lower.mid), -np.inf, lower.upper)
+    return inner_lower, np.where(np.isinf(upper.mid), np.inf, upper.lower)
 
 
 def unclipped(network: Model, domain: Domain | None) -> tuple[Model, Domain | None]:
@@ -24,9 +41,10 @@ def unclipped(network: Model, domain: Domain | None) -> tuple[Model, Domain | No
         least, most = np.full(len(lower.mid), -np.inf), np.full(len(lower.mid), np.inf)
     else:
         least, most = domain.extent.lower, domain.extent.upper
-    inner_lower = np.where(np.isinf(lower.mid), -np.inf, lower.upper)
-    inner_upper = np.where(np.isinf(upper.mid), np.inf, upper.lower)
-    if ((inner_lower <= least) & (most <= inner_upper)).all():
+    inner_lower, inner_upper = _inner_limits(clipping)
+    if domain is None and (inner_lower < -_FARTHEST).all() and (inner_upper > _FARTHEST).all():
+        return clipping.rest, None
+    if domain is not None and is_within_limits(clipping, domain):
         return clipping.rest, domain
     if domain is not None and not domain.is_box:
         return network, domain

@@ -7,6 +7,7 @@ where x is at the domain's edge and each (a, z) at a corner of its ReLU's graph.
 import numpy as np
 
 from momentsos.toolkit import (
+    Bools,
     Enclosure,
     Floats,
     enclose_product,
@@ -23,6 +24,9 @@ _EFFORTS = ((0, 0), (2, 0), (24, 12))
 """Rounds, each with the last one's bounds, and steps of ascent in each but the plain ones."""
 _PLAIN_ROUNDS, _LEAST_GAIN, _RATE, _MOST_WORK = 4, 2e-3, 0.025, 3e10
 
+_Round = tuple[Bools, Floats]
+"""Which targets were bounded, and with which shifts."""
+
 
 def enclosed_state(model: MonDEQ, point: Enclosure) -> Enclosure:
     """The exact z for every input in a small enclosure, as z moves by at most |U dx| / m."""
@@ -35,6 +39,22 @@ def enclosed_state(model: MonDEQ, point: Enclosure) -> Enclosure:
 
 
 def equilibrium_bounds(model: MonDEQ, domain: Domain, effort: int) -> list[Interval]:
+    return _in_rounds(model, domain, effort, None)[0]
+
+
+def guided_bounds(model: MonDEQ, domain: Domain, guide: tuple[MonDEQ, Domain]) -> list[Interval]:
+    """With the multipliers that are tuned for another model and domain, of the same sizes.
+
+    Tuning can turn a difference in the last digit into one in the third. Fixed multipliers do not.
+    """
+    effort = len(_EFFORTS) - 1
+    return _in_rounds(model, domain, effort, _in_rounds(*guide, effort, None)[1])[0]
+
+
+def _in_rounds(
+    model: MonDEQ, domain: Domain, effort: int, given: list[_Round] | None
+) -> tuple[list[Interval], list[_Round]]:
+    """The bounds, and the rounds that led to them: those `given`, if any are."""
     drive = domain.image(model.injection.dense) + model.injection.bias
     centre = enclosed_state(model, domain.anchor)
     # z moves by at most |U dx| / m.
@@ -59,18 +79,24 @@ def equilibrium_bounds(model: MonDEQ, domain: Domain, effort: int) -> list[Inter
     ends = np.split(least, 2)
     targets = np.vstack([np.eye(len(ends[0])), -np.eye(len(ends[0]))])
     shifts = np.zeros((len(targets), size))
-    for done in range(rounds):
+    taken: list[_Round] = []
+    for done in range(rounds if given is None else len(given)):
         bounds = ends[0][:size].copy(), -ends[1][:size]
         if not np.isfinite(least).all():
             break
         is_open = np.append((bounds[0] < 0) & (bounds[1] > 0), np.ones(model.sizes[2], dtype=bool))
-        rows, width = np.tile(is_open, 2), -least.sum()
+        rows = np.tile(is_open, 2) if given is None else given[done][0]
+        width = -least.sum()
         dual = _Dual(model, domain, bounds, targets[rows])
-        shifts[rows] = dual.improved(shifts[rows], steps * (done >= _PLAIN_ROUNDS))
+        if given is None:
+            shifts[rows] = dual.improved(shifts[rows], steps * (done >= _PLAIN_ROUNDS))
+        else:
+            shifts[rows] = given[done][1]
+        taken.append((rows, shifts[rows]))
         least[rows] = np.fmax(least[rows], dual.proved(shifts[rows]))
-        if done >= _PLAIN_ROUNDS and -least.sum() > (1 - _LEAST_GAIN) * width:
+        if given is None and done >= _PLAIN_ROUNDS and -least.sum() > (1 - _LEAST_GAIN) * width:
             break
-    return [(ends[0][:size], -ends[1][:size]), (ends[0][size:], -ends[1][size:])]
+    return [(ends[0][:size], -ends[1][:size]), (ends[0][size:], -ends[1][size:])], taken
 
 
 class _Dual:

@@ -14,12 +14,15 @@ from typing import Any
 import numpy as np
 
 from momentsos.toolkit import Floats, Ints, gamma
-from nnpop.activations import Interval
+from nnpop.activations import Interval, Relu
 from nnpop.bounds.lines import Lines
 from nnpop.domains import Domain
 from nnpop.network import Network
 
 _TINY = 2.0**-1000
+_FAR_OFF = 1e6
+"""A ReLU this far below its kink is charged for its output, 0, and not for its input. Nearer ones
+lose little, and the last digits of their bounds are those that certificates were written with."""
 
 
 class Charges:
@@ -47,6 +50,8 @@ class Charges:
         activation = self.network.activations[len(self.of_given)]
         sizes = np.maximum(-bounds[0], bounds[1])
         given = np.maximum(sizes, np.abs(activation(np.zeros(1))) + sizes) * (1 + gamma(1))
+        if isinstance(activation, Relu) and not activation.leak:
+            given = np.where(bounds[1] < -_FAR_OFF, 0.0, given)
         # An offset is at most the output plus the input, or the allowance for tanh.
         self.of_given.append(
             self._gamma(len(sizes)) * (3 * given + 2.0**-40 * sizes.clip(max=1)) + _TINY

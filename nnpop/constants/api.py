@@ -205,7 +205,7 @@ def _final_witness(tally: Tally, asked: Question, network: Model, rows: list[int
     """The search's best, made one for the model as the user runs it."""
     found = tally.witness
     assert found is not None
-    witness = found if tally.question.domain is asked.domain else carried_over(asked, found)
+    witness = carried_over(asked, found) if network.source.clipping else found
     if isinstance(network, Network) and network.source.dtype is not np.float64:
         witness = reproducible(asked, witness, network, rows or list(range(network.sizes[-1])))
         allowed = tally.settings.gap_tolerance if tally.is_closed else _NOTABLE_LOSS

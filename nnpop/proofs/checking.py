@@ -19,15 +19,19 @@ from momentsos.toolkit import (
     reading,
     require_layout,
 )
+from nnpop.domains import Domain
 from nnpop.mondeq import Model, require_model
 from nnpop.options import require_choice
 from nnpop.proofs.claims import CLAIM, CLAIMS, Subject, UnprovedError
 from nnpop.proofs.records import NETWORK, as_printed, network_of
-from nnpop.proofs.subjects import Match, match_network, match_property, require_samples
-from nnpop.readers import read_property, read_samples
+from nnpop.proofs.subjects import Match, match_network, match_property, match_samples
+from nnpop.readers import read_property
+from nnpop.readers.samples import read_stated_samples
 from nnpop.safety.data import Labelled, as_classifier, labelled, with_scaling
 from nnpop.safety.properties import Property
 from nnpop.safety.verifying import require_fitting
+from nnpop.source import Clipping
+from nnpop.unclipping import is_within_limits
 
 
 @dataclass(frozen=True, repr=False)
@@ -129,7 +133,7 @@ def _samples(data: Any, labels: FilePath | None, network: Model) -> Labelled | N
         raise ms.InputError("labels goes with a file of samples as data")
     if data is None:
         return None
-    x, y = data if is_pair else read_samples(data, labels, network=network)
+    x, y = data if is_pair else read_stated_samples(data, labels, network=network)
     return labelled(network, x, y, None)
 
 
@@ -156,6 +160,11 @@ def _checked(
     """For the numbers that were meant. If that fails, say whether it holds for their doubles."""
     claim, of_doubles = content["claim"], Subject(stored, Enclosure.exact)
     matches: list[Match] = []
+    clipping = network.source.clipping if network else None
+    if clipping and stored.sizes != clipping.rest.sizes:
+        clipping = None
+    network = clipping.rest if clipping else network
+    meant = Subject(network or stored, as_printed, prop, samples, of_doubles)
     try:
         if network is not None:
             matches.append(match_network(content["network"], network))
@@ -163,11 +172,12 @@ def _checked(
             matches.append(match_property(claim, prop))
             require_fitting(network or stored, prop)
         if samples is not None:
-            require_samples(claim, samples)
+            matches.append(match_samples(claim, samples))
+        if clipping:
+            _require_unclipped(clipping, CLAIMS[claim["kind"]](meant, claim).domains)
     except UnprovedError as error:
         stated = CLAIMS[claim["kind"]](of_doubles, claim)
         return of_doubles, _Attempt(stated.statement, stated.bound, str(error), set(), [])
-    meant = Subject(network or stored, as_printed, prop, has_samples=samples is not None)
     rounded = " and ".join(match.noun for match in matches if match.is_rounded)
     difference = f"The certificate's doubles are not the decimals of your {rounded}"
     found = _attempt(meant, claim, arithmetic)
@@ -182,6 +192,15 @@ def _checked(
         return meant, replace(found, failure=failure, notes=[])
     note = "It is about the file's doubles, and is not proved for the decimals that they print as."
     return meant, replace(plain, statement=found.statement, notes=[note, *plain.notes])
+
+
+def _require_unclipped(clipping: Clipping, domains: list[Domain | None]) -> None:
+    """A claim about what follows the clipping holds where that changes nothing.
+
+    So does a Lipschitz bound over all inputs, as clipping is 1-Lipschitz.
+    """
+    if not all(domain is None or is_within_limits(clipping, domain) for domain in domains):
+        raise UnprovedError("It is about another network: one that does not clip its inputs.")
 
 
 def _attempt(subject: Subject, record: Record, arithmetic: str) -> _Attempt:

@@ -3,17 +3,28 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 import momentsos as ms
-from momentsos.toolkit import PROOF, Array, Kinds, Maybe, Record, certificate_of, fingerprint
+from momentsos.toolkit import (
+    PROOF,
+    Array,
+    Enclosure,
+    Kinds,
+    Maybe,
+    Record,
+    certificate_of,
+    fingerprint,
+)
 from nnpop.activations import Interval
 from nnpop.bounds import neuron_bounds
+from nnpop.bounds.equilibrium import guided_bounds
 from nnpop.constants import formulations, relaxing
 from nnpop.constants.question import Question
 from nnpop.domains import Domain, require_domain
-from nnpop.mondeq import Model
+from nnpop.mondeq import Model, MonDEQ
 from nnpop.proofs import records
 from nnpop.proofs.records import BOUNDS, DOMAIN, MATRIX, VECTOR, Reading, require
 from nnpop.proofs.statements import (
@@ -25,7 +36,7 @@ from nnpop.proofs.statements import (
     upper_bound,
 )
 from nnpop.safety import relaxations
-from nnpop.safety.data import rival_clauses
+from nnpop.safety.data import Labelled, rival_clauses
 from nnpop.safety.properties import Clause, Property, Region
 from nnpop.safety.task import Task
 from nnpop.typed import listed
@@ -72,8 +83,13 @@ class Subject:
     read: Reading
     prop: Property | None = None
     """The user's, whose nearest doubles the claim has. It takes the place of those."""
-    has_samples: bool = False
-    """Whether the claim's indices and labels were found to be those of the user's data."""
+    samples: Labelled | None = None
+    """The user's, if the claim was found to have their indices, labels and nearest doubles."""
+    doubles: "Subject | None" = None
+    """The file's own numbers, where this subject stands for more."""
+
+
+RegionFor = Callable[[Subject], Region]
 
 
 @dataclass(frozen=True)
@@ -83,12 +99,22 @@ class Claim:
     """On a Lipschitz constant or a maximum."""
     certificates: Iterator[ms.Certificate]
     """The claim is proved if each is valid, and listing them raises no UnprovedError."""
+    domains: list[Domain | None]
+    """All that it is about. None stands for all inputs."""
 
 
 def _lipschitz(subject: Subject, claim: Record) -> Claim:
-    network = subject.network
-    domain = claim["domain"] and records.domain_of(claim["domain"], subject.read)
-    question = Question.of(network, claim["norm"], claim["output"], claim["minus"], domain)
+    def question_for(each: Subject) -> Question:
+        within = claim["domain"] and records.domain_of(claim["domain"], each.read)
+        return Question.of(each.network, claim["norm"], claim["output"], claim["minus"], within)
+
+    def posed(each: Subject) -> tuple[Model, Domain]:
+        asked = question_for(each)
+        assert asked.domain is not None
+        return asked.model, asked.domain
+
+    question = question_for(subject)
+    domain = question.domain
     require(len(claim["parts"]) == len(question.parts), "each output needs one proof")
     require((domain is None) == (claim["bounds"] is None), "a domain goes with neuron bounds")
     bound = max(map(_bound_of, (own["proof"] for own in claim["parts"])))
@@ -96,7 +122,7 @@ def _lipschitz(subject: Subject, claim: Record) -> Claim:
     def certificates() -> Iterator[ms.Certificate]:
         own = question
         if domain is not None:
-            own = replace(own, wider=_verified(claim["bounds"], own.bounds))
+            own = replace(own, wider=_verified(claim["bounds"], subject, posed, slice(-1)))
         for part, record in zip(own.parts, claim["parts"], strict=True):
             yield certificate_of(_lipschitz_problem(own, part, record), record["proof"])
 
@@ -107,7 +133,7 @@ def _lipschitz(subject: Subject, claim: Record) -> Claim:
         f"the l-{claim['norm']} Lipschitz constant of {outputs} over {described(domain)} is at "
         f"most {upper_bound(bound)}"
     )
-    return Claim(statement, bound, certificates())
+    return Claim(statement, bound, certificates(), [domain])
 
 
 def _lipschitz_problem(question: Question, part: int | None, record: Record) -> ms.Problem:
@@ -133,8 +159,13 @@ def _maximum(subject: Subject, claim: Record) -> Claim:
     require(matrix is None or matrix.shape == (len(weights),) * 2, "a matrix has a wrong size")
     bound = 0.0 - _bound_of(claim["proofs"][0])
 
+    def region_for(each: Subject) -> Region:
+        return Region(_domain(each, claim), (Clause.at_most_zero(-each.read(weights)),))
+
     def of_quadratic() -> Iterator[ms.Certificate]:
-        bounds = _verified(claim["bounds"], neuron_bounds(network, domain))
+        bounds = _verified(
+            claim["bounds"], subject, lambda each: (each.network, _domain(each, claim))
+        )
         stated = relaxations.quadratic_problem
         problem, _ = stated(network, domain, bounds, read(weights), read(matrix), claim["method"])
         yield certificate_of(problem, claim["proofs"][0])
@@ -143,20 +174,24 @@ def _maximum(subject: Subject, claim: Record) -> Claim:
         "" if matrix is None else f" + y @ {rows_of(matrix)} @ y"
     )
     statement = f"{function} <= {upper_bound(bound)} for the outputs y over {described(domain)}"
-    linear = _of_margins(network, claim, Region(domain, (Clause.at_most_zero(-read(weights)),)))
-    return Claim(statement, bound, linear if matrix is None else of_quadratic())
+    linear = _of_margins(subject, claim, region_for)
+    return Claim(statement, bound, linear if matrix is None else of_quadratic(), [domain])
 
 
 def _unsat(subject: Subject, claim: Record) -> Claim:
     stored = claim["regions"]
     require(bool(stored), "it claims nothing")
-    regions = subject.prop.regions if subject.prop else [_region(subject, each) for each in stored]
+    makers = [partial(_unsafe_region, record, number) for number, record in enumerate(stored)]
+    regions = [region_for(subject) for region_for in makers]
     for region in regions:
         require_domain(region.domain, subject.network.sizes[0])
-    return Claim(unsat_statement(regions), None, _refuting(subject.network, stored, regions))
+    certificates = _refuting(subject, stored, makers)
+    return Claim(unsat_statement(regions), None, certificates, [each.domain for each in regions])
 
 
-def _region(subject: Subject, record: Record) -> Region:
+def _unsafe_region(record: Record, number: int, subject: Subject) -> Region:
+    if subject.prop:
+        return subject.prop.regions[number]
     clauses = (records.clause_of(clause, subject.read) for clause in record["clauses"])
     return Region(_domain(subject, record), tuple(clauses))
 
@@ -166,26 +201,33 @@ def _robust(subject: Subject, claim: Record) -> Claim:
     count = network.sizes[-1]
     require(bool(samples), "it claims nothing")
     require(all(sample["label"] < max(count, 2) for sample in samples), "a label is out of range")
-    regions = [
-        Region(_domain(subject, each), rival_clauses(count, each["label"])) for each in samples
-    ]
+    makers = [partial(_sample_region, sample) for sample in samples]
+    regions = [region_for(subject) for region_for in makers]
 
     def certificates() -> Iterator[ms.Certificate]:
         if count == 1 and network.source.threshold:
             raise UnprovedError(
                 "It compares a sigmoid's value with 0, and the class changes at 1/2; certify again."
             )
-        yield from _refuting(network, samples, regions)
+        yield from _refuting(subject, samples, makers)
 
     pairs = zip(samples, regions, strict=True)
     verdicts = [_verdict(subject, sample, region.domain) for sample, region in pairs]
-    return Claim(robust_statement(verdicts), None, certificates())
+    return Claim(
+        robust_statement(verdicts), None, certificates(), [each.domain for each in regions]
+    )
+
+
+def _sample_region(sample: Record, subject: Subject) -> Region:
+    center = subject.samples.points[sample["index"]] if subject.samples else None
+    clauses = rival_clauses(subject.network.sizes[-1], sample["label"])
+    return Region(_domain(subject, sample, center), clauses)
 
 
 def _verdict(subject: Subject, sample: Record, domain: Domain) -> Robust:
     """Only the user's data can vouch for an index, and for what a class is called."""
     network, position = subject.network, sample["label"]
-    if subject.has_samples:
+    if subject.samples:
         name = f"sample {sample['index']} keeps the label {network.source.label_of(position)!r}"
         return Robust(domain, name, sample["index"])
     outcome = f"output {position} is highest"
@@ -196,30 +238,37 @@ def _verdict(subject: Subject, sample: Record, domain: Domain) -> Robust:
 
 
 def _refuting(
-    network: Model, stored: list[Record], regions: Sequence[Region]
+    subject: Subject, stored: list[Record], makers: Sequence[RegionFor]
 ) -> Iterator[ms.Certificate]:
-    for record, region in zip(stored, regions, strict=True):
-        for certificate in _of_margins(network, record, region):
+    for record, region_for in zip(stored, makers, strict=True):
+        for certificate in _of_margins(subject, record, region_for):
             if certificate.bound is not None and certificate.bound <= 0:
                 raise UnprovedError("A margin is not positive.")
             yield certificate
 
 
-def _of_margins(network: Model, record: Record, region: Region) -> Iterator[ms.Certificate]:
+def _of_margins(
+    subject: Subject, record: Record, region_for: RegionFor
+) -> Iterator[ms.Certificate]:
+    def posed(each: Subject) -> tuple[Model, Domain]:
+        work = task if each is subject else Task(each.network, region_for(each), {}, math.inf)
+        return work.model, work.domain
+
+    network, region = subject.network, region_for(subject)
     clauses = region.clauses
     require(len(record["proofs"]) == len(clauses) > 0, "each clause needs one proof")
     widths = {clause.weights.shape[1] for clause in clauses}
     require(widths == {network.sizes[-1]}, "a clause has a wrong size")
     task = Task(network, region, {}, math.inf)
-    task.bounds = _verified(record["bounds"], neuron_bounds(task.model, task.domain))
+    task.bounds = _verified(record["bounds"], subject, posed)
     lifted = relaxations.lifted_for(task, record["method"])
     constraints = relaxations.constraints_for(lifted, record["method"])
     for clause, proof in enumerate(record["proofs"]):
         yield certificate_of(relaxations.problem_of(task, lifted, clause, constraints), proof)
 
 
-def _domain(subject: Subject, record: Record) -> Domain:
-    domain = records.domain_of(record["domain"], subject.read)
+def _domain(subject: Subject, record: Record, center: Enclosure | None = None) -> Domain:
+    domain = records.domain_of(record["domain"], subject.read, center)
     require_domain(domain, subject.network.sizes[0])
     return domain
 
@@ -229,8 +278,25 @@ def _bound_of(proof: Record) -> float:
     return float(proof["bound"])
 
 
-def _verified(record: Record, derived: Sequence[Interval]) -> list[Interval]:
-    """The stored bounds on the neurons, which must hold those derived from the network."""
+def _verified(
+    record: Record,
+    subject: Subject,
+    posed: Callable[[Subject], tuple[Model, Domain]],
+    layers: slice = slice(None),
+) -> list[Interval]:
+    """The stored bounds on those layers, which must hold the ones derived from the network."""
+    model, domain = posed(subject)
+    try:
+        return _holding(record, neuron_bounds(model, domain)[layers])
+    except UnprovedError:
+        if subject.doubles is None or not isinstance(model, MonDEQ):
+            raise
+    guide, guide_domain = posed(subject.doubles)
+    assert isinstance(guide, MonDEQ)
+    return _holding(record, guided_bounds(model, domain, (guide, guide_domain))[layers])
+
+
+def _holding(record: Record, derived: Sequence[Interval]) -> list[Interval]:
     stored = [(own["lower"], own["upper"]) for own in record["layers"]]
     shapes = [[end.shape for ends in own for end in ends] for own in (stored, derived)]
     require(shapes[0] == shapes[1], "the neuron bounds have a wrong size")

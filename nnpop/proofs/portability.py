@@ -22,8 +22,12 @@ def portable_bounds(model: Model, domain: Domain, method: str = "optimized") -> 
     Tuning can turn a difference in the last digit of a domain into one in the seventh of a bound.
     """
     bounds = neuron_bounds(model, domain, method)
-    stored = domain_of(domain_record(domain), as_printed)
-    if not np.array_equal(_shape_of(stored), _shape_of(domain)):
+    record, shapes = domain_record(domain), [_shape_of(domain)]
+    for center in None, domain.member:  # without the user's data, and with them
+        stored = domain_of(record, as_printed, center)
+        if any(np.array_equal(_shape_of(stored), shape) for shape in shapes):
+            continue
+        shapes.append(_shape_of(stored))
         pairs = zip(bounds, neuron_bounds(model, stored, method), strict=True)
         bounds = [(np.minimum(a[0], b[0]), np.maximum(a[1], b[1])) for a, b in pairs]
     return widened(bounds)

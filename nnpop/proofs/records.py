@@ -145,11 +145,12 @@ def _radius(ball: Ball) -> float:
     return ball.radius if is_as_printed else float(ball.typed_radius.upper)
 
 
-def domain_of(record: Record, read: Reading) -> Domain:
-    """The domain of a record."""
+def domain_of(record: Record, read: Reading, center: Enclosure | None = None) -> Domain:
+    """The domain of a record. `center` is the user's, whose nearest doubles a ball has."""
     if record["kind"] == "box":
         return Box(read(record["lower"]), read(record["upper"]))
-    ball = Ball(read(record["center"]), read(record["radius"]), record["norm"])
+    center = read(record["center"]) if center is None else center
+    ball = Ball(center, read(record["radius"]), record["norm"])
     if record["kind"] == "ball":
         return ball
     lower, upper = record["lower"], record["upper"]

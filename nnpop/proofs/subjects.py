@@ -8,7 +8,7 @@ import numpy as np
 from momentsos.toolkit import Enclosure, Record, first_difference
 from nnpop.mondeq import Model
 from nnpop.proofs.claims import UnprovedError
-from nnpop.proofs.records import clause_record, domain_record, network_record
+from nnpop.proofs.records import as_printed, clause_record, domain_record, network_record
 from nnpop.safety.data import Labelled
 from nnpop.safety.properties import Property
 
@@ -25,11 +25,7 @@ class Match:
 def match_network(stored: Record, network: Model) -> Match:
     """The weights must be the same, to the nearest double."""
     given = network_record(network)
-    nearest = _nearest(stored)
-    if place := first_difference(nearest, _nearest(given), "network"):
-        clipping = network.source.clipping
-        if clipping and not first_difference(nearest, _nearest(network_record(clipping.rest)), ""):
-            raise UnprovedError("It is about another network: one that does not clip its inputs.")
+    if place := first_difference(_nearest(stored), _nearest(given), "network"):
         raise UnprovedError(f"It is about another network: they differ at {place}.")
     return Match("network", first_difference(stored, given, "network") is not None)
 
@@ -59,7 +55,7 @@ def match_property(claim: Record, prop: Property) -> Match:
     return Match("property", any(each.radius.any() for each in numbers))
 
 
-def require_samples(claim: Record, data: Labelled) -> None:
+def match_samples(claim: Record, data: Labelled) -> Match:
     """Each record must have the input and the label of the sample at its index."""
     if claim["kind"] != "robust":
         raise UnprovedError("It is not about samples.")
@@ -71,3 +67,5 @@ def require_samples(claim: Record, data: Labelled) -> None:
             raise UnprovedError(f"It is about other data: its sample {index} is another input.")
         if record["label"] != data.classes[index]:
             raise UnprovedError(f"It is about other data: its sample {index} has another label.")
+    points = (data.points[record["index"]] for record in claim["samples"])
+    return Match("data", any((each.radius > as_printed(each.mid).radius).any() for each in points))

@@ -4,7 +4,8 @@ For any anchor a from lower to upper,
 
     clip(x) = a + relu(x - a) - relu(x - upper) - relu(a - x) + relu(lower - x).
 
-An anchor at one end cancels two of the terms, and an infinite end has none.
+An anchor at one end cancels two of the terms, and an infinite end has none. Any other anchor lies
+below the usual inputs, as bounds lose at a kink even where two of them cancel.
 """
 
 import numpy as np
@@ -16,6 +17,8 @@ from nnpop.affine import Affine
 
 _FARTHEST_ANCHOR = 1e4
 """In spreads from the typical input. From further away, a + (x - a) would lose x's digits."""
+_FREE_ANCHOR = 32
+"""In spreads below the typical input, where neither end can be the anchor."""
 
 
 def clipping_steps(
@@ -27,8 +30,9 @@ def clipping_steps(
     room = _FARTHEST_ANCHOR * np.abs(spread)
     is_at_lower = lower.mid >= typical - room
     is_at_upper = (upper.mid <= typical + room) & ~is_at_lower
+    below = typical - _FREE_ANCHOR * np.abs(spread)
     anchor = Enclosure(
-        np.select([is_at_lower, is_at_upper], [lower.mid, upper.mid], typical),
+        np.select([is_at_lower, is_at_upper], [lower.mid, upper.mid], below),
         np.select([is_at_lower, is_at_upper], [lower.radius, upper.radius], 0.0),
     )
     # Each term is sign * relu(direction * (x - kink)), for the inputs that have it.

@@ -1,6 +1,8 @@
 """Labelled samples: a NumPy archive or array, or a table of text."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -9,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from momentsos import InputError, TooLargeError
-from momentsos.toolkit import FilePath, Floats, reading, real_array
+from momentsos.toolkit import Enclosure, FilePath, Floats, reading, real_array
 from nnpop.affine import MAX_WEIGHTS
 from nnpop.mondeq import Model, require_model
 from nnpop.readers.archives import NOT_AN_ARCHIVE, read_array, read_arrays
@@ -26,6 +28,18 @@ _ENDS = {"first": 0, "last": -1}
 _HOW_TO_CHOOSE = "give `labels` (--labels): first, last, a column's name, or a file of labels"
 
 
+@dataclass(frozen=True, eq=False)
+class StatedSamples:
+    """Samples as their file states them. NumPy takes them for their nearest doubles."""
+
+    doubles: Floats
+    decimals: Callable[[int], Enclosure] | None = None
+    """For a table of text: gives the sample at an index."""
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self.doubles, dtype=dtype, copy=copy)
+
+
 def read_samples(
     path: FilePath, labels: FilePath | None = None, *, network: Model | None = None
 ) -> tuple[Floats, Labels]:
@@ -36,12 +50,21 @@ def read_samples(
     "first", "last", a column's name, or a file that holds the labels apart. With the `network`
     that the samples are for, its size and its classes help to tell.
     """
+    samples, found = read_stated_samples(path, labels, network=network)
+    return samples.doubles, found
+
+
+def read_stated_samples(
+    path: FilePath, labels: FilePath | None = None, *, network: Model | None = None
+) -> tuple[StatedSamples, Labels]:
+    """As `read_samples`, but keeping the decimals that are too long for a double to stand for."""
     if network is not None:
         require_model(network)
     if not isinstance(labels, str | PathLike | None):
         raise InputError(f"`labels` names a column or a file, and is no {type(labels).__name__}")
     with reading(path) as file:
-        samples, found = _read(file, labels, network)
+        stated, found = _read(file, labels, network)
+        samples = stated.doubles
         if not samples.ndim or not samples.size:
             raise InputError(f"an array of shape {samples.shape} holds no samples")
     if found is None:
@@ -53,14 +76,23 @@ def read_samples(
             f"{path}: the samples have shape {samples.shape}, but {labels or 'y'} has {len(found)} "
             "labels; samples go along the first axis"
         )
-    return samples, found
+    return stated, found
 
 
-def _read(file: Path, labels: Any, network: Model | None) -> tuple[Floats, Labels | None]:
+def _read(file: Path, labels: Any, network: Model | None) -> tuple[StatedSamples, Labels | None]:
     """The labels are None if another file has them."""
+    if file.suffix.lower() in _TABLE_ENDINGS:
+        table = read_table(file, _require_count)
+        columns, found = _split_table(table, labels, network)
+        return StatedSamples(
+            table.numbers(columns), partial(table.decimals, columns=columns)
+        ), found
+    samples, found = _read_arrays(file, labels, network)
+    return StatedSamples(samples), found
+
+
+def _read_arrays(file: Path, labels: Any, network: Model | None) -> tuple[Floats, Labels | None]:
     ending = file.suffix.lower()
-    if ending in _TABLE_ENDINGS:
-        return _split_table(read_table(file, _require_count), labels, network)
     if ending == ".npy":
         return _split_array(real_array(read_array(file, _require_count), "x"), labels, network)
     message = NOT_AN_ARCHIVE
@@ -117,7 +149,10 @@ def _split_array(array: Floats, labels: Any, network: Model | None) -> tuple[Flo
     return np.delete(array, column, axis=1), _as_labels(array[:, column], "the labels", network)
 
 
-def _split_table(table: Table, labels: Any, network: Model | None) -> tuple[Floats, Labels | None]:
+def _split_table(
+    table: Table, labels: Any, network: Model | None
+) -> tuple[list[int], Labels | None]:
+    """The columns of the inputs, and the labels."""
     columns, names = list(range(table.width)), table.names or []
     if labels in names:
         column = names.index(labels)
@@ -126,12 +161,12 @@ def _split_table(table: Table, labels: Any, network: Model | None) -> tuple[Floa
     elif labels is not None:
         if not Path(labels).exists():
             raise InputError(f"the labels {str(labels)!r} are neither a column nor a file")
-        return table.numbers(columns), None
+        return columns, None
     else:
         _require_label_column(table.width, network)
         column = _label_column(table, network)
     del columns[column]
-    return table.numbers(columns), _as_labels(table.texts(column), "the labels", network)
+    return columns, _as_labels(table.texts(column), "the labels", network)
 
 
 def _require_label_column(width: int, network: Model | None) -> None:

@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from momentsos import InputError
-from momentsos.toolkit import Floats
+from momentsos.toolkit import Enclosure, Floats, of_decimals
+from nnpop.typed import plain
 
 _DELIMITERS = "\t;|,"
 """The first that a row holds separates its cells. With none of them, spaces do."""
@@ -20,6 +21,7 @@ _COMMENT = re.compile(r'[ "]*#(?!N/A|[A-Z/0]+[!?]|[#\w]+"?[\t;|,] *"?[-+.\d])')
 """But not a row that begins with a spreadsheet's error, or with a label such as #1."""
 _SURE_NUMBERING = 4
 """This many cells that count 0, 1, 2, ... are no sample."""
+_SHORT_CELL = 15
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,14 @@ class Table:
                     f"{column + self.skipped + 1}, found {row[column].strip()[:40]!r}"
                 )
         return values
+
+    def decimals(self, position: int, columns: Sequence[int]) -> Enclosure:
+        """One row of `numbers`, as its cells state them."""
+        row = _cells(self.lines[position][1], self.delimiter)[self.skipped :]
+        texts = [self._with_point(row[column]).strip() for column in columns]
+        numbers = of_decimals(texts, "x")
+        # Exact values only settle ties, and long ones would take a hundred bytes a cell.
+        return plain(numbers) if max(map(len, texts)) > _SHORT_CELL else numbers
 
     def _rows(self) -> Iterator[tuple[int, list[str]]]:
         return ((line, _cells(text, self.delimiter)[self.skipped :]) for line, text in self.lines)

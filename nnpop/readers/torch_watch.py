@@ -96,15 +96,19 @@ class _MemoryWatch(TorchDispatchMode):  # type: ignore[misc]
         is_dependent = any(map(self.depends_on_input, operands))
         if is_dependent and torch.Tag.data_dependent_output in func.tags:
             self.complain("the module's steps depend on the input's values")
-        result = func(*args, **kwargs or {})
         parameters = func._schema.arguments
         given = dict(zip((each.name for each in parameters), args, strict=False)) | (kwargs or {})
         if given.get("divisor_override") is not None:
             self.complain("PyTorch's export loses the divisor_override of an average pooling")
         targets = [given.get(each.name) for each in parameters if _is_written(each)]
         written = list(_tensors(targets))
+        stored = {id(each): each.clone() for each in written if _memory(each) not in self._fresh}
+        result = func(*args, **kwargs or {})
         for tensor in written:
-            if _memory(tensor) not in self._fresh:
+            if id(tensor) in stored:
+                # Pruning by hand applies its mask in every call, which changes only the first.
+                if not is_dependent and torch.equal(tensor, stored[id(tensor)]):
+                    continue
                 self.complain("the module writes to a stored tensor, which its export does not")
             self._writes[_memory(tensor)] += 1
         shared = set(map(_memory, operands))
@@ -133,6 +137,10 @@ def _is_written(parameter: Any) -> bool:
     return parameter.alias_info is not None and parameter.alias_info.is_write
 
 
+def _is_same(old: Any, new: Any) -> bool:
+    return bool(old.dtype == new.dtype and torch.equal(old, new))
+
+
 class _PythonWatch(TorchFunctionMode):  # type: ignore[misc]
     """Sees the ways out of PyTorch that are no operators."""
 
@@ -144,7 +152,7 @@ class _PythonWatch(TorchFunctionMode):  # type: ignore[misc]
         is_dependent = any(map(self._watch.depends_on_input, _tensors(args)))
         if is_dependent and func in _ESCAPES:
             self._watch.complain("the module's steps depend on the input's values, outside PyTorch")
-        if func == torch.Tensor.data.__set__:
+        if func == torch.Tensor.data.__set__ and (is_dependent or not _is_same(*args)):
             self._watch.complain("the module assigns to .data, which PyTorch's export loses")
         result = func(*args, **kwargs or {})
         if is_dependent and func == torch.Tensor.data.__get__:

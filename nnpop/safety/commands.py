@@ -16,7 +16,7 @@ from momentsos.cli import (
     solver_options,
     worker_options,
 )
-from nnpop.readers import read_samples
+from nnpop.readers.samples import read_stated_samples
 from nnpop.safety.cascade import METHODS
 from nnpop.safety.certifying import MODELS
 from nnpop.safety.competition import withdraw_result
@@ -66,7 +66,7 @@ def certify(
 ) -> None:
     """Prove the samples in DATA (.npz, .npy or .csv) robust, or find attacks on them."""
     network = nnpop.load(net, activation=activation, m=m)
-    x, y = read_samples(data, options.pop("labels"), network=network)
+    x, y = read_stated_samples(data, options.pop("labels"), network=network)
     options["radius"] = read_vector(",".join(options["radius"]))
     for name in ("mean", "std"):
         options[name] = options[name] and read_vector(options[name])
@@ -75,23 +75,21 @@ def certify(
     report(result, result.to_dict(), as_json)
 
 
-def _withdrawn(_: click.Context, __: click.Parameter, path: str | None) -> str | None:
-    """Before any other argument can be refused."""
-    if path is not None:
-        withdraw_result(path)
-    return path
+class _WithdrawingCommand(click.Command):
+    """Removes an earlier `--result` before parsing, which an unknown option would end."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        for word, following in zip(args, [*args[1:], ""], strict=False):
+            name, has_value, value = word.partition("=")
+            if name == "--result" and not ctx.resilient_parsing:
+                withdraw_result(value if has_value else following)
+        return super().parse_args(ctx, args)
 
 
-@click.command()
+@click.command(cls=_WithdrawingCommand)
 @click.argument("net")
 @click.argument("prop", metavar="PROPERTY")
-@click.option(
-    "--result",
-    metavar="FILE",
-    is_eager=True,
-    callback=_withdrawn,
-    help="Write the answer in the competition's format.",
-)
+@click.option("--result", metavar="FILE", help="Write the answer in the competition's format.")
 @method_options
 def verify(
     net: str, prop: str, activation: str | None, m: float | None, as_json: bool, **options: Any

@@ -14,6 +14,7 @@ from momentsos.toolkit import Enclosure, Floats, Ints, real_array
 from nnpop.domains import Ball, Domain
 from nnpop.mondeq import Model, normalized
 from nnpop.network import Network
+from nnpop.readers.samples import StatedSamples
 from nnpop.safety.perturbations import Clip, perturbations
 from nnpop.safety.properties import Clause
 from nnpop.source import FinalStep
@@ -95,6 +96,8 @@ def labelled(model: Model, x: Any, y: Any, first: Any) -> Labelled:
     shape = model.source.sample_shape(points.shape[1:], model.sizes[0])
     classes = model.source.class_numbers(labels, model.sizes[-1])
     rows = points[:first].reshape(-1, model.sizes[0])
+    if isinstance(x, StatedSamples) and x.decimals is not None:
+        return Labelled(list(map(x.decimals, range(len(rows)))), classes[:first], shape)
     return Labelled([typed(row, "x") for row in rows], classes[:first], shape)
 
 
