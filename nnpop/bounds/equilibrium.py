@@ -4,10 +4,11 @@ For any multipliers n, g'a + h'z = (g - n)'a + (h + W'n)'z + n'(U x + u). The ri
 where x is at the domain's edge and each (a, z) at a corner of its ReLU's graph.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from momentsos.toolkit import (
-    Bools,
     Enclosure,
     Floats,
     enclose_product,
@@ -22,10 +23,10 @@ from nnpop.mondeq import MonDEQ
 
 _EFFORTS = ((0, 0), (2, 0), (24, 12))
 """Rounds, each with the last one's bounds, and steps of ascent in each but the plain ones."""
+_EFFORT_FOR_GOAL, _MOST_WORK_FOR_GOAL = (100, 36), 4e11
+_RATES_FOR_GOAL = 0.025, 0.25, 0.025, 0.0025
+"""In turn: long steps leave a poor corner, and short ones settle the last digits."""
 _PLAIN_ROUNDS, _LEAST_GAIN, _RATE, _MOST_WORK = 4, 2e-3, 0.025, 3e10
-
-_Round = tuple[Bools, Floats]
-"""Which targets were bounded, and with which shifts."""
 
 
 def enclosed_state(model: MonDEQ, point: Enclosure) -> Enclosure:
@@ -38,23 +39,10 @@ def enclosed_state(model: MonDEQ, point: Enclosure) -> Enclosure:
     return state + Enclosure(np.zeros(()), distance.upper)
 
 
-def equilibrium_bounds(model: MonDEQ, domain: Domain, effort: int) -> list[Interval]:
-    return _in_rounds(model, domain, effort, None)[0]
-
-
-def guided_bounds(model: MonDEQ, domain: Domain, guide: tuple[MonDEQ, Domain]) -> list[Interval]:
-    """With the multipliers that are tuned for another model and domain, of the same sizes.
-
-    Tuning can turn a difference in the last digit into one in the third. Fixed multipliers do not.
-    """
-    effort = len(_EFFORTS) - 1
-    return _in_rounds(model, domain, effort, _in_rounds(*guide, effort, None)[1])[0]
-
-
-def _in_rounds(
-    model: MonDEQ, domain: Domain, effort: int, given: list[_Round] | None
-) -> tuple[list[Interval], list[_Round]]:
-    """The bounds, and the rounds that led to them: those `given`, if any are."""
+def equilibrium_bounds(
+    model: MonDEQ, domain: Domain, effort: int, goal: Sequence[Interval] | None = None
+) -> list[Interval]:
+    """With a `goal`, the work goes on for longer, until the first layers' bounds lie within it."""
     drive = domain.image(model.injection.dense) + model.injection.bias
     centre = enclosed_state(model, domain.anchor)
     # z moves by at most |U dx| / m.
@@ -72,31 +60,32 @@ def _in_rounds(
     feedback, head = model.feedback.dense, model.head.dense
     bounds = narrowed(unbounded(model.sizes[1]), around_centre(feedback) + drive)
     outputs = narrowed(unbounded(model.sizes[2]), around_centre(head) + model.head.bias)
-    size, rounds, steps = model.sizes[1], *_EFFORTS[effort]
+    size, rounds, steps = model.sizes[1], *(_EFFORTS[effort] if goal is None else _EFFORT_FOR_GOAL)
     work = 8 * (size + model.sizes[2]) * size * (2 * size + model.sizes[0])
-    steps = min(steps, int(_MOST_WORK / (work * rounds + 1)))
+    most_work = _MOST_WORK if goal is None else _MOST_WORK_FOR_GOAL
+    steps = min(steps, int(most_work / (work * rounds + 1)))
     least = np.concatenate([bounds[0], outputs[0], -bounds[1], -outputs[1]])
     ends = np.split(least, 2)
     targets = np.vstack([np.eye(len(ends[0])), -np.eye(len(ends[0]))])
     shifts = np.zeros((len(targets), size))
-    taken: list[_Round] = []
-    for done in range(rounds if given is None else len(given)):
+    for done in range(rounds):
         bounds = ends[0][:size].copy(), -ends[1][:size]
         if not np.isfinite(least).all():
             break
         is_open = np.append((bounds[0] < 0) & (bounds[1] > 0), np.ones(model.sizes[2], dtype=bool))
-        rows = np.tile(is_open, 2) if given is None else given[done][0]
-        width = -least.sum()
+        rows, width = np.tile(is_open | (goal is not None), 2), -least.sum()
         dual = _Dual(model, domain, bounds, targets[rows])
-        if given is None:
-            shifts[rows] = dual.improved(shifts[rows], steps * (done >= _PLAIN_ROUNDS))
-        else:
-            shifts[rows] = given[done][1]
-        taken.append((rows, shifts[rows]))
+        rate = _RATE if goal is None else _RATES_FOR_GOAL[done % len(_RATES_FOR_GOAL)]
+        shifts[rows] = dual.improved(shifts[rows], steps * (done >= _PLAIN_ROUNDS), rate)
         least[rows] = np.fmax(least[rows], dual.proved(shifts[rows]))
-        if given is None and done >= _PLAIN_ROUNDS and -least.sum() > (1 - _LEAST_GAIN) * width:
+        if goal is None:
+            is_done = done >= _PLAIN_ROUNDS and -least.sum() > (1 - _LEAST_GAIN) * width
+        else:
+            lower, upper = np.hstack(goal)
+            is_done = ((lower <= ends[0][: len(lower)]) & (-upper <= ends[1][: len(upper)])).all()
+        if is_done:
             break
-    return [(ends[0][:size], -ends[1][:size]), (ends[0][size:], -ends[1][size:])], taken
+    return [(ends[0][:size], -ends[1][:size]), (ends[0][size:], -ends[1][size:])]
 
 
 class _Dual:
@@ -117,7 +106,7 @@ class _Dual:
         wanted = self.of_received + self.of_states.mid * self.chords
         return np.asarray((wanted + shifts) @ self.inverse)
 
-    def improved(self, shifts: Floats, steps: int) -> Floats:
+    def improved(self, shifts: Floats, steps: int, rate: float) -> Floats:
         injection, feedback, corners = self.model.injection, self.feedback.mid, self.corners
         shifts = shifts * (is_bent := (corners[0] < 0) & (corners[2] > 0))
         best, highest, ascent = shifts.copy(), np.full(len(shifts), -np.inf), Ascent(shifts.shape)
@@ -131,7 +120,7 @@ class _Dual:
             best[totals > highest], highest = shifts[totals > highest], np.fmax(highest, totals)
             gradient = (received.clip(min=0) @ feedback.T + drives - received) @ self.inverse.T
             sizes = (np.abs(of_states) + np.abs(of_states).mean(axis=1, keepdims=True)) * is_bent
-            shifts += _RATE * 0.1 ** (step / steps) * sizes * ascent.direction(gradient)
+            shifts += rate * 0.1 ** (step / steps) * sizes * ascent.direction(gradient)
         return np.asarray(best)
 
     def proved(self, shifts: Floats) -> Floats:

@@ -164,7 +164,7 @@ def _checked(
     if clipping and stored.sizes != clipping.rest.sizes:
         clipping = None
     network = clipping.rest if clipping else network
-    meant = Subject(network or stored, as_printed, prop, samples, of_doubles)
+    meant = Subject(network or stored, as_printed, prop, samples)
     try:
         if network is not None:
             matches.append(match_network(content["network"], network))

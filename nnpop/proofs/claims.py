@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -19,8 +18,8 @@ from momentsos.toolkit import (
     fingerprint,
 )
 from nnpop.activations import Interval
-from nnpop.bounds import neuron_bounds
-from nnpop.bounds.equilibrium import guided_bounds
+from nnpop.bounds import BOUND_METHODS, neuron_bounds
+from nnpop.bounds.equilibrium import equilibrium_bounds
 from nnpop.constants import formulations, relaxing
 from nnpop.constants.question import Question
 from nnpop.domains import Domain, require_domain
@@ -85,11 +84,6 @@ class Subject:
     """The user's, whose nearest doubles the claim has. It takes the place of those."""
     samples: Labelled | None = None
     """The user's, if the claim was found to have their indices, labels and nearest doubles."""
-    doubles: "Subject | None" = None
-    """The file's own numbers, where this subject stands for more."""
-
-
-RegionFor = Callable[[Subject], Region]
 
 
 @dataclass(frozen=True)
@@ -104,17 +98,9 @@ class Claim:
 
 
 def _lipschitz(subject: Subject, claim: Record) -> Claim:
-    def question_for(each: Subject) -> Question:
-        within = claim["domain"] and records.domain_of(claim["domain"], each.read)
-        return Question.of(each.network, claim["norm"], claim["output"], claim["minus"], within)
-
-    def posed(each: Subject) -> tuple[Model, Domain]:
-        asked = question_for(each)
-        assert asked.domain is not None
-        return asked.model, asked.domain
-
-    question = question_for(subject)
-    domain = question.domain
+    network = subject.network
+    domain = claim["domain"] and records.domain_of(claim["domain"], subject.read)
+    question = Question.of(network, claim["norm"], claim["output"], claim["minus"], domain)
     require(len(claim["parts"]) == len(question.parts), "each output needs one proof")
     require((domain is None) == (claim["bounds"] is None), "a domain goes with neuron bounds")
     bound = max(map(_bound_of, (own["proof"] for own in claim["parts"])))
@@ -122,7 +108,7 @@ def _lipschitz(subject: Subject, claim: Record) -> Claim:
     def certificates() -> Iterator[ms.Certificate]:
         own = question
         if domain is not None:
-            own = replace(own, wider=_verified(claim["bounds"], subject, posed, slice(-1)))
+            own = replace(own, wider=_verified(claim["bounds"], own.model, domain, slice(-1)))
         for part, record in zip(own.parts, claim["parts"], strict=True):
             yield certificate_of(_lipschitz_problem(own, part, record), record["proof"])
 
@@ -159,13 +145,8 @@ def _maximum(subject: Subject, claim: Record) -> Claim:
     require(matrix is None or matrix.shape == (len(weights),) * 2, "a matrix has a wrong size")
     bound = 0.0 - _bound_of(claim["proofs"][0])
 
-    def region_for(each: Subject) -> Region:
-        return Region(_domain(each, claim), (Clause.at_most_zero(-each.read(weights)),))
-
     def of_quadratic() -> Iterator[ms.Certificate]:
-        bounds = _verified(
-            claim["bounds"], subject, lambda each: (each.network, _domain(each, claim))
-        )
+        bounds = _verified(claim["bounds"], network, domain)
         stated = relaxations.quadratic_problem
         problem, _ = stated(network, domain, bounds, read(weights), read(matrix), claim["method"])
         yield certificate_of(problem, claim["proofs"][0])
@@ -174,24 +155,21 @@ def _maximum(subject: Subject, claim: Record) -> Claim:
         "" if matrix is None else f" + y @ {rows_of(matrix)} @ y"
     )
     statement = f"{function} <= {upper_bound(bound)} for the outputs y over {described(domain)}"
-    linear = _of_margins(subject, claim, region_for)
+    linear = _of_margins(network, claim, Region(domain, (Clause.at_most_zero(-read(weights)),)))
     return Claim(statement, bound, linear if matrix is None else of_quadratic(), [domain])
 
 
 def _unsat(subject: Subject, claim: Record) -> Claim:
     stored = claim["regions"]
     require(bool(stored), "it claims nothing")
-    makers = [partial(_unsafe_region, record, number) for number, record in enumerate(stored)]
-    regions = [region_for(subject) for region_for in makers]
+    regions = subject.prop.regions if subject.prop else [_region(subject, each) for each in stored]
     for region in regions:
         require_domain(region.domain, subject.network.sizes[0])
-    certificates = _refuting(subject, stored, makers)
+    certificates = _refuting(subject.network, stored, regions)
     return Claim(unsat_statement(regions), None, certificates, [each.domain for each in regions])
 
 
-def _unsafe_region(record: Record, number: int, subject: Subject) -> Region:
-    if subject.prop:
-        return subject.prop.regions[number]
+def _region(subject: Subject, record: Record) -> Region:
     clauses = (records.clause_of(clause, subject.read) for clause in record["clauses"])
     return Region(_domain(subject, record), tuple(clauses))
 
@@ -201,24 +179,22 @@ def _robust(subject: Subject, claim: Record) -> Claim:
     count = network.sizes[-1]
     require(bool(samples), "it claims nothing")
     require(all(sample["label"] < max(count, 2) for sample in samples), "a label is out of range")
-    makers = [partial(_sample_region, sample) for sample in samples]
-    regions = [region_for(subject) for region_for in makers]
+    regions = [_sample_region(subject, sample) for sample in samples]
 
     def certificates() -> Iterator[ms.Certificate]:
         if count == 1 and network.source.threshold:
             raise UnprovedError(
                 "It compares a sigmoid's value with 0, and the class changes at 1/2; certify again."
             )
-        yield from _refuting(subject, samples, makers)
+        yield from _refuting(network, samples, regions)
 
     pairs = zip(samples, regions, strict=True)
     verdicts = [_verdict(subject, sample, region.domain) for sample, region in pairs]
-    return Claim(
-        robust_statement(verdicts), None, certificates(), [each.domain for each in regions]
-    )
+    domains: list[Domain | None] = [region.domain for region in regions]
+    return Claim(robust_statement(verdicts), None, certificates(), domains)
 
 
-def _sample_region(sample: Record, subject: Subject) -> Region:
+def _sample_region(subject: Subject, sample: Record) -> Region:
     center = subject.samples.points[sample["index"]] if subject.samples else None
     clauses = rival_clauses(subject.network.sizes[-1], sample["label"])
     return Region(_domain(subject, sample, center), clauses)
@@ -238,29 +214,22 @@ def _verdict(subject: Subject, sample: Record, domain: Domain) -> Robust:
 
 
 def _refuting(
-    subject: Subject, stored: list[Record], makers: Sequence[RegionFor]
+    network: Model, stored: list[Record], regions: Sequence[Region]
 ) -> Iterator[ms.Certificate]:
-    for record, region_for in zip(stored, makers, strict=True):
-        for certificate in _of_margins(subject, record, region_for):
+    for record, region in zip(stored, regions, strict=True):
+        for certificate in _of_margins(network, record, region):
             if certificate.bound is not None and certificate.bound <= 0:
                 raise UnprovedError("A margin is not positive.")
             yield certificate
 
 
-def _of_margins(
-    subject: Subject, record: Record, region_for: RegionFor
-) -> Iterator[ms.Certificate]:
-    def posed(each: Subject) -> tuple[Model, Domain]:
-        work = task if each is subject else Task(each.network, region_for(each), {}, math.inf)
-        return work.model, work.domain
-
-    network, region = subject.network, region_for(subject)
+def _of_margins(network: Model, record: Record, region: Region) -> Iterator[ms.Certificate]:
     clauses = region.clauses
     require(len(record["proofs"]) == len(clauses) > 0, "each clause needs one proof")
     widths = {clause.weights.shape[1] for clause in clauses}
     require(widths == {network.sizes[-1]}, "a clause has a wrong size")
     task = Task(network, region, {}, math.inf)
-    task.bounds = _verified(record["bounds"], subject, posed)
+    task.bounds = _verified(record["bounds"], task.model, task.domain)
     lifted = relaxations.lifted_for(task, record["method"])
     constraints = relaxations.constraints_for(lifted, record["method"])
     for clause, proof in enumerate(record["proofs"]):
@@ -279,31 +248,26 @@ def _bound_of(proof: Record) -> float:
 
 
 def _verified(
-    record: Record,
-    subject: Subject,
-    posed: Callable[[Subject], tuple[Model, Domain]],
-    layers: slice = slice(None),
+    record: Record, model: Model, domain: Domain, layers: slice = slice(None)
 ) -> list[Interval]:
     """The stored bounds on those layers, which must hold the ones derived from the network."""
-    model, domain = posed(subject)
-    try:
-        return _holding(record, neuron_bounds(model, domain)[layers])
-    except UnprovedError:
-        if subject.doubles is None or not isinstance(model, MonDEQ):
-            raise
-    guide, guide_domain = posed(subject.doubles)
-    assert isinstance(guide, MonDEQ)
-    return _holding(record, guided_bounds(model, domain, (guide, guide_domain))[layers])
-
-
-def _holding(record: Record, derived: Sequence[Interval]) -> list[Interval]:
+    derived = neuron_bounds(model, domain)[layers]
     stored = [(own["lower"], own["upper"]) for own in record["layers"]]
     shapes = [[end.shape for ends in own for end in ends] for own in (stored, derived)]
     require(shapes[0] == shapes[1], "the neuron bounds have a wrong size")
+    if isinstance(model, MonDEQ) and not all(map(_holds, stored, derived)):
+        # Its tuning turns a difference in the last digit, as on another machine, into a large one.
+        longer = equilibrium_bounds(model, domain, BOUND_METHODS.index("optimized"), stored)
+        pairs = zip(derived, longer[layers], strict=True)
+        derived = [(np.fmax(a[0], b[0]), np.fmin(a[1], b[1])) for a, b in pairs]
     for number, (outer, inner) in enumerate(zip(stored, derived, strict=True), 1):
-        if not ((outer[0] <= inner[0]) & (inner[1] <= outer[1])).all():
+        if not _holds(outer, inner):
             raise UnprovedError(f"The bounds on layer {number} do not follow from the network.")
     return stored
+
+
+def _holds(outer: Interval, inner: Interval) -> bool:
+    return bool(((outer[0] <= inner[0]) & (inner[1] <= outer[1])).all())
 
 
 CLAIMS: dict[str, Callable[[Subject, Record], Claim]] = {
