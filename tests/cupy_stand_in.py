@@ -102,7 +102,7 @@ def asarray(values):
 def install(monkeypatch):
     makers = {name: _on_device(getattr(np, name)) for name in ("zeros", "empty", "arange", "eye")}
     modules = {
-        "cupy": {"asarray": asarray, **makers},
+        "cupy": {"asarray": asarray, "ndarray": Array, **makers},
         "cupyx": {"errstate": lambda linalg: contextlib.nullcontext()},
         "cupyx.scipy.sparse": {"csr_matrix": SparseMatrix},
         "cupyx.scipy.linalg": {"solve_triangular": _on_device(linalg.solve_triangular)},

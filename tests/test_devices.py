@@ -106,7 +106,7 @@ def test_a_missing_library_or_gpu_is_named(monkeypatch):
 
     cupy_stand_in.install(monkeypatch)
     monkeypatch.setattr(sys.modules["cupy"], "zeros", fail)
-    with pytest.raises(ms.InputError, match="needs an NVIDIA GPU and its driver"):
+    with pytest.raises(ms.InputError, match="an NVIDIA GPU and its driver: cudaErrorNoDevice"):
         ms.solve(ms.minimize(ms.variables("x", 1)[0] ** 2), device="cuda")
     with pytest.raises(ms.InputError, match="device must be one of cpu, cuda"):
         ms.solve(ms.minimize(ms.variables("x", 1)[0] ** 2), device="gpu")

@@ -2,6 +2,7 @@ import csv
 import time
 from dataclasses import replace
 from decimal import Decimal
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -87,8 +88,9 @@ def test_threads_give_the_same_solution(monkeypatch):
     monkeypatch.setattr("momentsos.sdp.interior.schedule._FEWEST_FLOPS", 0)
     solutions = []
     for threads in (1, 3):
-        monkeypatch.setattr(schur, "thread_count", lambda threads=threads: threads)
+        monkeypatch.setattr(schur, "thread_count", thread_count := Mock(return_value=threads))
         solutions.append(sdp.solve(program))
+        thread_count.assert_called()
     assert solutions[0].status == "optimal"
     np.testing.assert_array_equal(solutions[0].dual, solutions[1].dual)
 

@@ -1,6 +1,7 @@
 import itertools
 import time
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -77,7 +78,7 @@ def test_the_followed_spectrum_matches_the_whole(sign, monkeypatch):
         values, vectors = np.linalg.eigh(matrix)
         exact = (vectors * (-values).clip(min=0)) @ vectors.T
         assert np.linalg.norm(follower.negative_part(matrix, 1e-4) - exact) < 1e-4
-    assert sizes.count(150) < 4
+    assert 0 < sizes.count(150) < 4
 
 
 @pytest.mark.parametrize("options", [{}, {"points": False}, {"solver": "splitting", "order": 1}])
@@ -120,10 +121,11 @@ def test_a_value_that_is_not_the_optimum_does_not_stop_the_run():
 
 
 def test_interior_takes_over_from_a_slow_run(monkeypatch):
-    monkeypatch.setattr(sdp.Dimensions, "splitting_iterations", lambda *_: 5)
+    monkeypatch.setattr(sdp.Dimensions, "splitting_iterations", limit := Mock(return_value=5))
     problem, least = spins(14)
     assert ms.relax(problem, order=2).solver == "splitting"
     result = ms.solve(problem, order=2)
+    limit.assert_called()
     assert result.solver == "interior"
     assert result.bound == pytest.approx(least, rel=1e-7)
 
