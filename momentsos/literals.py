@@ -4,6 +4,7 @@ A float that prints in at most 15 digits is taken for that decimal: no two such 
 double, so it is the one that was typed. A longer float was computed, and is taken as it is.
 """
 
+import sys
 from collections.abc import Sequence
 from decimal import Decimal, InvalidOperation
 from fractions import Fraction
@@ -53,6 +54,13 @@ def of_decimals(texts: Sequence[str], what: str, *, allow_infinite: bool = False
 def typed_fraction(double: float) -> Fraction:
     """The number that a finite float stands for."""
     return Fraction(_float_meant(double))
+
+
+def sympy_fraction(number: Any) -> Fraction:
+    """What was typed for a SymPy Float, which can have more digits and more range than a double."""
+    double = float(number)
+    is_double = number._prec <= sys.float_info.mant_dig and sys.float_info.min <= abs(double)
+    return typed_fraction(double) if is_double else Fraction(str(number))
 
 
 def _of_floats(doubles: Floats) -> Traced:
@@ -111,6 +119,8 @@ def _meant(number: Any) -> Decimal | Fraction | float | None:
         return number
     if isinstance(number, Rational):
         return Fraction(int(number.numerator), int(number.denominator))
+    if getattr(number, "is_Float", False):
+        return sympy_fraction(number)
     if isinstance(number, np.floating):
         return Fraction(*number.as_integer_ratio()) if np.isfinite(number) else float(number)
     return None

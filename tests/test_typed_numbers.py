@@ -65,7 +65,24 @@ def test_sums_of_squares_are_decided_for_the_numbers_typed(x):
 def test_decimals_cancel():
     assert ((0.1 * x**4 + y) - 0.1 * x**4).degree == 1
     assert (0.1 * x + 0.2 * x - 0.3 * x).degree == 0
-    assert_optimal(ms.minimize(x, 0.1 * x**2 == 0.1), -1)
+    spin = assert_optimal(ms.minimize(x, 0.1 * x**2 == 0.1), -1)
+    assert type(spin.certificate.lemmas[0]).__name__ == "TwoValued"
+
+
+def test_sympy_floats_are_their_decimals():
+    count = ms.variables("count", domain="integer", lower=0, upper=sympy.Float(3))
+    assert_optimal(ms.maximize(count), 3)
+    assert ms.is_sos(sympy.Symbol("x") ** 2 - sympy.Float("1e-400")).answer == "no"
+
+
+def test_a_variable_that_was_substituted_out_is_found_to_be_zero():
+    b, k = (
+        ms.variables("b", domain="binary"),
+        ms.variables("k", domain="integer", lower=-2, upper=4),
+    )
+    objective = b**2 + 0.1 * (y - 0.3) ** 2 + 0.1 * k**2
+    problem = ms.minimize(objective, [-k + 0.1 * y <= 0.1, 2.5 * y == 0.1 * k])
+    assert_optimal(problem, Fraction(9, 1000))
 
 
 def test_an_sos_program_meets_decimal_equalities_exactly():

@@ -167,3 +167,58 @@ def test_large_terms_that_cancel_far_from_the_origin_do_not_close_a_gap(centre):
     result = ms.solve(ms.minimize(objective), order=1)
     assert result.status == "bounded"
     assert result.gap > 0.1
+
+
+@pytest.mark.parametrize("width", [1e3, 1e6, 1e9])
+@pytest.mark.parametrize("limit", ["box", "ball", "big M"])
+def test_loose_limits_do_not_close_a_gap(limit, width):
+    x = ms.variables("x", 3, lower=0, upper=np.inf if limit == "ball" else width)
+    on = ms.variables("on", 3, domain=BINARY)
+    least, constraints = {
+        "box": (1, [x[0] * x[1] == 0]),
+        "ball": (1, [x[0] * x[1] == 0, x @ x <= width**2]),
+        "big M": (5, [x <= width * on, on.sum() <= 1]),
+    }[limit]
+    result = ms.solve(ms.minimize(((x - [1, 2, 3]) ** 2).sum(), constraints), memory_limit=0.003)
+    assert result.status == "optimal" or width > 1e6
+    if result.status == "optimal":
+        assert (result.value, result.bound) == pytest.approx((least, least), rel=2e-5)
+
+
+@pytest.mark.parametrize(("start", "width"), [(1e6, 0.01), (1.7e9, 10)])
+def test_a_box_far_from_the_origin_forgives_nothing(start, width):
+    t = ms.variables("t", 3, lower=start, upper=start + width)
+    distance, apart = ms.variables("d", lower=0, upper=width), t - t[[1, 2, 0]]
+    result = ms.solve(ms.maximize(distance, apart**2 >= distance**2))
+    assert (result.status, result.value) == ("optimal", pytest.approx(width / 2, rel=1e-5))
+    too_far = (apart - 0.6 * width) * (apart + 0.6 * width) >= 0
+    assert ms.solve(ms.minimize(t[0], too_far)).status == "infeasible"
+
+
+def test_a_difference_in_a_wide_box_forgives_nothing():
+    x, y = ms.variables("v", 2, lower=-1e9, upper=1e9)
+    result = ms.solve(ms.minimize(x - y, (x - y - 2) * (x - y - 3) <= 0), order=1)
+    assert result.value is None or result.value > 1.999
+    assert result.bound <= 2
+
+
+def test_costs_merged_with_a_penalty_are_resolved():
+    costs = np.array([4, 8, 7, 0, 8, 9, 9, -8, -1, 2, -4, -2])
+    weights = np.array([25, -32, -23, 7, 27, 34, 9, -22, 14, 36, 3, 19])
+    points = np.array(list(itertools.product([0, 1], repeat=12)))
+    result = ms.solve(ms.qubo(1e7 * np.outer(weights, weights) + np.diag(costs)))
+    assert result.value == (points @ costs)[points @ weights == 0].min()
+
+
+@pytest.mark.parametrize(("penalty", "factor"), [(1e9, 1e-5), (1e15, 1)])
+def test_costs_beside_a_penalty_are_not_rounding_error(penalty, factor):
+    x, over = ms.variables("x", 12, domain=BINARY), ms.variables("over", domain=BINARY)
+    objective = penalty * over - factor * (VALUES @ x)
+    result = ms.solve(ms.minimize(objective, WEIGHTS @ x <= 82 + 200 * over), order=1)
+    assert result.bound <= -157 * factor
+    assert result.status == "bounded" or VALUES @ result.point[x] == 157
+
+
+def test_an_early_substitution_beside_a_bound():
+    result = ms.solve(typed("x^2 + y^2 + z", "x + y = 1", "z >= 0"))
+    assert (result.status, result.value) == ("optimal", pytest.approx(0.5))

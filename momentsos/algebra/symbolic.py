@@ -1,7 +1,6 @@
 """Conversion from and to SymPy. Imported on demand, because SymPy loads slowly."""
 
 import math
-import sys
 from dataclasses import replace
 from fractions import Fraction
 from functools import reduce
@@ -17,7 +16,7 @@ from momentsos.algebra.polynomial import STRICT_INEQUALITY, Constraint, Polynomi
 from momentsos.algebra.table import Variables
 from momentsos.algebra.terms import Terms
 from momentsos.errors import InputError
-from momentsos.literals import as_typed, typed_fraction
+from momentsos.literals import as_typed
 from momentsos.rounding import Enclosure
 
 
@@ -80,18 +79,11 @@ def _convert(node: Any, symbols: dict[Any, Polynomial]) -> Polynomial:
     raise InputError(f"not a polynomial: {node}")
 
 
-def float_as_fraction(number: Any) -> Fraction:
-    """What was typed for a SymPy Float, which keeps more digits than a double if it got them."""
-    if number._prec > sys.float_info.mant_dig:
-        return Fraction(str(number))
-    return typed_fraction(float(number))
-
-
 def _number(node: Any) -> Enclosure:
     if not node.is_real or not math.isfinite(float(node)):
         raise InputError(f"coefficients must be finite real numbers, but one is {node}")
     if node.is_Float:
-        return as_typed(float_as_fraction(node), "coefficients")
+        return as_typed(node, "coefficients")
     if node.is_Rational:
         return as_typed(Fraction(node.p, node.q), "coefficients")
     try:

@@ -2,10 +2,8 @@
 
 import math
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from momentsos.algebra.evaluation import enclose
-from momentsos.driver.lattice import objective_step
 from momentsos.model.certificate import Certificate
 from momentsos.model.gap import GapScale
 from momentsos.model.point import Frame
@@ -68,22 +66,17 @@ class Ledger:
             return False
         if self.agrees(candidate, self.least_cost):
             return True
-        if not self.step or not self.is_credible(candidate):
+        if not self.scale.step or not self.is_credible(candidate):
             return False
         # An objective variable may be off the steps, by the feasibility tolerance.
         point = Enclosure.exact(candidate.coordinates[: len(self.frame.user)])
         cost = enclose(self.scale.objective, point)[0] * Enclosure.exact(self.problem.sense.sign)
-        return bool((cost - Enclosure.exact(self.least_cost)).upper < self.step)
+        return bool((cost - Enclosure.exact(self.least_cost)).upper < self.scale.step)
 
     @property
     def is_closed(self) -> bool:
         """Whether the best point is optimal."""
         return self.is_optimal(self.best)
-
-    @cached_property
-    def step(self) -> float:
-        """Any two values of the objective differ by a multiple of this; 0 if they need not."""
-        return objective_step(self.scale)
 
     def gap(self, certificate: Certificate | None) -> float | None:
         """Between the best point and a certificate's bound."""

@@ -185,7 +185,7 @@ class Run:
             or relaxation.seconds < _LONG
         ):
             return 0.0
-        return min(1e-4, 0.02 * self.ledger.step / self.ledger.scale.of_cost(best.cost))
+        return min(1e-4, 0.02 * self.ledger.scale.step / self.ledger.scale.of_cost(best.cost))
 
     def stop_if_finished(self) -> None:
         if self._is_finished():

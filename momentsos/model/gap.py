@@ -10,8 +10,9 @@ import numpy as np
 
 from momentsos.algebra import Factored
 from momentsos.algebra import monomials as mono
-from momentsos.algebra.evaluation import evaluate
+from momentsos.algebra.evaluation import evaluate, term_ranges
 from momentsos.arrays import Bools, Floats
+from momentsos.model.lattice import objective_step
 from momentsos.model.lengths import (
     balanced_lengths,
     first_lengths,
@@ -38,8 +39,10 @@ _FAR = 0.5
 _MOST_TERMS_TO_SHIFT = 50_000
 _PINNED = 1e-8
 """A variable is fixed if its box is this narrow, relative to its ends."""
-_NEGLIGIBLE = 1e-12
-"""A term this much smaller than the largest is rounding error in the user's data."""
+_NEGLIGIBLE = 1e-15
+"""A term in real variables this far below the largest is rounding error in the user's data."""
+_HIDDEN_SHARE = 1e-3
+"""The unit of a discrete objective with no step, as a share of its smallest term."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,13 +100,9 @@ class GapScale:
         return self._definition.applied(objective) if self._definition else objective
 
     @cached_property
-    @quietly
-    def box(self) -> tuple[Floats, Floats]:
-        """In the user's units, up to rounding."""
-        scaling, table, count = self.frame.scaling, self.frame.working, len(self.frame.user)
-        lower = scaling.shift + scaling.scale * table.lower
-        upper = scaling.shift + scaling.scale * table.upper
-        return lower[:count], upper[:count]
+    def step(self) -> float:
+        """Any two values of the objective differ by at least this; 0 if they need not."""
+        return objective_step(self.objective, self.frame)
 
     @cached_property
     @quietly
@@ -112,7 +111,10 @@ class GapScale:
 
         The box only caps the lengths, as users write bounds that are far too wide.
         """
-        objective, constraints = self.objective, self._constraints
+        objective = self.objective
+        if not self._is_adjustable[objective.occurring].any():
+            return self._discrete_unit
+        constraints = self._constraints.redeclared(objective.variables)
         lengths = self._balanced(objective, constraints, None)
         unit = self._smallest_term(objective, lengths) or 1.0
         if len(objective.terms) + len(constraints.terms) > _MOST_TERMS_TO_SHIFT:
@@ -121,7 +123,7 @@ class GapScale:
         # A variable of degree 2 comes second, as its centre can depend on the others.
         moved = np.zeros(len(lengths))
         for least_degree in (3, 2):
-            lower, upper = self.box
+            lower, upper = self.frame.box
             shift = np.clip(root_centres(objective, least_degree), lower - moved, upper - moved)
             shift *= (np.abs(shift) >= _FAR * lengths) & self._is_adjustable & (moved == 0)
             if shift.any():
@@ -133,17 +135,20 @@ class GapScale:
         lengths = self._balanced(objective, constraints, lengths)
         return min(unit, self._smallest_term(objective, lengths) or unit)
 
+    @property
+    def _discrete_unit(self) -> float:
+        """Small costs can hide in the last digits of large coefficients, as beside a penalty."""
+        smallest = self._unit_on_box or 1.0
+        return min(smallest, self.step) if self.step else _HIDDEN_SHARE * smallest
+
     def _balanced(self, objective: Factored, constraints: Factored, first: Floats | None) -> Floats:
         """The variables' typical lengths."""
-        is_adjustable = self._is_adjustable
-        if not is_adjustable[objective.occurring].any():
-            return np.nan_to_num(self._longest, posinf=1.0)
         varying = objective.with_terms(without_constants(objective.terms))
         polynomials = without_noise(Factored.concatenate([varying, constraints]))
         if first is None:
-            guesses = first_lengths(polynomials, *self.box)
-            first = np.where(np.isfinite(self._longest), self._longest, guesses)
-        return np.minimum(balanced_lengths(polynomials, first, is_adjustable), self._longest)
+            guesses = first_lengths(polynomials, *self.frame.box)
+            first = np.where(self._is_adjustable, guesses, self._longest)
+        return np.minimum(balanced_lengths(polynomials, first, self._is_adjustable), self._longest)
 
     @cached_property
     @quietly
@@ -157,8 +162,10 @@ class GapScale:
         objective = without_noise(objective)
         sizes = term_sizes(objective, lengths)
         can_vary = objective.terms_mentioning(np.flatnonzero(~self._is_pinned))
-        sizes = sizes[can_vary & (sizes > 0) & np.isfinite(sizes)]
-        return float(sizes[sizes >= _NEGLIGIBLE * sizes.max()].min()) if len(sizes) else 0.0
+        is_kept = can_vary & (sizes > 0) & np.isfinite(sizes)
+        has_real = objective.terms_mentioning(np.flatnonzero(self._is_adjustable))
+        is_kept &= ~has_real | (sizes >= _NEGLIGIBLE * sizes[is_kept & has_real].max(initial=0))
+        return float(sizes[is_kept].min()) if is_kept.any() else 0.0
 
     @cached_property
     def _constant(self) -> float:
@@ -170,7 +177,7 @@ class GapScale:
     @cached_property
     def _cost_near_origin(self) -> float:
         """Where the box is nearest to it."""
-        value = float(evaluate(self.objective, np.clip(0.0, *self.box))[0])
+        value = float(evaluate(self.objective, np.clip(0.0, *self.frame.box))[0])
         return self.problem.sense.sign * value if math.isfinite(value) else self._constant
 
     @property
@@ -180,13 +187,24 @@ class GapScale:
 
     @property
     def _constraints(self) -> Factored:
-        """All but bounds, which are in the box, and the definition of an objective variable."""
+        """Those that tell of the scale. Bounds, balls and big Ms only limit it, as the box does,
+        and the definition of an objective variable is in the objective."""
         constraints = Factored.concatenate([part.untraced for part in self.problem.parts[1:]])
         varying = without_constants(constraints.terms)
         is_kept = (varying.degrees > 1) | (varying.counts > 1)
+        is_kept &= ~self._only_limits(constraints)
         if self._definition is not None:
             is_kept &= ~constraints.mentions(self._definition.variables)
         return constraints.take(np.flatnonzero(is_kept))
+
+    def _only_limits(self, constraints: Factored) -> Bools:
+        """The inequalities whose terms in real variables are nowhere positive."""
+        terms, (lower, upper) = constraints.terms, self.frame.box
+        anywhere = np.full(constraints.forms.size, np.inf)
+        _, highs = term_ranges(terms, np.append(lower, -anywhere), np.append(upper, anywhere))
+        may_help = constraints.terms_mentioning(np.flatnonzero(self._is_adjustable)) & (highs > 0)
+        is_limit = np.bincount(terms.owners[may_help], minlength=terms.size) == 0
+        return np.asarray(is_limit & (np.arange(terms.size) < self.problem.inequalities.size))
 
     @cached_property
     def _is_adjustable(self) -> Bools:
@@ -194,11 +212,11 @@ class GapScale:
 
     @cached_property
     def _is_pinned(self) -> Bools:
-        lower, upper = self.box
+        lower, upper = self.frame.box
         return np.asarray(np.isfinite(upper) & (upper - lower <= _PINNED * np.abs(upper)))
 
     @cached_property
     def _longest(self) -> Floats:
-        lower, upper = self.box
+        lower, upper = self.frame.box
         lengths = np.where(self.frame.is_discrete, 1.0, upper / 2 - lower / 2)
         return np.where(self._is_pinned, np.abs(upper), lengths)

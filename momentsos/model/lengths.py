@@ -34,17 +34,16 @@ def term_sizes(polynomials: Factored, lengths: Floats) -> Floats:
 
 
 def first_lengths(polynomials: Factored, lower: Floats, upper: Floats) -> Floats:
-    """Half the width of the box; else the size of a bound, or of c in a factor x - c; else 1."""
+    """The size of c in a factor x - c, else of a bound, else 1; and at most half the box."""
     forms = polynomials.forms
     is_linear = mono.degrees(forms.monomials) > 0
     constants = sum_by(forms.owners, np.abs(forms.coefficients.mid) * ~is_linear, forms.size)
     slopes = forms.where(is_linear)
     roots = constants[slopes.owners] / np.abs(slopes.coefficients.mid)
     lengths = max_by(slopes.monomials.ravel(), np.nan_to_num(roots, posinf=0.0), len(lower))
-    for bounds in (lower, upper):
-        lengths = np.maximum(lengths, np.where(np.isfinite(bounds), np.abs(bounds), 0.0))
-    half_widths = upper / 2 - lower / 2
-    return np.where(np.isfinite(half_widths), half_widths, np.where(lengths > 0, lengths, 1.0))
+    ends = np.nan_to_num(np.abs([lower, upper]), posinf=0.0).max(axis=0)
+    lengths = np.select([lengths > 0, ends > 0], [lengths, ends], default=1.0)
+    return np.asarray(np.minimum(lengths, upper / 2 - lower / 2))
 
 
 def root_centres(polynomial: Factored, least_degree: int) -> Floats:
@@ -65,9 +64,11 @@ def root_centres(polynomial: Factored, least_degree: int) -> Floats:
 
 def without_noise(polynomials: Factored) -> Factored:
     """Without the terms that are only what cancellation left."""
-    values = polynomials.terms.coefficients
-    is_telling = np.abs(values.mid) > _NOISE * values.radius
-    return polynomials.with_terms(polynomials.terms.where(is_telling))
+    terms, forms = (
+        part.where(np.abs(part.coefficients.mid) > _NOISE * part.coefficients.radius)
+        for part in (polynomials.terms, polynomials.forms)
+    )
+    return Factored(polynomials.variables, terms, forms)
 
 
 def balanced_lengths(polynomials: Factored, first: Floats, is_adjustable: Bools) -> Floats:
@@ -78,7 +79,7 @@ def balanced_lengths(polynomials: Factored, first: Floats, is_adjustable: Bools)
     The first polynomial is the objective.
     """
     count, terms = len(first), polynomials.terms
-    forms = without_constants(polynomials.forms)
+    forms = polynomials.forms
     symbols = count + forms.size
     levels = np.append(symbols + terms.owners, count + forms.owners)
     rows = Terms.concatenate([terms, forms])
@@ -90,10 +91,12 @@ def balanced_lengths(polynomials: Factored, first: Floats, is_adjustable: Bools)
     monomials, levels = rows.monomials[is_telling], levels[is_telling]
     logarithms = np.log2(sizes[is_telling])
 
-    # A polynomial starts at the level of its mean term, and a factor at that of its largest.
+    # A polynomial's level starts at its mean term, and a factor's at its largest variable term.
     width = symbols + terms.size
     start = sum_by(levels, logarithms, width) / np.bincount(levels, minlength=width).clip(min=1)
-    start[:symbols] = max_by(levels, logarithms, width, initial=-np.inf)[:symbols]
+    is_varying = mono.degrees(monomials) > 0
+    largest = max_by(levels[is_varying], logarithms[is_varying], width, initial=-np.inf)
+    start[:symbols] = np.nan_to_num(largest[:symbols], neginf=0.0)
     is_unknown = np.concatenate([is_adjustable, np.ones(forms.size, dtype=bool), [False]])
     which, places = np.nonzero(is_unknown[monomials])
     cells = np.append(which, np.arange(len(levels))), np.append(monomials[which, places], levels)
@@ -101,7 +104,8 @@ def balanced_lengths(polynomials: Factored, first: Floats, is_adjustable: Bools)
     if not len(which):
         return first
     matrix = sparse.csr_array((entries, cells), (len(levels), width))
-    importance = np.where(levels == symbols, _OBJECTIVE_WEIGHT, 1.0)
+    is_of_objective = (levels == symbols) | np.isin(levels, terms.monomials[terms.owners == 0])
+    importance = np.where(is_of_objective, _OBJECTIVE_WEIGHT, 1.0)
     bits = _upper_fit(matrix, logarithms - start[levels], importance)
     return np.asarray(first * 2.0 ** bits[:count])
 

@@ -15,7 +15,7 @@ from momentsos.algebra.factored import affine_images
 from momentsos.algebra.table import union
 from momentsos.arrays import Bools, Floats, Ints
 from momentsos.errors import InputError
-from momentsos.rounding import Enclosure
+from momentsos.rounding import Enclosure, quietly
 
 
 class Point(dict[str, float]):
@@ -104,6 +104,15 @@ class Frame:
                 shift[: len(step.shift)] += scale[: len(step.shift)] * step.shift
                 scale[: len(step.shift)] *= step.scale
         return Scaling(shift, scale, self.working)
+
+    @cached_property
+    @quietly
+    def box(self) -> tuple[Floats, Floats]:
+        """The working box in the user's units, up to rounding."""
+        scaling, count = self.scaling, len(self.user)
+        lower = scaling.shift + scaling.scale * self.working.lower
+        upper = scaling.shift + scaling.scale * self.working.upper
+        return lower[:count], upper[:count]
 
     @cached_property
     def is_determined(self) -> Bools:

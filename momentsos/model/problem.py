@@ -25,6 +25,8 @@ from momentsos.algebra.polynomial import is_sympy
 from momentsos.algebra.table import union
 from momentsos.arrays import Ints
 from momentsos.errors import InputError
+from momentsos.rounding import Enclosure
+from momentsos.traced import exact_values
 
 
 class Sense(StrEnum):
@@ -146,7 +148,27 @@ def _problem(sense: Sense, objective: Any, subject_to: Any) -> Problem:
         concatenate([[], *(c.expression.ravel() for c in constraints if c.is_equality == wanted)])
         for wanted in (False, True)
     )
-    return Problem(sense, objective, inequalities, equalities)
+    return Problem(sense, objective, inequalities, _without_common_factors(equalities))
+
+
+def _without_common_factors(equalities: Polynomial) -> Polynomial:
+    """Write 0.1 x^2 = 0.1 as x^2 = 1, as a proof cannot see that two radii hide one number."""
+    terms = equalities.flat.terms
+    values, pairs = terms.coefficients, np.flatnonzero(terms.counts[terms.owners] == 2)
+    first, second = pairs[::2], pairs[1::2]
+    is_alike = (np.abs(values.mid[first]) == np.abs(values.mid[second])) & (
+        values.radius[first] > 0
+    )
+    first, second = first[is_alike], second[is_alike]
+    if not len(first) or (exact := exact_values(values)) is None:
+        return equalities
+    is_equal = (abs(exact[first]) == abs(exact[second])) & (exact[first] != 0)
+    chosen = np.append(first[is_equal], second[is_equal])
+    places = np.arange(len(terms))
+    places[chosen] = len(terms) + np.arange(len(chosen))
+    signs = Enclosure.exact(np.where(exact[chosen] > 0, 1.0, -1.0))
+    terms = terms.with_coefficients(Enclosure.concatenate([values, signs])[places])
+    return Polynomial(equalities.flat.with_terms(terms), equalities.shape)
 
 
 def _flattened(constraints: Any) -> Iterator[Constraint]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from momentsos.algebra import Factored
 from momentsos.algebra.evaluation import enclose, slope_matrix, term_values
-from momentsos.arrays import Bools, Floats, Ints, sum_by
+from momentsos.arrays import Bools, Floats, Ints, max_by, sum_by
 from momentsos.model.point import Frame, Point
 from momentsos.model.problem import Problem
 from momentsos.recover.existence import solution_box
@@ -16,8 +16,10 @@ from momentsos.traced import exact_values
 
 _DATA_ROUNDING = 4e-15
 """The share of its terms by which a constraint on computed numbers can be off."""
-_COORDINATE_ROUNDING = 1e-13
-"""No tolerance asks for coordinates that are more accurate than this, relatively."""
+_LEAST_SHARE = 1e-3
+"""The smallest term counts as at least this share of all of them."""
+_REACH = 2e-13
+"""How near, relatively, an exact solution must be to a point that rounding keeps off it."""
 _LEAST_RESOLUTION = 1e-4
 """Rounding excuses no more than this share of a constraint's constant."""
 _MOST_FOR_EXISTENCE = 1000
@@ -94,10 +96,10 @@ class Judge:
         return least, np.where(self.is_equality, values.magnitude, -values.lower)
 
     def _allowed(self, point: Floats) -> Floats:
-        """The violation that moving each real coordinate by the tolerance, relatively, could mend.
+        """The tolerance times the size of each constraint's terms, or what rounding needs.
 
-        Large terms that cancel must not hide a small constant, as in x >= y + 0.001, so that caps
-        it. Whole multiples of discrete variables are exact, and earn nothing, however big the M.
+        Large terms that cancel must not hide a small one, as in x >= y + 0.001, so the smallest
+        counts. Whole multiples of discrete variables are exact, so a big M earns nothing.
         """
         terms, count = self.constraints.terms, self.constraints.size
         values = term_values(self.constraints, point)
@@ -106,15 +108,21 @@ class Judge:
         of_data = _DATA_ROUNDING * sum_by(terms.owners, np.abs(values) * is_computed, count)
         if not has_real.any():
             return of_data
+        slopes = abs(slope_matrix(self.constraints, point))
         lengths = np.where(self.frame.is_discrete, 0.0, np.abs(point))
-        sizes = abs(slope_matrix(self.constraints, point)) @ lengths
-        rounding = _COORDINATE_ROUNDING * sizes
-        rounding += _DATA_ROUNDING * sum_by(terms.owners, np.abs(values) * has_real, count)
+        lower, upper = self.frame.box
+        magnitudes = np.abs(values) * has_real
+        totals = sum_by(terms.owners, magnitudes, count)
+        sizes = np.minimum(totals, slopes @ np.minimum(lengths, upper - lower))
         constants = np.abs(sum_by(terms.owners, values * ~has_real, count))
         constants = np.where(constants > of_data, constants, np.inf)
+        is_present = magnitudes > 0
+        smallest = -max_by(terms.owners[is_present], -magnitudes[is_present], count, -np.inf)
+        smallest = np.minimum(sizes, np.minimum(smallest, constants))
+        rounding = _DATA_ROUNDING * (totals + slopes @ lengths)
+        least = _LEAST_SHARE * self.tolerance * sizes + rounding
         allowed = of_data + np.maximum(
-            self.tolerance * np.minimum(sizes, constants),
-            np.minimum(rounding, _LEAST_RESOLUTION * constants),
+            self.tolerance * smallest, np.minimum(least, _LEAST_RESOLUTION * constants)
         )
         return np.where(np.isfinite(allowed), allowed, 0.0)
 
@@ -123,7 +131,7 @@ class Judge:
         if (is_missed & ~self.is_equality).any() or len(point) > _MOST_FOR_EXISTENCE:
             return False
         lower, upper = self.problem.variables.point_bounds
-        reach = 2 * _COORDINATE_ROUNDING * np.abs(point)
+        reach = _REACH * np.abs(point)
         reach *= ~self.frame.is_discrete & (lower < point - 2 * reach) & (point + 2 * reach < upper)
         least, worst = self._violations(Enclosure(point, reach))
         if (least > 0)[is_missed].any():

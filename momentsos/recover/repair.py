@@ -15,10 +15,12 @@ from momentsos.rounding import quietly
 
 _NOISE_LEVELS = (1e-12, 1e-8, 1e-4, 0.0)
 """Coordinates below these shares of their scale are tried as zeros, in this order."""
-_MOST_STEPS, _MOST_STEPS_IF_LARGE = 60, 4
+_MOST_STEPS, _MOST_STEPS_IF_LARGE = 150, 4
 """At a multiple root Newton's method converges only linearly."""
 _LARGE = 50
 _LEAST_PROGRESS = 0.6
+_LONGEST_STEP = 0.1
+"""A coordinate that must move by more, relatively, is not off by rounding."""
 _INWARD = 1e-15
 """A step aims this far inside an inequality, relatively, so that rounding leaves it there."""
 
@@ -66,5 +68,7 @@ def _projected(judge: Judge, point: Floats) -> Floats:
             break
         weights = sparse.diags_array(1 / sizes[rows])
         step = least_norm(weights @ slopes[rows], weights @ residuals[rows])
+        if not np.abs(step).max() < _LONGEST_STEP:
+            break
         point = (point - lengths * step).clip(lower, upper)
     return best

@@ -94,11 +94,8 @@ class PointSearch:
 
     def _accepted(self, point: Floats) -> Candidate | None:
         candidate = self.judge(point)
-        if (
-            candidate is None
-            and len(self.polisher.free)
-            and self.polisher.is_nearly_feasible(point)
-        ):
+        has_real = not self.judge.frame.is_discrete.all()
+        if candidate is None and has_real and self.polisher.is_nearly_feasible(point):
             return repaired(self.judge, point)
         return candidate
 

@@ -16,6 +16,7 @@ from momentsos.algebra import monomials as mono
 from momentsos.algebra.polynomial import is_sympy
 from momentsos.arrays import Ints
 from momentsos.errors import InputError
+from momentsos.literals import sympy_fraction
 from momentsos.traced import exact_values, of_fractions
 
 Monomial = tuple[int, ...]
@@ -132,11 +133,9 @@ def _expanded_terms(
 def _from_sympy(expression: Any) -> Rational | None:
     import sympy  # slow to import
 
-    from momentsos.algebra.symbolic import float_as_fraction
-
     symbols = sorted(expression.free_symbols, key=str)
     floats = expression.atoms(sympy.Float)
-    exact = expression.xreplace({each: sympy.Rational(float_as_fraction(each)) for each in floats})
+    exact = expression.xreplace({each: sympy.Rational(sympy_fraction(each)) for each in floats})
     terms = sympy.Poly(exact, *symbols).terms()
     if not all(coefficient.is_Rational for _, coefficient in terms):
         return None

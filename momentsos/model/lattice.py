@@ -4,11 +4,11 @@ from fractions import Fraction
 
 import numpy as np
 
-from momentsos.algebra import Domain
+from momentsos.algebra import Domain, Factored
 from momentsos.algebra.evaluation import monomial_ranges
 from momentsos.arrays import Floats
-from momentsos.model.gap import GapScale
 from momentsos.model.lengths import without_constants
+from momentsos.model.point import Frame
 from momentsos.rounding import Enclosure
 
 _MOST_STEPS = 2.0**52
@@ -20,10 +20,9 @@ _MOST_BLUR = 1e-6
 """The share of a step by which rounding in the data may move a value of the objective."""
 
 
-def objective_step(scale: GapScale) -> float:
+def objective_step(objective: Factored, frame: Frame) -> float:
     """Two values of the objective are either this far apart or more, or equal up to rounding in
     the data. It is 0 if nothing of the kind is known."""
-    frame, objective = scale.frame, scale.objective
     if not frame.is_discrete[objective.occurring].all():
         return 0.0
     terms = without_constants(objective.simplified)
@@ -34,7 +33,7 @@ def objective_step(scale: GapScale) -> float:
         return 0.0
     whole = (terms.coefficients.mid / unit).round()
     doubts = (terms.coefficients - Enclosure.exact(whole) * Enclosure.exact(unit)).magnitude
-    lower, upper = scale.box
+    lower, upper = frame.box
     lows, highs = monomial_ranges(terms.monomials[doubts > 0], lower - 0.5, upper + 0.5)
     blur = float(doubts[doubts > 0] @ (highs - lows + np.maximum(-lows, highs)))
     if not blur <= _MOST_BLUR * unit:
