@@ -7,6 +7,7 @@ point of integers meets a constraint. Almost always nothing is repeated.
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -182,11 +183,14 @@ def _quotient_of(dividend: Enclosure, divisor: Enclosure) -> Enclosure:
 
 
 def _doubles_as_fractions(doubles: Floats) -> Any:
-    return np.frompyfunc(Fraction, 1, 1)(doubles) if np.isfinite(doubles).all() else None
+    """An infinite bound stays a float."""
+    return np.frompyfunc(lambda x: Fraction(x) if math.isfinite(x) else x, 1, 1)(doubles)
 
 
 def _product(left: Fractions, right: Fractions) -> Fractions | None:
     products = np.asarray(left * right, dtype=object)
+    if not all(isinstance(each, Fraction) for each in products.flat):
+        return None
     bits = (max(abs(each.numerator), each.denominator).bit_length() for each in products.flat)
     return products if max(bits, default=0) <= _MOST_BITS else None
 

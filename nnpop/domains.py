@@ -12,10 +12,18 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from momentsos import Constraint, InputError, Polynomial
-from momentsos.toolkit import Enclosure, Floats, enclose_product, gamma, row_norms_above
+from momentsos.toolkit import (
+    Enclosure,
+    Floats,
+    enclose_product,
+    exact_values,
+    gamma,
+    row_norms_above,
+    untraced,
+)
 from nnpop.activations import Interval
 from nnpop.source import Source
-from nnpop.typed import exact_values, plain, spread, typed
+from nnpop.typed import spread, typed
 
 _TINY = 2.0**-1000
 _INWARD_SHARES = (0.0, 1e-12, 1e-7)
@@ -192,7 +200,7 @@ class Ball(Domain):
 
     @cached_property
     def inner(self) -> Interval:
-        center, radius = plain(self.member), plain(self.typed_radius)
+        center, radius = untraced(self.member), untraced(self.typed_radius)
         return inner_ends((center - radius).upper, (center + radius).lower, self.center)
 
     def contains(self, point: Floats) -> bool:
@@ -200,7 +208,7 @@ class Ball(Domain):
             return super().contains(point)
         if (point == self.center).all():
             return True
-        offset = Enclosure.exact(point) - plain(self.member)
+        offset = Enclosure.exact(point) - untraced(self.member)
         return bool(self._length(offset) <= self.typed_radius.lower)
 
     def contains_exactly(self, point: NDArray[np.object_]) -> bool:
@@ -244,14 +252,14 @@ class Box(Domain):
 
     @property
     def outer(self) -> Interval:
-        least, most = map(plain, self.typed_ends)
+        least, most = map(untraced, self.typed_ends)
         is_fixed = self.lower == self.upper
         lower = np.where(is_fixed, self.lower, least.lower)
         return lower, np.where(is_fixed, self.upper, most.upper)
 
     @cached_property
     def inner(self) -> Interval:
-        least, most = map(plain, self.typed_ends)
+        least, most = map(untraced, self.typed_ends)
         return inner_ends(least.upper, most.lower, self.lower)
 
     def contains_exactly(self, point: NDArray[np.object_]) -> bool:

@@ -17,23 +17,9 @@ def typed(data: Any, what: str, *, allow_infinite: bool = False) -> Enclosure:
     return as_typed(data, what, allow_infinite=allow_infinite)
 
 
-def plain(numbers: Enclosure) -> Enclosure:
-    """Without the exact values, which arithmetic would otherwise carry along."""
-    return Enclosure(numbers.mid, numbers.radius)
-
-
 def spread(numbers: Enclosure, size: int) -> Enclosure:
     """A vector of that size, from one number or from as many."""
     return numbers.ravel()[np.broadcast_to(np.arange(numbers.mid.size), size)]
-
-
-def exact_values(numbers: Enclosure) -> Any:
-    """As fractions, or None if they are known only to within their radii."""
-    if not numbers.radius.any():
-        is_finite = np.isfinite(numbers.mid)
-        return np.where(is_finite, fractions(np.where(is_finite, numbers.mid, 0)), numbers.mid)
-    recipe = getattr(numbers, "recipe", None)
-    return recipe and recipe.values()
 
 
 def shown(number: float) -> str:

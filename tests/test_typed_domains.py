@@ -12,7 +12,8 @@ import momentsos as ms
 import nnpop
 import nnpop.safety.cascade
 from nnpop.safety.data import Threat, radii_of
-from nnpop.typed import exact_values, typed
+from momentsos.toolkit import exact_values
+from nnpop.typed import typed
 from nnpop.vectors import read_vector
 
 IDENTITY = nnpop.Network([[[1.0]]])

@@ -10,13 +10,12 @@ from typing import Any
 import numpy as np
 
 import momentsos as ms
-from momentsos.toolkit import Bools, Enclosure, Floats, compressed, enclose_product
+from momentsos.toolkit import Bools, Enclosure, Floats, compressed, enclose_product, exact_values
 from nnpop import encodings
 from nnpop.circuit import Circuit
 from nnpop.constants.question import Question
 from nnpop.constants.scales import equilibrium_bounds, tangent_bounds, typical_sizes
 from nnpop.encodings import Constraints
-from nnpop.typed import exact_values
 
 
 def compact(circuit: Circuit, norm: float) -> Circuit:

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from momentsos.toolkit import Enclosure, Floats, as_typed, row_norms_above
+from momentsos.toolkit import Enclosure, Floats, as_typed, row_norms_above, untraced
 from nnpop.bounds import enclosed_outputs
 from nnpop.constants.question import Question
 from nnpop.domains import Box, inside
 from nnpop.rational import rational_outputs
-from nnpop.typed import plain
 
 _LENGTHS = 4.0 ** -np.arange(22)
 
@@ -80,7 +79,7 @@ def measured(question: Question, pair: Floats) -> Witness:
     if errors is None and np.inf > rise.radius.max() > 1e-4 * np.abs(rise.mid).max() > 0:
         first, second = (rational_outputs(question.model, point) for point in pair)
         if first is not None:
-            rise = plain(as_typed(first - second, "the outputs"))
+            rise = untraced(as_typed(first - second, "the outputs"))
     least = np.nan_to_num(np.maximum(rise.lower, -rise.upper).clip(min=0))
     run, height = Enclosure.exact(pair[0]) - Enclosure.exact(pair[1]), Enclosure.exact(least.max())
     length = run.magnitude.max()

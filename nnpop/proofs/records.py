@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from momentsos import InputError
-from momentsos.toolkit import Array, EnclosedMatrix, Enclosure, Floats, Kinds, Record
+from momentsos.toolkit import Array, EnclosedMatrix, Enclosure, Floats, Kinds, Record, exact_values
 from nnpop.activations import Activation, Interval, Relu, Tanh
 from nnpop.affine import Affine, require_weight_count
 from nnpop.domains import Ball, Box, Domain
@@ -15,7 +15,7 @@ from nnpop.mondeq import Model, MonDEQ
 from nnpop.network import Network
 from nnpop.safety.perturbations import Clipped, Sparse
 from nnpop.safety.properties import Clause
-from nnpop.typed import exact_values, typed
+from nnpop.typed import typed
 
 VECTOR, MATRIX = Array(np.float64), Array(np.float64, 2)
 NORM = ("2", "inf")

@@ -10,8 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from momentsos import InputError
-from momentsos.toolkit import Enclosure, Floats, of_decimals
-from nnpop.typed import plain
+from momentsos.toolkit import Enclosure, Floats, of_decimals, untraced
 
 _DELIMITERS = "\t;|,"
 """The first that a row holds separates its cells. With none of them, spaces do."""
@@ -71,7 +70,7 @@ class Table:
         texts = [self._with_point(row[column]).strip() for column in columns]
         numbers = of_decimals(texts, "x")
         # Exact values only settle ties, and long ones would take a hundred bytes a cell.
-        return plain(numbers) if max(map(len, texts)) > _SHORT_CELL else numbers
+        return untraced(numbers) if max(map(len, texts)) > _SHORT_CELL else numbers
 
     def _rows(self) -> Iterator[tuple[int, list[str]]]:
         return ((line, _cells(text, self.delimiter)[self.skipped :]) for line, text in self.lines)

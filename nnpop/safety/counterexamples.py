@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from momentsos.toolkit import Floats
+from momentsos.toolkit import Floats, exact_values
 from nnpop.bounds import enclosed_outputs
 from nnpop.domains import Domain
 from nnpop.mondeq import Model
@@ -19,7 +19,7 @@ from nnpop.rational import rational_outputs
 from nnpop.safety.perturbations import Sparse
 from nnpop.safety.properties import Clause
 from nnpop.source import Source
-from nnpop.typed import exact_values, fractions, typed
+from nnpop.typed import fractions, typed
 
 _INWARD_SHARES = (0.0, 1e-6, 1e-4, 1e-2, 0.5)
 """Casting can push a point out of an l2 ball. It is moved inward by these shares until it stays."""

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from momentsos import InputError
-from momentsos.toolkit import Enclosure, Floats, Ints, real_array
+from momentsos.toolkit import Enclosure, Floats, Ints, real_array, untraced
 from nnpop.domains import Ball, Domain
 from nnpop.mondeq import Model, normalized
 from nnpop.network import Network
@@ -18,7 +18,7 @@ from nnpop.readers.samples import StatedSamples
 from nnpop.safety.perturbations import Clip, perturbations
 from nnpop.safety.properties import Clause
 from nnpop.source import FinalStep
-from nnpop.typed import plain, typed
+from nnpop.typed import typed
 
 
 @dataclass(frozen=True)
@@ -139,7 +139,7 @@ def with_scaling(model: Model, shape: tuple[int, ...], mean: Any, std: Any) -> M
 
 def _by_input(given: Any, shape: tuple[int, ...], name: str) -> Enclosure:
     """Channels come first, unless a sample's shape has them last and not first."""
-    values, size = plain(typed(given, name)).ravel(), math.prod(shape)
+    values, size = untraced(typed(given, name)).ravel(), math.prod(shape)
     count = len(values.mid)
     if len(shape) > 1 and shape[-1] == count != shape[0]:
         return values[np.arange(size) % count]

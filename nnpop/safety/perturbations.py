@@ -6,10 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import momentsos as ms
-from momentsos.toolkit import Enclosure, Floats, gamma
+from momentsos.toolkit import Enclosure, Floats, exact_values, gamma, untraced
 from nnpop.activations import Interval
 from nnpop.domains import Ball, Box, Domain, inner_ends, is_between
-from nnpop.typed import exact_values, plain
 
 Clip = tuple[Enclosure, Enclosure]
 """The lower and the upper end, of all inputs or of each. They may be infinite."""
@@ -101,7 +100,7 @@ class Sparse(Clipped):
     def __init__(self, ball: Ball, clip: Clip, max_changed: int = 0) -> None:
         super().__init__(ball, clip, max_changed)
         # The inputs that do not change stay at the typed centre.
-        self.unchanged = Ball(plain(ball.member), Enclosure.exact(0.0))
+        self.unchanged = Ball(untraced(ball.member), Enclosure.exact(0.0))
         self.center_errors = self.unchanged.center_errors
 
     @property

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 import momentsos as ms
-from momentsos.toolkit import Enclosure, Floats, Ints
+from momentsos.toolkit import Enclosure, Floats, Ints, untraced
 from nnpop.activations import Interval
 from nnpop.affine import Affine
 from nnpop.bounds import neuron_bounds
@@ -23,7 +23,6 @@ from nnpop.mondeq import Model
 from nnpop.proofs.portability import portable_bounds
 from nnpop.safety.counterexamples import Replay, confirmed
 from nnpop.safety.properties import Clause, Region
-from nnpop.typed import plain
 
 _UNDERFLOW = 2.0**-900
 _LARGEST = 1e140
@@ -56,8 +55,8 @@ class Task:
         always = Clause(np.zeros((1, model.sizes[-1])), -np.ones(1))
         clauses = [own if len(own.offsets) else always for own in region.clauses]
         rows = Affine.of(
-            Enclosure.concatenate([plain(clause.typed_weights) for clause in clauses]),
-            Enclosure.concatenate([plain(clause.typed_offsets) for clause in clauses]),
+            Enclosure.concatenate([untraced(clause.typed_weights) for clause in clauses]),
+            Enclosure.concatenate([untraced(clause.typed_offsets) for clause in clauses]),
         )
         self.given, self.model = model, model.with_head(rows.after(model.head))
         self.owners = np.repeat(np.arange(len(clauses)), [len(own.offsets) for own in clauses])

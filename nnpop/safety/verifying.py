@@ -14,6 +14,7 @@ from momentsos.toolkit import (
     FilePath,
     Floats,
     Summarized,
+    exact_values,
     format_bound,
     one_thread_pool,
     require_writable,
@@ -28,7 +29,7 @@ from nnpop.safety.counterexamples import Replay, meets_clause
 from nnpop.safety.properties import Clause, Property
 from nnpop.safety.settings import Settings
 from nnpop.safety.task import Task
-from nnpop.typed import exact_values, listed
+from nnpop.typed import listed
 
 
 class Answer(StrEnum):
