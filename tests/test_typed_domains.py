@@ -11,8 +11,8 @@ from networks import exact_outputs, fractions, random_mondeq, random_network
 import momentsos as ms
 import nnpop
 import nnpop.safety.cascade
-from nnpop.safety.data import Threat, radii_of
 from momentsos.toolkit import exact_values
+from nnpop.safety.data import Threat, radii_of
 from nnpop.typed import typed
 from nnpop.vectors import read_vector
 

@@ -152,13 +152,17 @@ def _problem(sense: Sense, objective: Any, subject_to: Any) -> Problem:
 
 
 def _without_common_factors(equalities: Polynomial) -> Polynomial:
-    """Write 0.1 x^2 = 0.1 as x^2 = 1, as a proof cannot see that two radii hide one number."""
+    """Write 0.1 x^2 = 0.1 as x^2 = 1, and so for x^2 = x. With radii, a proof cannot see that the
+    coefficients are one number, and that x has two values."""
     terms = equalities.flat.terms
     values, pairs = terms.coefficients, np.flatnonzero(terms.counts[terms.owners] == 2)
     first, second = pairs[::2], pairs[1::2]
     is_alike = (np.abs(values.mid[first]) == np.abs(values.mid[second])) & (
         values.radius[first] > 0
     )
+    leading = mono.with_width(terms.monomials, max(terms.degree, 2))[second]
+    is_square = (mono.degrees(leading) == 2) & (leading[:, -2] == leading[:, -1])
+    is_alike &= is_square & (mono.degrees(terms.monomials[first]) < 2)
     first, second = first[is_alike], second[is_alike]
     if not len(first) or (exact := exact_values(values)) is None:
         return equalities

@@ -96,9 +96,9 @@ def _ties(
         rounded = _rounded(point, domain.farthest)
         readings.append((rounded, exact_values(typed(rounded, "a point"))))
     for doubles, values in readings:
-        if not domain.contains_exactly(values):
+        if values is None or not domain.contains_exactly(values):
             continue
-        outputs = rational_outputs(model.with_typed_leaks(), values)
+        outputs = rational_outputs(model, values)
         if outputs is None:
             return
         if _meets_exactly(clause, outputs):
