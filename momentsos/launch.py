@@ -1,11 +1,14 @@
 """Starting a command. Nothing heavy is imported here, so that Ctrl-C is handled from the start."""
 
+import gc
 import os
 import signal
 import sys
 from importlib import import_module
 
 _STANDARD_STREAMS = ("stdin", "stdout", "stderr")
+_FULL_COLLECTION_INTERVAL = 100
+"""Python's 10 would search all of SciPy and Numba for garbage several times while they load."""
 
 
 def launch(module: str) -> None:
@@ -15,6 +18,7 @@ def launch(module: str) -> None:
     # Before and after the command there is nothing to save, so Ctrl-C just ends the process.
     outside = signal.SIG_DFL if handler is signal.default_int_handler else handler
     signal.signal(signal.SIGINT, outside)
+    gc.set_threshold(*gc.get_threshold()[:2], _FULL_COLLECTION_INTERVAL)
     main = import_module(module).main
     try:
         signal.signal(signal.SIGINT, handler)

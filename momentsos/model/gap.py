@@ -34,6 +34,8 @@ _ZERO_ESTIMATE = 1e-6
 """The same for the value of a relaxation, which is less accurate."""
 _CAUTION = 0.1
 """The share of the unit at an estimate of zero, where the cost may yet turn out not to be."""
+_HIDDEN_CONSTANT = 10.0
+"""A cost may be this many times its change from the box's corner before that counts instead."""
 _FAR = 0.5
 """A centre this many lengths from the origin is worth moving to."""
 _MOST_TERMS_TO_SHIFT = 50_000
@@ -88,7 +90,7 @@ class GapScale:
             return abs(self._cost_near_origin) or 1.0
         size = min(size_of(cost), size_of(cost - constant, 4 * math.ulp(constant)))
         # A fixed variable, or a box far from the origin, adds a constant too.
-        variation = abs(cost - self._cost_near_origin)
+        variation = _HIDDEN_CONSTANT * abs(cost - self._cost_near_origin)
         if variation < min(size, self._unit_on_box):
             variation = max(variation, self.unit)
         return min(size, variation)
