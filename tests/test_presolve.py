@@ -171,7 +171,10 @@ def test_the_same_problem_stated_differently_has_the_same_answer(stated, disguis
     problem = typed(*stated)
     plain, other = ms.solve(problem), ms.solve(disguise(problem, np.random.default_rng(1)))
     assert other.status == plain.status in ("optimal", "infeasible")
-    assert (other.bound or 0) == pytest.approx(plain.bound or 0, rel=1e-5, abs=1e-5)
+    assert (other.value or 0) == pytest.approx(plain.value or 0, rel=1e-5, abs=1e-6)
+    # At an optimum of 0 the bound may be off by 1e-5 of the objective's terms, which are up to 40.
+    room = 4e-4 if abs(plain.value or 0) < 1e-9 else 1e-5
+    assert (other.bound or 0) == pytest.approx(plain.bound or 0, rel=1e-5, abs=room)
 
 
 def test_a_steep_equality_counts_only_where_it_has_a_solution():

@@ -4,11 +4,12 @@ import itertools
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from truth import RandomPolynomial, typed
 
 import momentsos as ms
+from momentsos.driver.run import Run
 
 FREE, BINARY = (-np.inf, np.inf), "binary"
 VALUES = np.array([28, 19, 20, 27, 17, 23, 25, 7, 2, 9, 9, 26])
@@ -92,7 +93,7 @@ def random_problem(seed):
     return bounds, lambda *x: (objective(x), [g(x) for g in inequalities], [])
 
 
-@settings(max_examples=40)
+@settings(max_examples=40, phases=[Phase.generate])  # shrinking would take minutes
 @given(st.integers(0, 10**6), units)
 def test_random_problems_keep_their_answer_in_any_units(seed, factors):
     plain = ms.solve(in_units(*random_problem(seed), itertools.repeat(1))[0])
@@ -222,3 +223,15 @@ def test_costs_beside_a_penalty_are_not_rounding_error(penalty, factor):
 def test_an_early_substitution_beside_a_bound():
     result = ms.solve(typed("x^2 + y^2 + z", "x + y = 1", "z >= 0"))
     assert (result.status, result.value) == ("optimal", pytest.approx(0.5))
+
+
+def test_a_single_feasible_point_beside_a_constant():
+    problem = typed("0.636*x - 0.21", "0.111*x^2 + 0.315*x <= 0", "0 <= x <= 1")
+    assert ms.solve(problem).status == "optimal"
+
+
+def test_the_time_limit_ends_a_local_search_with_an_answer():
+    problem = typed("x^4 + y^4 - 3*x*y", "x^2 + 2*y^2 <= 1")
+    search = Run(problem, ms.Options()).scout.search
+    search.polisher.deadline = 0.0
+    assert np.isfinite(search.polisher.polished(np.array([0.3, 0.1]))).all()

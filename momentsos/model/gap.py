@@ -36,6 +36,8 @@ _CAUTION = 0.1
 """The share of the unit at an estimate of zero, where the cost may yet turn out not to be."""
 _HIDDEN_CONSTANT = 10.0
 """A cost may be this many times its change from the box's corner before that counts instead."""
+_RESOLUTION = 1e-10
+"""At the default tolerance, this share of a cost asks for all the digits that a double has."""
 _FAR = 0.5
 """A centre this many lengths from the origin is worth moving to."""
 _MOST_TERMS_TO_SHIFT = 50_000
@@ -93,7 +95,12 @@ class GapScale:
         variation = _HIDDEN_CONSTANT * abs(cost - self._cost_near_origin)
         if variation < min(size, self._unit_on_box):
             variation = max(variation, self.unit)
-        return min(size, variation)
+        return max(min(size, variation), self._resolution * abs(cost))
+
+    @cached_property
+    def _resolution(self) -> float:
+        """A discrete objective needs none: its step, if it has one, is exact."""
+        return _RESOLUTION if self._is_adjustable[self.objective.occurring].any() else 0.0
 
     @cached_property
     def objective(self) -> Factored:

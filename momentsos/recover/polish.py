@@ -132,20 +132,23 @@ class Polisher:
             value, slopes = function(self._placed(start, values))
             return value, slopes[self.free]
 
-        def stop_if_late(_: Floats) -> None:
+        def stop_if_late(values: Floats) -> None:
             if time.monotonic() > self.deadline:
-                raise StopIteration
+                raise StopIteration(values)
 
         bounds = Bounds(self.lower, self.upper)
         with warnings.catch_warnings(action="ignore"), one_thread():
-            found = minimize(
-                restricted,
-                start[self.free],
-                jac=True,
-                bounds=bounds,
-                callback=stop_if_late,
-                **keywords,
-            ).x
+            try:
+                found = minimize(
+                    restricted,
+                    start[self.free],
+                    jac=True,
+                    bounds=bounds,
+                    callback=stop_if_late,
+                    **keywords,
+                ).x
+            except StopIteration as stop:  # the SLSQP of SciPy 1.15 lets it through
+                found = stop.value
         return self._placed(start, found) if np.isfinite(found).all() else start
 
     def _minimized(self, start: Floats, is_constrained: bool) -> Floats:
