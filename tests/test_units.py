@@ -235,3 +235,15 @@ def test_the_time_limit_ends_a_local_search_with_an_answer():
     search = Run(problem, ms.Options()).scout.search
     search.polisher.deadline = 0.0
     assert np.isfinite(search.polisher.polished(np.array([0.3, 0.1]))).all()
+
+
+@pytest.mark.parametrize("is_declared", [True, False])
+@pytest.mark.parametrize(("factor", "constant"), [(1e-9, 0), (1, 1e9)])
+def test_a_narrow_box_far_from_the_origin_is_not_a_fixed_variable(is_declared, factor, constant):
+    """The least value is -100, and that of order 1 is -112.5."""
+    start, end = 1.7e9, 1.7e9 + 10
+    t = ms.variables("t", 3, **({"lower": start, "upper": end} if is_declared else {}))
+    u = t - start
+    objective = factor * (u @ u[[1, 2, 0]] - 10 * u.sum()) + constant
+    limits = [] if is_declared else [t >= start, t <= end]
+    assert ms.solve(ms.minimize(objective, limits), order=1).status == "bounded"

@@ -3,13 +3,20 @@
 import math
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from momentsos.algebra.evaluation import enclose
+from momentsos.arrays import Bools, Floats
+from momentsos.certify import Derivation
 from momentsos.model.certificate import Certificate
 from momentsos.model.gap import GapScale
 from momentsos.model.point import Frame
 from momentsos.model.problem import Problem
 from momentsos.recover.feasibility import Candidate
-from momentsos.rounding import Enclosure
+from momentsos.rounding import Enclosure, quietly
+
+_WIDENED, _ROUNDED = 1e-8, 1e-12
+"""The relative width of a fixed variable's box, after presolve and before it."""
 
 
 @dataclass
@@ -85,6 +92,20 @@ class Ledger:
 
     def _tolerance(self, cost: float) -> float:
         return self.gap_tolerance * self.scale.of_cost(cost)
+
+
+@quietly
+def gap_scale(problem: Problem, frame: Frame) -> GapScale:
+    """What the gaps of a problem are measured against, given its frame after presolve."""
+    is_fixed = _is_narrow(*frame.box, _WIDENED)
+    # Presolve widens a box that is nearly a point, so only the implied box tells which it was.
+    if is_fixed.any() and (implied := Derivation.start(problem).implied_box):
+        is_fixed &= _is_narrow(implied.lower, implied.upper, _ROUNDED)
+    return GapScale(problem, frame, is_fixed)
+
+
+def _is_narrow(lower: Floats, upper: Floats, share: float) -> Bools:
+    return np.asarray(np.isfinite(upper) & (upper - lower <= share * np.abs(upper)))
 
 
 def least_cost(certificate: Certificate | None) -> float:

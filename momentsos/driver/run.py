@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from momentsos import sdp
-from momentsos.driver.ledger import Ledger
+from momentsos.driver.ledger import Ledger, gap_scale
 from momentsos.driver.options import Options
 from momentsos.driver.planning import Planner
 from momentsos.driver.points import Scout
@@ -17,7 +17,6 @@ from momentsos.driver.relaxation import Relaxation
 from momentsos.driver.reporting import Findings, make_result
 from momentsos.errors import TooLargeError
 from momentsos.model.certificate import Certificate, Identity
-from momentsos.model.gap import GapScale
 from momentsos.model.problem import Problem
 from momentsos.model.result import Progress, Result
 from momentsos.recover.feasibility import Judge
@@ -46,7 +45,7 @@ class Run:
         )
         planner = Planner.of(problem, options)
         frame = planner.derivation.frame
-        scale = GapScale(problem, frame)
+        scale = gap_scale(problem, frame)
         self.ledger = Ledger(problem, frame, scale, options.gap_tolerance)
         self.findings, self.stage = Findings(seeks_points=options.points), ""
         self.interim = Ledger(problem, frame, scale, options.gap_tolerance)

@@ -11,11 +11,10 @@ from typing import Any
 import numpy as np
 
 from momentsos.driver import Options
-from momentsos.driver.ledger import Ledger
+from momentsos.driver.ledger import Ledger, gap_scale
 from momentsos.driver.planning import Planner
 from momentsos.errors import InputError
 from momentsos.experiments.cells import Record
-from momentsos.model.gap import GapScale
 from momentsos.model.problem import Problem
 from momentsos.model.result import Status
 from momentsos.recover.feasibility import Judge
@@ -43,7 +42,7 @@ def renewed(problem: Problem, keywords: dict[str, Any], row: Record) -> Record |
     except (InputError, KeyError, TypeError, ValueError):
         return None
     candidate = Judge(problem, frame, options.feasibility_tolerance).candidate(point, point)
-    scale = GapScale(problem, frame)
+    scale = gap_scale(problem, frame)
     ledger = _StoredLedger(problem, frame, scale, options.gap_tolerance, bound=bound)
     if candidate is None or not ledger.is_credible(candidate):
         return None

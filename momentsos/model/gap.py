@@ -41,8 +41,6 @@ _RESOLUTION = 1e-10
 _FAR = 0.5
 """A centre this many lengths from the origin is worth moving to."""
 _MOST_TERMS_TO_SHIFT = 50_000
-_PINNED = 1e-8
-"""A variable is fixed if its box is this narrow, relative to its ends."""
 _NEGLIGIBLE = 1e-15
 """A term in real variables this far below the largest is rounding error in the user's data."""
 _HIDDEN_SHARE = 1e-3
@@ -60,6 +58,8 @@ class GapScale:
     problem: Problem
     frame: Frame
     """After the first presolve, so that its box holds all feasible points."""
+    is_fixed: Bools
+    """The variables that have one value, up to rounding."""
 
     def of_cost(self, cost: float) -> float:
         """The positive number that the gap at a point of this cost is divided by."""
@@ -170,7 +170,7 @@ class GapScale:
     def _smallest_term(self, objective: Factored, lengths: Floats) -> float:
         objective = without_noise(objective)
         sizes = term_sizes(objective, lengths)
-        can_vary = objective.terms_mentioning(np.flatnonzero(~self._is_pinned))
+        can_vary = objective.terms_mentioning(np.flatnonzero(~self.is_fixed))
         is_kept = can_vary & (sizes > 0) & np.isfinite(sizes)
         has_real = objective.terms_mentioning(np.flatnonzero(self._is_adjustable))
         is_kept &= ~has_real | (sizes >= _NEGLIGIBLE * sizes[is_kept & has_real].max(initial=0))
@@ -217,15 +217,10 @@ class GapScale:
 
     @cached_property
     def _is_adjustable(self) -> Bools:
-        return ~self.frame.is_discrete & ~self._is_pinned
-
-    @cached_property
-    def _is_pinned(self) -> Bools:
-        lower, upper = self.frame.box
-        return np.asarray(np.isfinite(upper) & (upper - lower <= _PINNED * np.abs(upper)))
+        return ~self.frame.is_discrete & ~self.is_fixed
 
     @cached_property
     def _longest(self) -> Floats:
         lower, upper = self.frame.box
         lengths = np.where(self.frame.is_discrete, 1.0, upper / 2 - lower / 2)
-        return np.where(self._is_pinned, np.abs(upper), lengths)
+        return np.where(self.is_fixed, np.abs(upper), lengths)
