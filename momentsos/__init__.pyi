@@ -1,20 +1,24 @@
 from .algebra import Constraint, Polynomial, as_polynomial, concatenate, stack, variables
-from .certify import check
-from .driver import Options, Relaxation, SdpResult, relax, solve, solve_sdpa
 from .errors import InputError, OutputWarning, TooLargeError
+from .experiments.api import sweep
 from .experiments.results import SweepResults, read_sweep
-from .experiments.running import Study, SweepPlan
-from .experiments.sweeping import sweep
+from .experiments.study import Study, SweepPlan
 from .experiments.table import Table
 from .formats import read, read_graph, write, write_sdpa
-from .formats.certificate import read_certificate, write_certificate
-from .model.certificate import Certificate
 from .model.graphs import Graph, max_clique, maxcut, qubo
 from .model.moments import Moments
 from .model.point import Point
 from .model.problem import Problem, Sense, maximize, minimize
-from .model.result import Progress, Result, Status
-from .rechecking import CheckResult, recheck
+from .options import Options
+from .plain_sdp import SdpResult, solve_sdpa
+from .proof.certificate import Certificate
+from .proof.check import CheckResult, recheck
+from .proof.derivation import check
+from .proof.files import read_certificate, write_certificate
+from .relaxation.plan import Relaxation
+from .results.result import Progress, Result, Status
+from .runtime.budget import Budget, Stopped
+from .search.api import relax, solve
 from .sos import (
     EmptinessResult,
     SosAnswer,
@@ -27,9 +31,9 @@ from .sos import (
     substitute,
 )
 from .sparsity.site import Site
-from .stopping import Stopped
 
 __all__ = [
+    "Budget",
     "Certificate",
     "CheckResult",
     "Constraint",

@@ -1,6 +1,6 @@
 """Where the `momentsos` command starts."""
 
-from momentsos.launch import launch
+from momentsos.runtime.launch import launch
 
 
 def main() -> None:

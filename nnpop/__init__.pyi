@@ -1,13 +1,14 @@
 from . import encodings
-from .activations import Relu, Tanh
 from .bounds import neuron_bounds
-from .constants import LipschitzResult, lipschitz, lipschitz_problem
-from .domains import Ball, Box
-from .lifting import lift
-from .mondeq import MonDEQ
-from .network import Network
-from .proofs.checking import CheckResult, check
-from .reaching import ReachResult, reach
+from .certificates.checking import CheckResult, check
+from .formulations.lift import lift
+from .lipschitz_constants import LipschitzResult, lipschitz, lipschitz_problem
+from .model.activations import Relu, Tanh
+from .model.domains import Ball, Box
+from .model.mondeq import MonDEQ
+from .model.network import Network
+from .model.properties import Clause, Property, Region
+from .reachability import ReachResult, reach
 from .readers import (
     from_sklearn,
     from_state_dict,
@@ -16,12 +17,11 @@ from .readers import (
     read_property,
     read_samples,
 )
-from .safety.certifying import certify
-from .safety.maximizing import Maximum, maximum, robustness_problem
-from .safety.properties import Clause, Property, Region
-from .safety.samples import CertifyResult
-from .safety.verifying import VerifyResult, verify
-from .sweeping import sweep
+from .sweeps import sweep
+from .verification.certifying import certify
+from .verification.maximizing import Maximum, maximum, robustness_problem
+from .verification.samples import CertifyResult
+from .verification.verifying import VerifyResult, verify
 
 __all__ = [
     "Ball",

@@ -1,11 +1,11 @@
 """Where the `nnpop` command starts."""
 
-from momentsos.launch import launch
+from momentsos.runtime.launch import launch
 
 
 def main() -> None:
     """Run the command with the process's arguments."""
-    launch("nnpop.cli")
+    launch("nnpop.cli.main")
 
 
 if __name__ == "__main__":

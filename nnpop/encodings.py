@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 import momentsos as ms
-from momentsos.toolkit import Enclosure
-from nnpop.domains import Ball, Box, Domain, as_norm
-from nnpop.mondeq import MonDEQ
-from nnpop.typed import typed
+from momentsos.rigorous import Enclosure
+from nnpop.model.domains import Ball, Box, Domain, as_norm
+from nnpop.model.literals import typed
+from nnpop.model.mondeq import MonDEQ
 
 Constraints = list[ms.Constraint]
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 import momentsos as ms
-from nnpop.domains import Ball, Box, Domain, require_axes, require_domain
-from nnpop.mondeq import Model
+from nnpop.model.domains import Ball, Box, Domain, require_axes, require_domain
+from nnpop.model.mondeq import Model
 
 
 def require_choice(name: str, value: object, choices: tuple[str | None, ...]) -> None:

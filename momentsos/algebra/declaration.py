@@ -11,8 +11,8 @@ from momentsos.algebra.polynomial import Polynomial, Shape
 from momentsos.algebra.table import Domain, Variables, require_variable_count
 from momentsos.algebra.terms import Terms
 from momentsos.errors import InputError
-from momentsos.literals import as_typed
-from momentsos.rounding import Enclosure
+from momentsos.rigorous.enclosure import Enclosure
+from momentsos.rigorous.literals import as_typed
 
 
 def variables(

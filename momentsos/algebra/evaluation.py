@@ -9,8 +9,8 @@ from momentsos.algebra.factored import Factored
 from momentsos.algebra.monomials import PAD, halves, with_width
 from momentsos.algebra.terms import Terms
 from momentsos.arrays import Floats, Ints, sum_by
-from momentsos.linalg.products import Matrix
-from momentsos.rounding import Enclosure, product_bounds, quietly
+from momentsos.rigorous.enclosure import Enclosure, product_bounds, quietly
+from momentsos.rigorous.products import Matrix
 
 _FEW_CELLS = 20_000
 

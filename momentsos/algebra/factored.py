@@ -17,8 +17,8 @@ from momentsos.algebra import monomials as mono
 from momentsos.algebra.table import Variables, positions_in, union
 from momentsos.algebra.terms import NO_TERMS, Terms
 from momentsos.arrays import Bools, Floats, Ints, max_by, sum_by
-from momentsos.rounding import Enclosure
-from momentsos.traced import Traced, untraced
+from momentsos.rigorous.enclosure import Enclosure
+from momentsos.rigorous.traced import Traced, untraced
 
 _CHEAP_EXPANSION = 300_000
 """Terms that can be multiplied out in a small fraction of a second."""

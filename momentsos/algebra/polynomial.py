@@ -23,8 +23,8 @@ from momentsos.algebra.table import NO_VARIABLES, Variables, is_two_valued
 from momentsos.algebra.terms import Terms, require_term_count
 from momentsos.arrays import Floats, Ints, real_array
 from momentsos.errors import InputError, TooLargeError
-from momentsos.literals import as_typed
-from momentsos.rounding import Enclosure
+from momentsos.rigorous.enclosure import Enclosure
+from momentsos.rigorous.literals import as_typed
 
 Shape = tuple[int, ...]
 _LARGEST_EXPONENT = 10**9

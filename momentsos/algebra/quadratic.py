@@ -7,8 +7,8 @@ import numpy as np
 from momentsos.algebra import monomials as mono
 from momentsos.algebra.factored import Factored
 from momentsos.arrays import Ints
-from momentsos.linalg.products import EnclosedMatrix
-from momentsos.rounding import Enclosure
+from momentsos.rigorous.enclosure import Enclosure
+from momentsos.rigorous.products import EnclosedMatrix
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from momentsos.algebra.polynomial import STRICT_INEQUALITY, Constraint, Polynomi
 from momentsos.algebra.table import Variables
 from momentsos.algebra.terms import Terms
 from momentsos.errors import InputError
-from momentsos.literals import as_typed
-from momentsos.rounding import Enclosure
+from momentsos.rigorous.enclosure import Enclosure
+from momentsos.rigorous.literals import as_typed
 
 
 def from_sympy(expression: Any) -> Polynomial:

@@ -12,8 +12,8 @@ import numpy as np
 
 from momentsos.arrays import Bools, Floats, Ints
 from momentsos.errors import InputError, TooLargeError
-from momentsos.rounding import Enclosure
-from momentsos.traced import exact_values, of_fractions
+from momentsos.rigorous.enclosure import Enclosure
+from momentsos.rigorous.traced import exact_values, of_fractions
 
 MAX_VARIABLES = 5_000_000
 

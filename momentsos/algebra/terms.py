@@ -11,7 +11,7 @@ import numpy as np
 from momentsos.algebra import monomials as mono
 from momentsos.arrays import Bools, Ints, concatenated_ranges, run_starts
 from momentsos.errors import InputError, TooLargeError
-from momentsos.rounding import Enclosure
+from momentsos.rigorous.enclosure import Enclosure
 
 MAX_TERMS = 30_000_000
 """The most terms that one operation may produce before like terms are collected."""

@@ -1,6 +1,6 @@
 """The `momentsos` command, and the pieces of it that other commands can reuse."""
 
-from momentsos.cli.checking import arithmetic_option, certificate_option
+from momentsos.cli.check import arithmetic_option, certificate_option
 from momentsos.cli.common import (
     choice,
     combined,
@@ -12,7 +12,7 @@ from momentsos.cli.common import (
 )
 from momentsos.cli.group import CommandGroup
 from momentsos.cli.progress import progress_line
-from momentsos.cli.sweeping import listed, run_and_report, sweep_options
+from momentsos.cli.sweep import listed, run_and_report, sweep_options
 
 __all__ = [
     "CommandGroup",

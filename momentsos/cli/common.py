@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 import click
 
 from momentsos.cli.terminal import printable_lines, remark
-from momentsos.driver.options import SUBSETS, Options
 from momentsos.errors import InputError
 from momentsos.linalg.devices import DEVICES
+from momentsos.options import SUBSETS, Options
 from momentsos.sdp import SOLVERS
 
 Command = TypeVar("Command", bound=Callable[..., Any])

@@ -12,9 +12,9 @@ import click
 
 from momentsos.cli.terminal import remark, tolerant_streams
 from momentsos.errors import InputError, printable
-from momentsos.formats.output import failed_writes, require_distinct
-from momentsos.interrupts import safe_interrupts
-from momentsos.stages import timing
+from momentsos.files.output import failed_writes, require_distinct
+from momentsos.runtime.interrupts import safe_interrupts
+from momentsos.runtime.stages import timing
 
 _OUTPUTS = ("certificate", "output", "plot", "result")
 """In any command, the options that name a file to write."""

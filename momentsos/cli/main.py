@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from momentsos import driver, formats
-from momentsos.cli.checking import certificate_option, check
+from momentsos import formats
+from momentsos.cli.check import certificate_option, check
 from momentsos.cli.common import (
     choice,
     combined,
@@ -17,13 +17,15 @@ from momentsos.cli.common import (
 )
 from momentsos.cli.group import CommandGroup
 from momentsos.cli.progress import progress_line
-from momentsos.cli.sweeping import sweep
-from momentsos.driver.options import CLOSURES, SPARSITIES
+from momentsos.cli.sweep import sweep
 from momentsos.errors import InputError, printable
 from momentsos.model import graphs
 from momentsos.model.problem import Problem, Sense
-from momentsos.model.result import Result
+from momentsos.options import CLOSURES, SPARSITIES, Options
+from momentsos.plain_sdp import solve_sdpa
 from momentsos.relaxation.moment_form import MomentForm
+from momentsos.results.result import Result
+from momentsos.search import api
 from momentsos.sparsity.chordal import EXTENSIONS
 
 relaxation_options = combined(
@@ -43,9 +45,7 @@ relaxation_options = combined(
         help="With all, raise the order until the list is complete.",
     ),
     click.option("--points/--no-points", default=True, help="Look for feasible points."),
-    click.option(
-        "--feasibility-tolerance", type=float, default=driver.Options.feasibility_tolerance
-    ),
+    click.option("--feasibility-tolerance", type=float, default=Options.feasibility_tolerance),
     solver_options,
     json_option,
 )
@@ -120,7 +120,7 @@ def maxcut(file: str, as_json: bool, **options: Any) -> None:
 def sdp(file: str, as_json: bool, **options: Any) -> None:
     """Solve the semidefinite program in FILE (SDPA sparse format). Nothing is proved."""
     with progress_line() as progress:
-        result = driver.solve_sdpa(file, progress=progress, **options)
+        result = solve_sdpa(file, progress=progress, **options)
     report(result, result.to_dict(), as_json)
 
 
@@ -141,7 +141,7 @@ def export(
         formats.write(problem, output, allow_rounding=allow_rounding)
         print_answer(f"wrote {printable(output)}", {"file": output}, as_json)
         return
-    relaxation = driver.relax(problem, **options)
+    relaxation = api.relax(problem, **options)
     sign = problem.sense.sign * (1 if isinstance(relaxation.form, MomentForm) else -1)
     shift = float(0.0 - sign * relaxation.program.offset)
     meaning = f"relaxation's value = {sign:g} * (this program's value) {shift:+}"
@@ -152,4 +152,4 @@ def export(
 
 def _solved(problem: Problem, options: dict[str, Any]) -> Result:
     with progress_line() as progress:
-        return driver.solve(problem, progress=progress, **options)
+        return api.solve(problem, progress=progress, **options)

@@ -7,8 +7,8 @@ from typing import Any
 
 from momentsos.cli.terminal import remark
 from momentsos.errors import printable
-from momentsos.model.result import Progress
 from momentsos.model.summary import format_bound
+from momentsos.results.result import Progress
 
 _QUIET_SECONDS = 1.0
 _SECONDS_BETWEEN_LOG_LINES = 5.0

@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 import psutil
 
-from momentsos.driver import solve
 from momentsos.errors import InputError, TooLargeError
 from momentsos.experiments.isolation import Children
 from momentsos.model.graphs import maxcut
-from momentsos.processes import CrashError
-from momentsos.stages import timing
+from momentsos.runtime.processes import CrashError
+from momentsos.runtime.stages import timing
+from momentsos.search.api import solve
 
 Record = dict[str, Any]
 FAILURES = ("refused", "out of memory", "timed out", "crashed")

@@ -15,7 +15,7 @@ import numpy as np
 
 from momentsos.errors import InputError, TooLargeError
 from momentsos.experiments.behaviour import behaviour, frozen
-from momentsos.formats.journal import fingerprint
+from momentsos.files.journal import fingerprint
 
 MOST_CELLS = 1_000_000
 

@@ -11,7 +11,7 @@ from momentsos import formats
 from momentsos.algebra import variables
 from momentsos.errors import InputError
 from momentsos.experiments.grid import distinct, require_cells
-from momentsos.formats.text import format_ending
+from momentsos.files.text import format_ending
 from momentsos.model.graphs import Graph, maxcut, qubo
 from momentsos.model.problem import Problem, minimize
 

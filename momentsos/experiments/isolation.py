@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import TypeVar
 
-from momentsos.processes import CrashError, ThreadPools
+from momentsos.runtime.processes import CrashError, ThreadPools
 
 Value = TypeVar("Value")
 

@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from momentsos.driver import Options
-from momentsos.driver.ledger import Ledger, gap_scale
-from momentsos.driver.planning import Planner
 from momentsos.errors import InputError
 from momentsos.experiments.cells import Record
+from momentsos.heuristics.feasibility import Judge
 from momentsos.model.problem import Problem
-from momentsos.model.result import Status
-from momentsos.recover.feasibility import Judge
+from momentsos.options import Options
+from momentsos.relaxation.planner import Planner
+from momentsos.results.result import Status
+from momentsos.search.ledger import Ledger, gap_scale
 
 
 @dataclass

@@ -12,10 +12,10 @@ from momentsos.errors import InputError, printable
 from momentsos.experiments import plots
 from momentsos.experiments.cells import FAILURES, Record
 from momentsos.experiments.table import Table
-from momentsos.formats.journal import JournalFormat, read_journal
-from momentsos.formats.output import try_writing, write_figure, writing
-from momentsos.formats.text import FilePath
-from momentsos.stages import STAGES
+from momentsos.files.journal import JournalFormat, read_journal
+from momentsos.files.output import try_writing, write_figure, writing
+from momentsos.files.text import FilePath
+from momentsos.runtime.stages import STAGES
 
 JOURNAL = JournalFormat("momentsos-sweep", "sweep.jsonl", "a sweep's journal")
 _MEASURED = ("stopped", "sense", "estimate", "gap", "relaxation", "solver_used", "blocks")

@@ -6,8 +6,7 @@ entry off the diagonal counts twice.
 
 import numpy as np
 
-from momentsos.formats.graphs.counted import announced_size, positions_of, spaced, spaced_entries
-from momentsos.formats.text import (
+from momentsos.files.text import (
     FilePath,
     decimal_table,
     first_mentions,
@@ -17,9 +16,10 @@ from momentsos.formats.text import (
     require,
     without_title,
 )
+from momentsos.formats.graphs.counted import announced_size, positions_of, spaced, spaced_entries
 from momentsos.model.graphs import qubo_of_entries
 from momentsos.model.problem import Problem
-from momentsos.rounding import Enclosure
+from momentsos.rigorous.enclosure import Enclosure
 
 
 def read_qubo(path: FilePath) -> Problem:

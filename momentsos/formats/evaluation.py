@@ -14,7 +14,7 @@ from momentsos.algebra.terms import require_term_count
 from momentsos.arrays import Ints, concatenated_ranges, run_starts
 from momentsos.errors import InputError, TooLargeError
 from momentsos.formats.syntax import Node, Operation
-from momentsos.literals import of_decimals
+from momentsos.rigorous.literals import of_decimals
 
 MAX_NESTING = 1_000
 MAX_NEW_TERMS = 2_000_000

@@ -11,6 +11,7 @@ from lark import Token
 
 from momentsos.algebra import Variables
 from momentsos.errors import InputError, TooLargeError
+from momentsos.files.text import FilePath, read_text, reading
 from momentsos.formats.evaluation import evaluate
 from momentsos.formats.gams_syntax import statements
 from momentsos.formats.rows import declared, ranged_problem
@@ -22,11 +23,10 @@ from momentsos.formats.syntax import (
     variable_node,
     variables_in,
 )
-from momentsos.formats.text import FilePath, read_text, reading
-from momentsos.literals import as_typed
 from momentsos.model.problem import Problem, Sense
-from momentsos.rounding import Enclosure
-from momentsos.traced import exact_values
+from momentsos.rigorous.enclosure import Enclosure
+from momentsos.rigorous.literals import as_typed
+from momentsos.rigorous.traced import exact_values
 
 _DEFAULT_BOUNDS = {
     "free": (-np.inf, np.inf),

@@ -6,6 +6,7 @@ from functools import cache
 from lark import Lark, Token, Tree, v_args
 
 from momentsos.errors import InputError
+from momentsos.files.text import UNSIGNED
 from momentsos.formats.syntax import (
     ARITHMETIC,
     Arithmetic,
@@ -16,7 +17,6 @@ from momentsos.formats.syntax import (
     power_node,
     require_no_constraint_left_out,
 )
-from momentsos.formats.text import UNSIGNED
 
 _KINDS = "free|positive|nonnegative|negative|binary|integer|sos1|sos2|semicont|semiint"
 _NOT_SCALAR = "sets?|singleton|alias|parameters?|scalars?|table|acronyms?|loop|if|while|for|repeat"

@@ -6,14 +6,14 @@ import numpy as np
 
 from momentsos.algebra import Variables
 from momentsos.errors import InputError
+from momentsos.files.text import FilePath, format_ending, read_text, reading
 from momentsos.formats.evaluation import evaluate
 from momentsos.formats.pip_syntax import Model, parse_model
 from momentsos.formats.rows import declared, ranged_problem
 from momentsos.formats.syntax import Node, collector_paused, variables_in
-from momentsos.formats.text import FilePath, format_ending, read_text, reading
-from momentsos.literals import of_decimals
 from momentsos.model.problem import Problem
-from momentsos.rounding import Enclosure
+from momentsos.rigorous.enclosure import Enclosure
+from momentsos.rigorous.literals import of_decimals
 
 _SOLVER_BANNER = re.compile(r"\s*\\\s(SCIP\sSTATISTICS|File\swritten\sby\sHiGHS)")
 

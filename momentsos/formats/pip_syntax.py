@@ -9,6 +9,7 @@ from typing import NamedTuple
 from lark import Lark, Token, v_args
 
 from momentsos.errors import InputError
+from momentsos.files.text import UNSIGNED, capped
 from momentsos.formats.syntax import (
     Arithmetic,
     Node,
@@ -18,7 +19,6 @@ from momentsos.formats.syntax import (
     require_no_constraint_left_out,
     variable_node,
 )
-from momentsos.formats.text import UNSIGNED, capped
 from momentsos.model.problem import Sense
 
 _INFINITY = 1e20

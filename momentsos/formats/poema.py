@@ -11,10 +11,10 @@ from momentsos.algebra import monomials as mono
 from momentsos.algebra.table import require_variable_count
 from momentsos.algebra.terms import require_term_count
 from momentsos.errors import InputError, TooLargeError
+from momentsos.files.text import FilePath, read_text, reading
 from momentsos.formats.rows import ranged_problem
-from momentsos.formats.text import FilePath, read_text, reading
-from momentsos.literals import of_decimals
 from momentsos.model.problem import Problem, Sense
+from momentsos.rigorous.literals import of_decimals
 
 _SENSES = {
     "inf": Sense.MINIMIZE,

@@ -13,12 +13,12 @@ from momentsos.algebra import monomials as mono
 from momentsos.algebra.table import domain_ranges
 from momentsos.arrays import Ints
 from momentsos.errors import InputError, TooLargeError
-from momentsos.formats.output import writing
-from momentsos.formats.text import FilePath
-from momentsos.literals import as_typed
+from momentsos.files.output import writing
+from momentsos.files.text import FilePath
 from momentsos.model.problem import Problem, Sense
-from momentsos.rounding import Enclosure
-from momentsos.traced import exact_values
+from momentsos.rigorous.enclosure import Enclosure
+from momentsos.rigorous.literals import as_typed
+from momentsos.rigorous.traced import exact_values
 
 MAX_EXPANDED_TERMS = 10_000_000
 """The most terms that multiplying out affine factors may give, by an estimate from above."""

@@ -11,11 +11,11 @@ from momentsos.algebra import monomials as mono
 from momentsos.algebra.table import MAX_VARIABLES
 from momentsos.arrays import Bools, Ints
 from momentsos.errors import InputError
+from momentsos.files.text import FilePath, content_lines, reading
 from momentsos.formats.qplib_sections import Sections, Vector
 from momentsos.formats.rows import declared, ranged_problem
-from momentsos.formats.text import FilePath, content_lines, reading
 from momentsos.model.problem import Problem
-from momentsos.rounding import Enclosure
+from momentsos.rigorous.enclosure import Enclosure
 
 _ENDS = ["lower", "upper"]
 _Entries = tuple[Ints, Ints, Enclosure]

@@ -8,10 +8,10 @@ import numpy as np
 
 from momentsos.arrays import Bools, Ints
 from momentsos.errors import InputError, TooLargeError
-from momentsos.formats.text import Line, capped, complaint, first_mentions, require
-from momentsos.literals import of_decimals
+from momentsos.files.text import Line, capped, complaint, first_mentions, require
 from momentsos.model.problem import Sense
-from momentsos.rounding import Enclosure
+from momentsos.rigorous.enclosure import Enclosure
+from momentsos.rigorous.literals import of_decimals
 
 _TYPE = re.compile("[LDCQ][CBMIG][NBLDCQ]")
 _DIGITS = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[+-]?[0-9]+)?"

@@ -10,8 +10,8 @@ from momentsos.algebra.table import require_variable_count
 from momentsos.arrays import Bools
 from momentsos.errors import InputError
 from momentsos.model.problem import Problem, Sense, maximize, minimize
-from momentsos.rounding import Enclosure
-from momentsos.traced import exact_values
+from momentsos.rigorous.enclosure import Enclosure
+from momentsos.rigorous.traced import exact_values
 
 
 def declared(

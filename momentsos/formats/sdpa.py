@@ -8,7 +8,7 @@ import numpy as np
 
 from momentsos.arrays import Floats, Ints
 from momentsos.errors import InputError, TooLargeError
-from momentsos.formats.text import (
+from momentsos.files.text import (
     FilePath,
     Line,
     complaint,

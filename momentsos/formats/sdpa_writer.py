@@ -7,8 +7,8 @@ import numpy as np
 from momentsos.algebra.terms import require_term_count
 from momentsos.arrays import Floats, Ints, concatenated_ranges, sum_by
 from momentsos.errors import InputError
-from momentsos.formats.output import writing
-from momentsos.formats.text import FilePath
+from momentsos.files.output import writing
+from momentsos.files.text import FilePath
 from momentsos.sdp import COST, BlockGroup, Program
 
 

@@ -14,7 +14,7 @@ from lark import Lark, Token, Transformer, UnexpectedInput, v_args
 from lark.exceptions import UnexpectedToken
 
 from momentsos.errors import InputError, TooLargeError
-from momentsos.formats.text import UNSIGNED
+from momentsos.files.text import UNSIGNED
 
 MAX_PENDING = 5_000
 """The most brackets and operators that may be open at once."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from momentsos.arrays import Bools, Floats, Ints
 from momentsos.errors import TooLargeError
-from momentsos.sets import Sets
+from momentsos.linalg.sets import Sets
 
 _MOST_FOR_MINIMUM_FILL = 60_000
 """Its adjacency matrix takes one bit a pair."""

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from momentsos.arrays import Bools
-from momentsos.sets import Sets
+from momentsos.linalg.sets import Sets
 
 _MOST_FLOPS = 5e10
 _RANK_TOLERANCE = 1e-11

@@ -11,7 +11,7 @@ from numba import types
 from numba.extending import get_cython_function_address
 from numpy.typing import NDArray
 
-from momentsos.linalg.jit import kernel
+from momentsos.runtime.jit import kernel
 
 
 def _routine(library: str, name: str, arguments: int) -> Any:

@@ -4,7 +4,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from momentsos.arrays import Bools, Ints
-from momentsos.linalg.jit import kernel
+from momentsos.runtime.jit import kernel
 
 _EXACT_WORK, _FIRST_EXACT_WORK = 256, 100_000_000
 """Overlapping cliques make the approximate degree too high. It is counted exactly where that takes

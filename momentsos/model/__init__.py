@@ -1,1 +1,1 @@
-"""Problems, and the data types of results, moments and certificates."""
+"""Problems, their points and moments, and the measure of a gap."""

@@ -6,7 +6,7 @@ from momentsos.algebra import Factored
 from momentsos.algebra import monomials as mono
 from momentsos.algebra.evaluation import evaluate
 from momentsos.arrays import Bools
-from momentsos.sets import Sets
+from momentsos.linalg.sets import Sets
 
 _FAR = 1e12
 

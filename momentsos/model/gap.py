@@ -23,7 +23,7 @@ from momentsos.model.lengths import (
 )
 from momentsos.model.point import Definition, Frame, Scaling
 from momentsos.model.problem import Problem
-from momentsos.rounding import quietly
+from momentsos.rigorous.enclosure import quietly
 
 _LEAST_SHARE = 1e-4
 """A cost that is not zero counts as at least this share of the unit: solvers resolve no less."""

@@ -12,9 +12,9 @@ from momentsos.algebra import monomials as mono
 from momentsos.algebra.terms import require_term_count
 from momentsos.arrays import Floats, Ints, real_array
 from momentsos.errors import InputError
-from momentsos.literals import as_typed
 from momentsos.model.problem import Problem, maximize, minimize
-from momentsos.rounding import Enclosure
+from momentsos.rigorous.enclosure import Enclosure
+from momentsos.rigorous.literals import as_typed
 
 
 @dataclass(frozen=True, init=False)

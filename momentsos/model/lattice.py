@@ -9,7 +9,7 @@ from momentsos.algebra.evaluation import monomial_ranges
 from momentsos.arrays import Floats
 from momentsos.model.lengths import without_constants
 from momentsos.model.point import Frame
-from momentsos.rounding import Enclosure
+from momentsos.rigorous.enclosure import Enclosure
 
 _MOST_STEPS = 2.0**52
 """In one coefficient."""

@@ -12,8 +12,8 @@ from momentsos.algebra.fingerprints import Index, Keys, monomial_keys, signature
 from momentsos.algebra.quadratic import quadratic_forms
 from momentsos.arrays import Floats, Ints, sum_by
 from momentsos.errors import InputError
-from momentsos.linalg.products import product, quickest_form
 from momentsos.model.point import Frame
+from momentsos.rigorous.products import product, quickest_form
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from momentsos.algebra.factored import affine_images
 from momentsos.algebra.table import union
 from momentsos.arrays import Bools, Floats, Ints
 from momentsos.errors import InputError
-from momentsos.rounding import Enclosure, quietly
+from momentsos.rigorous.enclosure import Enclosure, quietly
 
 
 class Point(dict[str, float]):

@@ -25,8 +25,8 @@ from momentsos.algebra.polynomial import is_sympy
 from momentsos.algebra.table import union
 from momentsos.arrays import Ints
 from momentsos.errors import InputError
-from momentsos.rounding import Enclosure
-from momentsos.traced import exact_values
+from momentsos.rigorous.enclosure import Enclosure
+from momentsos.rigorous.traced import exact_values
 
 
 class Sense(StrEnum):

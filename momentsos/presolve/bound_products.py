@@ -11,8 +11,8 @@ from momentsos.algebra import monomials as mono
 from momentsos.algebra.evaluation import term_ranges
 from momentsos.arrays import Bools, Ints, sum_by
 from momentsos.model.boxes import restates_box
-from momentsos.model.certificate import BoundProducts, LinearBounds
 from momentsos.model.problem import Problem
+from momentsos.proof.certificate import BoundProducts, LinearBounds
 
 _LARGEST_BOUND = 1e3
 """A wider side than this was not scaled, and its product would only spoil the conditioning."""

@@ -7,10 +7,10 @@ import numpy as np
 from momentsos.algebra import Domain, Factored
 from momentsos.algebra import monomials as mono
 from momentsos.arrays import Ints, max_by
-from momentsos.certify import Derivation
-from momentsos.certify.wellformed import InvalidCertificateError
-from momentsos.model.certificate import Elimination, Epigraph
 from momentsos.model.problem import Problem
+from momentsos.proof.certificate import Elimination, Epigraph
+from momentsos.proof.derivation import Derivation
+from momentsos.proof.floating.wellformed import InvalidCertificateError
 
 _FEW_VARIABLES = 24
 """Up to this many, a relaxation of order 2 is within reach even with no sparsity."""

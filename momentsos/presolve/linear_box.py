@@ -9,9 +9,9 @@ from momentsos.algebra import Factored
 from momentsos.algebra import monomials as mono
 from momentsos.algebra.evaluation import monomial_ranges
 from momentsos.arrays import Floats, Ints
-from momentsos.certify.narrowing import linear_bounds, side_bounds
-from momentsos.model.certificate import LinearNarrowing
 from momentsos.model.problem import Problem
+from momentsos.proof.certificate import LinearNarrowing
+from momentsos.proof.floating.narrowing import linear_bounds, side_bounds
 
 _MOST_WORK = 3e6
 """Programs, times their entries plus a fixed cost of each."""

@@ -8,9 +8,9 @@ from momentsos.algebra import monomials as mono
 from momentsos.algebra.fingerprints import polynomial_keys
 from momentsos.arrays import Bools, max_by
 from momentsos.linalg.dependence import independent_rows
-from momentsos.model.certificate import Selection
 from momentsos.model.problem import Problem
-from momentsos.rounding import Enclosure
+from momentsos.proof.certificate import Selection
+from momentsos.rigorous.enclosure import Enclosure
 
 _NOISE = 100
 """A coefficient within this many of its radii of zero is what cancellation left."""

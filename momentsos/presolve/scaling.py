@@ -7,9 +7,9 @@ from scipy.sparse.linalg import spsolve
 from momentsos.algebra import Domain, Terms
 from momentsos.algebra import monomials as mono
 from momentsos.arrays import Floats, max_by
-from momentsos.model.certificate import Box, Rescaling
 from momentsos.model.problem import Problem
-from momentsos.rounding import quietly
+from momentsos.proof.certificate import Box, Rescaling
+from momentsos.rigorous.enclosure import quietly
 
 _NARROWEST = 1e-9
 """Relative to its ends, a box narrower than this is mostly rounding error."""

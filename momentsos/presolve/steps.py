@@ -6,16 +6,16 @@ import numpy as np
 
 from momentsos.algebra import Domain
 from momentsos.arrays import Ints
-from momentsos.certify import Derivation
-from momentsos.certify.lemmas import two_valued_equalities
-from momentsos.model.certificate import Cutoff, Digits, LinearBounds, Selection, TwoValued
 from momentsos.model.problem import Problem
 from momentsos.presolve.bound_products import propose_bound_products, propose_linear_bounds
 from momentsos.presolve.elimination import propose_elimination, without_objective_variable
 from momentsos.presolve.linear_box import propose_linear_narrowing
 from momentsos.presolve.redundancy import propose_selection
 from momentsos.presolve.scaling import propose_balancing, propose_rescaling, with_room
-from momentsos.stages import stage
+from momentsos.proof.certificate import Cutoff, Digits, LinearBounds, Selection, TwoValued
+from momentsos.proof.derivation import Derivation
+from momentsos.proof.floating.lemmas import two_valued_equalities
+from momentsos.runtime.stages import stage
 
 _MOST_DIGITS = (300, 14, 9)
 """In all, for a least order of 1, of 2, and above."""

@@ -8,9 +8,9 @@ from momentsos.model.problem import Problem
 from momentsos.relaxation.forms import Form
 from momentsos.relaxation.matrix_form import MatrixForm, suits_matrix_form, unit_positions
 from momentsos.relaxation.moment_form import MomentForm
+from momentsos.runtime.stages import stage
 from momentsos.sdp import Dimensions
 from momentsos.sparsity.pattern import Pattern
-from momentsos.stages import stage
 
 _FEW_CUTS = 1500
 _SMALLEST_FOR_ANY_CUTS = 30

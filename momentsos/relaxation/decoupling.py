@@ -9,9 +9,9 @@ relaxation keeps its value. A ball on many variables leaves sparse relaxations m
 import numpy as np
 
 from momentsos.arrays import Ints
+from momentsos.linalg.sets import Sets
 from momentsos.model.problem import Problem
 from momentsos.relaxation.entries import lay_out
-from momentsos.sets import Sets
 from momentsos.sparsity.pattern import Batch, Pattern
 
 _MOST_PASSES = 10

@@ -5,9 +5,9 @@ from typing import ClassVar
 
 from momentsos.algebra.fingerprints import Keys
 from momentsos.arrays import Floats
-from momentsos.model.certificate import Identity, Multiples
 from momentsos.model.moments import MomentTable
 from momentsos.model.problem import Problem
+from momentsos.proof.certificate import Identity, Multiples
 from momentsos.sdp import Program, Solution, SolverStatus
 from momentsos.sparsity.pattern import Pattern
 

@@ -12,7 +12,7 @@ from momentsos.algebra import Polynomial, Terms
 from momentsos.algebra import monomials as mono
 from momentsos.model.problem import Problem
 from momentsos.relaxation.entries import lay_out
-from momentsos.rounding import Enclosure
+from momentsos.rigorous.enclosure import Enclosure
 from momentsos.sparsity.pattern import Pattern
 
 

@@ -16,12 +16,12 @@ from momentsos.algebra import monomials as mono
 from momentsos.algebra.fingerprints import Keys, polynomial_keys, scrambled
 from momentsos.algebra.quadratic import quadratic_forms
 from momentsos.arrays import Floats, Ints
-from momentsos.model.certificate import Identity, Multiples, Squares
 from momentsos.model.moments import FactoredMoments
 from momentsos.model.problem import Problem
+from momentsos.proof.certificate import Identity, Multiples, Squares
 from momentsos.relaxation.forms import Form, multiples_of
 from momentsos.relaxation.margin import with_margin
-from momentsos.rounding import Enclosure
+from momentsos.rigorous.enclosure import Enclosure
 from momentsos.sdp import COST, BlockGroup, Program, Solution, SolverStatus
 from momentsos.sparsity.pattern import Batch, Pattern
 

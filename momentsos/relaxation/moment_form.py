@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from momentsos.algebra.fingerprints import Keys, monomial_keys
-from momentsos.model.certificate import Identity, Squares
 from momentsos.model.moments import TabulatedMoments
 from momentsos.model.problem import Problem
+from momentsos.proof.certificate import Identity, Squares
 from momentsos.relaxation.entries import lay_out
 from momentsos.relaxation.forms import Form, multiples_of
 from momentsos.relaxation.margin import with_margin

@@ -1,13 +1,13 @@
 """Handing a program to a solver."""
 
-from momentsos.linalg.threads import one_thread_pool
+from momentsos.runtime.stages import stage
+from momentsos.runtime.threads import one_thread_pool
 from momentsos.sdp.cascade import cascade_of
 from momentsos.sdp.dimensions import Dimensions
 from momentsos.sdp.fixed_diagonal import fixed_diagonal
 from momentsos.sdp.outside.catalogue import OUTSIDE
 from momentsos.sdp.program import Program
 from momentsos.sdp.solution import Settings, Solution
-from momentsos.stages import stage
 
 
 def solve(program: Program, solver: str = "auto", settings: Settings | None = None) -> Solution:

@@ -13,9 +13,9 @@ from scipy import sparse
 
 from momentsos.arrays import Bools, Ints
 from momentsos.linalg.clique_tree import CliqueTree, front_flops
+from momentsos.linalg.sets import Sets
 from momentsos.sdp.dimensions import block_flops
 from momentsos.sdp.program import COST, BlockGroup, Program
-from momentsos.sets import Sets
 
 _SMALLEST = 100
 _DENSEST = 0.05

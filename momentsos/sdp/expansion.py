@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from momentsos.arrays import Bools, Ints, sum_by
-from momentsos.linalg.products import sparse_product
+from momentsos.rigorous.products import sparse_product
 from momentsos.sdp.program import COST, BlockGroup, Program
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from momentsos.arrays import Floats
 from momentsos.linalg.clique_tree import CliqueTree, front_flops
-from momentsos.sets import Sets
+from momentsos.linalg.sets import Sets
 
 _LARGEST_DENSE = 300
 

@@ -16,10 +16,10 @@ from scipy import sparse
 
 from momentsos.arrays import Bools, Floats, Ints
 from momentsos.linalg.clique_tree import CliqueTree
-from momentsos.linalg.products import sparse_product
+from momentsos.linalg.sets import Sets
+from momentsos.rigorous.products import sparse_product
 from momentsos.sdp.fronts import front_tree
 from momentsos.sdp.head import independent_rows
-from momentsos.sets import Sets
 
 COST = -1
 """The matrix number under which entries of C are listed."""

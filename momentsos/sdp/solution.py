@@ -8,7 +8,7 @@ from enum import StrEnum
 from typing import Any
 
 from momentsos.arrays import Floats
-from momentsos.stopping import Stopped
+from momentsos.runtime.budget import Stopped
 
 
 class SolverStatus(StrEnum):

@@ -1,8 +1,8 @@
 """SOS programs, certificates of emptiness, and the test for a sum of squares."""
 
 from momentsos.sos.calculus import derivative, substitute
-from momentsos.sos.deciding import SosAnswer, is_sos
 from momentsos.sos.emptiness import EmptinessResult, prove_empty
+from momentsos.sos.membership import SosAnswer, is_sos
 from momentsos.sos.program import SosProgram
 from momentsos.sos.result import SosResult, SosStatus
 

@@ -9,7 +9,7 @@ from momentsos.algebra import monomials as mono
 from momentsos.algebra.factored import align
 from momentsos.arrays import Ints
 from momentsos.errors import InputError
-from momentsos.rounding import Enclosure
+from momentsos.rigorous.enclosure import Enclosure
 
 
 def derivative(polynomial: Any, x: Any) -> Polynomial:

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from momentsos.certify import check
 from momentsos.errors import InputError, TooLargeError
-from momentsos.model.certificate import Certificate
 from momentsos.model.problem import minimize
 from momentsos.model.summary import Summarized
+from momentsos.proof.certificate import Certificate
+from momentsos.proof.derivation import check
+from momentsos.runtime.budget import Stopped
 from momentsos.sos.program import HIERARCHY_OPTIONS, SOLVER_OPTIONS, SosProgram, checked_options
-from momentsos.stopping import Stopped
 
 FORMS = ("putinar", "stengle")
 _ORDERS_TRIED = 3

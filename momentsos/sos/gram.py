@@ -11,10 +11,11 @@ from scipy import linalg, sparse
 from momentsos import sdp
 from momentsos.algebra import monomials as mono
 from momentsos.arrays import Floats
-from momentsos.driver import Options, relax
 from momentsos.model.problem import minimize
+from momentsos.options import Options
 from momentsos.relaxation.margin import without_forced_zeros
 from momentsos.relaxation.moment_form import MomentForm
+from momentsos.search.api import relax
 from momentsos.sos.exact import Row, simplest_near, solution_near, weighted_squares
 from momentsos.sos.rational import Coefficients, Monomial, Rational, monomials_of, times, total
 from momentsos.sparsity.pattern import Batch, Pattern

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from momentsos.algebra import monomials as mono
 from momentsos.arrays import Floats
-from momentsos.model.certificate import Identity
+from momentsos.proof.certificate import Identity
 from momentsos.relaxation.dependence import without_dependent_rows
 from momentsos.relaxation.moment_form import MomentForm
 from momentsos.sdp import COST, BlockGroup, FreeVariables, Program, Solution, SolverStatus

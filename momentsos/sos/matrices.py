@@ -13,11 +13,11 @@ from scipy import sparse
 from momentsos.algebra import Polynomial, as_polynomial, concatenate, stack
 from momentsos.arrays import Ints, max_by
 from momentsos.errors import InputError
-from momentsos.linalg.norms import largest_eigenvalue_above
-from momentsos.rounding import Enclosure
+from momentsos.rigorous.enclosure import Enclosure
+from momentsos.rigorous.norms import largest_eigenvalue_above
+from momentsos.rigorous.traced import of_fractions
 from momentsos.sos.exact import value_of, weighted_squares
 from momentsos.sos.unknowns import Linear, Unknowns
-from momentsos.traced import of_fractions
 
 _LARGEST_FOR_FRACTIONS = 40
 

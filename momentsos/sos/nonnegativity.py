@@ -11,18 +11,18 @@ import numpy as np
 
 from momentsos.algebra import Polynomial, as_polynomial
 from momentsos.algebra import monomials as mono
-from momentsos.certify import Derivation
-from momentsos.driver import Options
-from momentsos.driver.api import first_relaxation
-from momentsos.driver.planning import Planner
 from momentsos.errors import InputError, TooLargeError
-from momentsos.model.certificate import Certificate, Identity
+from momentsos.linalg.sets import Sets
 from momentsos.model.problem import Problem
+from momentsos.options import Options
+from momentsos.proof.certificate import Certificate, Identity
+from momentsos.proof.derivation import Derivation
 from momentsos.relaxation.assembly import matrix_dimensions
 from momentsos.relaxation.margin import margin_polynomial, without_forced_zeros
+from momentsos.relaxation.planner import Planner
 from momentsos.relaxation.vanishing import without_vanishing_rows
-from momentsos.rounding import Enclosure
-from momentsos.sets import Sets
+from momentsos.rigorous.enclosure import Enclosure
+from momentsos.search.api import first_relaxation
 from momentsos.sos.unknowns import Unknowns, fixed, split
 from momentsos.sparsity.cover import bases_on
 from momentsos.sparsity.pattern import Batch, Pattern

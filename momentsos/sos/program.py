@@ -12,10 +12,11 @@ from momentsos.algebra import Constraint, Polynomial, as_polynomial, concatenate
 from momentsos.algebra import monomials as mono
 from momentsos.algebra.table import require_variable_count
 from momentsos.arrays import Floats
-from momentsos.driver import Options
 from momentsos.errors import InputError
-from momentsos.linalg.threads import one_thread_pool
 from momentsos.model.problem import minimize
+from momentsos.options import Options
+from momentsos.rigorous.traced import of_fractions
+from momentsos.runtime.threads import one_thread_pool
 from momentsos.sdp import Settings
 from momentsos.sos.calculus import monomials_in, positions_of
 from momentsos.sos.matrices import Matrices, root_of_determinant, symmetric
@@ -24,7 +25,6 @@ from momentsos.sos.result import SosResult
 from momentsos.sos.sides import Conditions
 from momentsos.sos.solving import MARGINS, solve_conditions
 from momentsos.sos.unknowns import Linear, Unknowns, split
-from momentsos.traced import of_fractions
 
 SOLVER_OPTIONS = ("solver", "time_limit", "memory_limit", "seed")
 HIERARCHY_OPTIONS = (

@@ -16,8 +16,8 @@ from momentsos.algebra import monomials as mono
 from momentsos.algebra.polynomial import is_sympy
 from momentsos.arrays import Ints
 from momentsos.errors import InputError
-from momentsos.literals import sympy_fraction
-from momentsos.traced import exact_values, of_fractions
+from momentsos.rigorous.literals import sympy_fraction
+from momentsos.rigorous.traced import exact_values, of_fractions
 
 Monomial = tuple[int, ...]
 """Its variables, ascending, each as often as its power."""

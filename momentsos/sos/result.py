@@ -9,11 +9,11 @@ from typing import Any
 from momentsos.algebra import Polynomial, as_polynomial
 from momentsos.arrays import Floats
 from momentsos.errors import InputError
-from momentsos.model.certificate import Certificate
 from momentsos.model.summary import Summarized, format_blocks, format_point
+from momentsos.proof.certificate import Certificate
+from momentsos.rigorous.traced import of_fractions
+from momentsos.runtime.budget import Stopped
 from momentsos.sos.unknowns import fixed, split
-from momentsos.stopping import Stopped
-from momentsos.traced import of_fractions
 
 
 class SosStatus(StrEnum):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from momentsos.arrays import Floats
-from momentsos.model.certificate import Identity
+from momentsos.proof.certificate import Identity
 from momentsos.sdp import Program, Solution, SolverStatus
 from momentsos.sos.exact import Row
 from momentsos.sos.matrices import Matrices

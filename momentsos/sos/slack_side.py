@@ -9,7 +9,7 @@ from scipy import sparse
 
 from momentsos.algebra.quadratic import quadratic_forms
 from momentsos.arrays import Floats, Ints
-from momentsos.model.certificate import Identity
+from momentsos.proof.certificate import Identity
 from momentsos.relaxation.matrix_form import MatrixForm, unit_positions
 from momentsos.sdp import COST, BlockGroup, FreeVariables, Program, Solution, SolverStatus
 from momentsos.sos.matrices import Matrices

@@ -9,8 +9,10 @@ import numpy as np
 
 from momentsos import sdp
 from momentsos.arrays import Floats
-from momentsos.driver import Options
-from momentsos.model.certificate import Certificate, Identity
+from momentsos.options import Options
+from momentsos.proof.certificate import Certificate, Identity
+from momentsos.rigorous.traced import of_fractions
+from momentsos.runtime.budget import Stopped
 from momentsos.sos.exact import Row, simplest_near, solution_near, value_of
 from momentsos.sos.gram_side import GramSide
 from momentsos.sos.nonnegativity import shows_nonnegative
@@ -18,8 +20,6 @@ from momentsos.sos.refuting import is_refuted
 from momentsos.sos.result import SosStatus
 from momentsos.sos.sides import Conditions, Margins, Side
 from momentsos.sos.slack_side import SlackSide, with_one_block
-from momentsos.stopping import Stopped
-from momentsos.traced import of_fractions
 
 MARGINS = (1e-8, 1e-7, 1e-6, 1e-4)
 """As shares of a constraint's largest coefficient."""

@@ -16,9 +16,9 @@ from momentsos.algebra import Factored, Polynomial, Terms, Variables
 from momentsos.algebra import monomials as mono
 from momentsos.arrays import Ints
 from momentsos.errors import InputError
-from momentsos.rounding import Enclosure
+from momentsos.rigorous.enclosure import Enclosure
+from momentsos.rigorous.traced import exact_values
 from momentsos.sos.exact import Row
-from momentsos.traced import exact_values
 
 Unknowns = Mapping[str, int]
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from momentsos.errors import TooLargeError
 from momentsos.linalg.clique_tree import CliqueTree
-from momentsos.sets import Sets
+from momentsos.linalg.sets import Sets
 
 EXTENSIONS = ("min-degree", "min-fill", "maximal")
 _MOST_MINIMUM_FILL_WORK = 4e9

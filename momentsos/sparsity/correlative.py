@@ -10,8 +10,8 @@ import numpy as np
 from momentsos.arrays import Ints
 from momentsos.errors import InputError
 from momentsos.linalg.clique_tree import front_flops
+from momentsos.linalg.sets import Sets
 from momentsos.model.problem import Problem
-from momentsos.sets import Sets
 from momentsos.sparsity.chordal import chordal_extension
 from momentsos.sparsity.supports import supports, term_supports
 

@@ -10,8 +10,8 @@ import numpy as np
 from momentsos.algebra import Domain
 from momentsos.algebra import monomials as mono
 from momentsos.errors import TooLargeError
+from momentsos.linalg.sets import Sets
 from momentsos.model.problem import Problem
-from momentsos.sets import Sets
 from momentsos.sparsity.cover import bases_on
 from momentsos.sparsity.pattern import Batch, Pattern
 from momentsos.sparsity.supports import supports

@@ -11,7 +11,7 @@ import numpy as np
 from momentsos.algebra import monomials as mono
 from momentsos.algebra.fingerprints import Keys, monomial_keys, scrambled
 from momentsos.arrays import Bools, Ints, run_starts
-from momentsos.sets import Sets
+from momentsos.linalg.sets import Sets
 
 
 @dataclass(frozen=True)

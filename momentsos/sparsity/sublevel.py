@@ -19,10 +19,10 @@ from momentsos.algebra import Domain, Polynomial
 from momentsos.algebra import monomials as mono
 from momentsos.arrays import Floats, sum_by
 from momentsos.errors import InputError, TooLargeError
+from momentsos.linalg.sets import Sets
 from momentsos.model.moments import Moments
 from momentsos.model.point import Frame
 from momentsos.model.problem import Problem
-from momentsos.sets import Sets
 from momentsos.sparsity.cover import Cover
 from momentsos.sparsity.pattern import Batch
 from momentsos.sparsity.selection import listed, monomial_rows, variable_positions

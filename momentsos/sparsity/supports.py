@@ -4,8 +4,8 @@ import numpy as np
 from scipy import sparse
 
 from momentsos.algebra import Factored
+from momentsos.linalg.sets import Sets
 from momentsos.model.problem import Problem
-from momentsos.sets import Sets
 
 
 def term_supports(polynomials: Factored) -> Sets:

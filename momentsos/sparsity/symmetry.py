@@ -11,8 +11,8 @@ from momentsos.algebra import Domain
 from momentsos.algebra import monomials as mono
 from momentsos.algebra.fingerprints import Keys, scrambled, signatures
 from momentsos.arrays import Ints
+from momentsos.linalg.sets import Sets
 from momentsos.model.problem import Problem
-from momentsos.sets import Sets
 from momentsos.sparsity.pattern import Batch, Pattern
 
 _MOST_FOR_ELIMINATION = 20_000

@@ -14,8 +14,8 @@ from momentsos.algebra import monomials as mono
 from momentsos.algebra.fingerprints import Index, Keys, Prints
 from momentsos.arrays import Bools, Ints
 from momentsos.errors import TooLargeError
+from momentsos.linalg.sets import Sets
 from momentsos.model.problem import Problem
-from momentsos.sets import Sets
 from momentsos.sparsity.chordal import chordal_extension
 from momentsos.sparsity.pattern import Batch, Pattern
 

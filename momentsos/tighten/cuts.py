@@ -15,11 +15,11 @@ from momentsos.algebra import monomials as mono
 from momentsos.algebra.fingerprints import polynomial_keys
 from momentsos.algebra.quadratic import quadratic_matrix
 from momentsos.arrays import Floats, Ints, concatenated_ranges, sum_by
-from momentsos.model.certificate import SpinCuts
-from momentsos.model.cuts import cut_polynomials
+from momentsos.linalg.sets import Sets
 from momentsos.model.moments import FactoredMoments
 from momentsos.model.problem import Problem
-from momentsos.sets import Sets
+from momentsos.proof.certificate import SpinCuts
+from momentsos.proof.cuts import cut_polynomials
 from momentsos.sparsity.chordal import chordal_extension
 from momentsos.tighten.separation import odd_cliques, odd_cycles
 

@@ -4,10 +4,10 @@ import numpy as np
 
 from momentsos.algebra import monomials as mono
 from momentsos.arrays import Floats
-from momentsos.certify.lemmas import product_factors
-from momentsos.certify.narrowing import side_bounds
-from momentsos.model.certificate import Products
 from momentsos.model.problem import Problem
+from momentsos.proof.certificate import Products
+from momentsos.proof.floating.lemmas import product_factors
+from momentsos.proof.floating.narrowing import side_bounds
 
 _MOST_FACTORS = 3000
 _LEAST_VIOLATION, _LEAST_WEIGHT = 1e-7, 1e-6

@@ -5,7 +5,7 @@ import heapq
 import numpy as np
 
 from momentsos.arrays import Floats, Ints
-from momentsos.linalg.jit import kernel
+from momentsos.runtime.jit import kernel
 
 
 @kernel(fastmath=True)

@@ -4,10 +4,10 @@ import numpy as np
 
 from momentsos.algebra import monomials as mono
 from momentsos.arrays import Floats, Ints, max_by
-from momentsos.model.certificate import Identity
+from momentsos.linalg.sets import Sets
 from momentsos.model.moments import MomentTable
 from momentsos.model.problem import Problem
-from momentsos.sets import Sets
+from momentsos.proof.certificate import Identity
 from momentsos.sparsity.cover import Cover
 from momentsos.sparsity.supports import shared_weights, supports
 from momentsos.tighten.extension import extension_gaps

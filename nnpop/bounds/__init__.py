@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from momentsos.toolkit import Enclosure, Floats
-from nnpop.activations import Interval
+from momentsos.arrays import Floats
+from momentsos.rigorous import Enclosure
 from nnpop.bounds.equilibrium import enclosed_state, equilibrium_bounds
 from nnpop.bounds.feedforward import feedforward_bounds
-from nnpop.domains import Box, Domain, require_domain
-from nnpop.mondeq import Model, MonDEQ, require_model
+from nnpop.model.activations import Interval
+from nnpop.model.domains import Box, Domain, require_domain
+from nnpop.model.mondeq import Model, MonDEQ, require_model
 from nnpop.options import require_choice
 
 BOUND_METHODS = ("interval", "crown", "optimized")

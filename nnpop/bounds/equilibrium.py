@@ -8,18 +8,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from momentsos.toolkit import (
-    Enclosure,
-    Floats,
-    enclose_product,
-    row_norms_above,
-    spectral_norm_above,
-)
-from nnpop.activations import Interval
+from momentsos.arrays import Floats
+from momentsos.rigorous import Enclosure, enclose_product, row_norms_above, spectral_norm_above
 from nnpop.bounds.linear import Ascent
 from nnpop.bounds.lines import Lines, narrowed, unbounded
-from nnpop.domains import Domain
-from nnpop.mondeq import MonDEQ
+from nnpop.model.activations import Interval
+from nnpop.model.domains import Domain
+from nnpop.model.mondeq import MonDEQ
 
 _EFFORTS = ((0, 0), (2, 0), (24, 12))
 """Rounds, each with the last one's bounds, and steps of ascent in each but the plain ones."""

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from momentsos.toolkit import Enclosure, Floats
-from nnpop.activations import Interval
+from momentsos.arrays import Floats
+from momentsos.rigorous import Enclosure
 from nnpop.bounds.linear import Ascent, Charges, Propagation
 from nnpop.bounds.lines import Lines, narrowed, unbounded
-from nnpop.domains import Domain
-from nnpop.network import Network
+from nnpop.model.activations import Interval
+from nnpop.model.domains import Domain
+from nnpop.model.network import Network
 
 _CELLS_AT_ONCE = 500_000
 _MOST_WORK, _MOST_TUNING_WORK = 1e11, 1e10

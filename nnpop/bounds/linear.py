@@ -13,11 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from momentsos.toolkit import Floats, Ints, gamma
-from nnpop.activations import Interval, Relu
+from momentsos.arrays import Floats, Ints
+from momentsos.rigorous import gamma
 from nnpop.bounds.lines import Lines
-from nnpop.domains import Domain
-from nnpop.network import Network
+from nnpop.model.activations import Interval, Relu
+from nnpop.model.domains import Domain
+from nnpop.model.network import Network
 
 _TINY = 2.0**-1000
 _FAR_OFF = 1e6

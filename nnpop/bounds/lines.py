@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from momentsos.toolkit import Bools, Enclosure, Floats, gamma
-from nnpop.activations import Activation, Interval, Relu, Tanh
+from momentsos.arrays import Bools, Floats
+from momentsos.rigorous import Enclosure, gamma
+from nnpop.model.activations import Activation, Interval, Relu, Tanh
 
 
 def narrowed(bounds: Interval, values: Enclosure) -> Interval:

@@ -11,9 +11,10 @@ below the usual inputs, as bounds lose at a kink even where two of them cancel.
 import numpy as np
 from scipy import sparse
 
-from momentsos.toolkit import Enclosure, Floats
-from nnpop.activations import Activation, Relu
-from nnpop.affine import Affine
+from momentsos.arrays import Floats
+from momentsos.rigorous import Enclosure
+from nnpop.model.activations import Activation, Relu
+from nnpop.model.affine import Affine
 
 _FARTHEST_ANCHOR = 1e4
 """In spreads from the typical input. From further away, a + (x - a) would lose x's digits."""

@@ -4,9 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from momentsos import InputError
-from momentsos.toolkit import FilePath, reading
-from nnpop.activations import Activation, as_activation
-from nnpop.mondeq import Model
+from momentsos.files.text import FilePath, reading
+from nnpop.model.activations import Activation, as_activation
+from nnpop.model.mondeq import Model
 from nnpop.readers.common import refuse_option
 from nnpop.readers.matlab import read_mat
 from nnpop.readers.nnet import read_nnet

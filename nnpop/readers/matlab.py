@@ -7,8 +7,8 @@ from typing import Any
 from scipy import sparse
 
 from momentsos import InputError
-from nnpop.activations import Activation
-from nnpop.network import Network
+from nnpop.model.activations import Activation
+from nnpop.model.network import Network
 from nnpop.readers.common import failing_as
 from nnpop.readers.matlab_layout import Layout
 

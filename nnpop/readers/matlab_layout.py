@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from momentsos import InputError
-from nnpop.affine import require_weight_count
+from nnpop.model.affine import require_weight_count
 from nnpop.readers.common import require_unpacked_size, require_width
 
 _HEADER_BYTES, _TAG_BYTES = 128, 8

@@ -7,19 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from momentsos import InputError
-from momentsos.toolkit import (
-    Enclosure,
-    Floats,
-    complaint,
-    content_lines,
-    leading_numbers,
-    of_decimals,
-)
-from nnpop.activations import Activation
-from nnpop.affine import Affine, require_weight_count
-from nnpop.network import Network, covering_leaks
+from momentsos.arrays import Floats
+from momentsos.files.text import complaint, content_lines, leading_numbers
+from momentsos.rigorous import Enclosure, of_decimals
+from nnpop.model.activations import Activation
+from nnpop.model.affine import Affine, require_weight_count
+from nnpop.model.network import Network, covering_leaks
+from nnpop.model.source import Clipping, Source
 from nnpop.readers.clipping import clipping_steps
-from nnpop.source import Clipping, Source
 
 _Line = tuple[int, str]
 

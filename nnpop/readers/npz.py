@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from momentsos import InputError
-from nnpop.activations import Activation
-from nnpop.affine import require_weight_count
-from nnpop.mondeq import Model, MonDEQ
-from nnpop.network import Network
+from nnpop.model.activations import Activation
+from nnpop.model.affine import require_weight_count
+from nnpop.model.mondeq import Model, MonDEQ
+from nnpop.model.network import Network
 from nnpop.readers.archives import NOT_AN_ARCHIVE, read_arrays
 from nnpop.readers.common import refuse_option
 from nnpop.readers.state_dict import from_state_dict, is_state_dict

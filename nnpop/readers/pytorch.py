@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from momentsos import InputError
-from nnpop.network import Network
+from nnpop.model.network import Network
+from nnpop.model.source import FinalStep
 from nnpop.readers.common import failing_as
-from nnpop.source import FinalStep
 
 _OPSET = 19
 """The first with dilated average pooling."""

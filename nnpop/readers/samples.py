@@ -11,9 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from momentsos import InputError, TooLargeError
-from momentsos.toolkit import Enclosure, FilePath, Floats, reading, real_array
-from nnpop.affine import MAX_WEIGHTS
-from nnpop.mondeq import Model, require_model
+from momentsos.arrays import Floats, real_array
+from momentsos.files.text import FilePath, reading
+from momentsos.rigorous import Enclosure
+from nnpop.model.affine import MAX_WEIGHTS
+from nnpop.model.mondeq import Model, require_model
 from nnpop.readers.archives import NOT_AN_ARCHIVE, read_array, read_arrays
 from nnpop.readers.tables import Table, read_table
 

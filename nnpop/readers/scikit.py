@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from momentsos import InputError
-from nnpop.activations import ACTIVATIONS, Activation
-from nnpop.affine import Affine
-from nnpop.network import Network
-from nnpop.source import FinalStep, Source
+from nnpop.model.activations import ACTIVATIONS, Activation
+from nnpop.model.affine import Affine
+from nnpop.model.network import Network
+from nnpop.model.source import FinalStep, Source
 
 _HIDDEN = {
     "identity": [],

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from momentsos import InputError
-from momentsos.toolkit import Enclosure, Floats, as_typed, enclose_product, real_array
-from nnpop.affine import require_weight_count
-from nnpop.mondeq import MonDEQ
+from momentsos.arrays import Floats, real_array
+from momentsos.rigorous import Enclosure, as_typed, enclose_product
+from nnpop.model.affine import require_weight_count
+from nnpop.model.mondeq import MonDEQ
 
 _WEIGHTS = ("A.weight", "B.weight", "U.weight", "Wout.weight")
 _BIASES = ("U.bias", "Wout.bias")

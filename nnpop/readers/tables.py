@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from momentsos import InputError
-from momentsos.toolkit import Enclosure, Floats, of_decimals, untraced
+from momentsos.arrays import Floats
+from momentsos.rigorous import Enclosure, of_decimals, untraced
 
 _DELIMITERS = "\t;|,"
 """The first that a row holds separates its cells. With none of them, spaces do."""

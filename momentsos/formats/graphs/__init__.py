@@ -3,6 +3,7 @@
 import re
 
 from momentsos.errors import InputError
+from momentsos.files.text import FilePath, format_ending, read_text, reading
 from momentsos.formats.graphs.counted import (
     DIMACS_START,
     MATRIX_MARKET_START,
@@ -11,7 +12,6 @@ from momentsos.formats.graphs.counted import (
 )
 from momentsos.formats.graphs.markup import read_gml, read_graphml
 from momentsos.formats.graphs.tables import read_table
-from momentsos.formats.text import FilePath, format_ending, read_text, reading
 from momentsos.model.graphs import Graph
 
 _SPREADSHEET = "spreadsheets are not read; save the sheet as CSV"

@@ -5,8 +5,8 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
+from momentsos.files.text import Line, complaint
 from momentsos.formats.graphs.edges import NUMBER
-from momentsos.formats.text import Line, complaint
 
 _GROUP = r'"[^"]*"|\([^()]*\)'
 _WORD = re.compile(rf"(?:{_GROUP})(?!\S)|\S+")

@@ -3,9 +3,9 @@
 import re
 from typing import NamedTuple
 
+from momentsos.files.text import complaint
 from momentsos.formats.graphs.cells import Row
 from momentsos.formats.graphs.edges import INDEX_NAME, require_no_numbers, weight_name
-from momentsos.formats.text import complaint
 
 NAME_THE_COLUMNS = "name the columns in a first line, as in source,target,weight"
 _NODE = "(node|vertex|id)"

@@ -8,8 +8,7 @@ import numpy as np
 from momentsos.algebra.table import require_variable_count
 from momentsos.arrays import Floats, Ints
 from momentsos.errors import InputError
-from momentsos.formats.graphs.edges import Blame, undirected, with_decimal_points
-from momentsos.formats.text import (
+from momentsos.files.text import (
     Line,
     complaint,
     decimal_table,
@@ -19,8 +18,9 @@ from momentsos.formats.text import (
     require,
     table,
 )
+from momentsos.formats.graphs.edges import Blame, undirected, with_decimal_points
 from momentsos.model.graphs import Graph
-from momentsos.rounding import Enclosure
+from momentsos.rigorous.enclosure import Enclosure
 
 DIMACS_START = re.compile(r"(\s*c\b.*\n)*+\s*p[ \t]+[a-z]+[ \t]+[0-9]+[ \t]+[0-9]", re.I)
 MATRIX_MARKET_START = re.compile(r"\s*%+\s*MatrixMarket", re.I)

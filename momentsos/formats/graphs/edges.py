@@ -7,10 +7,10 @@ import numpy as np
 
 from momentsos.arrays import Bools, Ints
 from momentsos.errors import InputError
-from momentsos.formats.text import UNSIGNED, first_mentions
-from momentsos.literals import of_decimals
+from momentsos.files.text import UNSIGNED, first_mentions
 from momentsos.model.graphs import Graph
-from momentsos.rounding import Enclosure
+from momentsos.rigorous.enclosure import Enclosure
+from momentsos.rigorous.literals import of_decimals
 
 Blame = Callable[[int, str], InputError]
 """The error for a message about the edge at a position in the file's list."""

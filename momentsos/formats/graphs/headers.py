@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from momentsos.files.text import complaint
 from momentsos.formats.graphs.cells import Row, is_number, row_of, usual_width
 from momentsos.formats.graphs.columns import has_known_name, named_ends
-from momentsos.formats.text import complaint
 
 MOST_TITLE_LINES = 50
 _PANDAS_COLUMNS = ["", "source", "target", "weight"]

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from momentsos.errors import InputError
+from momentsos.files.text import UNSIGNED
 from momentsos.formats.graphs.edges import attribute_weights, undirected
-from momentsos.formats.text import UNSIGNED
 from momentsos.model.graphs import Graph
 
 _GML_STRING_OR_REAL = re.compile(rf'"[^"]*"|#.*|(?<=\s)(?![+-]?[0-9]+[\s\]])([+-]?{UNSIGNED})')

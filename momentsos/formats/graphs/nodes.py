@@ -6,8 +6,8 @@ from decimal import Decimal
 import numpy as np
 
 from momentsos.arrays import Ints
+from momentsos.files.text import complaint
 from momentsos.formats.graphs.cells import Row, is_number
-from momentsos.formats.text import complaint
 
 _SHORT_NUMBER = re.compile(r"[+-]?(0|[1-9][0-9]{0,99})(\.[0-9]{0,99})?([eE][+-]?[0-9]{1,2})?")
 

@@ -11,6 +11,7 @@ from itertools import islice
 import numpy as np
 
 from momentsos.errors import InputError
+from momentsos.files.text import Line, complaint, leading_numbers, numbered_lines
 from momentsos.formats.graphs.adjacency import read_adjacency
 from momentsos.formats.graphs.cells import (
     Row,
@@ -42,7 +43,6 @@ from momentsos.formats.graphs.headers import (
     split_at_header,
 )
 from momentsos.formats.graphs.nodes import nodes_and_ends, whole_number
-from momentsos.formats.text import Line, complaint, leading_numbers, numbered_lines
 from momentsos.model.graphs import Graph
 
 _MARKS = ("#", "%", "//")

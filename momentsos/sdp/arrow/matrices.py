@@ -15,7 +15,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from momentsos.arrays import Floats
-from momentsos.linalg.products import product
+from momentsos.rigorous.products import product
 
 Rows = tuple[Floats, Floats]
 """A matrix, as its columns in the head and those in the tail."""

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from momentsos.arrays import Bools, Floats
-from momentsos.linalg.products import Matrix, product, quickest_form
+from momentsos.rigorous.products import Matrix, product, quickest_form
 from momentsos.sdp.arrow.matrices import Completion, Inverse
 from momentsos.sdp.terms import Terms
 

@@ -15,8 +15,9 @@ import numpy as np
 from scipy.linalg import lapack
 
 from momentsos.arrays import Floats
-from momentsos.linalg.definiteness import provable_share
-from momentsos.linalg.threads import one_thread
+from momentsos.rigorous.definiteness import provable_share
+from momentsos.runtime.budget import Stopped
+from momentsos.runtime.threads import one_thread
 from momentsos.sdp.arrow.constraints import Constraints
 from momentsos.sdp.arrow.matrices import Arrow, Completion, Inverse, Rows
 from momentsos.sdp.arrow.schur import Schur
@@ -24,7 +25,6 @@ from momentsos.sdp.mehrotra import boundary_share, centring
 from momentsos.sdp.program import Program
 from momentsos.sdp.solution import Settings, Solution, SolverStatus
 from momentsos.sdp.terms import Terms
-from momentsos.stopping import Stopped
 
 _MOST_ITERATIONS = 120
 _FIRST_GAP = 100.0

@@ -9,10 +9,10 @@ import numpy as np
 
 from momentsos.linalg.batched import cholesky, transposed
 from momentsos.linalg.devices import Array, norm, on_host
+from momentsos.runtime.budget import Stopped
 from momentsos.sdp.interior.cones import Cones
 from momentsos.sdp.interior.scaled import ScaledProgram
 from momentsos.sdp.solution import Solution, SolverStatus, Start
-from momentsos.stopping import Stopped
 
 _FIRST_PRIMAL, _FIRST_SLACK = 1.0, 10.0
 _WARMTH = 0.99

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from momentsos.arrays import Floats, Ints
-from momentsos.linalg.jit import kernel
+from momentsos.runtime.jit import kernel
 
 Indices = NDArray[np.uint32]
 """Unsigned, so that Numba emits no check for negative indices."""

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from momentsos.arrays import Floats, Ints
 from momentsos.linalg.fortran import partial_cholesky
-from momentsos.linalg.jit import kernel
+from momentsos.runtime.jit import kernel
 from momentsos.sdp.interior.kernels import Indices, Slots, add_block
 
 

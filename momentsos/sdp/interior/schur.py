@@ -9,13 +9,13 @@ from momentsos.arrays import Floats, Ints, run_starts, sum_by
 from momentsos.linalg.clique_tree import CliqueTree, front_flops
 from momentsos.linalg.devices import Array, on_host
 from momentsos.linalg.fortran import workspace
-from momentsos.linalg.threads import in_threads, thread_count
+from momentsos.linalg.sets import Sets
+from momentsos.runtime.threads import in_threads, thread_count
 from momentsos.sdp.fronts import tree_flops
 from momentsos.sdp.interior.cones import Cones
 from momentsos.sdp.interior.kernels import Slots, add_block
 from momentsos.sdp.interior.multifrontal import Fronts, factorize, substitute
 from momentsos.sdp.interior.schedule import shares, stack_starts
-from momentsos.sets import Sets
 
 _FEWEST_FLOPS_FOR_SINGLE = 1e9
 _FLOPS_PER_PAIR = 30

@@ -6,7 +6,8 @@ from contextlib import nullcontext
 import numpy as np
 
 from momentsos.arrays import Floats
-from momentsos.linalg.threads import one_thread
+from momentsos.runtime.budget import Stopped
+from momentsos.runtime.threads import one_thread
 from momentsos.sdp.dimensions import block_flops
 from momentsos.sdp.interior.cones import Cones
 from momentsos.sdp.interior.device_schur import MOST_BLOCKS, DeviceSchur
@@ -18,7 +19,6 @@ from momentsos.sdp.interior.schur import Schur
 from momentsos.sdp.mehrotra import boundary_share, centring
 from momentsos.sdp.program import Program
 from momentsos.sdp.solution import Settings, Solution, SolverStatus
-from momentsos.stopping import Stopped
 
 _MOST_ITERATIONS = 150
 _MOST_EXTRA_CORRECTORS = 4

@@ -3,8 +3,8 @@
 import numpy as np
 
 from momentsos.arrays import Floats
-from momentsos.linalg.jit import kernel
-from momentsos.linalg.threads import in_threads, thread_count
+from momentsos.runtime.jit import kernel
+from momentsos.runtime.threads import in_threads, thread_count
 from momentsos.sdp.interior.kernels import Indices
 from momentsos.sdp.program import BlockGroup
 

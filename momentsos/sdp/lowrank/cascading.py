@@ -7,12 +7,12 @@ import numpy as np
 from scipy import sparse
 
 from momentsos.arrays import Floats
-from momentsos.linalg.definiteness import cholesky_succeeds, provable_share
+from momentsos.rigorous.definiteness import cholesky_succeeds, provable_share
+from momentsos.runtime.budget import Stopped
 from momentsos.sdp.cascade import Cascade
 from momentsos.sdp.lowrank.spheres import Spheres
 from momentsos.sdp.program import Program
 from momentsos.sdp.solution import Settings, Solution, SolverStatus
-from momentsos.stopping import Stopped
 
 _FIRST_RANK, _MEMORY = 16, 5
 _MOST_STEPS, _STEPS_PER_RANK_CHECK = 4000, 50

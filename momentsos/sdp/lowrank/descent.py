@@ -12,8 +12,8 @@ import numpy as np
 from scipy import sparse
 
 from momentsos.arrays import Floats
-from momentsos.linalg.definiteness import cholesky_succeeds
 from momentsos.linalg.devices import Device
+from momentsos.rigorous.definiteness import cholesky_succeeds
 from momentsos.sdp.lowrank.colouring import ColouredSweeps
 from momentsos.sdp.lowrank.kernels import relax_rows
 

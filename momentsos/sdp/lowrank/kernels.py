@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from momentsos.arrays import Floats, Ints
-from momentsos.linalg.jit import kernel
+from momentsos.runtime.jit import kernel
 
 
 @kernel(fastmath=True)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from momentsos.arrays import Floats
-from momentsos.linalg.jit import kernel
+from momentsos.runtime.jit import kernel
 
 Indices = NDArray[np.uint32]
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from momentsos.arrays import Floats
 from momentsos.linalg.devices import device_named
+from momentsos.runtime.budget import Stopped
 from momentsos.sdp.lowrank.descent import Descent, sufficient_rank, unit_rows, widened
 from momentsos.sdp.lowrank.scaled import UnitProgram
 from momentsos.sdp.program import Program
 from momentsos.sdp.solution import Settings, Solution, SolverStatus
-from momentsos.stopping import Stopped
 
 _FIRST_RANK = 24
 _MOST_WARM_RANK = 96

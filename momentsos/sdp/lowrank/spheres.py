@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from momentsos.arrays import Floats, sum_by
-from momentsos.linalg.products import quickest_form
+from momentsos.rigorous.products import quickest_form
 from momentsos.sdp.cascade import Cascade
 
 _TINY = 1e-290

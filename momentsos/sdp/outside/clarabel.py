@@ -6,8 +6,8 @@ import clarabel
 import numpy as np
 from scipy import sparse
 
-from momentsos.interrupts import deferred_interrupt
-from momentsos.linalg.threads import thread_count
+from momentsos.runtime.interrupts import deferred_interrupt
+from momentsos.runtime.threads import thread_count
 from momentsos.sdp.outside import packed
 from momentsos.sdp.outside.packed import Answer, Packed
 

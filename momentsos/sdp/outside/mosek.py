@@ -8,8 +8,8 @@ import mosek
 import numpy as np
 
 from momentsos.errors import InputError
-from momentsos.interrupts import deferred_interrupt
-from momentsos.linalg.threads import thread_count
+from momentsos.runtime.interrupts import deferred_interrupt
+from momentsos.runtime.threads import thread_count
 from momentsos.sdp.outside import packed
 from momentsos.sdp.outside.packed import Answer, Packed
 

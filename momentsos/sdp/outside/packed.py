@@ -12,9 +12,9 @@ import numpy as np
 from scipy import sparse
 
 from momentsos.arrays import Floats, Ints
+from momentsos.runtime.budget import Stopped
 from momentsos.sdp.packing import Packing, triangle
 from momentsos.sdp.solution import SolverStatus
-from momentsos.stopping import Stopped
 
 
 class Cells(NamedTuple):

@@ -12,9 +12,9 @@ import numpy as np
 from scipy import sparse
 
 from momentsos.arrays import Floats
-from momentsos.linalg.threads import thread_count
-from momentsos.native import silenced
-from momentsos.processes import CrashError, ThreadPools
+from momentsos.runtime.native_output import silenced
+from momentsos.runtime.processes import CrashError, ThreadPools
+from momentsos.runtime.threads import thread_count
 from momentsos.sdp.outside import packed
 from momentsos.sdp.outside.packed import Answer, Packed
 

@@ -7,7 +7,8 @@ import numpy as np
 from momentsos.arrays import Floats
 from momentsos.linalg.batched import nearest_root
 from momentsos.linalg.devices import norm
-from momentsos.native import silenced
+from momentsos.runtime.budget import Stopped
+from momentsos.runtime.native_output import silenced
 from momentsos.sdp.outside.catalogue import require_installed
 from momentsos.sdp.outside.packed import (
     DUAL_INFEASIBLE,
@@ -21,7 +22,6 @@ from momentsos.sdp.outside.packed import (
 from momentsos.sdp.packing import Packing
 from momentsos.sdp.program import Program
 from momentsos.sdp.solution import Settings, Solution
-from momentsos.stopping import Stopped
 
 _CLAIMED_RAY_ERROR = 1e-6
 """The relative residual up to which a ray is accepted, if the solver says that it is one."""

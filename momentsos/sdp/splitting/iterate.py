@@ -12,9 +12,9 @@ from functools import cached_property
 import numpy as np
 
 from momentsos.linalg.devices import Array, norm, on_host
+from momentsos.runtime.budget import Stopped
 from momentsos.sdp.solution import Solution, SolverStatus
 from momentsos.sdp.splitting.scaled import SplitProgram
-from momentsos.stopping import Stopped
 
 _NEAR, _ENTRY_SHARE = 1e-2, 0.02
 

@@ -9,7 +9,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from momentsos.arrays import Bools, Floats
 from momentsos.linalg.devices import Array, Device, on_host
-from momentsos.linalg.products import sparse_product
+from momentsos.rigorous.products import sparse_product
 
 _DAMPING = 1e-12
 """Rows may be dependent."""

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from momentsos.linalg.devices import Array, norm
+from momentsos.runtime.budget import Stopped
 from momentsos.sdp.program import Program
 from momentsos.sdp.solution import Settings, Solution, SolverStatus
 from momentsos.sdp.splitting.anderson import Anderson
 from momentsos.sdp.splitting.iterate import Iterate
 from momentsos.sdp.splitting.scaled import SplitProgram
-from momentsos.stopping import Stopped
 
 _FIRST_WEIGHT = 0.1
 _RELAXATION = 1.6

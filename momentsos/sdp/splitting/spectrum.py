@@ -9,7 +9,7 @@ import numpy as np
 
 from momentsos.linalg.batched import cholesky, eigh, inverse_triangular
 from momentsos.linalg.devices import Array, norm, on_host
-from momentsos.linalg.products import product
+from momentsos.rigorous.products import product
 
 _SPARE, _SPARE_SHARE = 8, 0.2
 """Eigenvectors followed beyond zero: a number, and a share of those before it."""

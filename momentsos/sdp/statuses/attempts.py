@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from momentsos.runtime.budget import Stopped
 from momentsos.sdp.choice import run
 from momentsos.sdp.entries import ProgramEntries
 from momentsos.sdp.equilibration import Units
@@ -12,7 +13,6 @@ from momentsos.sdp.program import COST, BlockGroup, Program
 from momentsos.sdp.solution import Settings, Solution, SolverStatus, Start
 from momentsos.sdp.statuses.optimality import checked_optimum
 from momentsos.sdp.statuses.rays import has_dual_ray, has_primal_ray
-from momentsos.stopping import Stopped
 
 _WIDE_SPREAD = 4
 _EXTREME_SPREAD = 32

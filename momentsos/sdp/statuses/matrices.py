@@ -8,7 +8,7 @@ from scipy.sparse.linalg import lsqr
 
 from momentsos.arrays import Bools, Floats, Ints, sum_by
 from momentsos.linalg.batched import cholesky, multiply, transposed
-from momentsos.linalg.definiteness import cholesky_succeeds
+from momentsos.rigorous.definiteness import cholesky_succeeds
 from momentsos.sdp.entries import GroupSpan, ProgramEntries
 from momentsos.sdp.solution import Solution
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from momentsos.arrays import Floats, sum_by
 from momentsos.linalg.devices import norm
-from momentsos.rounding import UNIT_ROUNDOFF, gamma
+from momentsos.rigorous.enclosure import UNIT_ROUNDOFF, gamma
 from momentsos.sdp.entries import ProgramEntries
 from momentsos.sdp.program import COST
 from momentsos.sdp.solution import Solution, SolverStatus

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from momentsos import InputError
-from nnpop.activations import ACTIVATIONS, Activation, Relu
+from nnpop.model.activations import ACTIVATIONS, Activation, Relu
+from nnpop.model.source import FinalStep
 from nnpop.readers.onnx.values import Signal, Value, as_reals, as_signal, broadcast, shape_of
-from nnpop.source import FinalStep
 
 _DEFAULT_LEAK = float(np.float32(0.01))
 

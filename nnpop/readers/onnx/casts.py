@@ -7,7 +7,7 @@ import onnx
 from onnx import TensorProto
 
 from momentsos import InputError
-from momentsos.toolkit import Enclosure
+from momentsos.rigorous import Enclosure
 from nnpop.readers.onnx.values import Signal, Value, as_integers, as_reals
 
 FLOAT_TYPES = TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16, TensorProto.BFLOAT16

@@ -6,8 +6,8 @@ import onnx
 from onnx import helper, numpy_helper
 
 from momentsos import InputError
+from nnpop.model.source import Label
 from nnpop.readers.common import failing_as
-from nnpop.source import Label
 
 _Makers = dict[str, onnx.NodeProto]
 """The node that gives each value."""

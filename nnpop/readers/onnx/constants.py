@@ -3,7 +3,8 @@
 from typing import Any
 
 from momentsos import InputError
-from momentsos.toolkit import Enclosure, Ints
+from momentsos.arrays import Ints
+from momentsos.rigorous import Enclosure
 from nnpop.readers.onnx.layout import expand, reshape
 from nnpop.readers.onnx.values import ZERO, Value, as_integers, as_reals, shape_of
 

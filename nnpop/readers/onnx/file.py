@@ -8,8 +8,8 @@ from pathlib import Path
 import onnx
 from onnx.external_data_helper import load_external_data_for_model
 
-from nnpop.affine import require_weight_count
-from nnpop.network import Network
+from nnpop.model.affine import require_weight_count
+from nnpop.model.network import Network
 from nnpop.readers.common import failing_as, require_unpacked_size
 from nnpop.readers.onnx.graph import lower
 

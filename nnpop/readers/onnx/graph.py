@@ -10,15 +10,16 @@ import numpy as np
 import onnx
 
 from momentsos import InputError
-from momentsos.toolkit import Enclosure, real_array
-from nnpop.network import Network
+from momentsos.arrays import real_array
+from momentsos.rigorous import Enclosure
+from nnpop.model.network import Network
+from nnpop.model.source import FinalStep, Source
 from nnpop.readers.common import failing_as, require_unpacked_size
 from nnpop.readers.onnx.casts import FLOAT_TYPES, cast, result_type
 from nnpop.readers.onnx.classifier import without_labelling
 from nnpop.readers.onnx.operators import CASTS, OPERATORS
 from nnpop.readers.onnx.replay import Replay
 from nnpop.readers.onnx.values import Signal, Value, shape_of
-from nnpop.source import FinalStep, Source
 
 _DOMAINS = "", "ai.onnx"
 _OLDEST_OPSET = 7

@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from momentsos import InputError
-from momentsos.toolkit import Enclosure, Ints
-from nnpop.affine import require_weight_count
+from momentsos.arrays import Ints
+from momentsos.rigorous import Enclosure
+from nnpop.model.affine import require_weight_count
 from nnpop.readers.common import require_width
 from nnpop.readers.onnx.values import (
     NOWHERE,

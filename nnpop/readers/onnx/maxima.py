@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import sparse
 
-from momentsos.toolkit import Ints
-from nnpop.activations import Relu
-from nnpop.affine import Affine
+from momentsos.arrays import Ints
+from nnpop.model.activations import Relu
+from nnpop.model.affine import Affine
 from nnpop.readers.common import require_width
 from nnpop.readers.onnx.values import Signal
 

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from momentsos import InputError
-from momentsos.toolkit import Enclosure, Ints
+from momentsos.arrays import Ints
+from momentsos.rigorous import Enclosure
 from nnpop.readers.onnx.maxima import maxima
 from nnpop.readers.onnx.values import (
     NOWHERE,

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from momentsos import InputError, TooLargeError
-from momentsos.toolkit import EnclosedMatrix, Enclosure, Ints
-from nnpop.activations import Activation
-from nnpop.affine import MAX_WEIGHTS, Affine, require_weight_count
+from momentsos.arrays import Ints
+from momentsos.rigorous import EnclosedMatrix, Enclosure
+from nnpop.model.activations import Activation
+from nnpop.model.affine import MAX_WEIGHTS, Affine, require_weight_count
+from nnpop.model.source import FinalStep
 from nnpop.readers.common import require_width
-from nnpop.source import FinalStep
 
 Shape = tuple[int, ...]
 ZERO, ONE = Enclosure.exact(0.0), Enclosure.exact(1.0)

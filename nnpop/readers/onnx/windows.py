@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from momentsos import InputError
-from momentsos.toolkit import Ints
-from nnpop.affine import require_weight_count
+from momentsos.arrays import Ints
+from nnpop.model.affine import require_weight_count
 from nnpop.readers.onnx.values import NOWHERE, Shape
 
 

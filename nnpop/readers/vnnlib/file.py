@@ -1,12 +1,12 @@
 """The commands of a VNN-LIB file."""
 
-from momentsos.toolkit import FilePath, reading
+from momentsos.files.text import FilePath, reading
+from nnpop.model.properties import Property
 from nnpop.readers.vnnlib.assertions import read_formula
 from nnpop.readers.vnnlib.formulas import Formula
 from nnpop.readers.vnnlib.regions import expand
 from nnpop.readers.vnnlib.syntax import Form, commands
 from nnpop.readers.vnnlib.variables import Declarations
-from nnpop.safety.properties import Property
 
 _WITHOUT_EFFECT = "set-logic", "check-sat", "get-model"
 _VERSION_2 = "vnnlib-version", "declare-network", "declare-input", "declare-output"

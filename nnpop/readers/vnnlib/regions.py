@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from momentsos import InputError, TooLargeError
-from momentsos.toolkit import Enclosure, as_typed
-from nnpop.domains import Box
+from momentsos.rigorous import Enclosure, as_typed
+from nnpop.model.domains import Box
+from nnpop.model.properties import Clause, Property, Region
 from nnpop.readers.vnnlib.formulas import Bound, Formula, Row, all_on_lines, conjuncts, expansion
 from nnpop.readers.vnnlib.variables import Declarations, Variable
-from nnpop.safety.properties import Clause, Property, Region
 
 MAX_NUMBERS = 20_000_000
 

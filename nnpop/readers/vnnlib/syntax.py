@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from momentsos import InputError, TooLargeError
-from momentsos.toolkit import complaint, content_lines
+from momentsos.files.text import complaint, content_lines
 
 MAX_DEPTH = 100
 

@@ -1,9 +1,0 @@
-"""A second checker, in exact rational arithmetic. It imports nothing else of this project.
-
-It takes a problem and a proof as they stand in a certificate file, with their layout validated.
-"""
-
-from momentsos.exact.outcomes import RefutedError, TooSlowError, UndecidedError
-from momentsos.exact.proof import Conclusion, prove
-
-__all__ = ["Conclusion", "RefutedError", "TooSlowError", "UndecidedError", "prove"]

@@ -1,0 +1,1 @@
+"""Reading and writing any file safely: text, whole-or-nothing output, archives and journals."""

@@ -1,0 +1,155 @@
+"""Judging a point against the user's own problem, in a way that no choice of units changes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from momentsos.algebra import Factored
+from momentsos.algebra.evaluation import enclose, slope_matrix, term_values
+from momentsos.arrays import Bools, Floats, Ints, max_by, sum_by
+from momentsos.heuristics.existence import solution_box
+from momentsos.model.point import Frame, Point
+from momentsos.model.problem import Problem
+from momentsos.rigorous.enclosure import Enclosure, quietly
+from momentsos.rigorous.traced import exact_values
+
+_DATA_ROUNDING = 4e-15
+"""The share of its terms by which a constraint on computed numbers can be off."""
+_LEAST_SHARE = 1e-3
+"""The smallest term counts as at least this share of all of them."""
+_REACH = 2e-13
+"""How near, relatively, an exact solution must be to a point that rounding keeps off it."""
+_LEAST_RESOLUTION = 1e-4
+"""Rounding excuses no more than this share of a constraint's constant."""
+_MOST_FOR_EXISTENCE = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A feasible point. Its costs are the objective with the sign that is minimised."""
+
+    working: Floats
+    coordinates: Floats
+    cost: float
+    highest_cost: float
+    """At least the exact cost."""
+
+    def point(self, problem: Problem) -> Point:
+        return Point(zip(problem.variables.names, self.coordinates.tolist(), strict=False))
+
+
+@dataclass(frozen=True)
+class Judge:
+    problem: Problem
+    frame: Frame
+    tolerance: float
+
+    def __call__(self, working: Floats) -> Candidate | None:
+        """The point in the user's variables with its cost, if it is feasible."""
+        return self.candidate(working, self.frame.coordinates(working))
+
+    @quietly
+    def candidate(self, working: Floats, coordinates: Floats) -> Candidate | None:
+        """The same for given coordinates, which `Frame.coordinates` describes."""
+        lower, upper = self.problem.variables.point_bounds
+        point = coordinates[: len(lower)]
+        if not ((lower <= point) & (point <= upper)).all():
+            return None
+        value = enclose(self.problem.objective.flat.untraced, Enclosure.exact(point))[0]
+        cost = value if self.problem.sense.sign > 0 else -value
+        if not np.isfinite(cost.upper) or not self._is_feasible(point):
+            return None
+        return Candidate(working, coordinates, float(cost.mid), float(cost.upper))
+
+    @cached_property
+    def constraints(self) -> Factored:
+        """The inequalities, and then the equalities."""
+        return Factored.concatenate([part.untraced for part in self.problem.parts[1:]])
+
+    @cached_property
+    def is_equality(self) -> Bools:
+        return np.arange(self.constraints.size) >= self.problem.inequalities.size
+
+    @cached_property
+    def _reals(self) -> Ints:
+        return np.flatnonzero(~self.frame.is_discrete)
+
+    def _is_feasible(self, point: Floats) -> bool:
+        if not self.constraints.size:
+            return True
+        least, worst = self._violations(Enclosure.exact(point))
+        if (worst <= 0).all():
+            return True
+        allowed = self._allowed(point)
+        has_real = self.constraints.mentions(self._reals)
+        is_missed = ~(np.isfinite(worst) & (np.where(has_real, worst, least) <= allowed))
+        if is_missed.any() and not self._has_solution_near(point, is_missed, allowed):
+            return False
+        is_doubtful = ~has_real & (allowed == 0) & (worst > 0)
+        return self._hold_exactly(np.flatnonzero(is_doubtful), point)
+
+    def _violations(self, box: Enclosure) -> tuple[Floats, Floats]:
+        """The least and the greatest violation of each constraint that the enclosures allow."""
+        values = enclose(self.constraints, box)
+        least = np.where(self.is_equality, np.abs(values.mid), -values.mid) - values.radius
+        return least, np.where(self.is_equality, values.magnitude, -values.lower)
+
+    def _allowed(self, point: Floats) -> Floats:
+        """The tolerance times the size of each constraint's terms, or what rounding needs.
+
+        Large terms that cancel must not hide a small one, as in x >= y + 0.001, so the smallest
+        counts. Whole multiples of discrete variables are exact, so a big M earns nothing.
+        """
+        terms, count = self.constraints.terms, self.constraints.size
+        values = term_values(self.constraints, point)
+        has_real = self.constraints.terms_mentioning(self._reals)
+        is_computed = ~has_real & (terms.coefficients.mid % 1 != 0)
+        of_data = _DATA_ROUNDING * sum_by(terms.owners, np.abs(values) * is_computed, count)
+        if not has_real.any():
+            return of_data
+        slopes = abs(slope_matrix(self.constraints, point))
+        lengths = np.where(self.frame.is_discrete, 0.0, np.abs(point))
+        lower, upper = self.frame.box
+        magnitudes = np.abs(values) * has_real
+        totals = sum_by(terms.owners, magnitudes, count)
+        sizes = np.minimum(totals, slopes @ np.minimum(lengths, upper - lower))
+        constants = np.abs(sum_by(terms.owners, values * ~has_real, count))
+        constants = np.where(constants > of_data, constants, np.inf)
+        is_present = magnitudes > 0
+        smallest = -max_by(terms.owners[is_present], -magnitudes[is_present], count, -np.inf)
+        smallest = np.minimum(sizes, np.minimum(smallest, constants))
+        rounding = _DATA_ROUNDING * (totals + slopes @ lengths)
+        least = _LEAST_SHARE * self.tolerance * sizes + rounding
+        allowed = of_data + np.maximum(
+            self.tolerance * smallest, np.minimum(least, _LEAST_RESOLUTION * constants)
+        )
+        return np.where(np.isfinite(allowed), allowed, 0.0)
+
+    def _has_solution_near(self, point: Floats, is_missed: Bools, allowed: Floats) -> bool:
+        """Equalities too steep for any double count if they have a solution within rounding."""
+        if (is_missed & ~self.is_equality).any() or len(point) > _MOST_FOR_EXISTENCE:
+            return False
+        lower, upper = self.problem.variables.point_bounds
+        reach = _REACH * np.abs(point)
+        reach *= ~self.frame.is_discrete & (lower < point - 2 * reach) & (point + 2 * reach < upper)
+        least, worst = self._violations(Enclosure(point, reach))
+        if (least > 0)[is_missed].any():
+            return False
+        for chosen in (is_missed, self.is_equality & (worst > allowed)):
+            box = solution_box(self.constraints.take(np.flatnonzero(chosen)), point, reach)
+            if box is None:
+                return False
+            if (self._violations(box)[1] <= allowed)[~chosen].all():
+                return True
+        return False
+
+    def _hold_exactly(self, doubtful: Ints, point: Floats) -> bool:
+        """Decide in fractions what doubles leave open, as for integers beyond 2^53."""
+        if not len(doubtful):
+            return True
+        constraints = Factored.concatenate(self.problem.parts[1:]).take(doubtful)
+        enclosed = enclose(constraints, Enclosure.exact(point))
+        exact = exact_values(enclosed)
+        values = enclosed.mid if exact is None else exact
+        return bool(np.where(self.is_equality[doubtful], values == 0, values >= 0).all())

@@ -1,0 +1,203 @@
+"""Proving a certificate afresh, in exact arithmetic where that is quick enough."""
+
+from dataclasses import dataclass, field
+from os import PathLike
+from time import monotonic
+from typing import Any
+
+import numpy as np
+
+from momentsos import formats
+from momentsos.algebra import Domain
+from momentsos.algebra.printing import format_name, format_number
+from momentsos.errors import InputError, TooLargeError, printable
+from momentsos.files.layouts import first_difference
+from momentsos.files.text import FilePath
+from momentsos.model.problem import Problem, Sense
+from momentsos.model.summary import Summarized
+from momentsos.proof import exact
+from momentsos.proof.certificate import Certificate
+from momentsos.proof.derivation import check
+from momentsos.proof.files import proof_record, read_certificate
+from momentsos.proof.problem_record import problem_record
+
+ARITHMETICS = ("auto", "exact", "floating")
+_STEPS = {"auto": 1e7, "exact": 6e8}
+"""The budgets of the exact check, in steps of about a microsecond."""
+_IDENTITY_STEPS = 1e5
+_MOST_SHOWN, _MOST_TERMS_SHOWN = 8, 2000
+ARITHMETIC_NAMES = {
+    "exact": "exact rational arithmetic",
+    "floating": "floating-point arithmetic with every rounding error enclosed",
+}
+
+
+@dataclass(frozen=True, repr=False)
+class CheckResult(Summarized):
+    """True if the certificate's claim is proved."""
+
+    valid: bool
+    arithmetic: str | None
+    """The one that gave the verdict, "exact" or "floating"; None if it is about another problem."""
+    message: str
+    seconds: float
+    certificate: Certificate = field(compare=False)
+
+    def __bool__(self) -> bool:
+        return self.valid
+
+    @property
+    def statement(self) -> str:
+        bound, sense = self.certificate.bound, self.certificate.problem.sense
+        if bound is None:
+            return "no point meets the constraints"
+        relation = ">=" if sense is Sense.MINIMIZE else "<="
+        return f"objective {relation} {format_number(bound)} at every feasible point"
+
+    def identity(self) -> Any:
+        """The proof's last step as a SymPy equation with rational coefficients, if it is small."""
+        from momentsos.proof.exact.symbolic import equation
+
+        try:
+            conclusion = _proved_exactly(self.certificate, _IDENTITY_STEPS)
+        except exact.TooSlowError:
+            raise TooLargeError("the certificate is too large to show as an identity") from None
+        except (exact.RefutedError, exact.UndecidedError) as error:
+            raise InputError(f"there is no exact identity to show: {error}") from None
+        if conclusion is None:
+            raise InputError("the bounds on the variables contradict each other, with no identity")
+        conclusion.state.ring.steps = _STEPS["auto"]
+        return equation(conclusion)
+
+    def identity_text(self) -> str:
+        """The same as text, in which a name that could be misread is a call of Symbol."""
+        import sympy  # slow to import
+
+        equation = self.identity()
+        odd = [
+            symbol for symbol in equation.free_symbols if format_name(symbol.name) != symbol.name
+        ]
+        quoted = {symbol: sympy.Symbol(f"Symbol({symbol.name!r})") for symbol in odd}
+        with sympy.evaluate(False):
+            return str(equation.xreplace(quoted))
+
+    def to_dict(self) -> dict[str, Any]:
+        problem = self.certificate.problem
+        return {
+            "valid": self.valid,
+            "arithmetic": self.arithmetic,
+            "statement": self.statement,
+            "sense": problem.sense,
+            "bound": self.certificate.bound,
+            "infeasible": self.certificate.bound is None,
+            "problem": "\n".join(" ".join(row) for row in _problem_rows(problem)),
+            "message": self.message,
+            "seconds": self.seconds,
+        }
+
+    def summary_rows(self) -> list[tuple[str, str]]:
+        rows = [("certificate", "valid" if self.valid else "REJECTED")]
+        rows.append(("proved" if self.valid else "not proved", self.statement))
+        rows += _problem_rows(self.certificate.problem)
+        if self.arithmetic:
+            rows.append(("checked in", ARITHMETIC_NAMES[self.arithmetic]))
+        rows.append(("time", f"{self.seconds:.2f} s"))
+        return rows + [("note", self.message)] * bool(self.message)
+
+
+def recheck(
+    certificate: Certificate | FilePath,
+    *,
+    arithmetic: str = "auto",
+    problem: Problem | FilePath | None = None,
+) -> CheckResult:
+    """Prove the claim of a certificate, or of its file. With `problem`, it must be about that one.
+
+    "auto" is "exact", but turns to "floating" where that would be too slow or cannot conclude.
+    """
+    start = monotonic()
+    if not isinstance(arithmetic, str) or arithmetic not in ARITHMETICS:
+        raise InputError(f"arithmetic must be one of {', '.join(ARITHMETICS)}, not {arithmetic!r}")
+    if isinstance(certificate, str | PathLike):
+        certificate = read_certificate(certificate)
+    if not isinstance(certificate, Certificate):
+        raise InputError(f"expected a certificate or a path, not {type(certificate).__name__}")
+    if problem is not None:
+        given = problem if isinstance(problem, Problem) else formats.read(problem)
+        if message := _mismatch(certificate.problem, given):
+            return CheckResult(False, None, message, monotonic() - start, certificate)
+    valid, used, message = _verdict(certificate, arithmetic)
+    message += " It is about the problem given." * (valid and problem is not None)
+    return CheckResult(valid, used, message.strip(), monotonic() - start, certificate)
+
+
+def _mismatch(proved: Problem, given: Problem) -> str:
+    """Why a proof about one problem says nothing about the other; empty if they are the same."""
+    records = problem_record(proved), problem_record(given)
+    place = first_difference(*records, "problem")
+    if not place:
+        return ""
+    if _differ_only_by_rounding(*records):
+        return (
+            "It is about doubles that are not the decimals of the problem given: they differ in "
+            f"the last digits at {place}. Solve the problem again for a proof about its decimals."
+        )
+    return f"It is about another problem than the one given: they differ at {place}."
+
+
+def _differ_only_by_rounding(first: Any, second: Any) -> bool:
+    """For two records of problems, or like parts of them."""
+    if isinstance(first, dict):
+        names = first.keys() - {"radius"}
+        return all(_differ_only_by_rounding(first[name], second[name]) for name in names)
+    if isinstance(first, np.ndarray):
+        return first.shape == second.shape and np.allclose(first, second, rtol=1e-14, atol=0)
+    return bool(first == second)
+
+
+def _proved_exactly(certificate: Certificate, steps: float) -> exact.Conclusion | None:
+    return exact.prove(problem_record(certificate.problem), proof_record(certificate), steps)
+
+
+def _verdict(certificate: Certificate, arithmetic: str) -> tuple[bool, str, str]:
+    message = ""
+    if arithmetic != "floating":
+        try:
+            _proved_exactly(certificate, _STEPS[arithmetic])
+            return True, "exact", ""
+        except exact.RefutedError as error:
+            return False, "exact", f"The proof is wrong: {error}."
+        except exact.TooSlowError:
+            if arithmetic == "exact":
+                raise TooLargeError("the certificate is too large for exact arithmetic") from None
+            message = "Exact arithmetic is estimated to be too slow."
+        except exact.UndecidedError as error:
+            message = f"The exact check could not conclude: {error}."
+            if arithmetic == "exact":
+                return False, "exact", message
+    with np.errstate(all="ignore"):
+        return check(certificate), "floating", message
+
+
+def _problem_rows(problem: Problem) -> list[tuple[str, str]]:
+    def shown(polynomial: Any) -> str:
+        terms = len(polynomial.flat.terms) + len(polynomial.flat.forms)
+        return str(polynomial) if terms <= _MOST_TERMS_SHOWN else f"({terms:,} terms)"
+
+    rows, table = [(str(problem.sense), shown(problem.objective))], problem.variables
+    for part, relation in ((problem.inequalities, ">="), (problem.equalities, "==")):
+        rows += [("subject to", f"{shown(own)} {relation} 0") for own in part[:_MOST_SHOWN]]
+        if part.size > _MOST_SHOWN:
+            rows.append(("subject to", f"... ({part.size:,} constraints {relation} 0 in all)"))
+    declared = [
+        f"{format_name(name)} {Domain(domain).name.lower()} "
+        f"in [{format_number(lower)}, {format_number(upper)}]"
+        for name, domain, lower, upper in zip(
+            table.names[:_MOST_SHOWN],
+            *(own[:_MOST_SHOWN].tolist() for own in (table.domains, table.lower, table.upper)),
+            strict=True,
+        )
+    ]
+    declared += [f"... ({len(table):,} in all)"] * (len(table) > _MOST_SHOWN)
+    rows.append(("variables", ", ".join(declared) or "none"))
+    return [(label, printable(text)) for label, text in rows]

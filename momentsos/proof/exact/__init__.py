@@ -1,0 +1,9 @@
+"""A second checker, in exact rational arithmetic. It imports nothing else of this project.
+
+It takes a problem and a proof as they stand in a certificate file, with their layout validated.
+"""
+
+from momentsos.proof.exact.outcomes import RefutedError, TooSlowError, UndecidedError
+from momentsos.proof.exact.proof import Conclusion, prove
+
+__all__ = ["Conclusion", "RefutedError", "TooSlowError", "UndecidedError", "prove"]

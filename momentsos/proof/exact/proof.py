@@ -1,0 +1,89 @@
+"""A whole proof: its lemmas in turn, and then its identity."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+
+from momentsos.proof.exact import boxes, constraints, variables
+from momentsos.proof.exact.identities import (
+    Square,
+    estimated_steps,
+    nonnegative_part,
+    require_above,
+)
+from momentsos.proof.exact.outcomes import RefutedError, TooSlowError, UndecidedError, require
+from momentsos.proof.exact.polynomials import ZERO, Number, Poly
+from momentsos.proof.exact.propagation import propagate
+from momentsos.proof.exact.state import Record, State
+
+_LEMMAS: dict[str, Callable[[State, Record], None]] = {
+    "TwoValued": variables.two_valued,
+    "Epigraph": variables.epigraph,
+    "Elimination": variables.elimination,
+    "Digits": variables.digits,
+    "Rescaling": variables.rescaling,
+    "Box": boxes.box,
+    "LinearNarrowing": boxes.linear_narrowing,
+    "Narrowing": boxes.narrowing,
+    "Selection": constraints.selection,
+    "Cutoff": constraints.cutoff,
+    "BoundProducts": constraints.bound_products,
+    "LinearBounds": constraints.linear_bounds,
+    "Products": constraints.products,
+    "SpinCuts": constraints.spin_cuts,
+}
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    """`objective` less the identity's terms and `squares` is at least `bound` on the box."""
+
+    state: State
+    identity: Record
+    objective: Poly
+    bound: Number
+    squares: list[Square]
+
+
+def prove(problem: Record, proof: Record, steps: float) -> Conclusion | None:
+    """Raises RefutedError or UndecidedError unless the proof's claim holds.
+
+    Returns None where the bounds on the variables are contradictory, which needs no identity.
+    """
+    identity, lemmas = proof["identity"], proof["lemmas"]
+    identities = [identity, *(own for lemma in lemmas for own in lemma.get("identities", []))]
+    state = State.of(problem, steps - sum(map(estimated_steps, filter(None, identities))))
+    for number, lemma in enumerate(lemmas, 1):
+        state.ring.spend(len(state.box) + len(state.inequalities) + len(state.equalities))
+        try:
+            if not state.is_empty:
+                _LEMMAS[lemma["kind"]](state, lemma)
+        except TooSlowError:
+            raise
+        except (RefutedError, UndecidedError) as error:
+            raise type(error)(f"lemma {number} ({lemma['kind']}): {error}") from None
+        state.is_empty |= any(lower > upper for lower, upper in state.box.values())
+    sign = 1 if problem["sense"] == "minimize" else -1
+    claim = math.inf if proof["bound"] is None else sign * Fraction(proof["bound"])
+    require(claim <= state.cutoff, "the claim is beyond a cutoff")
+    if identity is None and not propagate(state, None):
+        raise UndecidedError("the constraints were not found to contradict each other")
+    return None if state.is_empty else _concluded(state, identity, claim)
+
+
+def _concluded(state: State, identity: Record, claim: Number) -> Conclusion:
+    """The identity bounds the objective, or shows that 0 is positive at every feasible point."""
+    subtracted, failures = -nonnegative_part(state, identity), list[Exception]()
+    members = state.occurring([state.objective, *state.inequalities, *state.equalities])
+    attempts = [(state.objective, claim, False), (ZERO, 0, True)]
+    for objective, bound, strictly in attempts[claim == math.inf :]:
+        rest = state.ring.total([objective, subtracted])
+        try:
+            found = require_above(state, identity, rest, members, bound, strictly=strictly)
+            return Conclusion(state, identity, objective, bound, found)
+        except TooSlowError:
+            raise
+        except (RefutedError, UndecidedError) as error:
+            failures.append(error)
+    raise max(failures, key=lambda error: isinstance(error, UndecidedError))

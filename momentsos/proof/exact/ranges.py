@@ -1,0 +1,89 @@
+"""Exact ranges of terms over a box, whose sides may be infinite."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping
+from fractions import Fraction
+from itertools import groupby
+
+from momentsos.proof.exact.polynomials import Monomial, Number, Poly
+
+Interval = tuple[Number, Number]
+Box = dict[int, Interval]
+"""By symbol. Finite ends are never floats."""
+
+_BITS = 96
+
+
+def exactly(value: float) -> Number:
+    return Fraction(value) if math.isfinite(value) else value
+
+
+def is_infinite(value: Number) -> bool:
+    return isinstance(value, float)
+
+
+def above(value: Number) -> Number:
+    """Rounded up to far more bits than a double has, which keeps repeated division cheap."""
+    if isinstance(value, float):
+        return value
+    unit = Fraction(2) ** (_exponent(value) - _BITS)
+    return math.ceil(value / unit) * unit
+
+
+def below(value: Number) -> Number:
+    return -above(-value)
+
+
+def root_above(value: Fraction, power: int) -> Fraction:
+    unit = Fraction(2) ** (_exponent(value) // power - _BITS)
+    whole, root = math.ceil(value / unit**power), 0
+    for bit in reversed(range(_BITS + 3)):
+        if (root | 1 << bit) ** power < whole:
+            root |= 1 << bit
+    return (root + 1) * unit if whole else Fraction(0)
+
+
+def _exponent(value: Fraction) -> int:
+    return value.numerator.bit_length() - value.denominator.bit_length()
+
+
+def _times(a: Number, b: Number) -> Number:
+    if isinstance(a, float) or isinstance(b, float):
+        return 0 if not a or not b else math.inf if (a > 0) == (b > 0) else -math.inf
+    return a * b
+
+
+def term_range(coefficient: Interval, monomial: Monomial, box: Mapping[int, Interval]) -> Interval:
+    low, high = coefficient
+    for symbol, repeats in groupby(monomial):
+        (least, most), power = box[symbol], len(list(repeats))
+        if power % 2 == 0:
+            least, most = max(least, -most, 0), max(-least, most)
+        if power > 1:
+            least, most = least**power, most**power
+        corners = [_times(a, b) for a in (low, high) for b in (least, most)]
+        low, high = min(corners), max(corners)
+    return low, high
+
+
+def floor_of(poly: Poly, box: Box) -> tuple[Fraction, list[Monomial]]:
+    """The sum of the terms' least values, and apart from it the terms that have none."""
+    used = {symbol: box[symbol] for symbol in poly.symbols}
+    # Over one denominator, the work on each term is in integers.
+    finite = (end for ends in used.values() for end in ends if not isinstance(end, float))
+    common = math.lcm(*{end.denominator for end in finite})
+    whole: Box = {symbol: (_over(a, common), _over(b, common)) for symbol, (a, b) in used.items()}
+    by_degree, unbounded = defaultdict[int, int](int), []
+    for monomial in poly.monomials:
+        low = term_range(poly.ends(monomial), monomial, whole)[0]
+        if is_infinite(low):
+            unbounded.append(monomial)
+        else:
+            by_degree[len(monomial)] += int(low)
+    parts = (Fraction(own, common**degree) for degree, own in by_degree.items())
+    return sum(parts, Fraction(0)) / poly.denominator, unbounded
+
+
+def _over(end: Number, denominator: int) -> Number:
+    return end if isinstance(end, float) else int(end * denominator)

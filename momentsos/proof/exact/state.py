@@ -1,0 +1,150 @@
+"""The problem that the lemmas so far have led to."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any, TypeVar
+
+from momentsos.proof.exact.outcomes import require
+from momentsos.proof.exact.polynomials import Monomial, Number, Poly, Ring
+from momentsos.proof.exact.ranges import Box, exactly, is_infinite
+
+Record = dict[str, Any]
+"""A part of a certificate file."""
+Item = TypeVar("Item")
+
+
+@dataclass
+class State:
+    """Minimise `objective` in the box, where `inequalities` >= 0 and `equalities` = 0.
+
+    Its minimum is at most that of the original problem, unless that is above `cutoff`.
+    """
+
+    ring: Ring
+    names: list[str]
+    box: Box
+    factors: dict[int, Poly]
+    """What each negative symbol stands for."""
+    objective: Poly
+    inequalities: list[Poly]
+    equalities: list[Poly]
+    cutoff: Number = math.inf
+    is_empty: bool = False
+    """Whether the constraints were found to contradict each other."""
+    rescalings: list[Record] = field(default_factory=list)
+
+    @staticmethod
+    def of(problem: Record, steps: float) -> State:
+        """Declared bounds follow the inequalities: all the lower ones, then all the upper."""
+        table, factors, parts = problem["variables"], dict[int, Poly](), []
+        ring, count = Ring(table["domains"].tolist(), steps), len(table["names"])
+        lists = [problem[name] for name in ("objective", "inequalities", "equalities")]
+        every = [terms for part in lists for terms in (part["terms"], part["factors"])]
+        ring.spend(10 * count + sum(10 * own["count"] + 5 * len(own["mid"]) for own in every))
+        for part in lists:
+            first = len(factors)
+            parts.append(_polynomials(part["terms"], count, first))
+            own = _polynomials(part["factors"], count, first)
+            factors |= {-1 - first - number: poly for number, poly in enumerate(own)}
+        (objective,), inequalities, equalities = parts
+        objective = objective if problem["sense"] == "minimize" else -objective
+        state = State(
+            ring, list(table["names"]), box_of(table), factors, objective, inequalities, equalities
+        )
+        for is_upper in (False, True):
+            inequalities += [
+                state.bound(variable, is_upper)
+                for variable, ends in state.box.items()
+                if variable not in ring.two_valued and not is_infinite(ends[is_upper])
+            ]
+        return state
+
+    def bound(self, variable: int, is_upper: bool) -> Poly:
+        """x - lower, or upper - x."""
+        require(variable in self.box, "an index is out of range")
+        end = self.box[variable][is_upper]
+        require(not is_infinite(end), "a variable lacks a bound")
+        self.ring.spend(10)
+        return Poly.affine(end, -1, variable) if is_upper else Poly.affine(-end, 1, variable)
+
+    def expanded(self, poly: Poly) -> Poly:
+        return self.ring.substituted(poly, self.factors) if self.factors else poly
+
+    def unreduced(self, poly: Poly) -> Poly:
+        """Multiplied out with the squares of binaries and spins left standing."""
+        plain = Ring([], self.ring.steps)
+        expanded = plain.substituted(poly, self.factors)
+        self.ring.steps = plain.steps
+        return expanded
+
+    def product(self, left: Poly, right: Poly) -> Poly:
+        """Affine polynomials stay factors, which decides what an identity's diagonal refers to."""
+        if left.degree and right.degree:
+            left, right = self._as_factor(left), self._as_factor(right)
+        return self.ring.times(left, right)
+
+    def _as_factor(self, poly: Poly) -> Poly:
+        if poly.degree > 1 or len(list(poly.monomials)) < 2 or min(poly.symbols) < 0:
+            return poly
+        self.factors[symbol := -1 - len(self.factors)] = poly
+        return Poly({(symbol,): 1}, {})
+
+    def occurring(self, polynomials: Iterable[Poly]) -> set[int]:
+        """The variables that they mention as written."""
+        symbols = {symbol for poly in polynomials for symbol in poly.symbols}
+        within = (self.factors[symbol].symbols for symbol in symbols if symbol < 0)
+        return {symbol for symbol in symbols.union(*within) if symbol >= 0}
+
+    def rewrite(self, change: Callable[[Poly], Poly]) -> None:
+        self.objective = change(self.objective)
+        self.inequalities = list(map(change, self.inequalities))
+        self.equalities = list(map(change, self.equalities))
+        self.factors = {symbol: change(poly) for symbol, poly in self.factors.items()}
+
+    def basis(self, rows: list[list[int]]) -> list[Monomial]:
+        count = len(self.box)
+        require(all(-1 <= v < count for row in rows for v in row), "an index is out of range")
+        return [self.ring.monomial(v for v in row if v >= 0) for row in rows]
+
+    def side(self, number: int) -> Poly:
+        """Of n variables, side i is x_i and side n + i is -x_i."""
+        require(0 <= number < 2 * len(self.box), "an index is out of range")
+        is_upper, variable = divmod(number, len(self.box))
+        return Poly.affine(0, 1 - 2 * is_upper, variable)
+
+
+def raise_side(box: Box, side: int, bound: Fraction) -> None:
+    is_upper, variable = divmod(side, len(box))
+    lower, upper = box[variable]
+    box[variable] = (lower, min(upper, -bound)) if is_upper else (max(lower, bound), upper)
+
+
+def box_of(record: Record) -> Box:
+    require(len(record["lower"]) == len(record["upper"]), "a box has the wrong size")
+    ends = (map(exactly, record[name].tolist()) for name in ("lower", "upper"))
+    return dict(enumerate(zip(*ends, strict=True)))
+
+
+def picked(items: Sequence[Item], numbers: Iterable[int]) -> list[Item]:
+    numbers = list(numbers)
+    require(all(0 <= number < len(items) for number in numbers), "an index is out of range")
+    return [items[number] for number in numbers]
+
+
+def columns(record: Record, *names: str) -> list[tuple[Any, ...]]:
+    """Arrays of one length, row by row."""
+    require(len({len(record[name]) for name in names}) == 1, "arrays differ in length")
+    return list(zip(*(record[name].tolist() for name in names), strict=True))
+
+
+def _polynomials(terms: Record, variables: int, earlier_factors: int) -> list[Poly]:
+    found: list[list[tuple[Monomial, Number, Number]]] = [[] for _ in range(terms["count"])]
+    first = variables - 1 - earlier_factors
+    for owner, row, mid, radius in columns(terms, "owners", "monomials", "mid", "radius"):
+        symbols = (s if s < variables else first - s for s in row if s >= 0)
+        found[owner].append((tuple(sorted(symbols)), mid, radius))
+    return list(map(Poly.of, found))

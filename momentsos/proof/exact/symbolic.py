@@ -1,0 +1,88 @@
+"""A proved identity in SymPy. Imported on demand, because SymPy loads slowly."""
+
+import math
+from collections import defaultdict
+from fractions import Fraction
+from functools import reduce
+from typing import Any
+
+import sympy
+
+from momentsos.proof.exact.identities import multiples_of, squares_of
+from momentsos.proof.exact.polynomials import BINARY, REAL, Monomial, Number, Poly, Ring
+from momentsos.proof.exact.proof import Conclusion
+from momentsos.proof.exact.squares import sum_of_squares
+from momentsos.proof.exact.state import State, columns
+
+
+def equation(conclusion: Conclusion) -> Any:
+    """objective - bound = squares + multiples + remainder, in the user's variables.
+
+    It holds for all real values: where x^2 = x or x^2 = 1 was used, a multiple of that appears.
+    """
+    state, identity = conclusion.state, conclusion.identity
+    ring = Ring([REAL] * len(state.box), math.inf)
+    symbols, images = list(map(sympy.Symbol, state.names)), _unscaled(state, ring)
+
+    def shown(poly: Poly) -> Any:
+        poly = ring.substituted(poly, images)
+        return sympy.Add(
+            *(
+                sympy.Mul(sympy.Rational(value, poly.denominator), *(symbols[v] for v in monomial))
+                for monomial, value in poly.mid.items()
+            )
+        )
+
+    left = ring.total([state.expanded(conclusion.objective), Poly.constant(-conclusion.bound)])
+    terms, subtracted = [], []
+    for square in (*squares_of(state, identity), *conclusion.squares):
+        weights = list(map(state.expanded, square.weights))
+        total = sum_of_squares(ring, square.basis, square.factor)
+        subtracted.append(reduce(ring.times, weights, total))
+        roots = (
+            Poly.of(zip(square.basis, column, [0] * len(column), strict=True))
+            for column in zip(*square.factor, strict=True)
+        )
+        squares = sympy.Add(*(shown(root) ** 2 for root in roots))
+        terms.append(_product([*map(shown, weights), squares]))
+    multiples = [(state.expanded(h), p) for h, p in multiples_of(state, identity)]
+    subtracted += [ring.times(*pair) for pair in multiples]
+    rest, of_domains = _divided(state, ring.total([left, -ring.total(subtracted)]))
+    terms += [_product(list(map(shown, pair))) for pair in multiples + of_domains]
+    right = sympy.Add(*filter(None, [*terms, shown(rest)]), evaluate=False)
+    return sympy.Eq(shown(left), right, evaluate=False)
+
+
+def _product(factors: list[Any]) -> Any:
+    """Left as it is, so that each constraint can be seen."""
+    return sympy.Mul(*(own for own in factors if own != 1), evaluate=False) if all(factors) else 0
+
+
+def _unscaled(state: State, ring: Ring) -> dict[int, Poly]:
+    """Each rescaled variable in terms of the user's."""
+    images: dict[int, Poly] = {}
+    for lemma in state.rescalings:
+        for variable, (shift, scale) in enumerate(columns(lemma, "shift", "scale")):
+            before = images.get(variable, Poly.affine(0, 1, variable))
+            slope = Poly.constant(1 / Fraction(scale) if scale else 0)
+            images[variable] = ring.times(ring.total([before, Poly.constant(-shift)]), slope)
+    return images
+
+
+def _divided(state: State, poly: Poly) -> tuple[Poly, list[tuple[Poly, Poly]]]:
+    """Into a reduced polynomial, and multiples of x^2 - x for binaries and x^2 - 1 for spins."""
+    domains, rest = state.ring.two_valued, []
+    quotients = defaultdict[int, list[tuple[Monomial, Number, Number]]](list)
+    for monomial, numerator in poly.mid.items():
+        value, symbols = Fraction(numerator, poly.denominator), list(monomial)
+        for variable in domains.keys() & symbols:
+            while symbols.count(variable) > 1:
+                place = symbols.index(variable)
+                quotients[variable].append(((*symbols[:place], *symbols[place + 2 :]), value, 0))
+                del symbols[place : place + (1 if domains[variable] == BINARY else 2)]
+        rest.append((tuple(symbols), value, 0))
+    multiples = []
+    for variable, terms in sorted(quotients.items()):
+        low = (variable,) if domains[variable] == BINARY else ()
+        multiples.append((Poly({(variable, variable): 1, low: -1}, {}), Poly.of(terms)))
+    return Poly.of(rest), multiples

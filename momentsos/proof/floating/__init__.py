@@ -1,0 +1,1 @@
+"""The floating-point checker. It encloses every rounding error, and trusts no solver."""

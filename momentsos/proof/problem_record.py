@@ -1,0 +1,94 @@
+"""A problem as it stands in a certificate file: exactly as it is in memory."""
+
+import numpy as np
+
+from momentsos.algebra import Domain, Factored, Polynomial, Terms, Variables
+from momentsos.algebra import monomials as mono
+from momentsos.algebra.table import require_variable_count
+from momentsos.algebra.terms import require_term_count
+from momentsos.arrays import Ints
+from momentsos.errors import InputError
+from momentsos.files.layouts import Array, Record, require_layout
+from momentsos.model.problem import Problem, Sense
+from momentsos.rigorous.enclosure import Enclosure
+
+INDICES = Array(np.int64, may_be_negative=False)
+NUMBERS, ENDS = Array(np.float64), Array(np.float64, may_be_infinite=True)
+_PARTS = ("objective", "inequalities", "equalities")
+_TERMS = {
+    "count": int,
+    "owners": INDICES,
+    "monomials": Array(np.int64, 2),
+    "mid": NUMBERS,
+    "radius": NUMBERS,
+}
+_PROBLEM = {
+    "sense": ("minimize", "maximize"),
+    "variables": {"names": [str], "domains": INDICES, "lower": ENDS, "upper": ENDS},
+    **{name: {"terms": _TERMS, "factors": _TERMS} for name in _PARTS},
+}
+
+
+def problem_record(problem: Problem) -> Record:
+    table = problem.variables
+    arrays = {"domains": table.domains, "lower": table.lower, "upper": table.upper}
+    return {
+        "sense": str(problem.sense),
+        "variables": {"names": list(table.names), **arrays},
+        **{
+            name: {"terms": _terms_record(part.terms), "factors": _terms_record(part.forms)}
+            for name, part in zip(_PARTS, problem.parts, strict=True)
+        },
+    }
+
+
+def _terms_record(terms: Terms) -> Record:
+    return {
+        "count": int(terms.size),
+        "owners": terms.owners.astype(np.int64, copy=False),
+        "monomials": terms.monomials.astype(np.int64, copy=False),
+        "mid": terms.coefficients.mid,
+        "radius": terms.coefficients.radius,
+    }
+
+
+def problem_of(record: Record) -> Problem:
+    """Refuses whatever the arithmetic of a proof does not expect."""
+    require_layout(record, _PROBLEM, "problem")
+    table, parts = _variables(record["variables"]), []
+    for name in _PARTS:
+        factors = _terms(record[name]["factors"], len(table), table.domains, f"{name}' factors")
+        _require(factors.degree <= 1, f"a factor of the {name} is not affine")
+        terms = _terms(record[name]["terms"], len(table) + factors.size, table.domains, name)
+        parts.append(Polynomial(Factored(table, terms, factors), (terms.size,)))
+    return Problem(Sense(record["sense"]), *parts)
+
+
+def _variables(record: Record) -> Variables:
+    table = Variables(tuple(record["names"]), record["domains"], record["lower"], record["upper"])
+    require_variable_count(len(table))
+    lengths = {len(own) for own in record.values()}
+    _require(lengths == {len(table.positions)}, "each variable needs its own name, and bounds")
+    _require(np.isin(table.domains, list(Domain)).all(), "a variable's domain is unknown")
+    is_proper = (table.lower < np.inf) & (table.upper > -np.inf)
+    _require(is_proper.all(), "a variable's bound is infinite on the wrong side")
+    return table
+
+
+def _terms(record: Record, symbols: int, domains: Ints, what: str) -> Terms:
+    count, owners, rows, mid, radius = (record[name] for name in _TERMS)
+    require_term_count(max(count, len(owners)))
+    mono.require_degree(rows.shape[1])
+    _require(len(owners) == len(rows) == len(mid) == len(radius), f"{what}: unequal lengths")
+    in_range = (owners < count).all() and ((rows >= -1) & (rows < symbols)).all()
+    _require(in_range, f"{what}: an index is out of range")
+    _require((radius >= 0).all(), f"{what}: a radius is negative")
+    _require(((mid != 0) | (radius != 0)).all(), f"{what}: a term is zero")
+    _require((mono.normalized(rows, domains) == rows).all(), f"{what}: a monomial is not reduced")
+    _require((np.diff(mono.sort_keys(rows, owners)) > 0).all(), f"{what}: terms are out of order")
+    return Terms(count, owners, mono.trimmed(rows), Enclosure(mid, radius))
+
+
+def _require(holds: bool | np.bool_, complaint: str) -> None:
+    if not holds:
+        raise InputError(f"the problem is damaged: {complaint}")

@@ -1,0 +1,150 @@
+"""What `solve` returns."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from momentsos.algebra.fingerprints import Keys
+from momentsos.arrays import Floats
+from momentsos.model.moments import Moments
+from momentsos.model.point import Point
+from momentsos.model.problem import Sense
+from momentsos.model.summary import (
+    Summarized,
+    blocks_as_json,
+    format_blocks,
+    format_bound,
+    format_point,
+)
+from momentsos.proof.certificate import Certificate
+from momentsos.results.decomposition import Decomposition, Gram, Multiplier
+from momentsos.runtime.budget import Stopped
+
+
+class Status(StrEnum):
+    OPTIMAL = "optimal"
+    """A proved bound, and a point within the gap tolerance of it."""
+    BOUNDED = "bounded"
+    """A proved bound, with the gap open."""
+    ESTIMATE = "estimate"
+    """Nothing could be proved."""
+    INFEASIBLE = "infeasible"
+    """Proved: no point satisfies the constraints."""
+    NO_BOUND = "no_bound"
+    """The solver found no finite bound. That is no proof that the problem is unbounded."""
+
+
+def relative_gap(value: float | None, bound: float | None) -> float | None:
+    """For a quantity whose zero has a meaning, such as a norm. A value of 0 leaves a gap of 1."""
+    if value is None or bound is None:
+        return None
+    return abs(value - bound) / (abs(value) or abs(bound) or 1.0)
+
+
+@dataclass(frozen=True)
+class Progress:
+    """The state of a run, as passed to a `progress` callback."""
+
+    stage: str
+    seconds: float
+    sense: Sense
+    bound: float | None
+    """Proved."""
+    value: float | None
+    gap: float | None = None
+    """As in `Result`."""
+
+
+@dataclass(frozen=True, repr=False)
+class Result(Summarized):
+    status: Status
+    sense: Sense
+    bound: float | None
+    """Proved: a lower bound when minimising, an upper bound when maximising."""
+    estimate: float | None
+    """The relaxation's value as the solver computed it. Not proved."""
+    value: float | None
+    point: Point | None
+    """The best point found that meets the feasibility tolerance."""
+    gap: float | None
+    """The distance from `value` to `bound`, relative to the value's size; see `GapScale`."""
+    stopped: Stopped
+    message: str
+    """What to try next, if anything."""
+    minimizers: tuple[Point, ...]
+    minimizers_complete: bool
+    """With minimizers="all": whether flat moments show, numerically, that there are no others."""
+    order: int | None
+    relaxation: str | None
+    """The relaxation that is reported, in words."""
+    presolve: str
+    """What was done to the problem before it, in words."""
+    solver: str | None
+    blocks: dict[int, int]
+    """The number of blocks of each size in the relaxation that is reported."""
+    seconds: float
+    certificate: Certificate | None
+    moments: Moments | None
+    decomposition: Decomposition | None
+    duals: tuple[Keys, Floats] | None = None
+    """The solver's own multipliers by key, for the option `start`."""
+    subsets: list[tuple[str, ...]] = field(default_factory=list)
+    """The names in each subset that the reported relaxation has one order up."""
+    stages: dict[str, float] = field(default_factory=dict)
+    """The seconds spent on presolve, assembly, the solver, the proof, points and all else."""
+
+    @property
+    def grams(self) -> list[Gram]:
+        """With `multipliers`, the terms that add up to objective - estimate, up to its sign."""
+        return self.decomposition.grams if self.decomposition else []
+
+    @property
+    def multipliers(self) -> list[Multiplier]:
+        return self.decomposition.multipliers if self.decomposition else []
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields that JSON can hold."""
+        return {
+            "status": self.status,
+            "sense": self.sense,
+            "bound": self.bound,
+            "estimate": self.estimate,
+            "value": self.value,
+            "point": self.point,
+            "gap": self.gap,
+            "stopped": self.stopped,
+            "message": self.message,
+            "minimizers": list(self.minimizers),
+            "minimizers_complete": self.minimizers_complete,
+            "order": self.order,
+            "relaxation": self.relaxation,
+            "presolve": self.presolve,
+            "solver": self.solver,
+            "blocks": blocks_as_json(self.blocks),
+            "seconds": self.seconds,
+        }
+
+    def summary_rows(self) -> list[tuple[str, str]]:
+        rows = [("status", str(self.status))]
+        if self.bound is not None:
+            side = "lower" if self.sense is Sense.MINIMIZE else "upper"
+            rows.append((f"{side} bound", f"{format_bound(self.bound, self.sense)} (proved)"))
+        elif self.estimate is not None:
+            rows.append(("estimate", f"{self.estimate:.10g} (not proved)"))
+        if self.value is not None and self.point is not None:
+            rows.append(("value", f"{self.value:.10g}"))
+            if self.gap is not None:
+                rows.append(("gap", f"{self.gap:.2g}"))
+            rows.append(("point", format_point(self.point)))
+        if len(self.minimizers) > 1 or self.minimizers_complete:
+            extent = "all" if self.minimizers_complete else "perhaps not all"
+            rows.append(("minimizers", f"{len(self.minimizers)} ({extent})"))
+        if self.presolve:
+            rows.append(("presolve", self.presolve))
+        if self.blocks:
+            rows.append(("relaxation", str(self.relaxation)))
+            rows.append(("program", f"{format_blocks(self.blocks)}, {self.solver} solver"))
+        rows.append(("time", f"{self.seconds:.2f} s ({self.stopped})"))
+        if self.message:
+            rows.append(("note", self.message))
+        return rows

@@ -1,0 +1,113 @@
+"""Proving that a sparse symmetric matrix is positive semidefinite."""
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
+
+from momentsos.arrays import Bools, Floats
+from momentsos.rigorous.enclosure import UNDERFLOW, Enclosure, gamma
+from momentsos.rigorous.products import EnclosedMatrix, Matrix
+
+_DENSE_SIZE = 400
+_FLOPS_PER_SPARSE_ENTRY = 4000
+"""Dense flops that take as long as a round of elimination spends on one stored entry."""
+
+
+def cholesky_error(pivots: Floats, radius: Matrix) -> Floats:
+    """An e such that L L' - Diag(e) <= M <= L L' + Diag(e), as quadratic forms.
+
+    L is the computed Cholesky factor of a matrix with the diagonal `pivots`, and M is any matrix
+    within the symmetric `radius` of that one.
+
+    If the factorisation runs to the end, its error E has |E| <= gamma |L| |L'|, in any order of
+    summation. So |E_ij| <= g sqrt(M_ii M_jj) with g = gamma / (1 - gamma), and
+    x' E x <= g n sum(M_ii x_i^2). This is Rump's test (BIT 46, 2006), scaled row by row.
+    """
+    size = len(pivots)
+    # Twice the textbook count of roundings allows for multiplying by a pivot's reciprocal.
+    error = size * (gamma(2 * size + 2) * pivots + size * UNDERFLOW * (1 + pivots.max(initial=0)))
+    # Gershgorin's discs cover the radius, with any positive weights.
+    weights = np.sqrt(np.where(pivots > 0, pivots, 1.0)).clip(1e-50, 1e50)
+    discs = (radius @ (1 / weights) + size * UNDERFLOW) * weights + UNDERFLOW
+    error = np.where(pivots > 0, error, 0.0) + np.where(radius @ np.ones(size) == 0, 0.0, discs)
+    return np.asarray(error * (1 + gamma(2 * size + 8)))
+
+
+def provable_share(size: int) -> float:
+    """A matrix that stays definite without this share of its diagonal can be proved PSD."""
+    return 1.5 * size * gamma(2 * size + 2)
+
+
+def proved_shift(
+    matrix: EnclosedMatrix, diagonal: Floats, firm: Bools | bool = False
+) -> Floats | None:
+    """A d near `diagonal` if possible, such that A + Diag(d) is proved PSD.
+
+    A is any symmetric matrix whose lower triangle lies in that of `matrix`. On the `firm` rows, a
+    d of at most 0 is tried first.
+    """
+    below, spread = (sparse.tril(part, k=-1, format="csr") for part in (matrix.mid, matrix.radius))
+    radius = spread + spread.T + sparse.diags_array(matrix.radius.diagonal())
+    own = Enclosure.exact(matrix.mid.diagonal())
+    room = 1.1 * cholesky_error(own.mid + diagonal, radius)
+    wanted = own.mid + np.where(firm, np.minimum(diagonal, -room), diagonal)
+    pivots = _definite_diagonal(sparse.csr_array(below + below.T), wanted)
+    if pivots is None:
+        return None
+    return (Enclosure(pivots, cholesky_error(pivots, radius)) - own).upper
+
+
+def _definite_diagonal(off_diagonal: sparse.csr_array, wanted: Floats) -> Floats | None:
+    """`wanted`, raised until it makes the matrix pass Cholesky's test. A zero row may stay zero."""
+    used = (np.diff(off_diagonal.indptr) > 0) | (wanted != 0)
+    dominant = float((abs(off_diagonal).sum(axis=1) + np.abs(wanted)).max())
+    if not np.isfinite(4 * dominant):
+        return None
+    off_diagonal = off_diagonal[used][:, used]
+    for share in [0.0, *np.logspace(-16, 0.5, 23)]:
+        pivots = np.where(used, wanted + share * dominant, 0.0)
+        if cholesky_succeeds(sparse.csr_array(off_diagonal + sparse.diags_array(pivots[used]))):
+            return pivots
+    return None
+
+
+def cholesky_succeeds(matrix: sparse.csr_array) -> bool:
+    """Whether a floating-point Cholesky factorisation of a symmetric matrix runs to the end.
+
+    Each round eliminates mutually unconnected rows of low degree, which is one sparse product.
+    LAPACK takes what is left once that is faster.
+    """
+    while (size := matrix.shape[0]) > _DENSE_SIZE:
+        diagonal = matrix.diagonal()
+        if not (diagonal > 0).all():
+            return False
+        if 8 * matrix.nnz > size**2:
+            break
+        pivots = _independent_rows(matrix)
+        if int(pivots.sum()) * size**2 < _FLOPS_PER_SPARSE_ENTRY * matrix.nnz:
+            break
+        rest = matrix[~pivots]
+        columns = rest[:, pivots]
+        columns.data /= np.sqrt(diagonal[pivots])[columns.indices]
+        # Sorted indices make entries (i, j) and (j, i) of the product the same sum.
+        columns.sort_indices()
+        matrix = rest[:, ~pivots] - columns @ columns.T
+    if not size:
+        return True
+    factor, failed = lapack.dpotrf(matrix.toarray().T, overwrite_a=True, clean=False)
+    return not failed and bool(np.isfinite(factor.diagonal()).all())
+
+
+def _independent_rows(matrix: sparse.csr_array) -> Bools:
+    """Mutually unconnected rows of low degree, by a few rounds of Luby's algorithm."""
+    degrees, starts = np.diff(matrix.indptr), matrix.indptr[:-1]
+    priorities = degrees + np.random.default_rng(0).random(len(degrees))
+    available = degrees <= max(np.quantile(degrees, 0.3), 1.5 * degrees.min())
+    chosen = np.zeros(len(degrees), dtype=bool)
+    for _ in range(3):
+        contending = np.where(available, priorities, np.inf)
+        # Integer ranks cannot tie, and two neighbours must never both win.
+        ranks = np.argsort(np.argsort(contending))
+        chosen |= available & (np.minimum.reduceat(ranks[matrix.indices], starts) == ranks)
+        available &= ~np.logical_or.reduceat(chosen[matrix.indices], starts)
+    return chosen

@@ -1,0 +1,1 @@
+"""The machine and a run's share of it: time, memory, threads, processes and Ctrl-C."""

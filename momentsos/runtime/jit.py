@@ -1,0 +1,50 @@
+"""Compiling a kernel with Numba."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+from numba import njit
+from numba.core import event
+
+from momentsos.runtime.clock import CLOCK
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class _ClockPauser(event.Listener):
+    """Compilation counts against no time limit. Loading a kernel from the cache does."""
+
+    def on_start(self, event: Any) -> None:
+        CLOCK.pause()
+
+    def on_end(self, event: Any) -> None:
+        CLOCK.resume()
+
+
+event.register("numba:compile", _ClockPauser())  # type: ignore[no-untyped-call]
+
+
+def kernel(*, fastmath: bool = False) -> Callable[[Function], Function]:
+    """A decorator. The kernel releases the interpreter's lock, and is kept on disk if it can be."""
+
+    def decorate(function: Function) -> Function:
+        try:
+            compiled: Any = njit(cache=True, fastmath=fastmath, nogil=True)(function)
+        except RuntimeError:  # neither the package's folder nor a home folder is writable
+            return cast(Function, njit(fastmath=fastmath, nogil=True)(function))
+        if hasattr(compiled, "compile"):  # not with NUMBA_DISABLE_JIT
+            compiled.compile = _surviving_a_full_disk(compiled.compile)
+        return cast(Function, compiled)
+
+    return decorate
+
+
+def _surviving_a_full_disk(compile_and_save: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def compile_for(signature: Any) -> Any:
+        with suppress(OSError):
+            return compile_and_save(signature)
+        # Numba keeps the code before it saves it, so this call only looks it up.
+        return compile_and_save(signature)
+
+    return compile_for

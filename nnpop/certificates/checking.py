@@ -1,0 +1,214 @@
+"""Checking a certificate from the network up."""
+
+import time
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+import momentsos as ms
+from momentsos.files.container import read_container
+from momentsos.files.layouts import Record, require_layout
+from momentsos.files.text import FilePath, reading
+from momentsos.model.summary import Summarized
+from momentsos.proof.check import ARITHMETIC_NAMES, ARITHMETICS
+from momentsos.rigorous import Enclosure
+from momentsos.runtime.threads import one_thread_pool
+from nnpop.certificates.claims import CLAIM, CLAIMS, Subject, UnprovedError
+from nnpop.certificates.records import NETWORK, as_printed, network_of
+from nnpop.certificates.subjects import Match, match_network, match_property, match_samples
+from nnpop.model.domains import Domain
+from nnpop.model.input_clip import is_within_limits
+from nnpop.model.mondeq import Model, require_model
+from nnpop.model.properties import Property
+from nnpop.model.source import Clipping
+from nnpop.options import require_choice
+from nnpop.readers import read_property
+from nnpop.readers.samples import read_stated_samples
+from nnpop.verification.data import Labelled, as_classifier, labelled, with_scaling
+from nnpop.verification.verifying import require_fitting
+
+
+@dataclass(frozen=True, repr=False)
+class CheckResult(Summarized):
+    """True if the certificate's claim is proved."""
+
+    valid: bool
+    statement: str
+    bound: float | None
+    """The one that is claimed for a Lipschitz constant or a maximum."""
+    network: Model
+    arithmetic: str | None
+    """Of the proofs: "exact" if all were, else "floating". None if none was reached."""
+    message: str
+    seconds: float
+    function: str
+    """What the claim is about. Only a network that was given can tell that those are logits."""
+
+    def __bool__(self) -> bool:
+        return self.valid
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"network": repr(self.network)}
+
+    def summary_rows(self) -> list[tuple[str, str]]:
+        rows = [("certificate", "valid" if self.valid else "REJECTED")]
+        rows.append(("proved" if self.valid else "not proved", self.statement))
+        rows.append(("network", repr(self.network)))
+        rows.append(("about", self.function))
+        if self.arithmetic:
+            rows.append(("problems", f"stated again in {ARITHMETIC_NAMES['floating']}"))
+            rows.append(("proofs", f"checked in {ARITHMETIC_NAMES[self.arithmetic]}"))
+        rows.append(("time", f"{self.seconds:.2f} s"))
+        if self.message:
+            rows.append(("note", self.message))
+        return rows
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    """At proving a claim for one subject."""
+
+    statement: str
+    bound: float | None
+    failure: str
+    """Empty if the claim is proved."""
+    arithmetics: set[str | None]
+    notes: list[str]
+
+
+def check(
+    certificate: FilePath,
+    *,
+    arithmetic: str = "auto",
+    network: Model | None = None,
+    property: FilePath | Property | None = None,
+    data: FilePath | tuple[Any, Any] | None = None,
+    labels: FilePath | None = None,
+    mean: Any = None,
+    std: Any = None,
+) -> CheckResult:
+    """Prove a file's claim afresh, for the `network`, `property` and `data`, if they are given.
+
+    `data` is a pair (x, y), or a file that `read_samples` reads with `labels`. `mean` and `std` are
+    those of `certify`, and go with `network`. `arithmetic` is that of `momentsos.recheck`.
+    """
+    start = time.monotonic()
+    require_choice("arithmetic", arithmetic, ARITHMETICS)
+    if network is not None:
+        require_model(network)
+    elif mean is not None or std is not None:
+        raise ms.InputError("mean and std go with the network that they were given for")
+    prop = property if isinstance(property, Property | None) else read_property(property)
+    with reading(certificate) as file, np.errstate(all="ignore"):
+        content = read_container(file, "network")
+        require_layout(content, {"network": NETWORK, "claim": CLAIM}, "content")
+        stored = network_of(content["network"])
+    samples = _samples(data, labels, network or stored)
+    if network is not None:
+        network = _as_run(network, content, samples, mean, std)
+    with reading(certificate), one_thread_pool(), np.errstate(all="ignore"):
+        subject, found = _checked(content, stored, network, prop, samples, arithmetic)
+    used = found.arithmetics
+    return CheckResult(
+        valid=not found.failure,
+        statement=found.statement,
+        bound=found.bound,
+        network=stored,
+        arithmetic="floating" if "floating" in used else "exact" if used else None,
+        message=" ".join(filter(None, dict.fromkeys([found.failure, *found.notes]))),
+        seconds=time.monotonic() - start,
+        function=subject.network.source.function,
+    )
+
+
+def _samples(data: Any, labels: FilePath | None, network: Model) -> Labelled | None:
+    is_pair = isinstance(data, tuple | list) and len(data) == 2
+    if labels is not None and (data is None or is_pair):
+        raise ms.InputError("labels goes with a file of samples as data")
+    if data is None:
+        return None
+    x, y = data if is_pair else read_stated_samples(data, labels, network=network)
+    return labelled(network, x, y, None)
+
+
+def _as_run(
+    network: Model, content: Record, samples: Labelled | None, mean: Any, std: Any
+) -> Model:
+    """The user's network as a certificate holds it: for samples, it may end at the logits."""
+    hidden = len(content["network"].get("activations", network.activations))
+    if content["claim"]["kind"] == "robust" and hidden < len(network.activations):
+        network = as_classifier(network)
+    inputs = network.sizes[0]
+    shape = samples.shape if samples else network.source.sample_shape((inputs,), inputs)
+    return with_scaling(network, shape, mean, std)
+
+
+def _checked(
+    content: Record,
+    stored: Model,
+    network: Model | None,
+    prop: Property | None,
+    samples: Labelled | None,
+    arithmetic: str,
+) -> tuple[Subject, _Attempt]:
+    """For the numbers that were meant. If that fails, say whether it holds for their doubles."""
+    claim, of_doubles = content["claim"], Subject(stored, Enclosure.exact)
+    matches: list[Match] = []
+    clipping = network.source.clipping if network else None
+    if clipping and stored.sizes != clipping.rest.sizes:
+        clipping = None
+    network = clipping.rest if clipping else network
+    meant = Subject(network or stored, as_printed, prop, samples)
+    try:
+        if network is not None:
+            matches.append(match_network(content["network"], network))
+        if prop is not None:
+            matches.append(match_property(claim, prop))
+            require_fitting(network or stored, prop)
+        if samples is not None:
+            matches.append(match_samples(claim, samples))
+        if clipping:
+            _require_unclipped(clipping, CLAIMS[claim["kind"]](meant, claim).domains)
+    except UnprovedError as error:
+        stated = CLAIMS[claim["kind"]](of_doubles, claim)
+        return of_doubles, _Attempt(stated.statement, stated.bound, str(error), set(), [])
+    rounded = " and ".join(match.noun for match in matches if match.is_rounded)
+    difference = f"The certificate's doubles are not the decimals of your {rounded}"
+    found = _attempt(meant, claim, arithmetic)
+    if not found.failure:
+        notes = [f"{difference}, but its proofs hold for those too."] if rounded else []
+        return meant, replace(found, notes=notes + found.notes)
+    plain = _attempt(of_doubles, claim, arithmetic)
+    if plain.failure:
+        return meant, found
+    if rounded:
+        failure = f"{difference}. It holds for the doubles, and is not proved for those decimals."
+        return meant, replace(found, failure=failure, notes=[])
+    note = "It is about the file's doubles, and is not proved for the decimals that they print as."
+    return meant, replace(plain, statement=found.statement, notes=[note, *plain.notes])
+
+
+def _require_unclipped(clipping: Clipping, domains: list[Domain | None]) -> None:
+    """A claim about what follows the clipping holds where that changes nothing.
+
+    So does a Lipschitz bound over all inputs, as clipping is 1-Lipschitz.
+    """
+    if not all(domain is None or is_within_limits(clipping, domain) for domain in domains):
+        raise UnprovedError("It is about another network: one that does not clip its inputs.")
+
+
+def _attempt(subject: Subject, record: Record, arithmetic: str) -> _Attempt:
+    claim = CLAIMS[record["kind"]](subject, record)
+    arithmetics: set[str | None] = set()
+    notes, failure = [], ""
+    try:
+        for number, certificate in enumerate(claim.certificates, 1):
+            result = ms.recheck(certificate, arithmetic=arithmetic)
+            arithmetics.add(result.arithmetic)
+            notes.append(result.message)
+            if not result:
+                raise UnprovedError(f"Proof {number} fails for the network's problem.")
+    except UnprovedError as error:
+        failure = str(error)
+    return _Attempt(claim.statement, claim.bound, failure, arithmetics, notes)

@@ -1,0 +1,273 @@
+"""From a claim about a network to the polynomial problems that must be bounded to prove it."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+import momentsos as ms
+from momentsos.files.journal import fingerprint
+from momentsos.files.layouts import Array, Kinds, Maybe, Record
+from momentsos.proof.files import PROOF, certificate_of
+from momentsos.rigorous import Enclosure
+from nnpop.bounds import BOUND_METHODS, neuron_bounds
+from nnpop.bounds.equilibrium import equilibrium_bounds
+from nnpop.certificates import records
+from nnpop.certificates.records import BOUNDS, DOMAIN, MATRIX, VECTOR, Reading, require
+from nnpop.certificates.statements import (
+    Robust,
+    described,
+    robust_statement,
+    rows_of,
+    unsat_statement,
+    upper_bound,
+)
+from nnpop.formulations import lipschitz as formulations
+from nnpop.formulations.lipschitz_query import Question
+from nnpop.lipschitz_constants import relaxing
+from nnpop.model.activations import Interval
+from nnpop.model.domains import Domain, require_domain
+from nnpop.model.literals import listed
+from nnpop.model.mondeq import Model, MonDEQ
+from nnpop.model.properties import Clause, Property, Region
+from nnpop.verification import relaxations
+from nnpop.verification.data import Labelled, rival_clauses
+from nnpop.verification.task import Task
+
+_PART = {
+    "form": ("scaled slope", "slope", "derivative", "derivative with signs"),
+    "exponents": Maybe(Array(np.int64)),
+    "proof": PROOF,
+}
+_MARGINS = {
+    "domain": DOMAIN,
+    "bounds": BOUNDS,
+    "method": ("lp", "sdp", "sdp-layers", "sdp+", "qc", "sos"),
+    "proofs": [PROOF],
+}
+CLAIM = Kinds(
+    "claim",
+    {
+        "lipschitz": {
+            "norm": records.NORM,
+            "output": Maybe(int),
+            "minus": Maybe(int),
+            "domain": Maybe(DOMAIN),
+            "bounds": Maybe(BOUNDS),
+            "parts": [_PART],
+        },
+        "maximum": _MARGINS | {"weights": VECTOR, "quadratic": Maybe(MATRIX)},
+        "unsat": {"regions": [_MARGINS | {"clauses": [{"weights": MATRIX, "offsets": VECTOR}]}]},
+        "robust": {"samples": [_MARGINS | {"index": int, "label": int}]},
+    },
+)
+_LARGEST_EXPONENT = 400
+
+
+class UnprovedError(Exception):
+    """The claim does not follow from what the file holds."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What a claim is to be proved for."""
+
+    network: Model
+    read: Reading
+    prop: Property | None = None
+    """The user's, whose nearest doubles the claim has. It takes the place of those."""
+    samples: Labelled | None = None
+    """The user's, if the claim was found to have their indices, labels and nearest doubles."""
+
+
+@dataclass(frozen=True)
+class Claim:
+    statement: str
+    bound: float | None
+    """On a Lipschitz constant or a maximum."""
+    certificates: Iterator[ms.Certificate]
+    """The claim is proved if each is valid, and listing them raises no UnprovedError."""
+    domains: list[Domain | None]
+    """All that it is about. None stands for all inputs."""
+
+
+def _lipschitz(subject: Subject, claim: Record) -> Claim:
+    network = subject.network
+    domain = claim["domain"] and records.domain_of(claim["domain"], subject.read)
+    question = Question.of(network, claim["norm"], claim["output"], claim["minus"], domain)
+    require(len(claim["parts"]) == len(question.parts), "each output needs one proof")
+    require((domain is None) == (claim["bounds"] is None), "a domain goes with neuron bounds")
+    bound = max(map(_bound_of, (own["proof"] for own in claim["parts"])))
+
+    def certificates() -> Iterator[ms.Certificate]:
+        own = question
+        if domain is not None:
+            own = replace(own, wider=_verified(claim["bounds"], own.model, domain, slice(-1)))
+        for part, record in zip(own.parts, claim["parts"], strict=True):
+            yield certificate_of(_lipschitz_problem(own, part, record), record["proof"])
+
+    outputs = "all outputs" if claim["output"] is None else f"output {claim['output']}"
+    if claim["minus"] is not None:
+        outputs += f" minus output {claim['minus']}"
+    statement = (
+        f"the l-{claim['norm']} Lipschitz constant of {outputs} over {described(domain)} is at "
+        f"most {upper_bound(bound)}"
+    )
+    return Claim(statement, bound, certificates(), [domain])
+
+
+def _lipschitz_problem(question: Question, part: int | None, record: Record) -> ms.Problem:
+    form, exponents = record["form"], record["exponents"]
+    require((form == "scaled slope") == (exponents is not None), "exponents go with scaled slope")
+    if exponents is None:
+        return relaxing.problem_of(question, part, form.split()[0], form.endswith("signs"))
+    circuit = formulations.compact(question.tangents(part), question.norm)
+    if len(exponents) != circuit.inputs + len(circuit.neurons):
+        raise UnprovedError("The proof has other variables than the network's problem.")
+    # Any units are sound for the neurons. The inputs of a ball share one, and spins have none.
+    is_shared = (exponents[: circuit.inputs] == exponents[0] * (question.norm == 2)).all()
+    in_range = -_LARGEST_EXPONENT <= exponents.min() <= exponents.max() <= _LARGEST_EXPONENT
+    require(is_shared and in_range, "the exponents are wrong")
+    return formulations.scaled_slope_problem(circuit, question.norm, 2.0**exponents)[0]
+
+
+def _maximum(subject: Subject, claim: Record) -> Claim:
+    network, read = subject.network, subject.read
+    weights, matrix, domain = claim["weights"], claim["quadratic"], _domain(subject, claim)
+    require(len(claim["proofs"]) == 1, "a maximum needs one proof")
+    require(len(weights) == network.sizes[-1], "each output needs one weight")
+    require(matrix is None or matrix.shape == (len(weights),) * 2, "a matrix has a wrong size")
+    bound = 0.0 - _bound_of(claim["proofs"][0])
+
+    def of_quadratic() -> Iterator[ms.Certificate]:
+        bounds = _verified(claim["bounds"], network, domain)
+        stated = relaxations.quadratic_problem
+        problem, _ = stated(network, domain, bounds, read(weights), read(matrix), claim["method"])
+        yield certificate_of(problem, claim["proofs"][0])
+
+    function = f"{listed(weights)} @ y" + (
+        "" if matrix is None else f" + y @ {rows_of(matrix)} @ y"
+    )
+    statement = f"{function} <= {upper_bound(bound)} for the outputs y over {described(domain)}"
+    linear = _of_margins(network, claim, Region(domain, (Clause.at_most_zero(-read(weights)),)))
+    return Claim(statement, bound, linear if matrix is None else of_quadratic(), [domain])
+
+
+def _unsat(subject: Subject, claim: Record) -> Claim:
+    stored = claim["regions"]
+    require(bool(stored), "it claims nothing")
+    regions = subject.prop.regions if subject.prop else [_region(subject, each) for each in stored]
+    for region in regions:
+        require_domain(region.domain, subject.network.sizes[0])
+    certificates = _refuting(subject.network, stored, regions)
+    return Claim(unsat_statement(regions), None, certificates, [each.domain for each in regions])
+
+
+def _region(subject: Subject, record: Record) -> Region:
+    clauses = (records.clause_of(clause, subject.read) for clause in record["clauses"])
+    return Region(_domain(subject, record), tuple(clauses))
+
+
+def _robust(subject: Subject, claim: Record) -> Claim:
+    network, samples = subject.network, claim["samples"]
+    count = network.sizes[-1]
+    require(bool(samples), "it claims nothing")
+    require(all(sample["label"] < max(count, 2) for sample in samples), "a label is out of range")
+    regions = [_sample_region(subject, sample) for sample in samples]
+
+    def certificates() -> Iterator[ms.Certificate]:
+        if count == 1 and network.source.threshold:
+            raise UnprovedError(
+                "It compares a sigmoid's value with 0, and the class changes at 1/2; certify again."
+            )
+        yield from _refuting(network, samples, regions)
+
+    pairs = zip(samples, regions, strict=True)
+    verdicts = [_verdict(subject, sample, region.domain) for sample, region in pairs]
+    domains: list[Domain | None] = [region.domain for region in regions]
+    return Claim(robust_statement(verdicts), None, certificates(), domains)
+
+
+def _sample_region(subject: Subject, sample: Record) -> Region:
+    center = subject.samples.points[sample["index"]] if subject.samples else None
+    clauses = rival_clauses(subject.network.sizes[-1], sample["label"])
+    return Region(_domain(subject, sample, center), clauses)
+
+
+def _verdict(subject: Subject, sample: Record, domain: Domain) -> Robust:
+    """Only the user's data can vouch for an index, and for what a class is called."""
+    network, position = subject.network, sample["label"]
+    if subject.samples:
+        name = f"sample {sample['index']} keeps the label {network.source.label_of(position)!r}"
+        return Robust(domain, name, sample["index"])
+    outcome = f"output {position} is highest"
+    if network.sizes[-1] == 1:
+        outcome = f"the output is {'above' if position else 'below'} 0"
+    name = f"{outcome} about {listed(domain.middle)}"
+    return Robust(domain, name, fingerprint(domain.middle + 0.0))
+
+
+def _refuting(
+    network: Model, stored: list[Record], regions: Sequence[Region]
+) -> Iterator[ms.Certificate]:
+    for record, region in zip(stored, regions, strict=True):
+        for certificate in _of_margins(network, record, region):
+            if certificate.bound is not None and certificate.bound <= 0:
+                raise UnprovedError("A margin is not positive.")
+            yield certificate
+
+
+def _of_margins(network: Model, record: Record, region: Region) -> Iterator[ms.Certificate]:
+    clauses = region.clauses
+    require(len(record["proofs"]) == len(clauses) > 0, "each clause needs one proof")
+    widths = {clause.weights.shape[1] for clause in clauses}
+    require(widths == {network.sizes[-1]}, "a clause has a wrong size")
+    task = Task(network, region, {}, math.inf)
+    task.bounds = _verified(record["bounds"], task.model, task.domain)
+    lifted = relaxations.lifted_for(task, record["method"])
+    constraints = relaxations.constraints_for(lifted, record["method"])
+    for clause, proof in enumerate(record["proofs"]):
+        yield certificate_of(relaxations.problem_of(task, lifted, clause, constraints), proof)
+
+
+def _domain(subject: Subject, record: Record, center: Enclosure | None = None) -> Domain:
+    domain = records.domain_of(record["domain"], subject.read, center)
+    require_domain(domain, subject.network.sizes[0])
+    return domain
+
+
+def _bound_of(proof: Record) -> float:
+    require(proof["bound"] is not None, "a proof has no bound")
+    return float(proof["bound"])
+
+
+def _verified(
+    record: Record, model: Model, domain: Domain, layers: slice = slice(None)
+) -> list[Interval]:
+    """The stored bounds on those layers, which must hold the ones derived from the network."""
+    derived = neuron_bounds(model, domain)[layers]
+    stored = [(own["lower"], own["upper"]) for own in record["layers"]]
+    shapes = [[end.shape for ends in own for end in ends] for own in (stored, derived)]
+    require(shapes[0] == shapes[1], "the neuron bounds have a wrong size")
+    if isinstance(model, MonDEQ) and not all(map(_holds, stored, derived)):
+        # Its tuning turns a difference in the last digit, as on another machine, into a large one.
+        longer = equilibrium_bounds(model, domain, BOUND_METHODS.index("optimized"), stored)
+        pairs = zip(derived, longer[layers], strict=True)
+        derived = [(np.fmax(a[0], b[0]), np.fmin(a[1], b[1])) for a, b in pairs]
+    for number, (outer, inner) in enumerate(zip(stored, derived, strict=True), 1):
+        if not _holds(outer, inner):
+            raise UnprovedError(f"The bounds on layer {number} do not follow from the network.")
+    return stored
+
+
+def _holds(outer: Interval, inner: Interval) -> bool:
+    return bool(((outer[0] <= inner[0]) & (inner[1] <= outer[1])).all())
+
+
+CLAIMS: dict[str, Callable[[Subject, Record], Claim]] = {
+    "lipschitz": _lipschitz,
+    "maximum": _maximum,
+    "unsat": _unsat,
+    "robust": _robust,
+}

@@ -1,0 +1,68 @@
+"""Room for another machine, on which bounds and coefficients differ in their last digits."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+import momentsos as ms
+from momentsos.arrays import Floats
+from momentsos.files.layouts import Record
+from momentsos.proof.files import certificate_of, proof_record
+from nnpop.bounds import neuron_bounds
+from nnpop.certificates.records import as_printed, domain_of, domain_record
+from nnpop.model.activations import Interval
+from nnpop.model.domains import Domain
+from nnpop.model.mondeq import Model
+
+_OF_NEURONS, _OF_BOXES, _OF_CLAIM = 1e-7, 1e-13, 1e-9
+
+
+def portable_bounds(model: Model, domain: Domain, method: str = "optimized") -> list[Interval]:
+    """Neuron bounds that also hold those which the checker derives from the domain's doubles.
+
+    Tuning can turn a difference in the last digit of a domain into one in the seventh of a bound.
+    """
+    bounds = neuron_bounds(model, domain, method)
+    record, shapes = domain_record(domain), [_shape_of(domain)]
+    for center in None, domain.member:  # without the user's data, and with them
+        stored = domain_of(record, as_printed, center)
+        if any(np.array_equal(_shape_of(stored), shape) for shape in shapes):
+            continue
+        shapes.append(_shape_of(stored))
+        pairs = zip(bounds, neuron_bounds(model, stored, method), strict=True)
+        bounds = [(np.minimum(a[0], b[0]), np.maximum(a[1], b[1])) for a, b in pairs]
+    return widened(bounds)
+
+
+def _shape_of(domain: Domain) -> list[Floats]:
+    return [domain.center, domain.radii, domain.anchor.radius]
+
+
+def widened(bounds: Sequence[Interval]) -> list[Interval]:
+    """The bounds that a relaxation with a certificate is stated with. No end changes its sign."""
+    found = []
+    for lower, upper in bounds:
+        room = _OF_NEURONS * np.nan_to_num(np.maximum(-lower, upper), posinf=0)
+        least = np.where(lower >= 0, np.maximum(lower - room, lower / 2), lower - room)
+        most = np.where(upper <= 0, np.minimum(upper + room, upper / 2), upper + room)
+        found.append((least, most))
+    return found
+
+
+def portable_proof(certificate: ms.Certificate) -> Record:
+    """With a slightly weaker claim, and slightly wider boxes if the proof still holds with them."""
+    bound, problem = certificate.bound, certificate.problem
+    if bound is not None:
+        certificate = replace(
+            certificate, bound=bound - problem.sense.sign * _OF_CLAIM * abs(bound)
+        )
+    proof, wider = proof_record(certificate), proof_record(certificate)
+    boxes = [lemma for lemma in wider["lemmas"] if lemma["kind"] == "Box"]
+    for number, box in enumerate(boxes, 1):
+        widths = np.nan_to_num(box["upper"] - box["lower"], posinf=0)
+        # Ends of 0 and 1 in size are exact anywhere, as those of spins are.
+        for name, sign in (("lower", -1), ("upper", 1)):
+            is_inexact = ~np.isin(box[name], [-1, 0, 1])
+            box[name] = box[name] + sign * number**2 * _OF_BOXES * widths * is_inexact
+    return wider if boxes and ms.check(certificate_of(problem, wider)) else proof

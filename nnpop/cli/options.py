@@ -1,0 +1,90 @@
+"""What the commands share: options for reading a network, numbers and vectors."""
+
+import math
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+import click
+import numpy as np
+
+from momentsos import InputError
+from momentsos.arrays import real_array
+from momentsos.cli import choice, combined
+from momentsos.files.text import reading
+from nnpop.model.activations import ACTIVATIONS
+
+_SHORT_DIGITS, _LEAST_EXPONENT = 15, -1000
+
+
+def read_number(text: str) -> float | Fraction:
+    """A decimal, or a quotient of two such as 8/255. A float only where one stands for it."""
+    if "/" in text:
+        numerator, denominator = map(_as_fraction, text.split("/", 1))
+        if not denominator:
+            raise InputError(f"{text!r} divides by zero")
+        return numerator / denominator
+    double = float(text)
+    is_short = float(f"{double:.{_SHORT_DIGITS}g}") == double
+    if not math.isfinite(double) or (is_short and Decimal(text) == Decimal(repr(double))):
+        return double
+    return _as_fraction(text)
+
+
+def _as_fraction(text: str) -> Fraction:
+    if not math.isfinite(float(text)) or Decimal(text).adjusted() < _LEAST_EXPONENT:
+        raise InputError(f"{text[:30]!r} is outside the range of double precision")
+    return Fraction(Decimal(text))
+
+
+class _Number(click.ParamType):  # type: ignore[type-arg]
+    name = "number"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
+        try:
+            return read_number(value) if isinstance(value, str) else value
+        except InputError as error:
+            self.fail(str(error), param, ctx)
+        except (ValueError, ArithmeticError):
+            self.fail(f"{value!r} is not a number such as 0.03 or 8/255", param, ctx)
+
+
+NUMBER = _Number()
+"""The type of an option whose number means what was typed."""
+
+network_options = combined(
+    click.option(
+        "--activation", type=choice(list(ACTIVATIONS)), help="For a file that names none."
+    ),
+    click.option("--m", type=NUMBER, metavar="M", help="For a monDEQ's state dict."),
+)
+labels_option = click.option(
+    "--labels",
+    metavar="first|last|NAME|FILE",
+    help="Where the labels are, if the file of samples does not tell.",
+)
+
+
+def read_vector(given: str) -> Any:
+    """One number, several with commas or spaces between them, or the name of an `.npy` file."""
+    words = given.replace(",", " ").split()
+    if all(map(_is_number, words)):
+        numbers = list(map(read_number, words))
+        return numbers[0] if len(numbers) == 1 else np.array(numbers)
+    with reading(given) as file:
+        try:
+            # Mapping the file refuses a header that promises more than the file holds.
+            values = np.lib.format.open_memmap(file, mode="r")
+        except (ValueError, EOFError, SyntaxError, TypeError) as error:
+            raise InputError(f"not an .npy file of numbers: {error}") from None
+        return real_array(values, "the vector")
+
+
+def _is_number(word: str) -> bool:
+    try:
+        for part in word.split("/", 1):
+            Decimal(part)
+            float(part)
+    except (ValueError, ArithmeticError):
+        return False
+    return True

@@ -1,0 +1,155 @@
+"""Problems whose maximum is at least a Lipschitz constant.
+
+t is a change of the inputs, of norm at most 1, and v lists the changes of the unstable neurons. The
+objective is the change of the one output, or its product with a vector u of l2 norm at most 1. In
+the l-inf norm t consists of spins, as a linear function peaks at a corner.
+"""
+
+from typing import Any
+
+import numpy as np
+
+import momentsos as ms
+from momentsos.arrays import Bools, Floats
+from momentsos.rigorous import Enclosure, enclose_product, exact_values
+from momentsos.rigorous.norms import compressed
+from nnpop import encodings
+from nnpop.encodings import Constraints
+from nnpop.formulations.circuit import Circuit
+from nnpop.formulations.lipschitz_query import Question
+from nnpop.formulations.tangent_scales import equilibrium_bounds, tangent_bounds, typical_sizes
+
+
+def compact(circuit: Circuit, norm: float) -> Circuit:
+    """A circuit of the same constant or a hair more, with no more inputs than neurons read."""
+    circuit = circuit.pruned().with_fewer_inputs(is_round=norm == 2)
+    if len(circuit.outer.mid) > circuit.outer.mid.shape[1]:
+        return circuit.with_outputs(compressed(circuit.outer.transposed()).transposed())
+    return circuit
+
+
+def scaled_slope_problem(
+    circuit: Circuit, norm: float, sizes: Floats | None = None
+) -> tuple[ms.Problem, ms.Polynomial]:
+    """For order 1: every variable is of about size 1, and none has a box.
+
+    Also returns what each neuron receives, in its own units.
+    """
+    sizes, inputs = typical_sizes(circuit, norm) if sizes is None else sizes, circuit.inputs
+    t, constraints = _unit_vector("t", inputs, norm, 1 / sizes[0])
+    v = ms.variables("v", len(circuit.neurons))
+    both = ms.concatenate([t, v])
+    received = circuit.inner[:, 1:].scaled(sizes / sizes[inputs:, None]) @ both
+    objective, more = _objective(circuit.outer[:, 1:].scaled(sizes) @ both)
+    return ms.maximize(objective, [constraints, more, v * (received - v) >= 0]), received
+
+
+def slope_problem(circuit: Circuit, norm: float) -> ms.Problem:
+    """Each neuron meets the slope condition."""
+    t, constraints = _unit_vector("t", circuit.inputs, norm)
+    v = _boxed("v", tangent_bounds(circuit, norm))
+    both = ms.concatenate([t, v])
+    objective, more = _objective(circuit.outer[:, 1:] @ both)
+    return ms.maximize(
+        objective, [constraints, more, encodings.slope(circuit.inner[:, 1:] @ both, v)]
+    )
+
+
+def derivative_problem(circuit: Circuit, norm: float) -> ms.Problem:
+    """A spin s says whether a neuron is on. A change that is multiplied again is a variable."""
+    t, constraints = _unit_vector("t", circuit.inputs, norm)
+    if circuit.margin is not None:
+        return _adjoint_problem(circuit, t).subject_to(constraints)
+    is_named = circuit.is_read | (len(circuit.outer.mid) > 1)
+    on, v = _switches(circuit), _boxed("v", tangent_bounds(circuit, norm)[is_named])
+    both, columns = ms.concatenate([t, v]), circuit.columns(is_named)[1:]
+    received = circuit.inner[:, columns] @ both
+    last = on[~is_named] * received[~is_named]
+    changes = circuit.outer[:, 1 + circuit.inputs + np.flatnonzero(~is_named)] @ last
+    objective, more = _objective(changes + circuit.outer[:, columns] @ both)
+    return ms.maximize(objective, [constraints, more, _gated(v, on[is_named], received[is_named])])
+
+
+def _adjoint_problem(circuit: Circuit, t: ms.Polynomial) -> ms.Problem:
+    """q = diag(y) r, where r - W' q = C' u."""
+    assert circuit.margin is not None
+    first, count = 1 + circuit.inputs, len(circuit.outer.mid)
+    u, constraints = _unit_vector("u", count, 2) if count > 1 else (ms.as_polynomial([1]), [])
+    drive = circuit.outer[:, first:].transposed()
+    q = _boxed("q", equilibrium_bounds(drive, circuit.margin))
+    r = drive @ u + circuit.inner[:, first:].transposed() @ q
+    objective = q @ (circuit.inner[:, 1:first] @ t) + u @ (circuit.outer[:, 1:first] @ t)
+    return ms.maximize(objective, [constraints, _gated(q, _switches(circuit), r)])
+
+
+def multilinear_problem(circuit: Circuit, norm: float) -> ms.Problem:
+    """The chain rule multiplied out: one more degree for each layer, and no other variable."""
+    changes, constraints = _unit_vector("t", circuit.inputs, norm)
+    on = _switches(circuit)
+    for members in circuit.stages:
+        received = circuit.inner[members, 1 : 1 + len(changes)] @ changes
+        changes = ms.concatenate([changes, (on[members] * received).expand()])
+    objective, more = _objective(circuit.outer[:, 1:] @ changes)
+    return ms.maximize(objective, [constraints, more])
+
+
+def sign_constraints(question: Question) -> Constraints:
+    """Tie the spins to an input center + radii * dx of the domain, and to the ReLUs' values z."""
+    circuit, domain = question.circuit, question.domain
+    assert domain is not None
+    of_inputs, is_read = circuit.inner[:, 1 : 1 + circuit.inputs], circuit.is_read
+    bounds = circuit.of_neurons(question.bounds)
+    size = int(question.moving.sum())
+    dx = _boxed("dx", np.ones(size))
+    z = ms.variables(
+        "z", int(is_read.sum()), lower=0, upper=_as_computed(bounds[1][is_read].clip(min=0))
+    )
+    received = (
+        (of_inputs * Enclosure.exact(domain.radii))[:, question.moving] @ dx
+        + circuit.inner[:, circuit.columns(is_read)[1 + circuit.inputs :]] @ z
+        + (circuit.inner[:, 0] + enclose_product(of_inputs, domain.anchor))
+    )
+    return [
+        ms.variables("s", len(is_read), domain="spin") * received >= 0,
+        z == _switches(circuit)[is_read] * received[is_read],
+        *encodings.relu(received[is_read], z, _among(bounds, is_read))[1:],
+        *(encodings.ball(dx) if domain.norm == 2 else []),
+    ]
+
+
+def _among(bounds: tuple[Floats, Floats], chosen: Bools) -> tuple[Enclosure, Enclosure] | None:
+    lower, upper = bounds[0][chosen], bounds[1][chosen]
+    is_finite = np.isfinite([lower, upper]).all()
+    return (Enclosure.exact(lower), Enclosure.exact(upper)) if is_finite else None
+
+
+def _switches(circuit: Circuit) -> ms.Polynomial:
+    return (1 + ms.variables("s", len(circuit.neurons), domain="spin")) / 2
+
+
+def _gated(v: ms.Polynomial, on: ms.Polynomial, received: ms.Polynomial) -> Constraints:
+    """v = on * received. The other two follow from that, but not at order 1."""
+    return [v == on * received, v * (received - v) == 0, on * v == v]
+
+
+def _as_computed(bounds: Floats) -> Any:
+    """As floats, some would be taken for typed decimals, and change what a certificate is of."""
+    return exact_values(Enclosure.exact(bounds))
+
+
+def _boxed(name: str, bounds: Floats) -> ms.Polynomial:
+    return ms.variables(name, len(bounds), lower=_as_computed(-bounds), upper=_as_computed(bounds))
+
+
+def _unit_vector(
+    name: str, size: int, norm: float, radius: float = 1.0
+) -> tuple[ms.Polynomial, Constraints]:
+    vector = ms.variables(name, size, domain="real" if norm == 2 else "spin")
+    return vector, encodings.ball(vector, radius=Enclosure.exact(radius)) if norm == 2 else []
+
+
+def _objective(changes: ms.Polynomial) -> tuple[ms.Polynomial, Constraints]:
+    if len(changes) == 1:
+        return changes[0], []
+    u, constraints = _unit_vector("u", len(changes), 2)
+    return u @ changes, constraints

@@ -1,0 +1,162 @@
+"""Coordinates in which to search for steep points."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+from scipy import linalg
+
+from momentsos.arrays import Floats
+from nnpop.formulations.lipschitz_query import Question
+from nnpop.model.domains import Domain, steepest
+from nnpop.model.mondeq import Model, MonDEQ
+
+_INSIDE = 1 - 1e-4
+"""Points keep this far from the centre at most, which leaves room for a pair around them."""
+_MOST_FOR_INVERSE = 2e10
+_SEARCH_TOLERANCE = 1e-7
+
+
+class Chart(ABC):
+    """Typical coordinates are of size 1. Every array has a row for each point."""
+
+    size: int
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+    @staticmethod
+    def of(question: Question) -> Chart:
+        if question.domain is not None:
+            return _Within(question.model, question.domain)
+        return Patterns.of_model(question.model) or _Everywhere(question.model)
+
+    @abstractmethod
+    def points(self, places: Floats) -> Floats: ...
+
+    @abstractmethod
+    def direction(self, gradients: Floats) -> Floats:
+        """Uphill, from gradients by what the inputs give to the first layer."""
+
+    def random(self, count: int, rng: np.random.Generator) -> Floats:
+        """Near and far, as the biases matter in one place and not in the other."""
+        return rng.standard_normal((count, self.size)) * 10 ** rng.uniform(-0.5, 2, (count, 1))
+
+    def moved(self, places: Floats, steps: Floats) -> Floats:
+        """Steps are relative to the size of a place."""
+        return places + steps * self.reach(places)
+
+    def reach(self, places: Floats) -> Floats:
+        return np.asarray(np.sqrt(np.square(places).mean(axis=1, keepdims=True) + 0.1))
+
+    def received(self, places: Floats) -> list[Floats]:
+        """By each hidden layer."""
+        if isinstance(self.model, MonDEQ):
+            return self.model.preactivations(self.points(places), _SEARCH_TOLERANCE)[:-1]
+        return self.model.preactivations(self.points(places))[:-1]
+
+
+def _natural_length(model: Model) -> float:
+    """How far from 0 the inputs' effect on the hidden layers is as large as that of the biases."""
+    gain, length = 1.0, 0.0
+    for layer in [model.entry] if isinstance(model, MonDEQ) else model.layers[:-1]:
+        gain *= float(np.linalg.norm(layer.weight.mid.data)) / layer.shape[0] ** 0.5
+        length = max(length, float(np.abs(layer.bias.mid).mean()) / gain if gain else 0.0)
+        gain *= 0.7
+    return min(max(length, 1e-100), 1e100) if length else 1.0
+
+
+class _Everywhere(Chart):
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self.size, self.length = model.sizes[0], _natural_length(model)
+
+    def points(self, places: Floats) -> Floats:
+        return self.length * places
+
+    def direction(self, gradients: Floats) -> Floats:
+        return self.model.entry.backward(gradients)
+
+    def random(self, count: int, rng: np.random.Generator) -> Floats:
+        return super().random(count, rng) * np.where(rng.random((count, 1)) < 0.3, 0.1, 1)
+
+
+class Patterns(Chart):
+    """Where the first layer has full row rank, what it receives can be chosen at will."""
+
+    def __init__(self, model: Model, lengths: Floats, inverse: Floats) -> None:
+        super().__init__(model)
+        self.size, self.lengths, self.inverse = len(lengths), lengths, inverse
+
+    @staticmethod
+    def of_model(model: Model) -> Patterns | None:
+        rows, columns = model.entry.shape
+        if rows > columns or rows**2 * columns > _MOST_FOR_INVERSE or not model.activations:
+            return None
+        weight = model.entry.dense.mid
+        norms = np.hypot.reduce(np.abs(weight), axis=1)
+        units = weight / np.where(norms > 0, norms, 1)[:, None]
+        basis, triangle = linalg.qr(units[norms > 0].T, mode="economic")
+        if not triangle.size or not np.abs(triangle.diagonal()).min() > 1e-6:
+            return None
+        inverse = np.zeros(weight.shape)
+        inverse[norms > 0] = linalg.solve_triangular(triangle, basis.T) / norms[norms > 0, None]
+        return Patterns(model, norms * _natural_length(model), inverse)
+
+    def _first(self, places: Floats) -> Floats:
+        return np.where(self.lengths > 0, self.lengths * places, self.model.entry.bias.mid)
+
+    def points(self, places: Floats) -> Floats:
+        drive = first = self._first(places)
+        if isinstance(self.model, MonDEQ):
+            drive = first - self.model.feedback.forward(first.clip(min=0))
+        return (drive - self.model.entry.bias.mid) @ self.inverse
+
+    def direction(self, gradients: Floats) -> Floats:
+        return gradients * self.lengths
+
+    def received(self, places: Floats) -> list[Floats]:
+        found = [self._first(places)]
+        if not isinstance(self.model, MonDEQ):
+            for activation, layer in zip(
+                self.model.activations, self.model.layers[1:-1], strict=False
+            ):
+                found.append(layer(activation(found[-1])))
+        return found
+
+
+class _Within(Chart):
+    def __init__(self, model: Model, domain: Domain) -> None:
+        super().__init__(model)
+        self.domain, self.size = domain, len(domain.center)
+        self.unit = self.size**-0.5 if domain.norm == 2 else 1.0
+
+    def points(self, places: Floats) -> Floats:
+        return self.domain.center + self.domain.radii * (_INSIDE * self.unit) * places
+
+    def direction(self, gradients: Floats) -> Floats:
+        return self.model.entry.backward(gradients) * self.domain.radii
+
+    def random(self, count: int, rng: np.random.Generator) -> Floats:
+        """Uniform on the domain. On a vast one, half are as near its centre as the kinks are."""
+        least = _natural_length(self.model) / self.domain.radii.max()
+        shares = np.where(
+            rng.random((count, 1)) < 0.5, 1, min(30 * least, 1) ** rng.uniform(0.7, 1.1, (count, 1))
+        )
+        return self._uniform(count, rng) * shares
+
+    def _uniform(self, count: int, rng: np.random.Generator) -> Floats:
+        if self.domain.norm != 2:
+            return rng.uniform(-1, 1, (count, self.size))
+        lengths = rng.random((count, 1)) ** (1 / self.size) / self.unit
+        return steepest(rng.standard_normal((count, self.size)), 2) * lengths
+
+    def moved(self, places: Floats, steps: Floats) -> Floats:
+        places = places + steps
+        if self.domain.norm != 2:
+            return places.clip(-1, 1)
+        return np.asarray(places / np.sqrt(np.square(places).mean(1, keepdims=True)).clip(min=1))
+
+    def reach(self, places: Floats) -> Floats:
+        return np.ones((len(places), 1))

@@ -1,0 +1,91 @@
+"""Two inputs around a steep point, and a proved lower bound on their difference quotient."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from momentsos.arrays import Floats
+from momentsos.rigorous import Enclosure, as_typed, row_norms_above, untraced
+from nnpop.bounds import enclosed_outputs
+from nnpop.formulations.lipschitz_query import Question
+from nnpop.model.domains import Box, inside
+from nnpop.model.exact_outputs import rational_outputs
+
+_LENGTHS = 4.0 ** -np.arange(22)
+
+
+@dataclass(frozen=True)
+class Witness:
+    pair: Floats
+    value: float
+    output: int
+    """The one that changes most."""
+
+
+def witness_near(question: Question, point: Floats, change: Floats) -> Witness:
+    """The steepest of the pairs point +- h change that lie in the domain; of equals, the widest."""
+    model, domain = question.model, question.domain
+    if not np.isfinite([point, change]).all() or not change.any():
+        point = np.zeros(len(point)) if domain is None else domain.center
+        change = question.moving.astype(np.float64)
+    reach = float(np.abs(point).max() or 1 if domain is None else domain.radii.max())
+    steps = (reach * _LENGTHS / np.abs(change).max())[:, None] * change
+    if domain is not None:
+        # An input with little room moves as far as it can, and the others further.
+        room = (domain.radii - np.abs(point - domain.center)).clip(min=0) / 2
+        steps = np.vstack([steps, steps.clip(-room, room) * (room > 1e-14 * np.abs(point))])
+    pairs = np.stack([point + steps, point - steps], axis=1)
+    pairs = pairs[np.isfinite(pairs).all(axis=(1, 2)) & (pairs[:, 0] != pairs[:, 1]).any(axis=1)]
+    if domain is not None:
+        pairs = pairs[[all(map(domain.contains, pair)) for pair in pairs]]
+    if not len(pairs):
+        return measured(question, _any_pair(question))
+    outputs = model(pairs.reshape(-1, len(point))).reshape(len(pairs), 2, -1)
+    rises, runs = (sizes_of(both[:, 0] - both[:, 1], question.norm) for both in (outputs, pairs))
+    noise = 1e-11 * (np.abs(outputs).max(axis=(1, 2)) + rises / runs * np.abs(point).max())
+    return measured(question, pairs[np.nan_to_num((rises - noise) / runs, nan=-np.inf).argmax()])
+
+
+def sizes_of(rows: Floats, norm: float) -> Floats:
+    """The norm of each row."""
+    return np.asarray(np.hypot.reduce(np.abs(rows), axis=1) if norm == 2 else np.abs(rows).max(1))
+
+
+def _any_pair(question: Question) -> Floats:
+    """For a domain too thin to search. It may hold no second double at all."""
+    domain = question.domain
+    if isinstance(domain, Box):
+        return np.array(domain.inner[::-1])
+    if domain is None:
+        return np.outer([1.0, -1.0], np.ones(question.model.sizes[0]))
+    return np.array([domain.center, domain.center])
+
+
+def carried_over(question: Question, witness: Witness) -> Witness:
+    """A witness from a domain that sticks out of the question's by rounding errors."""
+    domain = question.domain
+    if domain is None:
+        return measured(question, witness.pair)
+    first, second = (inside(domain, point) for point in witness.pair)
+    is_lost = first is None or second is None
+    return measured(question, _any_pair(question) if is_lost else np.array([first, second]))
+
+
+def measured(question: Question, pair: Floats) -> Witness:
+    """The quotient is for the exact function, and is rounded down."""
+    # An input that stays at a typed number, such as 0.1, is there and not at the nearest double.
+    errors = None if question.domain is None else question.domain.center_errors
+    ends = [point if errors is None else Enclosure(point, errors) for point in pair]
+    rise = enclosed_outputs(question.model, ends[0]) - enclosed_outputs(question.model, ends[1])
+    if errors is None and np.inf > rise.radius.max() > 1e-4 * np.abs(rise.mid).max() > 0:
+        first, second = (rational_outputs(question.model, point) for point in pair)
+        if first is not None:
+            rise = untraced(as_typed(first - second, "the outputs"))
+    least = np.nan_to_num(np.maximum(rise.lower, -rise.upper).clip(min=0))
+    run, height = Enclosure.exact(pair[0]) - Enclosure.exact(pair[1]), Enclosure.exact(least.max())
+    length = run.magnitude.max()
+    if question.norm == 2 and least.any():
+        shares = Enclosure.exact(least) / height
+        height, length = height * (shares * shares).sum().sqrt(), row_norms_above(run, 2)
+    value = float((height / Enclosure.exact(length)).lower)
+    return Witness(pair, max(value, 0.0), int(least.argmax()))

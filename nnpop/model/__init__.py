@@ -1,0 +1,1 @@
+"""Networks, monDEQs, their activations, sets of inputs and properties."""

@@ -1,0 +1,147 @@
+"""Affine layers, dense or sparse, whose weights are known to within a radius."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from momentsos import InputError, TooLargeError
+from momentsos.arrays import Floats, real_array
+from momentsos.rigorous import EnclosedMatrix, Enclosure, gamma, spectral_norm_above
+from momentsos.rigorous.products import Matrix, product, quickest_form
+
+MAX_WEIGHTS = 50_000_000
+"""Stored in one layer, or in a dense copy of one."""
+
+
+def require_weight_count(count: float) -> None:
+    if count > MAX_WEIGHTS:
+        raise TooLargeError(
+            f"a matrix of {count:,.0f} weights is past the limit of {MAX_WEIGHTS:,}"
+        )
+
+
+def enclosed(values: Any, what: str) -> Enclosure:
+    """A user's numbers, or an enclosure as it is."""
+    if not isinstance(values, Enclosure):
+        return Enclosure.exact(real_array(values, what))
+    mid, radius = real_array(values.mid, what), real_array(values.radius, what)
+    if mid.shape != radius.shape or (radius < 0).any():
+        raise InputError(f"the enclosure of {what} needs a radius of at least 0 for each entry")
+    return Enclosure(mid, radius)
+
+
+@dataclass(frozen=True, eq=False)
+class Affine:
+    """x -> W x + b. The radii hold the rounding errors of folding several layers into one."""
+
+    weight: EnclosedMatrix
+    bias: Enclosure
+    unwidened: Affine | None = None
+    """The layer that `widened` made this one from."""
+
+    def __post_init__(self) -> None:
+        parts = self.weight.mid.data, self.weight.radius.data, self.bias.mid, self.bias.radius
+        if not all(np.isfinite(part).all() for part in parts):
+            raise InputError("a layer's weights overflow double precision")
+
+    @staticmethod
+    def of(weight: Any, bias: Any = None, names: tuple[str, str] = ("W", "b")) -> Affine:
+        """From arrays, a sparse matrix or enclosures. A bias of None is zero."""
+        matrix = _matrix(weight, names[0])
+        shape = matrix.mid.shape
+        offset = enclosed(np.zeros(shape[0]) if bias is None else bias, names[1])
+        if offset.mid.size != shape[0] or np.squeeze(offset.mid).ndim > 1:
+            raise InputError(
+                f"mismatched shapes: {names[0]} is {shape}, so {names[1]} needs {shape[0]} "
+                f"entries, but has shape {offset.mid.shape}"
+            )
+        return Affine(matrix, offset.ravel())
+
+    @staticmethod
+    def diagonal(scale: Enclosure, shift: Enclosure) -> Affine:
+        """x -> scale * x + shift, for two vectors."""
+        every = np.arange(size := len(scale.mid))
+        return Affine(EnclosedMatrix.of_entries(every, every, scale, (size, size)), shift)
+
+    @staticmethod
+    def identity(size: int) -> Affine:
+        return Affine.diagonal(Enclosure.exact(np.ones(size)), Enclosure.exact(np.zeros(size)))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """(outputs, inputs)."""
+        rows, columns = self.weight.mid.shape
+        return rows, columns
+
+    @cached_property
+    def matrix(self) -> Matrix:
+        """The nearest weights, dense if they then multiply faster."""
+        return quickest_form(self.weight.mid)
+
+    @property
+    def dense(self) -> Enclosure:
+        require_weight_count(self.shape[0] * self.shape[1])
+        return self.weight.dense
+
+    def norm(self, norm: float) -> float:
+        """An upper bound on the l2 or l-inf operator norm of W."""
+        if norm == 2:
+            return spectral_norm_above(self.weight)
+        ones = np.ones(self.shape[1])
+        return float(self.weight.times(Enclosure(0 * ones, ones)).upper.max())
+
+    @property
+    def content(self) -> list[Any]:
+        return [self.weight.mid, self.weight.radius, self.bias.mid, self.bias.radius]
+
+    def __call__(self, rows: Floats) -> Floats:
+        return self.forward(rows) + self.bias.mid
+
+    def forward(self, rows: Floats) -> Floats:
+        """W x for each row x."""
+        return np.asarray(product(rows, self.matrix.T))
+
+    def backward(self, rows: Floats) -> Floats:
+        """W' y for each row y."""
+        return np.asarray(product(rows, self.matrix))
+
+    def enclose(self, vector: Enclosure) -> Enclosure:
+        return self.weight.times(vector) + self.bias
+
+    def after(self, first: Affine) -> Affine:
+        """The map that applies `first` and then this one."""
+        if self.shape[1] != first.shape[0]:
+            raise InputError(f"mismatched shapes: a layer {self.shape} follows one {first.shape}")
+        paths = np.diff(first.weight.mid.indptr)[self.weight.mid.indices].sum(dtype=np.int64)
+        require_weight_count(min(int(paths), self.shape[0] * first.shape[1]))
+        with np.errstate(all="ignore"):
+            return Affine(self.weight @ first.weight, self.enclose(first.bias))
+
+    def widened(self, share: float) -> Affine:
+        """With room for each weight to be off by that share, a small one, of itself."""
+        mid, radius = self.weight.mid, self.weight.radius
+        room = 2 * share * (abs(mid) + radius)
+        room.data = np.maximum(room.data, np.finfo(np.float64).tiny)
+        return Affine(EnclosedMatrix(mid, (radius + room) * (1 + gamma(1))), self.bias, self)
+
+    def rows(self, chosen: Any) -> Affine:
+        weight = EnclosedMatrix(self.weight.mid[chosen], self.weight.radius[chosen])
+        return Affine(weight, self.bias[chosen], self.unwidened and self.unwidened.rows(chosen))
+
+
+def _matrix(weight: Any, name: str) -> EnclosedMatrix:
+    if sparse.issparse(weight) and weight.ndim == 2 and min(weight.shape):
+        entries = sparse.coo_array(weight)
+        mid = sparse.csr_array((real_array(entries.data, name), entries.coords), entries.shape)
+        return EnclosedMatrix(mid, sparse.csr_array(mid.shape))
+    values = enclosed(weight, name)
+    if values.mid.ndim > 2 or not values.mid.size:
+        raise InputError(f"{name} must be a nonempty matrix, but has shape {values.mid.shape}")
+    require_weight_count(values.mid.size)
+    mid, radius = (sparse.csr_array(np.atleast_2d(part)) for part in (values.mid, values.radius))
+    return EnclosedMatrix(mid, radius)

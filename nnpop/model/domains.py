@@ -1,0 +1,308 @@
+"""Sets of inputs: balls and boxes.
+
+Their numbers mean what was typed, and 1/10 is no double. So a proof covers a slightly larger set,
+`center + radii * d`, and a point counts as inside only within a slightly smaller one, `inner`.
+"""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from momentsos import Constraint, InputError, Polynomial
+from momentsos.arrays import Floats
+from momentsos.rigorous import (
+    Enclosure,
+    enclose_product,
+    exact_values,
+    gamma,
+    row_norms_above,
+    untraced,
+)
+from nnpop.model.activations import Interval
+from nnpop.model.literals import spread, typed
+from nnpop.model.source import Source
+
+_TINY = 2.0**-1000
+_INWARD_SHARES = (0.0, 1e-12, 1e-7)
+"""How far toward the middle a point is moved, until it is proved to be inside."""
+
+
+def as_norm(norm: Any) -> float:
+    """2 or infinity."""
+    name = str(norm).lower().removesuffix(".0")
+    if name not in ("2", "inf"):
+        raise InputError(f"the norm must be 2 or inf, not {norm!r}")
+    return float(name)
+
+
+def dual_norm(norm: float) -> float:
+    return 2 if norm == 2 else 1
+
+
+def steepest(rows: Floats, norm: float) -> Floats:
+    """For each row, the vector of norm 1 with which it has the greatest product."""
+    if norm != 2:
+        return np.where(rows < 0, -1.0, 1.0)
+    rows = rows / np.abs(rows).max(axis=-1, keepdims=True).clip(min=1e-300)
+    return np.asarray(rows / np.linalg.norm(rows, axis=-1, keepdims=True).clip(min=1))
+
+
+class Domain:
+    """Lies within the points anchor + radii * d, for d in the unit ball of `norm`.
+
+    Methods that take rows take one linear function, or one point, in each.
+    """
+
+    center: Floats
+    radii: Floats
+    norm: float
+    center_errors: Floats | None = None
+    """Where an input stays at a typed number that is no double: how far that is from `center`."""
+    member: Enclosure
+    """One point of the domain, as it was typed."""
+    typed_numbers: tuple[Enclosure, ...] = ()
+    """All that define it."""
+    shapes: tuple[tuple[int, ...], ...] = ()
+    """Of the arrays that it was given by."""
+
+    @cached_property
+    def inner(self) -> Interval:
+        """Ends between which every double is in an input's range; if it has none, the nearest."""
+        return self.center, self.center
+
+    def contains(self, point: Floats) -> bool:
+        """True only if that is proved, for a point of `meant(point)`."""
+        lower, upper = self.inner
+        return bool(((lower <= point) & (point <= upper)).all())
+
+    def contains_exactly(self, point: NDArray[np.object_]) -> bool:
+        """The same for a point of fractions, which may lie on the boundary."""
+        return False
+
+    def meant(self, point: Floats) -> Enclosure:
+        """An entry that is the nearest double to that of `member` stands for that too."""
+        return Enclosure(point, np.where(point == self.member.mid, self.member.radius, 0.0))
+
+    def clamped(self, point: Floats) -> Floats:
+        """With each entry moved into `inner`."""
+        return point.clip(*self.inner)
+
+    @property
+    def middle(self) -> Floats:
+        """Moving toward this point never leaves the domain."""
+        return self.center
+
+    @property
+    def anchor(self) -> Enclosure:
+        """The centre, with its errors."""
+        if self.center_errors is None:
+            return Enclosure.exact(self.center)
+        return Enclosure(self.center, self.center_errors)
+
+    @property
+    def extent(self) -> Enclosure:
+        """All values of each input."""
+        if self.center_errors is None:
+            return Enclosure(self.center, self.radii)
+        return Enclosure(self.center, Enclosure(self.radii, self.center_errors).upper)
+
+    @property
+    def outer(self) -> Interval:
+        """The ends of center + radii * d."""
+        moves = Enclosure(self.center, self.radii)
+        return moves.lower, moves.upper
+
+    @property
+    def is_round(self) -> bool:
+        """Whether it is a whole l2 ball."""
+        return self.norm == 2
+
+    @property
+    def is_box(self) -> bool:
+        """Whether it is a whole box."""
+        return self.norm != 2
+
+    @property
+    def farthest(self) -> Floats:
+        """At least the absolute value of each input."""
+        return (np.abs(self.center) + self.extent.radius) * (1 + gamma(1))
+
+    def constraints(self, dx: Polynomial) -> list[Constraint]:
+        """On the d of the inputs that are not fixed, besides -1 <= d <= 1."""
+        return [(dx * dx).sum() <= 1] if self.norm == 2 else []
+
+    def least(self, rows: Floats) -> Floats:
+        """A lower bound on each function."""
+        sizes, error = np.abs(rows), gamma(rows.shape[1] + 4)
+        if self.norm == 2:
+            reach = row_norms_above(Enclosure.exact(sizes * self.radii + _TINY), 2)
+        else:
+            reach = np.vecdot(sizes, self.radii)
+        lost = error * (np.vecdot(sizes, np.abs(self.center)) + 2 * reach) + rows.shape[1] * _TINY
+        if self.center_errors is not None:
+            lost += np.vecdot(sizes, self.center_errors)
+        return np.asarray(np.vecdot(rows, self.center) - (reach + 1.01 * lost))
+
+    def lowest_points(self, rows: Floats) -> Floats:
+        """About where each function is least."""
+        return self.center - self.radii * steepest(rows * self.radii, self.norm)
+
+    def nearest(self, rows: Floats) -> Floats:
+        """Points of the domain near these, up to rounding."""
+        if self.norm != 2:
+            return rows.clip(self.center - self.radii, self.center + self.radii)
+        offsets = rows - self.center
+        lengths = np.linalg.norm(offsets, axis=1, keepdims=True).clip(min=_TINY)
+        return np.asarray(self.center + offsets * (self.radii.max() / lengths).clip(max=1))
+
+    def image(self, matrix: Enclosure) -> Enclosure:
+        """The values that each function can take."""
+        doubt = enclose_product(
+            Enclosure(0 * matrix.mid, matrix.radius), Enclosure.exact(self.farthest)
+        )
+        return Enclosure.between(self.least(matrix.mid), -self.least(-matrix.mid)) + doubt
+
+    def require_size(self, inputs: int) -> None:
+        if len(self.center) != inputs:
+            raise InputError(
+                f"the network takes {inputs} inputs, but the domain has {len(self.center)}"
+            )
+
+
+class Ball(Domain):
+    """The points within `radius` of `center`, in the norm 2 or "inf"."""
+
+    def __init__(
+        self, center: ArrayLike | Enclosure, radius: Any, norm: str | float = "inf"
+    ) -> None:
+        given = typed(center, "the centre")
+        self.member, self.shapes = given.ravel(), (given.mid.shape,)
+        self.typed_radius = typed(radius, "the radius")
+        if self.typed_radius.mid.ndim or self.typed_radius.mid < 0:
+            raise InputError(f"the radius must be one number of at least 0, not {radius!r}")
+        self.typed_numbers = self.member, self.typed_radius
+        self.center = self.member.mid
+        self.radius = float(self.typed_radius.mid)
+        self.norm = as_norm(norm)
+        errors = self.member.radius
+        drift = self._length(Enclosure.exact(errors)) if errors.any() else 0.0
+        self.outer_radius = float(Enclosure(self.typed_radius.upper, np.array(drift)).upper)
+        """No point is farther from `center`."""
+        is_point = not self.typed_radius.upper
+        self.radii = np.full(len(self.center), 0.0 if is_point else self.outer_radius)
+        self.center_errors = errors if is_point and errors.any() else None
+
+    def _length(self, offset: Enclosure) -> float:
+        return float(row_norms_above(offset, 2) if self.norm == 2 else offset.magnitude.max())
+
+    @cached_property
+    def inner(self) -> Interval:
+        center, radius = untraced(self.member), untraced(self.typed_radius)
+        return inner_ends((center - radius).upper, (center + radius).lower, self.center)
+
+    def contains(self, point: Floats) -> bool:
+        if self.norm != 2:
+            return super().contains(point)
+        if (point == self.center).all():
+            return True
+        offset = Enclosure.exact(point) - untraced(self.member)
+        return bool(self._length(offset) <= self.typed_radius.lower)
+
+    def contains_exactly(self, point: NDArray[np.object_]) -> bool:
+        center, radius = exact_values(self.member), exact_values(self.typed_radius)
+        if center is None or radius is None:
+            return False
+        squares = (point - center) ** 2
+        return bool((squares.sum() if self.norm == 2 else squares.max()) <= radius**2)
+
+    def __repr__(self) -> str:
+        return f"<l-{self.norm:g} ball of radius {self.radius:g} in {len(self.center)} inputs>"
+
+
+class Box(Domain):
+    """The points between `lower` and `upper`. One of them may be a single number."""
+
+    def __init__(self, lower: ArrayLike | Enclosure, upper: ArrayLike | Enclosure) -> None:
+        least, most = typed(lower, "the lower bounds"), typed(upper, "the upper bounds")
+        try:
+            (size,) = np.broadcast_shapes(least.mid.size, most.mid.size)
+        except ValueError:
+            raise InputError(f"{least.mid.size} lower bounds need as many upper bounds") from None
+        self.shapes = least.mid.shape, most.mid.shape
+        least, most = spread(least, size), spread(most, size)
+        if len(crossed := np.flatnonzero(least.mid > most.mid)):
+            raise InputError(f"the lower bound of input {crossed[0]} is above its upper bound")
+        self.typed_numbers = self.typed_ends = least, most
+        self.member = least
+        self.lower, self.upper = least.mid, most.mid
+        extent = Enclosure.between(*self.outer)
+        self.center, self.radii = extent.mid, extent.radius
+        self.norm = math.inf
+        errors = np.where(least.mid == most.mid, np.maximum(least.radius, most.radius), 0.0)
+        self.center_errors = errors if errors.any() else None
+
+    @staticmethod
+    def around(lower: Floats, upper: Floats, errors: Floats | None) -> "Box":
+        """Between computed ends. Where they are equal, the input is known to within `errors`."""
+        radius = np.zeros(len(lower)) if errors is None else errors
+        return Box(Enclosure(lower, radius), Enclosure(upper, radius))
+
+    @property
+    def outer(self) -> Interval:
+        least, most = map(untraced, self.typed_ends)
+        is_fixed = self.lower == self.upper
+        lower = np.where(is_fixed, self.lower, least.lower)
+        return lower, np.where(is_fixed, self.upper, most.upper)
+
+    @cached_property
+    def inner(self) -> Interval:
+        least, most = map(untraced, self.typed_ends)
+        return inner_ends(least.upper, most.lower, self.lower)
+
+    def contains_exactly(self, point: NDArray[np.object_]) -> bool:
+        return is_between(point, *self.typed_ends)
+
+    def nearest(self, rows: Floats) -> Floats:
+        return rows.clip(self.lower, self.upper)
+
+    def __repr__(self) -> str:
+        return f"<box in {len(self.center)} inputs>"
+
+
+def inner_ends(lower: Floats, upper: Floats, otherwise: Floats) -> Interval:
+    """Ends that were rounded inward, or `otherwise` where that made them cross."""
+    is_crossed = lower > upper
+    return np.where(is_crossed, otherwise, lower), np.where(is_crossed, otherwise, upper)
+
+
+def is_between(point: NDArray[np.object_], lower: Enclosure, upper: Enclosure) -> bool:
+    """Whether fractions are known to lie between two typed ends."""
+    least, most = exact_values(lower), exact_values(upper)
+    if least is None or most is None:
+        return False
+    return bool(((least <= point) & (point <= most)).all())
+
+
+def inside(domain: Domain, point: Floats) -> Floats | None:
+    """Rounding can leave a point of the boundary just outside."""
+    for share in _INWARD_SHARES:
+        moved = domain.clamped(point + share * (domain.middle - point))
+        if domain.contains(moved):
+            return moved
+    return None
+
+
+def require_domain(domain: object, inputs: int) -> None:
+    if not isinstance(domain, Domain):
+        raise InputError(f"the domain must be a Ball or a Box, not {type(domain).__name__}")
+    domain.require_size(inputs)
+
+
+def require_axes(domain: Domain, source: Source) -> None:
+    """Refuse a domain whose centre or ends have other axes than the model's input."""
+    for shape in domain.shapes:
+        if math.prod(shape) == len(domain.center):
+            source.sample_shape(shape, len(domain.center), "the domain")

@@ -1,0 +1,98 @@
+"""What `reach` returns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+import momentsos as ms
+from momentsos.arrays import Floats
+from momentsos.model.summary import Summarized, format_bound
+from momentsos.rigorous import Enclosure, as_typed, enclose_product
+from nnpop.reachability.ellipsoid import Ellipsoid
+from nnpop.reachability.polytope import Polytope
+
+_MOST_SHOWN = 4
+
+
+def as_directions(given: ArrayLike, size: int) -> Enclosure:
+    """As rows, which mean what was typed."""
+    typed = as_typed(given, "the directions")
+    directions = typed.mid
+    if directions.ndim not in (1, 2) or directions.shape[-1] != size:
+        raise ms.InputError(
+            f"each direction needs {size} entries, one for each output, "
+            f"but the directions have the shape {directions.shape}"
+        )
+    if np.abs(directions).max(initial=0) > 1e100:
+        raise ms.InputError("the directions are too long; scale them down")
+    return Enclosure(directions.reshape(-1, size), typed.radius.reshape(-1, size))
+
+
+def covering(limits: Floats, directions: Enclosure, largest: Floats) -> Floats:
+    """From bounds on d @ y for the midpoints to bounds for every d, where abs(y) <= largest."""
+    if not directions.radius.any():
+        return limits
+    doubt = enclose_product(Enclosure.exact(directions.radius), Enclosure.exact(largest))
+    return (Enclosure.exact(limits) + doubt).upper
+
+
+@dataclass(frozen=True, repr=False)
+class ReachResult(Summarized):
+    """An outer set that is proved to hold every output. The other shape's fields are None."""
+
+    function: str
+    """What the outputs are, in words."""
+    shape: str
+    Q: Floats | None
+    q: Floats | None
+    """The ellipsoid is the y with norm(Q @ y + q) <= 1."""
+    logdet: float | None
+    """Of Q. The higher, the smaller the ellipsoid."""
+    A: Floats | None
+    b: Floats | None
+    """The polytope is the y from `lower` to `upper` with A @ y <= b."""
+    lower: Floats
+    upper: Floats
+    """Bounds on each output."""
+    relaxation: str
+    """What gave the set, in words."""
+    blocks: dict[int, int]
+    stopped: ms.Stopped
+    seconds: float
+    message: str = ""
+
+    def support(self, directions: ArrayLike) -> Floats:
+        """For each row d, an upper bound on d @ y over the outer set, rounded outward."""
+        rows = as_directions(directions, len(self.lower))
+        with np.errstate(all="ignore"):
+            if self.Q is not None and self.q is not None:
+                ellipsoid, axes = Ellipsoid(self.Q, self.q), np.eye(len(self.q))
+                largest = np.maximum(ellipsoid.support(axes), ellipsoid.support(-axes))
+                return covering(ellipsoid.support(rows.mid), rows, largest)
+            assert self.A is not None and self.b is not None  # noqa: PT018
+            limits = Polytope(self.A, self.b, self.lower, self.upper).support(rows.mid)
+            return covering(limits, rows, np.maximum(-self.lower, self.upper))
+
+    def to_dict(self) -> dict[str, Any]:
+        fields = {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in vars(self).items()}
+        blocks = [{"size": size, "count": count} for size, count in self.blocks.items()]
+        return fields | {"blocks": blocks}
+
+    def summary_rows(self) -> list[tuple[str, str]]:
+        sides = "" if self.b is None else f" of {len(self.b):,} half-spaces"
+        rows = [("about", self.function)]
+        rows.append(("outer set", f"{self.shape}{sides} that holds every output (proved)"))
+        if self.logdet is not None:
+            rows.append(("log det Q", f"{self.logdet:.7g}"))
+        for number, (low, high) in enumerate(
+            zip(self.lower[:_MOST_SHOWN].tolist(), self.upper.tolist(), strict=False)
+        ):
+            ends = format_bound(low, ms.Sense.MINIMIZE), format_bound(high, ms.Sense.MAXIMIZE)
+            rows.append((f"output {number}", " to ".join(ends)))
+        if len(self.lower) > _MOST_SHOWN:
+            rows.append(("...", f"({len(self.lower):,} outputs in all)"))
+        rows.append(("relaxation", self.relaxation))
+        rows.append(("time", f"{self.seconds:.2f} s ({self.stopped})"))
+        return [*rows, ("note", self.message)] if self.message else rows

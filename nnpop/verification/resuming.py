@@ -1,0 +1,126 @@
+"""The journal of `certify`, and which of its verdicts still hold.
+
+Rows are found by the nearest doubles of the sample and the radius. A row's `reading` says which
+numbers those stood for and in which precision the model was run. A row with another reading, or
+with none, is about the doubles in real arithmetic, and counts only as far as it carries over.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from momentsos import InputError
+from momentsos.arrays import Floats
+from momentsos.files.journal import Journal, JournalFormat, fingerprint
+from momentsos.files.output import try_writing
+from momentsos.files.text import FilePath
+from momentsos.rigorous import Enclosure
+from nnpop.model.mondeq import Model, MonDEQ
+from nnpop.verification.data import Threat
+from nnpop.verification.samples import Sample, Verdict
+
+JOURNAL = JournalFormat("nnpop-journal", "journal.jsonl", "an nnpop journal")
+
+
+@dataclass(frozen=True)
+class Job:
+    """One sample at one radius."""
+
+    index: int
+    center: Enclosure
+    label: int
+    """The position of its class."""
+    radius: Enclosure
+
+
+Confirm = Callable[[Job, Floats], Floats | None]
+"""Gives a counterexample at or next to a point, if that is one."""
+
+
+class SampleJournal:
+    """Its samples name classes by their positions."""
+
+    def __init__(self, folder: FilePath, network: Model, threat: Threat, choices: list[Any]):
+        self.network, self.threat = network, threat
+        # These words are part of the format.
+        words = repr([vars(threat) | {"clip": threat.clip_range}, *choices])
+        self.journal = Journal(folder, JOURNAL, fingerprint(network.content, words))
+        self.failure = ""
+        """Why rows are no longer written."""
+        self._steepness: Enclosure | None = None
+
+    def append(self, job: Job, sample: Sample) -> None:
+        """A failure ends the writing, and not the run."""
+        row = {"input": _input_key(job), "reading": self._reading(job), "sample": sample.to_dict()}
+        self.failure = self.failure or try_writing(lambda: self.journal.append(row))
+
+    def finished(self, jobs: list[Job], confirm: Confirm) -> list[Sample]:
+        """Samples are known by their content, so a longer run takes over those of a shorter one."""
+        try:
+            rows = {(row["input"], row["sample"]["radius"]): row for row in self.journal.rows}
+            found = [
+                self._reused(job, row, confirm)
+                for job in jobs
+                if (row := rows.get((_input_key(job), float(job.radius.mid))))
+            ]
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"a row of the journal is damaged: {error!r}") from None
+        return list(filter(None, found))
+
+    def _errors(self, job: Job) -> list[Floats]:
+        """How far each typed number is from its double."""
+        return [np.asarray(each.radius) for each in (job.center, job.radius, *self._clip)]
+
+    @property
+    def _clip(self) -> tuple[Enclosure, ...]:
+        return self.threat.clip or ()
+
+    def _reading(self, job: Job) -> str:
+        source = self.network.source
+        return fingerprint(self._errors(job), source.can_replay, np.dtype(source.dtype).name)
+
+    def _reused(self, job: Job, row: dict[str, Any], confirm: Confirm) -> Sample | None:
+        sample = Sample.of_dict(row["sample"] | {"index": job.index})
+        if row.get("reading") == self._reading(job):
+            return sample
+        margin = None if sample.margin is None else self._lowered(job, sample.margin)
+        if sample.verdict is Verdict.ROBUST and not (margin is not None and margin > 0):
+            return None
+        if sample.counterexample is None:
+            return replace(sample, margin=margin)
+        point = confirm(job, sample.counterexample)
+        return None if point is None else replace(sample, margin=margin, counterexample=point)
+
+    def _lowered(self, job: Job, margin: float) -> float | None:
+        """A margin for the typed numbers, from one for their doubles.
+
+        Each input of the typed domain is within `shift`, in the l2 norm, of one of the other.
+        """
+        error = max(float(each.max()) for each in self._errors(job))
+        if not error:
+            return margin
+        shift = Enclosure.exact(8 * (1 + math.isqrt(job.center.mid.size))) * Enclosure.exact(error)
+        if self._steepness is None:
+            self._steepness = _steepness_of_leads(self.network)
+        lowered = float((Enclosure.exact(margin) - self._steepness * shift).lower)
+        return lowered if math.isfinite(lowered) else None
+
+
+def _input_key(job: Job) -> str:
+    return fingerprint(job.center.mid, job.label)
+
+
+def _steepness_of_leads(network: Model) -> Enclosure:
+    """At least the l2 Lipschitz constant of one output less another. No slope is above 1."""
+    if isinstance(network, MonDEQ):
+        norms = [network.injection.norm(2), network.head.norm(2)]
+        first = Enclosure.exact(2.0) / Enclosure.exact(network.margin)
+    else:
+        norms = [layer.norm(math.inf) for layer in network.layers]
+        first = Enclosure.exact(2.0)
+    for norm in norms:
+        first = first * Enclosure.exact(norm)
+    return first
