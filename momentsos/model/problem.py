@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import Any
@@ -23,13 +23,16 @@ from momentsos.algebra import (
 from momentsos.algebra import monomials as mono
 from momentsos.algebra.polynomial import is_sympy
 from momentsos.algebra.table import union
-from momentsos.arrays import Ints
+from momentsos.arrays import Floats, Ints
 from momentsos.errors import InputError
+from momentsos.model.constraints import Group, Kind
 from momentsos.rigorous.enclosure import Enclosure
 from momentsos.rigorous.traced import exact_values
 
 
 class Sense(StrEnum):
+    """Whether a problem asks for the least or the greatest value."""
+
     MINIMIZE = "minimize"
     MAXIMIZE = "maximize"
 
@@ -56,14 +59,16 @@ class Problem:
             shape = self.objective.shape
             raise InputError(f"the objective must be one polynomial, but has shape {shape}")
         object.__setattr__(self, "sense", Sense(self.sense))
-        variables = union([part.variables for part in self.parts])
-        for name, part in zip(("objective", "inequalities", "equalities"), self.parts, strict=True):
-            shared = part if part.variables is variables else part.over(variables)
-            shape = () if name == "objective" else (part.size,)
+        variables = union([flat.variables for flat in self.polynomials()])
+        for name in ("objective", *(kind.value for kind in Kind)):
+            flat = getattr(self, name).flat
+            shared = flat if flat.variables is variables else flat.over(variables)
+            shape = () if name == "objective" else (flat.size,)
             object.__setattr__(self, name, Polynomial(shared, shape))
 
     @property
     def variables(self) -> Variables:
+        """The table of the variables' names, domains and bounds."""
         return self.objective.flat.variables
 
     @property
@@ -71,40 +76,100 @@ class Problem:
         """All the variables as a vector, in the order of `variables.names`."""
         return as_vector(self.variables)
 
+    # LEFTOVER: groups(), polynomials(), constraints
     @property
     def parts(self) -> tuple[Factored, Factored, Factored]:
         return self.objective.flat, self.inequalities.flat, self.equalities.flat
 
+    def of_kind(self, kind: Kind) -> Polynomial:
+        """The vector of the polynomials that are constrained in this way."""
+        polynomials: Polynomial = getattr(self, kind.value)
+        return polynomials
+
+    def groups(self) -> Iterator[Group]:
+        """The constraints, in one group for each kind."""
+        first_row = 0
+        for kind in Kind:
+            group = Group(kind, self.of_kind(kind).flat, first_row)
+            first_row += group.size
+            yield group
+
+    def group(self, kind: Kind) -> Group:
+        """The constraints of one kind."""
+        return next(group for group in self.groups() if group.kind is kind)
+
+    def polynomials(self) -> Iterator[Factored]:
+        """The objective and every group's polynomials, for questions in which no kind matters."""
+        yield self.objective.flat
+        for group in self.groups():
+            yield group.polynomials
+
+    @property
+    def constraints(self) -> Factored:
+        """All constraints in one list, joined anew at each use. `Group.rows` says which are where.
+
+        Each lies between 0 and its entry of `ceilings` at a feasible point.
+        """
+        return Factored.concatenate([group.polynomials for group in self.groups()])
+
+    @property
+    def ceilings(self) -> Floats:
+        """For each row of `constraints`, its greatest allowed value: infinity, or 0."""
+        return np.concatenate([np.full(group.size, group.kind.ceiling) for group in self.groups()])
+
+    @property
+    def constraint_count(self) -> int:
+        """How many constraints there are, of all kinds."""
+        return sum(group.size for group in self.groups())
+
     @cached_property
     def occurring(self) -> Ints:
         """The variables that the objective or a constraint mentions, ascending."""
-        return np.unique(np.concatenate([part.occurring for part in self.parts]))
+        return np.unique(np.concatenate([flat.occurring for flat in self.polynomials()]))
+
+    @property
+    def degree(self) -> int:
+        """The largest degree of the objective or a constraint."""
+        return max(flat.simplified.degree for flat in self.polynomials())
 
     @cached_property
     def minimum_order(self) -> int:
         """The least relaxation order that covers every degree."""
-        if self.is_quadratic:
-            return 1
-        return max(1, *((part.simplified.degree + 1) // 2 for part in self.parts))
+        return 1 if self.is_quadratic else max(1, (self.degree + 1) // 2)
+
+    @property
+    def term_count(self) -> int:
+        """How many terms are written, those of the affine factors included."""
+        return sum(len(flat.terms) + len(flat.forms) for flat in self.polynomials())
 
     @property
     def is_quadratic(self) -> bool:
         """Whether no term, as written, has more than two factors."""
-        return all(part.terms.degree <= 2 for part in self.parts)
+        return all(flat.terms.degree <= 2 for flat in self.polynomials())
 
     @property
     def is_boxed(self) -> bool:
+        """Whether every variable that occurs has both bounds."""
         return bool(self.variables.bounded[self.occurring].all())
 
     def subject_to(self, constraints: Any) -> Problem:
         """This problem with more constraints."""
-        present = [Constraint(self.inequalities, False), Constraint(self.equalities, True)]
-        return _problem(self.sense, self.objective, [present, constraints])
+        present = {kind: [self.of_kind(kind)] for kind in Kind}
+        return _problem(self.sense, self.objective, constraints, present)
+
+    def with_constraints(self, kind: Kind, polynomials: Polynomial) -> Problem:
+        """This problem with other constraints of one kind."""
+        changes: dict[str, Any] = {kind.value: polynomials}
+        return replace(self, **changes)
 
     def mapped(self, change: Callable[[Factored], Factored]) -> Problem:
         """This problem with one change made to all its polynomials."""
-        changed = (Polynomial(part, (part.size,)) for part in map(change, self.parts))
-        return Problem(self.sense, *changed)
+        objective = Polynomial(change(self.objective.flat), ())
+        constraints = {
+            group.kind.value: Polynomial(change(group.polynomials), (group.size,))
+            for group in self.groups()
+        }
+        return Problem(self.sense, objective, **constraints)
 
     def products(self, factors: Ints) -> Polynomial:
         """For each row of `factors`, the product of those inequalities; -1 stands for 1."""
@@ -141,29 +206,34 @@ def maximize(objective: Any, subject_to: Any = ()) -> Problem:
     return _problem(Sense.MAXIMIZE, objective, subject_to)
 
 
-def _problem(sense: Sense, objective: Any, subject_to: Any) -> Problem:
+def _problem(
+    sense: Sense,
+    objective: Any,
+    subject_to: Any,
+    present: dict[Kind, list[Polynomial]] | None = None,
+) -> Problem:
     objective = as_polynomial(objective)
-    constraints = list(_flattened(subject_to))
-    inequalities, equalities = (
-        concatenate([[], *(c.expression.ravel() for c in constraints if c.is_equality == wanted)])
-        for wanted in (False, True)
-    )
-    return Problem(sense, objective, inequalities, _without_common_factors(equalities))
+    listed = present or {kind: [] for kind in Kind}
+    for constraint in flattened(subject_to):
+        listed[Kind.of(constraint)].append(constraint.expression.ravel())
+    joined = {kind: concatenate([[], *vectors]) for kind, vectors in listed.items()}
+    joined[Kind.EQUALITY] = _without_common_factors(joined[Kind.EQUALITY])
+    return Problem(sense, objective, **{kind.value: joined[kind] for kind in Kind})
 
 
 def _without_common_factors(equalities: Polynomial) -> Polynomial:
     """Write 0.1 x^2 = 0.1 as x^2 = 1, and so for x^2 = x. With radii, a proof cannot see that the
     coefficients are one number, and that x has two values."""
     terms = equalities.flat.terms
-    values, pairs = terms.coefficients, np.flatnonzero(terms.counts[terms.owners] == 2)
-    first, second = pairs[::2], pairs[1::2]
-    is_alike = (np.abs(values.mid[first]) == np.abs(values.mid[second])) & (
-        values.radius[first] > 0
-    )
+    values = terms.coefficients
+    pairs = np.flatnonzero(terms.counts[terms.owners] == 2).reshape(-1, 2)
+    first, second = pairs.T
+    is_alike = np.abs(values.mid[first]) == np.abs(values.mid[second])
+    is_alike &= values.radius[first] > 0
     leading = mono.with_width(terms.monomials, max(terms.degree, 2))[second]
     is_square = (mono.degrees(leading) == 2) & (leading[:, -2] == leading[:, -1])
     is_alike &= is_square & (mono.degrees(terms.monomials[first]) < 2)
-    first, second = first[is_alike], second[is_alike]
+    first, second = pairs[is_alike].T
     if not len(first) or (exact := exact_values(values)) is None:
         return equalities
     is_equal = (abs(exact[first]) == abs(exact[second])) & (exact[first] != 0)
@@ -175,7 +245,8 @@ def _without_common_factors(equalities: Polynomial) -> Polynomial:
     return Polynomial(equalities.flat.with_terms(terms), equalities.shape)
 
 
-def _flattened(constraints: Any) -> Iterator[Constraint]:
+def flattened(constraints: Any) -> Iterator[Constraint]:
+    """The constraints in a nested list, with those of SymPy converted."""
     if isinstance(constraints, Constraint):
         yield constraints
     elif isinstance(constraints, bool | np.bool_):
@@ -189,6 +260,6 @@ def _flattened(constraints: Any) -> Iterator[Constraint]:
         yield constraint_from_sympy(constraints)
     elif isinstance(constraints, Iterable) and not isinstance(constraints, Polynomial | str):
         for entry in constraints:
-            yield from _flattened(entry)
+            yield from flattened(entry)
     else:
         raise InputError(f"{constraints!r} is not a constraint; compare with <=, >= or ==")
