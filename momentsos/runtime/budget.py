@@ -17,6 +17,7 @@ from enum import StrEnum
 from momentsos.errors import TooLargeError
 from momentsos.runtime import machine
 from momentsos.runtime.clock import CLOCK
+from momentsos.validation import require_limits
 
 DEFAULT_TIME_LIMIT = 60.0
 """Seconds, for a run that has no natural end."""
@@ -25,6 +26,8 @@ _MOST_RESERVE = 2.0
 """A share of the time limit, up to these seconds, is kept for the last proof and the report."""
 _GRACE = 0.5
 """Seconds by which a step may overrun, so that even the shortest limit gets a cheap answer."""
+_WRAP_UP = 0.2
+"""Seconds that the last proof and the last point get, even after Ctrl-C or an overrun."""
 _DEFAULT_MEMORY_SHARE = 0.8
 _LIBRARY_BYTES = 1e8
 """Numba and the solvers load during a run. That is start-up, and no part of the job."""
@@ -64,6 +67,7 @@ class Budget:
         *,
         clock: Callable[[], float] = CLOCK.read,
     ) -> None:
+        require_limits(time_limit, memory_limit)
         self._clock = clock
         self._start = clock()
         self._deadline = math.inf if time_limit is None else self._start + time_limit
@@ -89,6 +93,13 @@ class Budget:
         """The same budget, ending early enough to finish up. `seconds` adds to the reserve."""
         part = copy(self)
         part._deadline -= min(_RESERVE_SHARE * self.total, _MOST_RESERVE) + seconds
+        return part
+
+    def wrap_up(self) -> Budget:
+        """A budget for making a result of what is known. It has a moment left in any case."""
+        part = copy(self)
+        part._cancelled = threading.Event() if self.is_cancelled else self._cancelled
+        part._deadline = self._clock() + max(self.left, _WRAP_UP)
         return part
 
     @contextmanager
