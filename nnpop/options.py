@@ -1,5 +1,6 @@
-"""Checking keywords."""
+"""The keywords that the public functions share: those of a domain, and those for the solver."""
 
+from dataclasses import dataclass
 from numbers import Number
 from typing import Any
 
@@ -10,12 +11,29 @@ from nnpop.model.domains import Ball, Box, Domain, require_axes, require_domain
 from nnpop.model.mondeq import Model
 
 
+# LEFTOVER: momentsos.validation.require_choice
 def require_choice(name: str, value: object, choices: tuple[str | None, ...]) -> None:
     if not any(value is own or (isinstance(value, str) and value == own) for own in choices):
         names = ", ".join(filter(None, choices))
         raise ms.InputError(f"{name} must be one of {names}, not {value!r}")
 
 
+@dataclass(frozen=True)
+class SolveKeywords:
+    """A user's keywords for `momentsos.solve`, validated once."""
+
+    given: dict[str, Any]
+    """They override a method's choices, even where they repeat a default. None counts as absent."""
+    parsed: ms.Options
+
+    @staticmethod
+    def of(keywords: dict[str, Any]) -> "SolveKeywords":
+        """Validate the keywords."""
+        given = {name: value for name, value in keywords.items() if value is not None}
+        return SolveKeywords(given, ms.Options.of(keywords))
+
+
+# LEFTOVER: SolveKeywords
 def given_options(options: dict[str, Any]) -> dict[str, Any]:
     """Those for `momentsos.solve` that differ from its defaults, which a method may then set."""
     defaults = vars(ms.Options())

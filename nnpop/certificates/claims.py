@@ -24,8 +24,8 @@ from nnpop.certificates.statements import (
     upper_bound,
 )
 from nnpop.formulations import lipschitz as formulations
-from nnpop.formulations.lipschitz_query import Question
-from nnpop.lipschitz_constants import relaxing
+from nnpop.formulations.lipschitz_query import LipschitzQuery
+from nnpop.formulations.tangent_scales import LARGEST_EXPONENT
 from nnpop.model.activations import Interval
 from nnpop.model.domains import Domain, require_domain
 from nnpop.model.literals import listed
@@ -62,7 +62,6 @@ CLAIM = Kinds(
         "robust": {"samples": [_MARGINS | {"index": int, "label": int}]},
     },
 )
-_LARGEST_EXPONENT = 400
 
 
 class UnprovedError(Exception):
@@ -95,15 +94,17 @@ class Claim:
 def _lipschitz(subject: Subject, claim: Record) -> Claim:
     network = subject.network
     domain = claim["domain"] and records.domain_of(claim["domain"], subject.read)
-    question = Question.of(network, claim["norm"], claim["output"], claim["minus"], domain)
-    require(len(claim["parts"]) == len(question.parts), "each output needs one proof")
+    query = LipschitzQuery.of(network, claim["norm"], claim["output"], claim["minus"], domain)
+    require(len(claim["parts"]) == len(query.parts), "each output needs one proof")
     require((domain is None) == (claim["bounds"] is None), "a domain goes with neuron bounds")
     bound = max(map(_bound_of, (own["proof"] for own in claim["parts"])))
 
     def certificates() -> Iterator[ms.Certificate]:
-        own = question
+        own = query
         if domain is not None:
-            own = replace(own, wider=_verified(claim["bounds"], own.model, domain, slice(-1)))
+            own = replace(
+                own, given_bounds=_verified(claim["bounds"], own.model, domain, slice(-1))
+            )
         for part, record in zip(own.parts, claim["parts"], strict=True):
             yield certificate_of(_lipschitz_problem(own, part, record), record["proof"])
 
@@ -117,19 +118,19 @@ def _lipschitz(subject: Subject, claim: Record) -> Claim:
     return Claim(statement, bound, certificates(), [domain])
 
 
-def _lipschitz_problem(question: Question, part: int | None, record: Record) -> ms.Problem:
+def _lipschitz_problem(query: LipschitzQuery, part: int | None, record: Record) -> ms.Problem:
     form, exponents = record["form"], record["exponents"]
     require((form == "scaled slope") == (exponents is not None), "exponents go with scaled slope")
     if exponents is None:
-        return relaxing.problem_of(question, part, form.split()[0], form.endswith("signs"))
-    circuit = formulations.compact(question.tangents(part), question.norm)
+        return formulations.boxed_problem(query, part, formulations.LipschitzForm(form))
+    circuit = formulations.compact(query.tangents(part), query.norm)
     if len(exponents) != circuit.inputs + len(circuit.neurons):
         raise UnprovedError("The proof has other variables than the network's problem.")
     # Any units are sound for the neurons. The inputs of a ball share one, and spins have none.
-    is_shared = (exponents[: circuit.inputs] == exponents[0] * (question.norm == 2)).all()
-    in_range = -_LARGEST_EXPONENT <= exponents.min() <= exponents.max() <= _LARGEST_EXPONENT
+    is_shared = (exponents[: circuit.inputs] == exponents[0] * (query.norm == 2)).all()
+    in_range = -LARGEST_EXPONENT <= exponents.min() <= exponents.max() <= LARGEST_EXPONENT
     require(is_shared and in_range, "the exponents are wrong")
-    return formulations.scaled_slope_problem(circuit, question.norm, 2.0**exponents)[0]
+    return formulations.scaled_slope(circuit, query.norm, exponents).problem
 
 
 def _maximum(subject: Subject, claim: Record) -> Claim:

@@ -1,20 +1,18 @@
 """Writing the certificate of a run, where its bound has one."""
 
 from collections.abc import Iterable, Sequence
-
-import numpy as np
+from dataclasses import dataclass
 
 import momentsos as ms
-from momentsos.arrays import Floats
+from momentsos.arrays import Floats, Ints
 from momentsos.files.container import write_container
 from momentsos.files.layouts import Record
 from momentsos.files.output import require_writable, try_writing
 from momentsos.files.text import FilePath
 from nnpop.certificates.portability import portable_proof
 from nnpop.certificates.records import bounds_record, clause_record, domain_record, network_record
-from nnpop.formulations.lipschitz import compact
-from nnpop.formulations.tangent_scales import typical_sizes
-from nnpop.lipschitz_constants.tally import Tally
+from nnpop.formulations.lipschitz import LipschitzForm
+from nnpop.formulations.lipschitz_query import LipschitzQuery
 from nnpop.model.activations import Interval
 from nnpop.model.domains import Domain
 from nnpop.model.mondeq import Model
@@ -31,38 +29,43 @@ def write(path: FilePath, network: Model, claim: Record) -> str:
     return try_writing(lambda: write_container(path, "network", content))
 
 
+@dataclass(frozen=True)
+class LipschitzProof:
+    """The certificate of one part of a Lipschitz constant, and how its problem was stated."""
+
+    form: LipschitzForm
+    exponents: Ints | None
+    """Those of the scaled slope form."""
+    certificate: ms.Certificate
+
+
 def write_lipschitz(
-    path: FilePath, network: Model, output: int | None, minus: int | None, tally: Tally
-) -> None:
-    """Where the run's bound has no certificate, its notes say so."""
-    question, parts = tally.question, []
-    for part in question.parts:
-        result, form = tally.results.get(part), tally.forms.get(part)
-        certificate = result.certificate if result and form else None
-        if not certificate or certificate.bound is None or certificate.bound > tally.loosest.bound:
-            method = tally.proved[part].method
-            which = f" on output {part}" * (len(question.parts) > 1)
-            tally.notes.append(
-                f"{NOT_WRITTEN}: the bound{which} came from {method or 'no method'}, and not from "
-                "a relaxation of the whole network by shor or sublevel."
-            )
-            return
-        exponents = None
-        if form == "scaled slope":
-            circuit = compact(question.tangents(part), question.norm)
-            exponents = np.frexp(typical_sizes(circuit, question.norm))[1].astype(np.int64) - 1
-        parts.append({"form": form, "exponents": exponents, "proof": portable_proof(certificate)})
+    path: FilePath,
+    network: Model,
+    query: LipschitzQuery,
+    output: int | None,
+    minus: int | None,
+    proofs: Sequence[LipschitzProof],
+) -> str:
+    """Write a proof for each of the query's parts. Returns why writing failed, if it did."""
+    parts = [
+        {
+            "form": str(proof.form),
+            "exponents": proof.exponents,
+            "proof": portable_proof(proof.certificate),
+        }
+        for proof in proofs
+    ]
     claim = {
         "kind": "lipschitz",
-        "norm": f"{question.norm:g}",
+        "norm": f"{query.norm:g}",
         "output": None if output is None else int(output),
         "minus": None if minus is None else int(minus),
-        "domain": question.domain and domain_record(question.domain),
-        "bounds": question.domain and bounds_record(question.bounds),
+        "domain": query.domain and domain_record(query.domain),
+        "bounds": query.domain and bounds_record(query.bounds),
         "parts": parts,
     }
-    if failure := write(path, network, claim):
-        tally.notes.append(failure)
+    return write(path, network, claim)
 
 
 def require_certifiable(path: FilePath, settings: Settings, inputs: Iterable[object] = ()) -> None:

@@ -15,13 +15,13 @@ from momentsos.cli import (
     report,
     solver_options,
 )
-from nnpop import sweeps as sweeping
 from nnpop.cli.check import check
 from nnpop.cli.options import NUMBER, network_options, read_vector
 from nnpop.cli.reach import reach
+from nnpop.cli.sweep import sweep
 from nnpop.cli.verification import certify, verify
+from nnpop.formulations.lipschitz import FORMULATIONS
 from nnpop.lipschitz_constants.api import METHODS
-from nnpop.lipschitz_constants.relaxing import FORMULATIONS
 
 
 @click.group(cls=CommandGroup, context_settings={"help_option_names": ["-h", "--help"]})
@@ -34,7 +34,7 @@ main.add_command(certify)
 main.add_command(verify)
 main.add_command(reach)
 main.add_command(check)
-main.add_command(sweeping.command)
+main.add_command(sweep)
 
 
 @main.command()

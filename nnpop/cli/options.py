@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 import numpy as np
+from click.core import ParameterSource
 
 from momentsos import InputError
 from momentsos.arrays import real_array
@@ -14,7 +15,20 @@ from momentsos.cli import choice, combined
 from momentsos.files.text import reading
 from nnpop.model.activations import ACTIVATIONS
 
-_SHORT_DIGITS, _LEAST_EXPONENT = 15, -1000
+_SHORT_DIGITS = 15
+"""A decimal of up to this many digits can be told from its nearest double."""
+_LEAST_EXPONENT = -1000
+"""Far below any double. The fraction of a yet smaller number would be slow to form."""
+
+
+def typed_options(options: dict[str, Any]) -> dict[str, Any]:
+    """Those of the running command's options that the user typed, without click's defaults."""
+    source_of = click.get_current_context().get_parameter_source
+    return {
+        name: given
+        for name, given in options.items()
+        if source_of(name) is not ParameterSource.DEFAULT
+    }
 
 
 def read_number(text: str) -> float | Fraction:

@@ -3,21 +3,69 @@
 t is a change of the inputs, of norm at most 1, and v lists the changes of the unstable neurons. The
 objective is the change of the one output, or its product with a vector u of l2 norm at most 1. In
 the l-inf norm t consists of spins, as a linear function peaks at a corner.
+
+A certificate names its problem and the checker states it again, so the variables and constraints
+of each form, and their order, are part of the file format.
 """
 
+from dataclasses import dataclass
+from enum import StrEnum
 from typing import Any
 
 import numpy as np
 
 import momentsos as ms
-from momentsos.arrays import Bools, Floats
+from momentsos.arrays import Floats, Ints
 from momentsos.rigorous import Enclosure, enclose_product, exact_values
 from momentsos.rigorous.norms import compressed
 from nnpop import encodings
 from nnpop.encodings import Constraints
 from nnpop.formulations.circuit import Circuit
-from nnpop.formulations.lipschitz_query import Question
-from nnpop.formulations.tangent_scales import equilibrium_bounds, tangent_bounds, typical_sizes
+from nnpop.formulations.lipschitz_query import LipschitzQuery, Part
+from nnpop.formulations.tangent_scales import equilibrium_bounds, tangent_bounds, typical_exponents
+
+FORMULATIONS = ("slope", "derivative")
+
+
+class LipschitzForm(StrEnum):
+    """A way to state the problem, by the name that a certificate gives it."""
+
+    SCALED_SLOPE = "scaled slope"
+    SLOPE = "slope"
+    DERIVATIVE = "derivative"
+    DERIVATIVE_WITH_SIGNS = "derivative with signs"
+
+    @staticmethod
+    def of(formulation: str) -> "LipschitzForm":
+        """The fullest form, with a box on every variable, of one of the `FORMULATIONS`."""
+        is_slope = formulation == "slope"
+        return LipschitzForm.SLOPE if is_slope else LipschitzForm.DERIVATIVE_WITH_SIGNS
+
+
+@dataclass(frozen=True)
+class ScaledSlope:
+    """The slope formulation for order 1, where every variable is of about size 1 and has no box."""
+
+    problem: ms.Problem
+    circuit: Circuit
+    exponents: Ints
+    """The unit of each input and each neuron is 2 to this power."""
+    changes: ms.Polynomial
+    received: ms.Polynomial
+    """What each neuron gives and what it receives, in its own unit."""
+    slope_conditions: ms.Constraint
+
+
+def boxed_problem(query: LipschitzQuery, part: Part, form: LipschitzForm) -> ms.Problem:
+    """The problem of a part, in any form but the scaled one, which `scaled_slope` states."""
+    assert form is not LipschitzForm.SCALED_SLOPE
+    circuit = query.tangents(part)
+    if form is LipschitzForm.SLOPE:
+        return slope_problem(circuit, query.norm)
+    problem = derivative_problem(circuit, query.norm)
+    if form is LipschitzForm.DERIVATIVE_WITH_SIGNS and query.has_signs:
+        return problem.subject_to(sign_constraints(query))
+    return problem
 
 
 def compact(circuit: Circuit, norm: float) -> Circuit:
@@ -28,24 +76,23 @@ def compact(circuit: Circuit, norm: float) -> Circuit:
     return circuit
 
 
-def scaled_slope_problem(
-    circuit: Circuit, norm: float, sizes: Floats | None = None
-) -> tuple[ms.Problem, ms.Polynomial]:
-    """For order 1: every variable is of about size 1, and none has a box.
-
-    Also returns what each neuron receives, in its own units.
-    """
-    sizes, inputs = typical_sizes(circuit, norm) if sizes is None else sizes, circuit.inputs
-    t, constraints = _unit_vector("t", inputs, norm, 1 / sizes[0])
+def scaled_slope(circuit: Circuit, norm: float, exponents: Ints | None = None) -> ScaledSlope:
+    """State the scaled slope form of a `compact` circuit, by default in its typical units."""
+    if exponents is None:
+        exponents = typical_exponents(circuit, norm)
+    units = np.ldexp(1.0, exponents)
+    t, on_inputs = _unit_vector("t", circuit.inputs, norm, 1 / units[0])
     v = ms.variables("v", len(circuit.neurons))
     both = ms.concatenate([t, v])
-    received = circuit.inner[:, 1:].scaled(sizes / sizes[inputs:, None]) @ both
-    objective, more = _objective(circuit.outer[:, 1:].scaled(sizes) @ both)
-    return ms.maximize(objective, [constraints, more, v * (received - v) >= 0]), received
+    received = circuit.inner[:, 1:].scaled(units / units[circuit.inputs :, None]) @ both
+    objective, on_outputs = _objective(circuit.outer[:, 1:].scaled(units) @ both)
+    conditions = v * (received - v) >= 0
+    problem = ms.maximize(objective, [on_inputs, on_outputs, conditions])
+    return ScaledSlope(problem, circuit, exponents, v, received, conditions)
 
 
 def slope_problem(circuit: Circuit, norm: float) -> ms.Problem:
-    """Each neuron meets the slope condition."""
+    """The problem in which each neuron meets the slope condition."""
     t, constraints = _unit_vector("t", circuit.inputs, norm)
     v = _boxed("v", tangent_bounds(circuit, norm))
     both = ms.concatenate([t, v])
@@ -61,8 +108,10 @@ def derivative_problem(circuit: Circuit, norm: float) -> ms.Problem:
     if circuit.margin is not None:
         return _adjoint_problem(circuit, t).subject_to(constraints)
     is_named = circuit.is_read | (len(circuit.outer.mid) > 1)
-    on, v = _switches(circuit), _boxed("v", tangent_bounds(circuit, norm)[is_named])
-    both, columns = ms.concatenate([t, v]), circuit.columns(is_named)[1:]
+    on = _switches(circuit)
+    v = _boxed("v", tangent_bounds(circuit, norm)[is_named])
+    both = ms.concatenate([t, v])
+    columns = circuit.columns(is_named)[1:]
     received = circuit.inner[:, columns] @ both
     last = on[~is_named] * received[~is_named]
     changes = circuit.outer[:, 1 + circuit.inputs + np.flatnonzero(~is_named)] @ last
@@ -73,7 +122,8 @@ def derivative_problem(circuit: Circuit, norm: float) -> ms.Problem:
 def _adjoint_problem(circuit: Circuit, t: ms.Polynomial) -> ms.Problem:
     """q = diag(y) r, where r - W' q = C' u."""
     assert circuit.margin is not None
-    first, count = 1 + circuit.inputs, len(circuit.outer.mid)
+    first = 1 + circuit.inputs
+    count = len(circuit.outer.mid)
     u, constraints = _unit_vector("u", count, 2) if count > 1 else (ms.as_polynomial([1]), [])
     drive = circuit.outer[:, first:].transposed()
     q = _boxed("q", equilibrium_bounds(drive, circuit.margin))
@@ -93,38 +143,41 @@ def multilinear_problem(circuit: Circuit, norm: float) -> ms.Problem:
     return ms.maximize(objective, [constraints, more])
 
 
-def sign_constraints(question: Question) -> Constraints:
+def sign_constraints(query: LipschitzQuery) -> Constraints:
     """Tie the spins to an input center + radii * dx of the domain, and to the ReLUs' values z."""
-    circuit, domain = question.circuit, question.domain
+    circuit = query.circuit
+    domain = query.domain
     assert domain is not None
-    of_inputs, is_read = circuit.inner[:, 1 : 1 + circuit.inputs], circuit.is_read
-    bounds = circuit.of_neurons(question.bounds)
-    size = int(question.moving.sum())
-    dx = _boxed("dx", np.ones(size))
-    z = ms.variables(
-        "z", int(is_read.sum()), lower=0, upper=_as_computed(bounds[1][is_read].clip(min=0))
-    )
+    of_inputs = circuit.inner[:, 1 : 1 + circuit.inputs]
+    is_read = circuit.is_read
+    lower, upper = (end[is_read] for end in circuit.of_neurons(query.bounds))
+    dx = _boxed("dx", np.ones(int(query.moving.sum())))
+    z = ms.variables("z", len(upper), lower=0, upper=_as_computed(upper.clip(min=0)))
     received = (
-        (of_inputs * Enclosure.exact(domain.radii))[:, question.moving] @ dx
+        (of_inputs * Enclosure.exact(domain.radii))[:, query.moving] @ dx
         + circuit.inner[:, circuit.columns(is_read)[1 + circuit.inputs :]] @ z
         + (circuit.inner[:, 0] + enclose_product(of_inputs, domain.anchor))
     )
     return [
-        ms.variables("s", len(is_read), domain="spin") * received >= 0,
+        spins(circuit) * received >= 0,
         z == _switches(circuit)[is_read] * received[is_read],
-        *encodings.relu(received[is_read], z, _among(bounds, is_read))[1:],
+        *encodings.relu(received[is_read], z, _if_finite(lower, upper))[1:],
         *(encodings.ball(dx) if domain.norm == 2 else []),
     ]
 
 
-def _among(bounds: tuple[Floats, Floats], chosen: Bools) -> tuple[Enclosure, Enclosure] | None:
-    lower, upper = bounds[0][chosen], bounds[1][chosen]
+def _if_finite(lower: Floats, upper: Floats) -> tuple[Enclosure, Enclosure] | None:
     is_finite = np.isfinite([lower, upper]).all()
     return (Enclosure.exact(lower), Enclosure.exact(upper)) if is_finite else None
 
 
+def spins(circuit: Circuit) -> ms.Polynomial:
+    """The derivative formulation's variables s: 1 for a neuron that is on, and -1 for one off."""
+    return ms.variables("s", len(circuit.neurons), domain="spin")
+
+
 def _switches(circuit: Circuit) -> ms.Polynomial:
-    return (1 + ms.variables("s", len(circuit.neurons), domain="spin")) / 2
+    return (1 + spins(circuit)) / 2
 
 
 def _gated(v: ms.Polynomial, on: ms.Polynomial, received: ms.Polynomial) -> Constraints:

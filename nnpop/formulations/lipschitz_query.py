@@ -1,4 +1,4 @@
-"""Which constant is asked for, validated once."""
+"""Which Lipschitz constant is asked for, validated once."""
 
 from __future__ import annotations
 
@@ -14,27 +14,30 @@ from momentsos.arrays import Bools
 from nnpop.bounds import neuron_bounds
 from nnpop.bounds.lines import unbounded
 from nnpop.formulations.circuit import Circuit, circuit_of
-from nnpop.model.activations import Interval
+from nnpop.model.activations import Interval, Relu
 from nnpop.model.affine import Affine
 from nnpop.model.domains import Domain, as_norm, require_domain
-from nnpop.model.mondeq import Model, require_model
+from nnpop.model.mondeq import Model, MonDEQ, require_model
 
 Part = int | None
-"""One output of the question's model, or None for all of them at once."""
+"""One output of the query's model, or None for all of them at once."""
 
 
 @dataclass(frozen=True)
-class Question:
-    """The Lipschitz constant of all the outputs of `model`."""
+class LipschitzQuery:
+    """The Lipschitz constant of all the outputs of `model`. Without a domain it is global."""
 
     model: Model
     norm: float
     domain: Domain | None
-    wider: list[Interval] | None = None
-    """Bounds that hold the derived ones, to be used in their place."""
+    given_bounds: list[Interval] | None = None
+    """Valid bounds on the hidden layers, to be used in place of those of `neuron_bounds`."""
 
     @staticmethod
-    def of(model: Model, norm: Any, output: Any, minus: Any, domain: Domain | None) -> Question:
+    def of(
+        model: Model, norm: Any, output: Any, minus: Any, domain: Domain | None
+    ) -> LipschitzQuery:
+        """Validate a user's request. An `output`, less any `minus`, becomes the only output."""
         require_model(model)
         count = model.sizes[-1]
         for name, given in (("output", output), ("minus", minus)):
@@ -42,14 +45,16 @@ class Question:
                 raise InputError(f"{name} must be from 0 to {count - 1}, not {given!r}")
         if minus is not None and (output is None or minus == output):
             raise InputError("minus goes with another output, from which it is subtracted")
-        if output is not None:
-            head = model.head.rows([int(output)] if minus is None else [int(output), int(minus)])
-            model = model.with_head(head if minus is None else Affine.of([1, -1]).after(head))
+        if minus is not None:
+            both = model.head.rows([int(output), int(minus)])
+            model = model.with_head(Affine.of([1, -1]).after(both))
+        elif output is not None:
+            model = model.with_head(model.head.rows([int(output)]))
         if domain is not None:
             require_domain(domain, model.sizes[0])
             if not domain.radii.any():
                 raise InputError("the domain is a single point, so it has no Lipschitz constant")
-        return Question(model, as_norm(norm), domain)
+        return LipschitzQuery(model, as_norm(norm), domain)
 
     @property
     def parts(self) -> list[Part]:
@@ -65,13 +70,14 @@ class Question:
 
     @cached_property
     def bounds(self) -> list[Interval]:
-        """On the pre-activations of each hidden layer."""
+        """Bounds on the pre-activations of each hidden layer."""
         if self.domain is None:
             return [unbounded(size) for size in self.model.sizes[1:-1]]
-        return self.wider or neuron_bounds(self.model, self.domain)[:-1]
+        return self.given_bounds or neuron_bounds(self.model, self.domain)[:-1]
 
     @cached_property
     def slopes(self) -> list[Interval]:
+        """The least and the greatest slope of each neuron, layer by layer."""
         pairs = zip(self.model.activations, self.bounds, strict=True)
         return [activation.slope_bounds(bounds) for activation, bounds in pairs]
 
@@ -80,8 +86,21 @@ class Question:
         """How many neurons of each hidden layer have more than one slope."""
         return [int(np.count_nonzero(lowest < highest)) for lowest, highest in self.slopes]
 
+    @property
+    def is_in_spins(self) -> bool:
+        """Whether the derivative formulation is a quadratic in spins, sign constraints aside."""
+        is_shallow = sum(map(bool, self.unstable)) <= 1
+        return self.norm != 2 and is_shallow and not isinstance(self.model, MonDEQ)
+
+    @property
+    def has_signs(self) -> bool:
+        """Whether sign constraints apply. With free inputs they add nothing that is provable."""
+        are_relus = all(isinstance(each, Relu) for each in self.model.activations)
+        return self.domain is not None and are_relus and any(self.unstable)
+
     @cached_property
     def circuit(self) -> Circuit:
+        """The model with its stable neurons substituted out."""
         return circuit_of(self.model, self.slopes)
 
     def tangents(self, part: Part, circuit: Circuit | None = None) -> Circuit:
@@ -91,5 +110,6 @@ class Question:
             circuit = circuit.with_inputs(circuit.matrix[:, 1 + np.flatnonzero(self.moving)])
         return circuit if part is None else circuit.with_outputs(circuit.outer[[part]])
 
-    def globally(self) -> Question:
+    def globally(self) -> LipschitzQuery:
+        """The same query over all inputs."""
         return replace(self, domain=None)

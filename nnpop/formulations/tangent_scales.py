@@ -2,40 +2,47 @@
 
 import numpy as np
 
-from momentsos.arrays import Floats
+from momentsos.arrays import Floats, Ints
 from momentsos.rigorous import Enclosure, enclose_product, row_norms_above, spectral_norm_above
 from momentsos.rigorous.products import product
 from nnpop.formulations.circuit import Circuit
 from nnpop.model.domains import dual_norm
 
-_RANK, _SWEEPS = 8, 6
-_LARGEST_EXPONENT = 400
+_RANK = 8
+_SWEEPS = 6
+"""Of the power method, which need only be right to within a factor of two."""
+LARGEST_EXPONENT = 400
+"""Of a unit, so that the product of two stays within double precision."""
 
 
-def typical_sizes(circuit: Circuit, norm: float) -> Floats:
-    """Powers of two for the inputs and the neurons, near their sizes in the order-1 relaxation.
+def typical_exponents(circuit: Circuit, norm: float) -> Ints:
+    """The binary logarithms of about the sizes of the inputs and neurons in the order-1 relaxation.
 
     Those grow exponentially with depth, at a rate that no norm predicts, and each wrong digit
     costs the solver iterations. A few sweeps of a power method find the rate.
     """
-    inputs, inner = circuit.inputs, circuit.inner.mid[:, 1:]
+    inputs = circuit.inputs
+    inner = circuit.inner.mid[:, 1:]
     variances = np.append(np.full(inputs, 1 / inputs if norm == 2 else 1), np.zeros(len(inner)))
     vectors = _power_method(circuit, norm)
     for members in circuit.stages:
         # Within a layer, sizes follow the norms of the rows.
-        own = np.square(inner[members]) @ variances
-        own += 1e-6 * own.mean() if circuit.margin is None else own.mean()
+        shares = np.square(inner[members]) @ variances
+        shares += 1e-6 * shares.mean() if circuit.margin is None else shares.mean()
         total = np.square(vectors[inputs:][members]).sum()
-        variances[inputs:][members] = own * (total / own.sum() if total > 0 else 1)
-    exponents = np.nan_to_num(np.log2(variances) / 2).clip(-_LARGEST_EXPONENT, _LARGEST_EXPONENT)
-    return np.asarray(2.0 ** np.round(exponents))
+        variances[inputs:][members] = shares * (total / shares.sum() if total > 0 else 1)
+    exponents = np.nan_to_num(np.log2(variances) / 2).clip(-LARGEST_EXPONENT, LARGEST_EXPONENT)
+    return np.asarray(np.round(exponents), dtype=np.int64)
 
 
 def _power_method(circuit: Circuit, norm: float) -> Floats:
     """A row for each variable. Each neuron turns as far toward its gradient as its slopes allow."""
-    inputs, inner, outer = circuit.inputs, circuit.inner.mid[:, 1:], circuit.outer.mid[:, 1:]
+    inputs = circuit.inputs
+    inner = circuit.inner.mid[:, 1:]
+    outer = circuit.outer.mid[:, 1:]
     gradients = np.random.default_rng(0).standard_normal((inner.shape[1], _RANK))
-    vectors, received = np.zeros_like(gradients), np.zeros((len(inner), _RANK))
+    vectors = np.zeros_like(gradients)
+    received = np.zeros((len(inner), _RANK))
 
     def turned(rows: Floats, toward: Floats) -> Floats:
         return np.asarray((rows + np.linalg.norm(rows, axis=1)[:, None] * _unit(toward, 1)) / 2)
@@ -63,9 +70,10 @@ def _unit(rows: Floats, axis: int | None) -> Floats:
 
 
 def tangent_bounds(circuit: Circuit, norm: float) -> Floats:
-    """On the absolute value of each w, when the inputs change by at most 1."""
+    """Bounds on the absolute value of each w, when the inputs change by at most 1."""
     first = 1 + circuit.inputs
-    of_inputs, of_neurons = circuit.inner[:, 1:first], circuit.inner[:, first:]
+    of_inputs = circuit.inner[:, 1:first]
+    of_neurons = circuit.inner[:, first:]
     direct = row_norms_above(of_inputs, dual_norm(norm))
     if circuit.margin is not None:
         return equilibrium_bounds(

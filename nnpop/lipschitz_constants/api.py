@@ -18,10 +18,11 @@ from momentsos.results.result import relative_gap
 from momentsos.runtime.threads import one_thread_pool
 from nnpop.certificates import writing
 from nnpop.certificates.portability import portable_bounds, widened
-from nnpop.formulations.lipschitz_query import Question
+from nnpop.formulations.lipschitz import FORMULATIONS, LipschitzForm, compact
+from nnpop.formulations.lipschitz_query import LipschitzQuery
+from nnpop.formulations.tangent_scales import typical_exponents
 from nnpop.lipschitz_constants import closed_forms, relaxing, strategy
 from nnpop.lipschitz_constants.precision import reproducible
-from nnpop.lipschitz_constants.relaxing import FORMULATIONS
 from nnpop.lipschitz_constants.result import LipschitzResult
 from nnpop.lipschitz_constants.tally import ZERO_BOUND, Tally
 from nnpop.lipschitz_constants.witness import Witness, carried_over
@@ -53,12 +54,12 @@ def lipschitz_problem(
     With the output None it is for all outputs, which takes the l2 norm.
     """
     with one_thread_pool(), np.errstate(all="ignore"):
-        question = Question.of(network, norm, output, minus, domain)
-        if len(question.parts) > 1:
+        query = LipschitzQuery.of(network, norm, output, minus, domain)
+        if len(query.parts) > 1:
             raise ms.InputError("in the l-inf norm each output has its own problem; name one")
         require_choice("formulation", formulation, (None, *FORMULATIONS))
-        formulation = formulation or relaxing.best_formulation(question)
-        return relaxing.problem_of(question, question.parts[0], formulation)
+        formulation = formulation or relaxing.best_formulation(query)
+        return relaxing.problem_of(query, query.parts[0], formulation)
 
 
 def lipschitz(
@@ -93,22 +94,22 @@ def lipschitz(
         require_model(network)
         require_layout(network, center=center, lower=lower, upper=upper)
         domain = chosen_domain(network, as_norm(norm), domain, (center, radius), (lower, upper))
-        question = asked = Question.of(network, norm, output, minus, domain)
-        method = _method(question, method, formulation, degree, samples, options)
+        query = asked = LipschitzQuery.of(network, norm, output, minus, domain)
+        method = _method(query, method, formulation, degree, samples, options)
         if certificate is not None:
             if method in BASELINES:
                 raise ms.InputError(f"a certificate goes with shor or sublevel; {method} has none")
             require_writable(certificate, network.source.files)
-            wider = widened(question.bounds)
+            wider = widened(query.bounds)
             if domain is not None:
-                wider = portable_bounds(question.model, domain)[:-1]
-            question = replace(question, wider=wider)
+                wider = portable_bounds(query.model, domain)[:-1]
+            query = replace(query, given_bounds=wider)
         elif network.source.clipping is not None:
             rest, within = unclipped(network, domain)
-            question = Question.of(rest, norm, output, minus, within)
+            query = LipschitzQuery.of(rest, norm, output, minus, within)
         is_open_ended = method == "auto" or options.get("subsets") == "adaptive"
         seconds = options.get("time_limit", _DEFAULT_SECONDS if is_open_ended else math.inf)
-        tally = Tally(question, options, seconds)
+        tally = Tally(query, options, seconds)
         try:
             _follow(tally, method, formulation, degree, samples)
         except KeyboardInterrupt:
@@ -118,13 +119,35 @@ def lipschitz(
         witness = _final_witness(tally, asked, network, rows)
         result = _result(tally, witness, method, _function(network, rows), output)
         if certificate is not None:
-            write = partial(writing.write_lipschitz, certificate, network, output, minus, tally)
+            write = partial(_write_certificate, certificate, network, output, minus, tally)
             tally.notes.append(try_writing(write))
         return replace(result, message=" ".join(filter(None, tally.notes)))
 
 
+def _write_certificate(
+    path: FilePath, network: Model, output: int | None, minus: int | None, tally: Tally
+) -> None:
+    query, proofs = tally.query, []
+    for part in query.parts:
+        result, form = tally.results.get(part), tally.forms.get(part)
+        certificate = result.certificate if result and form else None
+        if not certificate or certificate.bound is None or certificate.bound > tally.loosest.bound:
+            method = tally.proved[part].method
+            which = f" on output {part}" * (len(query.parts) > 1)
+            tally.notes.append(
+                f"{writing.NOT_WRITTEN}: the bound{which} came from {method or 'no method'}, and "
+                "not from a relaxation of the whole network by shor or sublevel."
+            )
+            return
+        exponents = None
+        if form == "scaled slope":
+            exponents = typical_exponents(compact(query.tangents(part), query.norm), query.norm)
+        proofs.append(writing.LipschitzProof(LipschitzForm(str(form)), exponents, certificate))
+    tally.notes.append(writing.write_lipschitz(path, network, query, output, minus, proofs))
+
+
 def _method(
-    question: Question,
+    query: LipschitzQuery,
     method: str,
     formulation: str | None,
     degree: int | None,
@@ -149,7 +172,7 @@ def _method(
             raise ms.InputError(f"{name} goes with the method {owner}")
         if given is not None and not (isinstance(given, int | np.integer) and 0 < given <= most):
             raise ms.InputError(f"{name} must be a whole number from 1 to {most}, not {given!r}")
-    is_implicit = isinstance(question.model, MonDEQ)
+    is_implicit = isinstance(query.model, MonDEQ)
     if method in (("product", "propagation") if is_implicit else ("pabbaraju",)):
         kind, other = (
             ("a monDEQ", "pabbaraju") if is_implicit else ("a feed-forward one", "product")
@@ -161,7 +184,7 @@ def _method(
 def _follow(
     tally: Tally, method: str, formulation: str | None, degree: int | None, samples: int | None
 ) -> None:
-    question = tally.question
+    query = tally.query
     if method == "sampling":
         tally.consider(tally.search.sampled(samples or _DEFAULT_SAMPLES))
         tally.stopped = ms.Stopped.CONVERGED if tally.left > 0 else ms.Stopped.TIME_LIMIT
@@ -172,17 +195,17 @@ def _follow(
         case "auto":
             strategy.automatic(tally, formulation)
         case "shor" | "sublevel":
-            relaxing.each_part(tally, method, formulation or relaxing.best_formulation(question))
+            relaxing.each_part(tally, method, formulation or relaxing.best_formulation(query))
         case "lipsdp":
             relaxing.lipsdp(tally)
         case "lipopt":
             relaxing.lipopt(tally, degree)
         case "product":
-            tally.record_all(closed_forms.product_of_norms(question), method)
+            tally.record_all(closed_forms.product_of_norms(query), method)
         case "propagation":
-            tally.record_all(closed_forms.propagation(question), method)
+            tally.record_all(closed_forms.propagation(query), method)
         case "pabbaraju":
-            tally.record_all(closed_forms.pabbaraju(question), method)
+            tally.record_all(closed_forms.pabbaraju(query), method)
 
 
 def _finish(tally: Tally, method: str) -> None:
@@ -198,7 +221,7 @@ def _finish(tally: Tally, method: str) -> None:
         tally.consider(tally.search.sampled(1))
 
 
-def _final_witness(tally: Tally, asked: Question, network: Model, rows: list[int]) -> Witness:
+def _final_witness(tally: Tally, asked: LipschitzQuery, network: Model, rows: list[int]) -> Witness:
     """The search's best, made one for the model as the user runs it."""
     found = tally.witness
     assert found is not None
@@ -224,7 +247,7 @@ def _function(network: Model, rows: list[int]) -> str:
 def _result(
     tally: Tally, witness: Witness, method: str, function: str, output: int | None
 ) -> LipschitzResult:
-    proved, question = tally.loosest, tally.question
+    proved, query = tally.loosest, tally.query
     bound = proved.bound if proved.bound < math.inf else None
     gap, status = relative_gap(witness.value, bound), ms.Status.ESTIMATE
     if gap is not None:
@@ -240,7 +263,7 @@ def _result(
         witness=witness.pair,
         output=witness.output if output is None else int(output),
         stopped=ms.Stopped.CONVERGED if is_done else tally.stopped,
-        norm=f"{question.norm:g}",
+        norm=f"{query.norm:g}",
         method=proved.method or method,
         formulation=proved.formulation,
         message=" ".join(tally.notes),

@@ -36,7 +36,7 @@ class _Case:
 
 def branch(tally: Tally) -> None:
     """Split the loosest case until the gap closes or stalls, or time runs out."""
-    cases = [_Case(-own.bound, part, tally.question.slopes) for part, own in tally.proved.items()]
+    cases = [_Case(-own.bound, part, tally.query.slopes) for part, own in tally.proved.items()]
     heapq.heapify(cases)
     history, seconds = list[float](), 0.0
     while not tally.is_closed:
@@ -71,14 +71,14 @@ def _children(case: _Case) -> list[_Case]:
 
 
 def _solved(tally: Tally, case: _Case) -> _Case:
-    question, neuron = tally.question, None
-    circuit = question.tangents(case.part, circuit_of(question.model, case.slopes)).pruned()
+    query, neuron = tally.query, None
+    circuit = query.tangents(case.part, circuit_of(query.model, case.slopes)).pruned()
     if not len(circuit.neurons):
         matrix = circuit.outer[:, 1:]
-        bound = spectral_norm_above(matrix) if question.norm == 2 else row_norms_above(matrix, 1)[0]
+        bound = spectral_norm_above(matrix) if query.norm == 2 else row_norms_above(matrix, 1)[0]
     else:
         result, circuit, received = solve_slope(
-            tally, circuit, question.norm, "branching", 1.0, tally.enough
+            tally, circuit, query.norm, "branching", 1.0, tally.enough
         )
         tally.heed(result)
         bound = math.inf if result.bound is None else result.bound

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import linalg
 
 from momentsos.arrays import Floats
-from nnpop.formulations.lipschitz_query import Question
+from nnpop.formulations.lipschitz_query import LipschitzQuery
 from nnpop.model.domains import Domain, steepest
 from nnpop.model.mondeq import Model, MonDEQ
 
@@ -27,10 +27,10 @@ class Chart(ABC):
         self.model = model
 
     @staticmethod
-    def of(question: Question) -> Chart:
-        if question.domain is not None:
-            return _Within(question.model, question.domain)
-        return Patterns.of_model(question.model) or _Everywhere(question.model)
+    def of(query: LipschitzQuery) -> Chart:
+        if query.domain is not None:
+            return _Within(query.model, query.domain)
+        return Patterns.of_model(query.model) or _Everywhere(query.model)
 
     @abstractmethod
     def points(self, places: Floats) -> Floats: ...

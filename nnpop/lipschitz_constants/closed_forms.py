@@ -1,4 +1,4 @@
-"""Bounds that need no solver. Each function gives one for every part of a question."""
+"""Bounds that need no solver. Each function gives one for every part of a query."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import numpy as np
 from momentsos.arrays import Floats
 from momentsos.rigorous import Enclosure, row_norms_above, spectral_norm_above
 from momentsos.rigorous.norms import compressed
-from nnpop.formulations.lipschitz_query import Part, Question
+from nnpop.formulations.lipschitz_query import LipschitzQuery, Part
 from nnpop.model.activations import Interval
 from nnpop.model.affine import MAX_WEIGHTS, Affine
 from nnpop.model.domains import dual_norm
@@ -30,45 +30,45 @@ def times(*factors: float | Floats) -> float:
     return float(total.upper) if all(factors) else 0.0
 
 
-def widening(question: Question) -> float:
+def widening(query: LipschitzQuery) -> float:
     """The largest l2 norm of a change of the inputs of norm 1."""
-    count = Enclosure.exact(question.moving.sum())
-    return 1.0 if question.norm == 2 else float(count.sqrt().upper)
+    count = Enclosure.exact(query.moving.sum())
+    return 1.0 if query.norm == 2 else float(count.sqrt().upper)
 
 
-def _of_parts(question: Question, head: Enclosure, norm: float, factor: float) -> Bounds:
-    if question.parts == [None]:
+def _of_parts(query: LipschitzQuery, head: Enclosure, norm: float, factor: float) -> Bounds:
+    if query.parts == [None]:
         return {None: times(factor, spectral_norm_above(head))}
     return {k: times(factor, size) for k, size in enumerate(row_norms_above(head, dual_norm(norm)))}
 
 
-def product_of_norms(question: Question) -> Bounds:
-    network, norm = question.model, question.norm
+def product_of_norms(query: LipschitzQuery) -> Bounds:
+    network, norm = query.model, query.norm
     assert isinstance(network, Network)
     sizes = [layer.norm(norm) for layer in network.layers[:-1]]
-    steepest = [float(highest.max()) for _, highest in question.globally().slopes]
-    return _of_parts(question, network.head.dense, norm, times(*sizes, *steepest))
+    steepest = [float(highest.max()) for _, highest in query.globally().slopes]
+    return _of_parts(query, network.head.dense, norm, times(*sizes, *steepest))
 
 
-def pabbaraju(question: Question) -> Bounds:
+def pabbaraju(query: LipschitzQuery) -> Bounds:
     """|C| |U| / m, of Pabbaraju, Winston and Kolter (2021)."""
-    model = question.model
+    model = query.model
     assert isinstance(model, MonDEQ)
     gain = (Enclosure.exact(model.injection.norm(2)) / Enclosure.exact(model.margin)).upper
-    return _of_parts(question, model.head.dense, 2, times(gain, widening(question)))
+    return _of_parts(query, model.head.dense, 2, times(gain, widening(query)))
 
 
-def propagation(question: Question) -> Bounds:
+def propagation(query: LipschitzQuery) -> Bounds:
     """The better of an enclosure of the Jacobian and an ellipsoid around the changes."""
-    network = question.model
+    network = query.model
     assert isinstance(network, Network)
     if network.sizes[-1] * max(network.sizes) > MAX_WEIGHTS:
-        return dict.fromkeys(question.parts, math.inf)
+        return dict.fromkeys(query.parts, math.inf)
     columns = network.head.dense.transposed()
-    for layer, slopes in zip(network.layers[-2::-1], question.slopes[::-1], strict=True):
+    for layer, slopes in zip(network.layers[-2::-1], query.slopes[::-1], strict=True):
         columns = layer.weight.transposed().times(columns * Enclosure.between(*slopes)[:, None])
-    direct = _of_parts(question, columns[question.moving].transposed(), question.norm, 1.0)
-    rounded = ellipsoid_bounds(question, [], lambda *_: math.inf)
+    direct = _of_parts(query, columns[query.moving].transposed(), query.norm, 1.0)
+    rounded = ellipsoid_bounds(query, [], lambda *_: math.inf)
     return {part: min(bound, rounded[part]) for part, bound in direct.items()}
 
 
@@ -119,14 +119,14 @@ def _is_affordable(rows: int, columns: int) -> bool:
 
 
 def ellipsoid_bounds(
-    question: Question, pieces: Sequence[range], solve: Callable[[Enclosure, range], float]
+    query: LipschitzQuery, pieces: Sequence[range], solve: Callable[[Enclosure, range], float]
 ) -> Bounds:
     """Carry an ellipsoid through the layers. `solve` gives the gain of a piece of hidden layers."""
-    network, starts = question.model, {piece.start: piece for piece in pieces}
+    network, starts = query.model, {piece.start: piece for piece in pieces}
     assert isinstance(network, Network)
-    state, number = Ellipsoid(widening(question)).mapped(network.layers[0]), 0
+    state, number = Ellipsoid(widening(query)).mapped(network.layers[0]), 0
     if state.shape is not None:
-        state = Ellipsoid(state.scale, state.shape[:, question.moving])
+        state = Ellipsoid(state.scale, state.shape[:, query.moving])
     while number < len(network.activations):
         piece, gain = starts.get(number), math.inf
         if piece and state.shape is not None:
@@ -134,8 +134,8 @@ def ellipsoid_bounds(
         if piece and gain < math.inf:
             state, number = Ellipsoid(times(state.scale, gain)), piece.stop
         else:
-            state = state.activated(question.slopes[number]).mapped(network.layers[number + 1])
+            state = state.activated(query.slopes[number]).mapped(network.layers[number + 1])
             number += 1
     if state.shape is None:
-        return dict.fromkeys(question.parts, state.scale)
-    return _of_parts(question, state.shape, 2, state.scale)
+        return dict.fromkeys(query.parts, state.scale)
+    return _of_parts(query, state.shape, 2, state.scale)

@@ -8,7 +8,7 @@ import numpy as np
 from momentsos import TooLargeError
 from momentsos.rigorous import Enclosure
 from nnpop.formulations.circuit import chained
-from nnpop.formulations.lipschitz_query import Question
+from nnpop.formulations.lipschitz_query import LipschitzQuery
 from nnpop.lipschitz_constants.closed_forms import ellipsoid_bounds
 from nnpop.lipschitz_constants.relaxing import solve_slope
 from nnpop.lipschitz_constants.tally import Tally
@@ -26,25 +26,25 @@ def slope_seconds(inputs: int, unstable: Sequence[int]) -> float:
     return 0.03 * (1 + len(unstable)) + 6e-7 * neurons * size + 3e-11 * size**3
 
 
-def question_seconds(question: Question) -> float:
-    """The same for one part of a question. A monDEQ takes the slower, interior-point solver."""
-    inputs, neurons = int(question.moving.sum()), sum(question.unstable)
-    if isinstance(question.model, Network):
-        return slope_seconds(inputs, question.unstable)
-    size = neurons + (min(inputs, neurons) if question.norm == 2 else inputs)
+def query_seconds(query: LipschitzQuery) -> float:
+    """The same for one part of a query. A monDEQ takes the slower, interior-point solver."""
+    inputs, neurons = int(query.moving.sum()), sum(query.unstable)
+    if isinstance(query.model, Network):
+        return slope_seconds(inputs, query.unstable)
+    size = neurons + (min(inputs, neurons) if query.norm == 2 else inputs)
     return 0.05 + 2e-8 * neurons**2 * size + 5e-7 * size**2 + 1e-10 * size**3
 
 
 def bound_in_pieces(tally: Tally) -> None:
-    question, network = tally.question, tally.question.model
+    query, network = tally.query, tally.query.model
     assert isinstance(network, Network)
-    pieces = _plan(network.sizes, question.unstable, 0.6 * tally.left)
+    pieces = _plan(network.sizes, query.unstable, 0.6 * tally.left)
 
     def gain(shape: Enclosure, piece: range) -> float:
         first = Enclosure.concatenate([Enclosure.exact(np.zeros((len(shape.mid), 1))), shape], 1)
         layers = network.layers[piece.start + 1 : piece.stop + 1]
         try:
-            circuit = chained(first, layers, question.slopes[piece.start : piece.stop])
+            circuit = chained(first, layers, query.slopes[piece.start : piece.stop])
             result, *_ = solve_slope(tally, circuit, 2, "pieces", 1.0, None)
         except TooLargeError:
             return math.inf
@@ -52,7 +52,7 @@ def bound_in_pieces(tally: Tally) -> None:
         return math.inf if result.bound is None else result.bound
 
     if pieces:
-        tally.record_all(ellipsoid_bounds(question, pieces, gain), "pieces")
+        tally.record_all(ellipsoid_bounds(query, pieces, gain), "pieces")
 
 
 def _plan(sizes: Sequence[int], unstable: Sequence[int], seconds: float) -> list[range]:

@@ -7,7 +7,7 @@ errors. So the pair is moved apart, in the same direction, until its rise stands
 import numpy as np
 
 from momentsos.arrays import Floats, Ints
-from nnpop.formulations.lipschitz_query import Question
+from nnpop.formulations.lipschitz_query import LipschitzQuery
 from nnpop.lipschitz_constants.witness import Witness, measured, sizes_of
 from nnpop.model.domains import Domain
 from nnpop.model.network import Network
@@ -27,20 +27,20 @@ _BATCH = 2**22
 
 
 def reproducible(
-    question: Question, witness: Witness, network: Network, rows: list[int]
+    query: LipschitzQuery, witness: Witness, network: Network, rows: list[int]
 ) -> Witness:
     """The steepest pair near the witness that rounding errors do not drown, or else the clearest.
 
-    The question is about the outputs `rows` of `network`, which knows the model's float type.
+    The query is about the outputs `rows` of `network`, which knows the model's float type.
     """
     if not witness.value:
         return witness
-    points, first, second, runs = _candidates(question, witness.pair)
-    outputs = question.model(points)
+    points, first, second, runs = _candidates(query, witness.pair)
+    outputs = query.model(points)
     batches = np.array_split(np.arange(len(runs)), 1 + len(runs) * outputs.shape[1] // _BATCH)
     changes = (outputs[first[batch]] - outputs[second[batch]] for batch in batches)
-    rises = np.concatenate([sizes_of(change, question.norm) for change in changes])
-    of_inputs, of_outputs = _rounding_errors(question, network, points, rows)
+    rises = np.concatenate([sizes_of(change, query.norm) for change in changes])
+    of_inputs, of_outputs = _rounding_errors(query, network, points, rows)
     noise = (of_outputs[first] + of_outputs[second]) / rises
     noise += (of_inputs[first] + of_inputs[second]) / runs
     noise = np.nan_to_num(noise, nan=np.inf, posinf=np.inf)
@@ -51,19 +51,19 @@ def reproducible(
     quotients = rises / runs
     is_chosen &= quotients >= quotients[is_chosen].max() * (1 - _TIE)
     best = np.where(is_chosen, noise, np.inf).argmin()
-    return measured(question, points[[first[best], second[best]]])
+    return measured(query, points[[first[best], second[best]]])
 
 
-def _candidates(question: Question, pair: Floats) -> tuple[Floats, Ints, Ints, Floats]:
+def _candidates(query: LipschitzQuery, pair: Floats) -> tuple[Floats, Ints, Ints, Floats]:
     """Points of the domain, the two positions among them of each pair, and the pairs' lengths.
 
     The pairs are any two points of the witness's line, and pairs moved away from the domain's edge.
     """
-    domain = question.domain
+    domain = query.domain
     middle, step = pair.mean(axis=0), (pair[0] - pair[1]) / 2
     length = np.abs(step).max()
     direction = step / length
-    unit = float(sizes_of(direction[None], question.norm)[0])
+    unit = float(sizes_of(direction[None], query.norm)[0])
     if domain is None:
         longest = 4 * max(np.abs(middle).max(), length, 1.0)
     else:
@@ -78,7 +78,7 @@ def _candidates(question: Question, pair: Floats) -> tuple[Floats, Ints, Ints, F
     ends = _fitted(domain, middle, distances[:, None] * direction)
     numbers = len(points) + np.arange(len(distances))
     first, second = np.append(first, numbers), np.append(second, numbers + len(distances))
-    runs = np.append(runs, sizes_of(ends[0] - ends[1], question.norm))
+    runs = np.append(runs, sizes_of(ends[0] - ends[1], query.norm))
     points = np.vstack([points, *ends])
     is_inside = np.array(list(map(domain.contains, points)))
     is_kept = is_inside[first] & is_inside[second]
@@ -98,7 +98,7 @@ def _fitted(domain: Domain, middle: Floats, steps: Floats) -> tuple[Floats, Floa
 
 
 def _rounding_errors(
-    question: Question, network: Network, points: Floats, rows: list[int]
+    query: LipschitzQuery, network: Network, points: Floats, rows: list[int]
 ) -> tuple[Floats, Floats]:
     """About how far the model's own inputs and outputs are off at each point.
 
@@ -117,9 +117,9 @@ def _rounding_errors(
     values = values[:, rows]
     spacing = np.abs(np.spacing(values.astype(kind)).astype(np.float64))
     errors = np.abs(values - network(points)[:, rows]) + spacing / 2
-    if len(rows) > question.model.sizes[-1]:
+    if len(rows) > query.model.sizes[-1]:
         errors = errors.sum(axis=1, keepdims=True)
-    sizes = sizes_of(errors, question.norm)
+    sizes = sizes_of(errors, query.norm)
     # An error can be small by luck.
     sizes = np.maximum(sizes, np.median(sizes))
-    return sizes_of((inputs - points)[:, question.moving], question.norm), _SAFETY * sizes
+    return sizes_of((inputs - points)[:, query.moving], query.norm), _SAFETY * sizes

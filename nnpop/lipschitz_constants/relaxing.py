@@ -7,38 +7,24 @@ import numpy as np
 import momentsos as ms
 from nnpop.formulations import lipschitz as formulations
 from nnpop.formulations.circuit import Circuit
-from nnpop.formulations.lipschitz_query import Part, Question
+from nnpop.formulations.lipschitz_query import LipschitzQuery, Part
 from nnpop.lipschitz_constants.closed_forms import times, widening
 from nnpop.lipschitz_constants.tally import Proved, Tally
-from nnpop.model.activations import Relu
-
-FORMULATIONS = ("slope", "derivative")
 
 
-def is_in_spins(question: Question) -> bool:
-    """Whether the derivative formulation is a quadratic in spins, but for its sign constraints."""
-    is_shallow = sum(map(bool, question.unstable)) <= 1
-    return question.norm != 2 and is_shallow and question.circuit.margin is None
+def best_formulation(query: LipschitzQuery) -> str:
+    return "derivative" if query.is_in_spins else "slope"
 
 
-def has_signs(question: Question) -> bool:
-    """Over all of space the inputs are free, and sign constraints add nothing that is provable."""
-    are_relus = all(isinstance(each, Relu) for each in question.model.activations)
-    return question.domain is not None and are_relus and any(question.unstable)
-
-
-def best_formulation(question: Question) -> str:
-    return "derivative" if is_in_spins(question) else "slope"
-
-
-def problem_of(question: Question, part: Part, formulation: str, signs: bool = True) -> ms.Problem:
-    circuit = question.tangents(part)
-    if formulation == "slope":
-        return formulations.slope_problem(circuit, question.norm)
-    problem = formulations.derivative_problem(circuit, question.norm)
-    if signs and has_signs(question):
-        return problem.subject_to(formulations.sign_constraints(question))
-    return problem
+def problem_of(
+    query: LipschitzQuery, part: Part, formulation: str, signs: bool = True
+) -> ms.Problem:
+    form = (
+        formulations.LipschitzForm.of(formulation)
+        if signs
+        else formulations.LipschitzForm(formulation)
+    )
+    return formulations.boxed_problem(query, part, form)
 
 
 def solve_slope(
@@ -46,7 +32,8 @@ def solve_slope(
 ) -> tuple[ms.Result, Circuit, ms.Polynomial]:
     """At order 1. Also returns the circuit as solved, and what its neurons receive."""
     circuit = formulations.compact(circuit, norm)
-    problem, received = formulations.scaled_slope_problem(circuit, norm)
+    stated = formulations.scaled_slope(circuit, norm)
+    problem, received = stated.problem, stated.received
     own = {"order": 1, "sparsity": "dense", "presolve": False, "points": False}
     # On a small block the core would take `interior`, which needs a second solve for its proof.
     size = len(problem.occurring)
@@ -61,7 +48,7 @@ def solve_slope(
 
 def each_part(tally: Tally, method: str, formulation: str, **own: Any) -> None:
     """The steepest part first. The others stop once they are below its bound."""
-    question, parts, target = tally.question, tally.steepest_first, tally.settings.target
+    query, parts, target = tally.query, tally.steepest_first, tally.settings.target
     for done, part in enumerate(parts):
         if tally.is_late(done):
             return
@@ -70,9 +57,7 @@ def each_part(tally: Tally, method: str, formulation: str, **own: Any) -> None:
         # The first part is solved in full, and the others seldom are.
         share = min(1.0, 3 / (len(parts) - done + 2))
         if formulation == "slope" and method == "shor":
-            result, *_ = solve_slope(
-                tally, question.tangents(part), question.norm, method, share, target
-            )
+            result, *_ = solve_slope(tally, query.tangents(part), query.norm, method, share, target)
             tally.record_result(part, result, method, formulation, "scaled slope")
         else:
             solve_part(tally, part, method, formulation, share, target=target, **own)
@@ -89,14 +74,14 @@ def solve_part(
     signs: bool = True,
     **own: Any,
 ) -> ms.Result:
-    question = tally.question
-    problem = problem_of(question, part, formulation, signs)
+    query = tally.query
+    problem = problem_of(query, part, formulation, signs)
     is_plain = not problem.inequalities.size and not problem.equalities.size
     own = {"points": is_plain or len(problem.variables) <= 60} | own
     if method == "shor":
         own = {"order": 1, "sparsity": "dense"} | own
     result = tally.solve(problem, method, share, **own)
-    if result.point and formulation == "derivative" and is_in_spins(question):
+    if result.point and formulation == "derivative" and query.is_in_spins:
         _consider_spins(tally, result.point, part or 0)
     form = formulation + " with signs" * (signs and formulation == "derivative")
     tally.record_result(part, result, method, formulation, form)
@@ -104,7 +89,7 @@ def solve_part(
 
 
 def _consider_spins(tally: Tally, point: ms.Point, output: int) -> None:
-    circuit, sizes = tally.question.circuit, tally.question.model.sizes
+    circuit, sizes = tally.query.circuit, tally.query.model.sizes
     if len(sizes) == 3 and len(circuit.neurons) == sizes[1] and "s[0]" in point:
         signs = np.asarray(ms.variables("s", sizes[1], domain="spin")(point))
         tally.consider(tally.search.from_pattern(signs, output))
@@ -112,12 +97,12 @@ def _consider_spins(tally: Tally, point: ms.Point, output: int) -> None:
 
 def lipsdp(tally: Tally) -> None:
     """Fazlyab and others (2019): slopes that hold everywhere, and l-inf through the l2 norm."""
-    everywhere, factor = tally.question.globally(), widening(tally.question)
-    parts = tally.question.parts
+    everywhere, factor = tally.query.globally(), widening(tally.query)
+    parts = tally.query.parts
     for done, part in enumerate(parts):
         if tally.is_late(done):
             return
-        circuit = tally.question.tangents(part, everywhere.circuit)
+        circuit = tally.query.tangents(part, everywhere.circuit)
         result, *_ = solve_slope(tally, circuit, 2, "lipsdp", 1 / (len(parts) - done), None)
         if factor == 1:
             tally.record_result(part, result, "lipsdp", "slope")
@@ -129,17 +114,17 @@ def lipsdp(tally: Tally) -> None:
 
 def lipopt(tally: Tally, degree: int | None) -> None:
     """Latorre, Rolland and Cevher (2020): the Krivine hierarchy on the chain rule's polynomial."""
-    question = tally.question
-    for done, part in enumerate(question.parts):
+    query = tally.query
+    for done, part in enumerate(query.parts):
         if tally.is_late(done):
             return
-        circuit = question.tangents(part).pruned()
+        circuit = query.tangents(part).pruned()
         least = len(circuit.stages) + 1 + (part is None)
         used = degree or min(max(3, least), 4)
         is_direct = circuit.margin is None and least <= used
         state = formulations.multilinear_problem if is_direct else formulations.derivative_problem
-        share = 1 / (len(question.parts) - done)
+        share = 1 / (len(query.parts) - done)
         result = tally.solve(
-            state(circuit, question.norm), "lipopt", share, krivine=used, points=False
+            state(circuit, query.norm), "lipopt", share, krivine=used, points=False
         )
         tally.record_result(part, result, "lipopt", "derivative")

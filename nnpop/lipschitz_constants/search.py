@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from momentsos.arrays import Floats
-from nnpop.formulations.lipschitz_query import Question
+from nnpop.formulations.lipschitz_query import LipschitzQuery
 from nnpop.lipschitz_constants.charts import Chart, Patterns
 from nnpop.model.domains import steepest
 from nnpop.model.jacobians import Linearized
@@ -54,9 +54,9 @@ class Population:
 
 
 class Search:
-    def __init__(self, question: Question, seed: int, deadline: float) -> None:
-        self.question, self.model, self.deadline = question, question.model, deadline
-        self.chart, self.rng = Chart.of(question), np.random.default_rng(seed)
+    def __init__(self, query: LipschitzQuery, seed: int, deadline: float) -> None:
+        self.query, self.model, self.deadline = query, query.model, deadline
+        self.chart, self.rng = Chart.of(query), np.random.default_rng(seed)
         self._work = Linearized.work(self.model)
         self._overhead = _WORK_PER_LAYER * (len(self.model.sizes) - 1)
 
@@ -76,7 +76,7 @@ class Search:
     def climbed(self, effort: float) -> Population:
         """The first generation starts at random, and each later one from shaken parents."""
         count = self._count(effort**0.25 * _WORK / _STEPS, _MOST_POINTS)
-        is_by_output = self.question.norm != 2 and self.model.sizes[-1] > 1
+        is_by_output = self.query.norm != 2 and self.model.sizes[-1] > 1
         count = max(count, is_by_output * min(self.model.sizes[-1], _MOST_OUTPUTS))
         found = self._random(count)
         if not self.model.activations:
@@ -116,7 +116,7 @@ class Search:
     def _random(self, count: int, at_kinks: bool = False) -> Population:
         outputs = self.model.sizes[-1]
         weights = steepest(self.rng.standard_normal((count, outputs)), 2)
-        if self.question.norm != 2:
+        if self.query.norm != 2:
             weights = np.zeros((count, outputs))
             weights[np.arange(count), (np.arange(count) + self.rng.integers(outputs)) % outputs] = 1
         places = self.chart.random(count, self.rng)
@@ -129,10 +129,10 @@ class Search:
         """With the true slopes, and the t and u that some rounds of a power method give."""
         pairs = zip(self.model.activations, self.chart.received(places), strict=True)
         linear = Linearized.of(self.model, [each.slopes(inputs)[0] for each, inputs in pairs])
-        is_fixed = self.question.norm != 2 or self.model.sizes[-1] == 1
+        is_fixed = self.query.norm != 2 or self.model.sizes[-1] == 1
         for _ in range(1 if is_fixed else rounds):
             gradients = self._gradients(linear.backward(weights)[1])
-            changes = steepest(gradients, self.question.norm) * self.question.moving
+            changes = steepest(gradients, self.query.norm) * self.query.moving
             scores = np.vecdot(gradients, changes)
             if not is_fixed:
                 outputs = linear.forward(changes)[-1]
@@ -141,10 +141,10 @@ class Search:
         return Population(places, changes, weights, np.nan_to_num(scores, posinf=0.0))
 
     def _gradients(self, first: Floats) -> Floats:
-        return self.model.entry.backward(first) * self.question.moving
+        return self.model.entry.backward(first) * self.query.moving
 
     def _blurred_ascent(self, start: Population, steps: int, heats: Floats) -> Population:
-        chart, model, norm = self.chart, self.model, self.question.norm
+        chart, model, norm = self.chart, self.model, self.query.norm
         places, weights = start.places, start.weights
         probes = chart.random(32, self.rng)
         near = chart.received(chart.moved(probes, self.rng.standard_normal(probes.shape)))
@@ -166,7 +166,7 @@ class Search:
             )
             linear = Linearized.of(model, list(slopes))
             adjoints, first = linear.backward(weights)
-            changes = steepest(self._gradients(first), norm) * self.question.moving
+            changes = steepest(self._gradients(first), norm) * self.query.moving
             *tangents, outputs = linear.forward(changes)
             pulls = [r * a * bend for r, a, bend in zip(adjoints, tangents, bends, strict=True)]
             is_direct = isinstance(chart, Patterns) and isinstance(model, MonDEQ)

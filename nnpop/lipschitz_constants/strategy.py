@@ -6,7 +6,7 @@ from typing import Any
 import momentsos as ms
 from nnpop.lipschitz_constants import closed_forms, relaxing
 from nnpop.lipschitz_constants.branching import branch
-from nnpop.lipschitz_constants.pieces import bound_in_pieces, question_seconds
+from nnpop.lipschitz_constants.pieces import bound_in_pieces, query_seconds
 from nnpop.lipschitz_constants.tally import Tally
 from nnpop.model.mondeq import MonDEQ
 
@@ -17,35 +17,35 @@ _LONG_SEARCH = 64
 
 
 def closed_form(tally: Tally) -> None:
-    question = tally.question
-    if isinstance(question.model, MonDEQ):
-        tally.record_all(closed_forms.pabbaraju(question), "pabbaraju")
+    query = tally.query
+    if isinstance(query.model, MonDEQ):
+        tally.record_all(closed_forms.pabbaraju(query), "pabbaraju")
     else:
-        tally.record_all(closed_forms.product_of_norms(question), "product")
-        tally.record_all(closed_forms.propagation(question), "propagation")
+        tally.record_all(closed_forms.product_of_norms(query), "product")
+        tally.record_all(closed_forms.propagation(query), "propagation")
 
 
 def first_effort(tally: Tally, method: str) -> float:
     """For the first search for a witness, which should take less time than the method will."""
-    question = tally.question
+    query = tally.query
     if method not in ("auto", "shor", "sublevel"):
         return 1.0
-    has_signs = relaxing.has_signs(question) and relaxing.is_in_spins(question)
-    seconds = question_seconds(question) * len(question.parts) * (30 if has_signs else 1)
-    effort = 2 * seconds * (question.norm != 2) * (4 if has_signs else 1)
+    has_signs = query.has_signs and query.is_in_spins
+    seconds = query_seconds(query) * len(query.parts) * (30 if has_signs else 1)
+    effort = 2 * seconds * (query.norm != 2) * (4 if has_signs else 1)
     return 1.0 if seconds > 100 else min(max(1.0, effort), _LONG_SEARCH)
 
 
 def automatic(tally: Tally, formulation: str | None) -> None:
-    question = tally.question
+    query = tally.query
     closed_form(tally)
     if tally.is_closed or not tally.loosest.bound < 1e150:
         return
-    seconds = question_seconds(question)
+    seconds = query_seconds(query)
     try:
-        if formulation != "slope" and relaxing.is_in_spins(question):
+        if formulation != "slope" and query.is_in_spins:
             _by_cuts(tally, seconds)
-        elif seconds * (1 + 0.6 * (len(question.parts) - 1)) < max(0.8 * tally.left, 0.1):
+        elif seconds * (1 + 0.6 * (len(query.parts) - 1)) < max(0.8 * tally.left, 0.1):
             _by_cases(tally, formulation, seconds)
         else:
             tally.stopped = ms.Stopped.TIME_LIMIT
@@ -58,7 +58,7 @@ def automatic(tally: Tally, formulation: str | None) -> None:
 
 def _by_cuts(tally: Tally, seconds: float) -> None:
     """One hidden layer in the l-inf norm is a MaxCut problem."""
-    question = tally.question
+    query = tally.query
     relaxing.each_part(tally, "shor", "derivative", signs=False)
     if tally.is_closed:
         return
@@ -74,30 +74,30 @@ def _by_cuts(tally: Tally, seconds: float) -> None:
             own: dict[str, Any] = {"signs": False, "subsets": "adaptive", "target": target}
             relaxing.solve_part(tally, part, "sublevel", "derivative", share, **own)
         target = max(target, tally.enough, tally.proved[part].bound)
-    if relaxing.has_signs(question) and tally.stopped is not ms.Stopped.TIME_LIMIT:
+    if query.has_signs and tally.stopped is not ms.Stopped.TIME_LIMIT:
         _with_signs(tally, seconds)
 
 
 def _by_cases(tally: Tally, formulation: str | None, seconds: float) -> None:
-    question = tally.question
+    query = tally.query
     relaxing.each_part(tally, "shor", formulation or "slope")
-    if formulation is None and relaxing.has_signs(question):
+    if formulation is None and query.has_signs:
         _with_signs(tally, seconds, climbs=False)
     # In the l2 norm the relaxation is tight, and many neurons share the gap that remains.
-    is_promising = question.norm != 2 or sum(question.unstable) <= _FEW_NEURONS
+    is_promising = query.norm != 2 or sum(query.unstable) <= _FEW_NEURONS
     if tally.is_closed or not (is_promising or tally.settings.time_limit is not None):
         return
-    tally.look(min(_LONG_SEARCH, sum(question.unstable) ** 2 / 25))
+    tally.look(min(_LONG_SEARCH, sum(query.unstable) ** 2 / 25))
     if formulation != "derivative" and tally.settings.structure in ("auto", "dense"):
         branch(tally)
-    if formulation != "slope" and relaxing.has_signs(question):
+    if formulation != "slope" and query.has_signs:
         _with_signs(tally, seconds)
 
 
 def _with_signs(tally: Tally, seconds: float, *, climbs: bool = True) -> None:
     """The derivative formulation, which alone knows which patterns the domain can reach."""
-    question = tally.question
-    size = 2 * int(question.moving.sum()) + 3 * sum(question.unstable)
+    query = tally.query
+    size = 2 * int(query.moving.sum()) + 3 * sum(query.unstable)
     is_small = climbs and size <= _MOST_FOR_SUBSETS
     done = set()
     while not tally.is_closed:

@@ -10,7 +10,7 @@ import numpy as np
 
 import momentsos as ms
 from momentsos.results.result import relative_gap
-from nnpop.formulations.lipschitz_query import Part, Question
+from nnpop.formulations.lipschitz_query import LipschitzQuery, Part
 from nnpop.lipschitz_constants.closed_forms import Bounds
 from nnpop.lipschitz_constants.search import Population, Search
 from nnpop.lipschitz_constants.witness import Witness, witness_near
@@ -29,18 +29,18 @@ class Proved:
 
 
 class Tally:
-    def __init__(self, question: Question, options: dict[str, Any], seconds: float) -> None:
-        self.question, self.options, self.start = question, options, time.monotonic()
+    def __init__(self, query: LipschitzQuery, options: dict[str, Any], seconds: float) -> None:
+        self.query, self.options, self.start = query, options, time.monotonic()
         self.settings = ms.Options.of(options)
         self.deadline = self.start + seconds - min(_RESERVE * seconds, _MOST_RESERVE)
-        self.proved = dict.fromkeys(question.parts, Proved())
+        self.proved = dict.fromkeys(query.parts, Proved())
         self.results: dict[Part, ms.Result] = {}
         self.forms: dict[Part, str | None] = {}
         """How a certificate names the problem of each result, if it can."""
         self.witness: Witness | None = None
-        self.steepness = dict.fromkeys(question.parts, 0.0)
+        self.steepness = dict.fromkeys(query.parts, 0.0)
         """The most that the search has seen on each part. Not proved."""
-        self.stopped, self.notes = ms.Stopped.CONVERGED, list(question.model.source.remarks)
+        self.stopped, self.notes = ms.Stopped.CONVERGED, list(query.model.source.remarks)
 
     @property
     def left(self) -> float:
@@ -123,7 +123,7 @@ class Tally:
 
     @cached_property
     def search(self) -> Search:
-        return Search(self.question, self.settings.seed, self.deadline)
+        return Search(self.query, self.settings.seed, self.deadline)
 
     def look(self, effort: float) -> None:
         """Search for a witness, for at most a quarter of the time that is left."""
@@ -136,7 +136,7 @@ class Tally:
     def consider(self, population: Population | None) -> None:
         if population is None:
             return
-        if self.question.parts != [None]:
+        if self.query.parts != [None]:
             outputs = np.abs(population.weights).argmax(axis=1).tolist()
             for part, score in zip(outputs, population.scores.tolist(), strict=True):
                 self.steepness[part] = max(self.steepness[part], score)
@@ -144,5 +144,5 @@ class Tally:
         points = self.search.chart.points(best.places)
         for point, change, score in zip(points, best.changes, best.scores, strict=True):
             if self.witness is None or score > self.witness.value * (1 + 1e-6):
-                found = witness_near(self.question, point, change)
+                found = witness_near(self.query, point, change)
                 self.witness = max(self.witness or found, found, key=lambda own: own.value)

@@ -7,7 +7,7 @@ import numpy as np
 from momentsos.arrays import Floats
 from momentsos.rigorous import Enclosure, as_typed, row_norms_above, untraced
 from nnpop.bounds import enclosed_outputs
-from nnpop.formulations.lipschitz_query import Question
+from nnpop.formulations.lipschitz_query import LipschitzQuery
 from nnpop.model.domains import Box, inside
 from nnpop.model.exact_outputs import rational_outputs
 
@@ -22,12 +22,12 @@ class Witness:
     """The one that changes most."""
 
 
-def witness_near(question: Question, point: Floats, change: Floats) -> Witness:
+def witness_near(query: LipschitzQuery, point: Floats, change: Floats) -> Witness:
     """The steepest of the pairs point +- h change that lie in the domain; of equals, the widest."""
-    model, domain = question.model, question.domain
+    model, domain = query.model, query.domain
     if not np.isfinite([point, change]).all() or not change.any():
         point = np.zeros(len(point)) if domain is None else domain.center
-        change = question.moving.astype(np.float64)
+        change = query.moving.astype(np.float64)
     reach = float(np.abs(point).max() or 1 if domain is None else domain.radii.max())
     steps = (reach * _LENGTHS / np.abs(change).max())[:, None] * change
     if domain is not None:
@@ -39,11 +39,11 @@ def witness_near(question: Question, point: Floats, change: Floats) -> Witness:
     if domain is not None:
         pairs = pairs[[all(map(domain.contains, pair)) for pair in pairs]]
     if not len(pairs):
-        return measured(question, _any_pair(question))
+        return measured(query, _any_pair(query))
     outputs = model(pairs.reshape(-1, len(point))).reshape(len(pairs), 2, -1)
-    rises, runs = (sizes_of(both[:, 0] - both[:, 1], question.norm) for both in (outputs, pairs))
+    rises, runs = (sizes_of(both[:, 0] - both[:, 1], query.norm) for both in (outputs, pairs))
     noise = 1e-11 * (np.abs(outputs).max(axis=(1, 2)) + rises / runs * np.abs(point).max())
-    return measured(question, pairs[np.nan_to_num((rises - noise) / runs, nan=-np.inf).argmax()])
+    return measured(query, pairs[np.nan_to_num((rises - noise) / runs, nan=-np.inf).argmax()])
 
 
 def sizes_of(rows: Floats, norm: float) -> Floats:
@@ -51,40 +51,40 @@ def sizes_of(rows: Floats, norm: float) -> Floats:
     return np.asarray(np.hypot.reduce(np.abs(rows), axis=1) if norm == 2 else np.abs(rows).max(1))
 
 
-def _any_pair(question: Question) -> Floats:
+def _any_pair(query: LipschitzQuery) -> Floats:
     """For a domain too thin to search. It may hold no second double at all."""
-    domain = question.domain
+    domain = query.domain
     if isinstance(domain, Box):
         return np.array(domain.inner[::-1])
     if domain is None:
-        return np.outer([1.0, -1.0], np.ones(question.model.sizes[0]))
+        return np.outer([1.0, -1.0], np.ones(query.model.sizes[0]))
     return np.array([domain.center, domain.center])
 
 
-def carried_over(question: Question, witness: Witness) -> Witness:
-    """A witness from a domain that sticks out of the question's by rounding errors."""
-    domain = question.domain
+def carried_over(query: LipschitzQuery, witness: Witness) -> Witness:
+    """A witness from a domain that sticks out of the query's by rounding errors."""
+    domain = query.domain
     if domain is None:
-        return measured(question, witness.pair)
+        return measured(query, witness.pair)
     first, second = (inside(domain, point) for point in witness.pair)
     is_lost = first is None or second is None
-    return measured(question, _any_pair(question) if is_lost else np.array([first, second]))
+    return measured(query, _any_pair(query) if is_lost else np.array([first, second]))
 
 
-def measured(question: Question, pair: Floats) -> Witness:
+def measured(query: LipschitzQuery, pair: Floats) -> Witness:
     """The quotient is for the exact function, and is rounded down."""
     # An input that stays at a typed number, such as 0.1, is there and not at the nearest double.
-    errors = None if question.domain is None else question.domain.center_errors
+    errors = None if query.domain is None else query.domain.center_errors
     ends = [point if errors is None else Enclosure(point, errors) for point in pair]
-    rise = enclosed_outputs(question.model, ends[0]) - enclosed_outputs(question.model, ends[1])
+    rise = enclosed_outputs(query.model, ends[0]) - enclosed_outputs(query.model, ends[1])
     if errors is None and np.inf > rise.radius.max() > 1e-4 * np.abs(rise.mid).max() > 0:
-        first, second = (rational_outputs(question.model, point) for point in pair)
+        first, second = (rational_outputs(query.model, point) for point in pair)
         if first is not None:
             rise = untraced(as_typed(first - second, "the outputs"))
     least = np.nan_to_num(np.maximum(rise.lower, -rise.upper).clip(min=0))
     run, height = Enclosure.exact(pair[0]) - Enclosure.exact(pair[1]), Enclosure.exact(least.max())
     length = run.magnitude.max()
-    if question.norm == 2 and least.any():
+    if query.norm == 2 and least.any():
         shares = Enclosure.exact(least) / height
         height, length = height * (shares * shares).sum().sqrt(), row_norms_above(run, 2)
     value = float((height / Enclosure.exact(length)).lower)
