@@ -5,6 +5,8 @@ are plain floats: whatever their rounding loses is bounded by that layer's magni
 to the constant at once, so errors do not compound with depth.
 """
 
+# LEFTOVER: bounds/propagation.py and bounds/ascent.py
+
 from __future__ import annotations
 
 from collections.abc import Sequence

@@ -1,4 +1,5 @@
 """Lines below and above an activation."""
+# LEFTOVER: Activation.relaxation
 
 from dataclasses import dataclass
 
@@ -38,10 +39,7 @@ class Lines:
         lower, upper = bounds
         slopes, highest = activation.slope_bounds(bounds)
         if isinstance(activation, Tanh):
-            chords = (activation(upper) - activation(lower)) / (upper - lower)
-            slopes = np.where(np.isfinite(chords), chords, slopes).clip(slopes, highest)
-            least, most = activation.less_line(slopes, bounds)
-            return Lines(slopes, least, most, np.zeros(slopes.shape, dtype=bool), slopes, 0.0)
+            return Lines(*vars(activation.relaxation(bounds)).values())
         assert isinstance(activation, Relu)
         is_bent, leak = slopes < highest, activation.leak
         chords = ((upper - leak * lower) / (upper - lower)).clip(leak, 1)

@@ -26,6 +26,28 @@ Neuron = tuple[int, int]
 
 _MOST_RELATIVE_RADIUS = 1e-10
 """Radii grow exponentially along stable neurons. Past this, a layer keeps its variables."""
+_SECONDS_PER_ENTRY = 2e-7
+_SECONDS_PER_PRODUCT = 1e-10
+_BYTES_PER_ENTRY = 64
+"""What building a circuit costs, for each entry of its matrices and each multiplication."""
+
+
+@dataclass(frozen=True)
+class Size:
+    """The dimensions of a circuit or a lifted problem, and about what it takes to build."""
+
+    inputs: int
+    neurons: int
+    """The unstable ones."""
+    outputs: int
+    seconds: float
+    memory: float
+    """In bytes."""
+
+    @property
+    def entries(self) -> int:
+        """How many the circuit's two matrices have."""
+        return (self.neurons + self.outputs) * (1 + self.inputs + self.neurons)
 
 
 @dataclass(frozen=True)
@@ -110,6 +132,20 @@ class Circuit:
         columns = self.columns(kept)
         inner, outer = self.inner[kept][:, columns], self.outer[:, columns]
         return Circuit(inner, outer, self.layers[kept], self.neurons[kept], self.margin)
+
+
+def circuit_size(model: Model, slopes: Sequence[Interval]) -> Size:
+    """What `circuit_of` would build, and at what cost. Nothing is built for this."""
+    sizes = np.array(model.sizes, dtype=np.float64)
+    neurons = sum(int(np.count_nonzero(lowest < highest)) for lowest, highest in slopes)
+    width = 1 + sizes[0] + neurons
+    weights = sizes[1:] @ sizes[:-1]
+    if isinstance(model, MonDEQ):
+        weights += sizes[1] ** 2
+    entries = weights + width * sizes[1:].sum()
+    products = width * (weights - sizes[0] * sizes[1])
+    seconds = _SECONDS_PER_ENTRY * entries + _SECONDS_PER_PRODUCT * products
+    return Size(model.sizes[0], neurons, model.sizes[-1], seconds, _BYTES_PER_ENTRY * entries)
 
 
 def circuit_of(model: Model, slopes: Sequence[Interval], watched: Sequence[Neuron] = ()) -> Circuit:

@@ -1,66 +1,103 @@
-"""A network's outputs on a domain, as affine functions of quadratically constrained variables."""
+"""A network's outputs on a domain, as affine functions of quadratically constrained variables.
+
+A certificate stores no problem, and its checker calls `lift` again. So the variables' names, their
+scaling and the order of the constraints are part of version 1 of the certificate format.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 import momentsos as ms
-from momentsos.arrays import Floats
+from momentsos.arrays import Bools, Floats
 from momentsos.rigorous import Enclosure, enclose_product
 from nnpop import encodings
 from nnpop.bounds import neuron_bounds
 from nnpop.encodings import Constraints
-from nnpop.formulations.circuit import Circuit, Neuron, circuit_of
-from nnpop.model.activations import Interval, Relu
+from nnpop.formulations.circuit import Circuit, Neuron, Size, circuit_of, circuit_size
+from nnpop.model.activations import Interval
 from nnpop.model.domains import Domain
 from nnpop.model.literals import fractions
 from nnpop.model.mondeq import Model
 
+_SECONDS_PER_ENTRY = 1e-6
+_BYTES_PER_ENTRY = 200
+"""What each entry of the circuit costs on its way into polynomials."""
+
 
 @dataclass(frozen=True)
 class Lifted:
-    """Every variable has a box and is of about size 1.
-
-    The input is center + radii * dx, where dx lists the inputs that the domain does not fix. Each
-    unstable neuron has a variable z, its value over a power of two.
-    """
+    """The variables and constraints. Every variable has a box and is of about size 1."""
 
     dx: ms.Polynomial
+    """One for each input that the domain does not fix. The input is center + radii * dx."""
     z: ms.Polynomial
+    """One for each unstable neuron: its value, over its entry of `units`."""
     received: ms.Polynomial
-    """By each of those neurons, over the same power of two."""
+    """What each of those neurons receives, over the same unit."""
     outputs: ms.Polynomial
-    named: dict[str, ms.Constraint]
-    """Those of the domain begin with "input"."""
-    circuit: Circuit
+    boxes: dict[str, ms.Constraint]
+    """The boxes of z and dx as quadratic constraints, if they are not declared."""
+    of_domain: Constraints
+    """What the domain asks of dx besides its box. These may have variables of their own."""
+    above: ms.Constraint
+    triangle: ms.Constraint
+    complementary: ms.Constraint
+    """For each z that `is_relu`: z >= received, z is below the chord, z (z - received) = 0."""
+    sector: ms.Constraint
+    """For each other z: its slope from a point of the graph is within the activation's bounds."""
+    is_relu: Bools
     units: Floats
-    """Those powers of two."""
-    least: Floats
-    """The lower bounds of z."""
-    is_bare: bool
-    """Whether the variables have no declared bounds."""
+    """A power of two for each z."""
+    circuit: Circuit
+    """In dx, and in z times its units."""
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether the variables have no declared bounds."""
+        return bool(self.boxes)
+
+    @property
+    def names(self) -> list[str]:
+        """The names of dx and then of z, which are the circuit's columns after the first."""
+        return [*self.dx.flat.variables.names, *self.z.flat.variables.names]
+
+    @property
+    def named(self) -> dict[str, ms.Constraint]:
+        """All constraints, in their order, by the names that a user sees."""
+        of_domain = {f"input {number}": each for number, each in enumerate(self.of_domain)}
+        groups = ("above", "triangle", "complementary", "sector")
+        return self.boxes | of_domain | {name: getattr(self, name) for name in groups}
 
     @property
     def constraints(self) -> Constraints:
+        """All constraints, in their order."""
         return list(self.named.values())
-
-    @property
-    def of_domain(self) -> Constraints:
-        return [own for name, own in self.named.items() if name.startswith("input")]
 
     @property
     def linear(self) -> Constraints:
         """With z >= 0, the triangle around each ReLU."""
-        return [self.named["above"], self.named["triangle"]]
+        return [self.above, self.triangle]
 
-    @property
-    def quadratic(self) -> Constraints:
-        return [
-            self.named[name] for name in ("complementary", "sector", "range") if name in self.named
-        ]
+
+def lifted_size(model: Model, domain: Domain, bounds: Sequence[Interval]) -> Size:
+    """What `lift` would build without `compress`, and at what cost. Nothing is built for this."""
+    size = circuit_size(model, model_slopes(model, bounds))
+    return replace(
+        size,
+        inputs=int(np.count_nonzero(domain.radii)),
+        seconds=size.seconds + _SECONDS_PER_ENTRY * size.entries,
+        memory=size.memory + _BYTES_PER_ENTRY * size.entries,
+    )
+
+
+def model_slopes(model: Model, bounds: Sequence[Interval]) -> list[Interval]:
+    """The range of each hidden neuron's slope within its bounds."""
+    pairs = zip(model.activations, bounds[: len(model.activations)], strict=True)
+    return [activation.slope_bounds(ends) for activation, ends in pairs]
 
 
 def lift(
@@ -72,62 +109,77 @@ def lift(
     declare: bool = True,
     watched: Sequence[Neuron] = (),
 ) -> Lifted:
-    """`bounds` are those of `neuron_bounds`.
+    """The network on the domain as variables and constraints, within `neuron_bounds`' `bounds`.
 
     With `compress`, an l2 ball has only as many variables dx as the network reads combinations of
     them, and dx no longer gives the input. Without `declare`, the boxes are quadratic constraints,
     so that the problem needs no presolve. What the `watched` neurons receive follows the outputs.
     """
     hidden = (neuron_bounds(model, domain) if bounds is None else bounds)[: len(model.activations)]
-    slopes = [each.slope_bounds(own) for each, own in zip(model.activations, hidden, strict=True)]
-    circuit = _centred(circuit_of(model, slopes, watched), domain)
+    slopes = model_slopes(model, hidden)
+    circuit = centred(circuit_of(model, slopes, watched), domain)
     if compress and domain.is_round:
         circuit = circuit.with_fewer_inputs()
     lower, upper = circuit.of_neurons(hidden)
-    is_relu = np.array([isinstance(each, Relu) for each in model.activations], dtype=bool)
-    is_relu = is_relu[circuit.layers]
     if not np.isfinite([lower, upper]).all():
         raise ms.InputError("the neurons' bounds overflow double precision; try a smaller radius")
+    is_relu = np.array([each.is_relu for each in model.activations], dtype=bool)[circuit.layers]
     # A range that is mostly rounding error must not be blown up to size 1.
     spans = np.maximum((upper - lower) / 2, 2.0**26 * circuit.inner.radius[:, 0])
     units = np.ldexp(1.0, np.frexp(spans)[1].clip(-400, 400))
     least, most, anchors = _ranges(model, circuit, hidden, slopes)
     least = np.where(is_relu, 0.0, (Enclosure.exact(least) / Enclosure.exact(units)).lower)
     most = (Enclosure.exact(np.where(is_relu, upper, most)) / Enclosure.exact(units)).upper
-    floor, ceiling = Enclosure.exact(least), Enclosure.exact(most)
-    named = {}
-    if declare:
-        dx = ms.variables("dx", circuit.inputs, lower=-1, upper=1)
-        # As floats, some of these bounds would be taken for typed decimals.
-        z = ms.variables("z", len(units), lower=fractions(least), upper=fractions(most))
-    else:
-        dx, z = ms.variables("dx", circuit.inputs), ms.variables("z", len(units))
-        named["range"] = ((z - floor) * (ms.as_polynomial(ceiling) - z)).expand() >= 0
-        named |= {} if domain.is_round else {"input box": dx * dx <= 1}
-    named |= {f"input {number}": own for number, own in enumerate(domain.constraints(dx))}
+    dx, z, boxes = _variables(circuit.inputs, (least, most), domain, declare=declare)
+
     terms = ms.concatenate([[1], dx, z])
     scales = np.append(np.ones(1 + circuit.inputs), units)
     received = circuit.inner.scaled(scales / units[:, None]) @ terms
-    bent, smooth = (received[is_relu], z[is_relu]), (received[~is_relu], z[~is_relu])
     lowest = (Enclosure.exact(lower) / Enclosure.exact(units)).lower
-    ends = Enclosure.exact(lowest[is_relu]), ceiling[is_relu]
-    _, above, complementary, triangle = encodings.relu(*bent, ends)
-    start = (own[~is_relu] / Enclosure.exact(units[~is_relu]) for own in anchors)
-    (sector,) = encodings.slope(*(own - first for own, first in zip(smooth, start, strict=True)))
-    named |= {
-        "above": above,
-        "triangle": triangle,
-        "complementary": complementary,
-        "sector": sector,
-    }
-    outputs = circuit.outer.scaled(scales) @ terms
-    return Lifted(dx, z, received, outputs, named, circuit, units, least, not declare)
+    ends = Enclosure.exact(lowest[is_relu]), Enclosure.exact(most[is_relu])
+    _, above, complementary, triangle = encodings.relu(received[is_relu], z[is_relu], ends)
+    start, value = (anchor[~is_relu] / Enclosure.exact(units[~is_relu]) for anchor in anchors)
+    (sector,) = encodings.slope(received[~is_relu] - start, z[~is_relu] - value)
+    return Lifted(
+        dx=dx,
+        z=z,
+        received=received,
+        outputs=circuit.outer.scaled(scales) @ terms,
+        boxes=boxes,
+        of_domain=domain.constraints(dx),
+        above=above,
+        triangle=triangle,
+        complementary=complementary,
+        sector=sector,
+        is_relu=is_relu,
+        units=units,
+        circuit=circuit,
+    )
 
 
-def _centred(circuit: Circuit, domain: Domain) -> Circuit:
-    """In dx."""
-    columns, moving = circuit.matrix[:, 1 : 1 + circuit.inputs], domain.radii > 0
+def _variables(
+    inputs: int, ranges: Interval, domain: Domain, *, declare: bool
+) -> tuple[ms.Polynomial, ms.Polynomial, dict[str, ms.Constraint]]:
+    """dx and z, with their boxes declared or as constraints."""
+    least, most = ranges
+    if declare:
+        dx = ms.variables("dx", inputs, lower=-1, upper=1)
+        # As floats, some of these bounds would be taken for typed decimals.
+        return dx, ms.variables("z", len(least), lower=fractions(least), upper=fractions(most)), {}
+    dx = ms.variables("dx", inputs)
+    z = ms.variables("z", len(least))
+    ceiling = ms.as_polynomial(Enclosure.exact(most))
+    boxes = {"range": ((z - Enclosure.exact(least)) * (ceiling - z)).expand() >= 0}
+    if not domain.is_round:
+        boxes["input box"] = dx * dx <= 1
+    return dx, z, boxes
+
+
+def centred(circuit: Circuit, domain: Domain) -> Circuit:
+    """The same circuit, with dx for its inputs."""
+    columns = circuit.matrix[:, 1 : 1 + circuit.inputs]
     constants = circuit.matrix[:, 0] + enclose_product(columns, domain.anchor)
+    moving = domain.radii > 0
     return circuit.with_inputs(
         columns[:, moving] * Enclosure.exact(domain.radii[moving]), constants
     )
@@ -136,15 +188,13 @@ def _centred(circuit: Circuit, domain: Domain) -> Circuit:
 def _ranges(
     model: Model, circuit: Circuit, bounds: Sequence[Interval], slopes: Sequence[Interval]
 ) -> tuple[Floats, Floats, tuple[Enclosure, Enclosure]]:
-    """Of w = (activation(a) - lo a) / (hi - lo), which rises with a; and a point of its graph."""
+    """The ends of w = (activation(a) - lo a) / (hi - lo), which rises with a, and one (a, w)."""
     found = [Enclosure.exact(np.zeros((4, 0)))]
     for number, activation in enumerate(model.activations):
         chosen = circuit.neurons[circuit.layers == number]
-        (lower, upper), (lowest, highest) = (
-            (Enclosure.exact(end[chosen]) for end in pair)
-            for pair in (bounds[number], slopes[number])
-        )
-        points = Enclosure.exact([lower.mid, upper.mid, lower.mid / 2 + upper.mid / 2])
+        lower, upper = (end[chosen] for end in bounds[number])
+        lowest, highest = (Enclosure.exact(end[chosen]) for end in slopes[number])
+        points = Enclosure.exact([lower, upper, lower / 2 + upper / 2])
         values = (activation.enclose(points) - points * lowest) / (highest - lowest)
         found.append(Enclosure.concatenate([values, points[2:]]))
     whole = Enclosure.concatenate(found, axis=1)

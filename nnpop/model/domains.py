@@ -158,6 +158,12 @@ class Domain:
         lengths = np.linalg.norm(offsets, axis=1, keepdims=True).clip(min=_TINY)
         return np.asarray(self.center + offsets * (self.radii.max() / lengths).clip(max=1))
 
+    def at(self, dx: Floats) -> Floats:
+        """The points center + radii * d, for rows with a d for each input that is not fixed."""
+        offsets = np.zeros((*dx.shape[:-1], len(self.center)))
+        offsets[..., self.radii > 0] = dx
+        return self.center + self.radii * offsets
+
     def image(self, matrix: Enclosure) -> Enclosure:
         """The values that each function can take."""
         doubt = enclose_product(
