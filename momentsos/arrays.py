@@ -40,6 +40,13 @@ def run_starts(values: Ints) -> Ints:
     return np.flatnonzero(begins)
 
 
+def run_numbers(starts: Ints, length: int) -> Ints:
+    """For each of `length` positions, the number of the run that holds it."""
+    marks = np.zeros(length, dtype=np.int64)
+    marks[starts[1:]] = 1
+    return marks.cumsum()
+
+
 def sum_by(groups: Ints, values: Floats, count: int) -> Floats:
     """Add up the values in each of `count` groups."""
     return np.bincount(groups, values, count).astype(np.float64, copy=False)

@@ -2,6 +2,7 @@
 
 _REQUIREMENTS = {"cuda": '"cupy-cuda12x[ctk]"', "dask": '"dask[distributed]"', "plot": "matplotlib"}
 """What each extra installs. The project is on no index, so its own name must not be asked for."""
+STRICT_INEQUALITY = "a strict inequality has no minimiser on its boundary; write <= or >="
 
 
 class InputError(ValueError):
@@ -26,7 +27,7 @@ def missing_extra(what: str, package: str, extra: str) -> InputError:
 
 
 def printable(text: str) -> str:
-    """With control characters escaped, so that a name cannot start a line or steer a terminal."""
+    """The text with control characters escaped, so that it cannot steer a terminal."""
     if text.isprintable():
         return text
     return "".join(mark if mark.isprintable() else ascii(mark)[1:-1] for mark in text)

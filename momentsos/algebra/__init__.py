@@ -2,7 +2,15 @@
 
 from momentsos.algebra.declaration import as_vector, variables
 from momentsos.algebra.factored import Factored
-from momentsos.algebra.polynomial import Constraint, Polynomial, as_polynomial, concatenate, stack
+from momentsos.algebra.notation import format_name, format_number
+from momentsos.algebra.polynomial import (
+    Constraint,
+    Polynomial,
+    as_constraint,
+    as_polynomial,
+    concatenate,
+    stack,
+)
 from momentsos.algebra.table import Domain, Variables
 from momentsos.algebra.terms import Terms
 
@@ -13,9 +21,12 @@ __all__ = [
     "Polynomial",
     "Terms",
     "Variables",
+    "as_constraint",
     "as_polynomial",
     "as_vector",
     "concatenate",
+    "format_name",
+    "format_number",
     "stack",
     "variables",
 ]

@@ -6,13 +6,21 @@ import numpy as np
 from scipy import sparse
 
 from momentsos.algebra.factored import Factored
-from momentsos.algebra.monomials import PAD, halves, with_width
+from momentsos.algebra.monomials import PAD, checkpoint_rows, halves, with_width
 from momentsos.algebra.terms import Terms
 from momentsos.arrays import Floats, Ints, sum_by
 from momentsos.rigorous.enclosure import Enclosure, product_bounds, quietly
 from momentsos.rigorous.products import Matrix
+from momentsos.runtime.steps import checkpoint_if_large, pieces
 
 _FEW_CELLS = 20_000
+"""Up to this size, a dense matrix of derivatives is quicker than a sparse one."""
+_RANGES_AT_ONCE = 8192
+"""Interval products hold 500 bytes a term, and are quickest while those stay in the cache."""
+
+
+def _checkpoint(terms: Terms, passes: float, copies: float) -> None:
+    checkpoint_rows(len(terms), terms.degree, "evaluating the polynomials", passes, copies)
 
 
 def enclose(polynomials: Factored, point: Enclosure) -> Enclosure:
@@ -24,6 +32,7 @@ def enclose(polynomials: Factored, point: Enclosure) -> Enclosure:
 
 
 def _enclose_terms(terms: Terms, symbols: Enclosure) -> Enclosure:
+    _checkpoint(terms, passes=2, copies=2)
     # PAD is -1, so it picks the 1 that is appended.
     padded = Enclosure.concatenate([symbols, Enclosure.exact([1.0])])
     values = terms.coefficients
@@ -45,6 +54,7 @@ def term_values(polynomials: Factored, point: Floats) -> Floats:
 
 
 def _term_values(terms: Terms, padded: Floats) -> Floats:
+    _checkpoint(terms, passes=0.5, copies=1)
     return np.asarray(terms.coefficients.mid * padded[terms.monomials.T].prod(axis=0))
 
 
@@ -62,11 +72,14 @@ def _symbol_values(polynomials: Factored, point: Floats) -> Floats:
 def _slopes(polynomials: Factored, point: Floats) -> Floats:
     """The derivative of each term by each of its factors."""
     terms = polynomials.terms
+    _checkpoint(terms, passes=1, copies=2)
     factors = _symbol_values(polynomials, point)[terms.monomials.T]
-    slopes, after = np.empty_like(factors), np.ones(len(terms))
+    slopes = np.empty_like(factors)
+    after = np.ones(len(terms))
     before = terms.coefficients.mid
     for column in range(len(factors)):
-        slopes[column], before = before, before * factors[column]
+        slopes[column] = before
+        before = before * factors[column]
     for column in reversed(range(len(factors))):
         slopes[column] *= after
         after = after * factors[column]
@@ -76,7 +89,9 @@ def _slopes(polynomials: Factored, point: Floats) -> Floats:
 @quietly
 def gradient(polynomials: Factored, point: Floats, weights: Floats) -> Floats:
     """The gradient of a weighted sum of the polynomials."""
-    terms, forms, count = polynomials.terms, polynomials.forms, len(point)
+    terms = polynomials.terms
+    forms = polynomials.forms
+    count = len(point)
     slopes = _slopes(polynomials, point) * weights[terms.owners, None]
     by_symbol = sum_by(terms.monomials.ravel() + 1, slopes.ravel(), 1 + count + forms.size)[1:]
     if not forms.degree:
@@ -88,8 +103,10 @@ def gradient(polynomials: Factored, point: Floats, weights: Floats) -> Floats:
 @quietly
 def jacobian(polynomials: Factored, point: Floats) -> Floats:
     """The dense matrix of first derivatives at a point."""
-    terms, count = polynomials.terms, len(point)
+    terms = polynomials.terms
+    count = len(point)
     width = count + polynomials.forms.size + 1
+    checkpoint_if_large(0.0, 8 * terms.size * width, "the dense Jacobian")
     cells = terms.owners[:, None] * width + terms.monomials % width
     by_symbol = sum_by(cells.ravel(), _slopes(polynomials, point).ravel(), terms.size * width)
     by_symbol = by_symbol.reshape(terms.size, width)
@@ -100,7 +117,9 @@ def jacobian(polynomials: Factored, point: Floats) -> Floats:
 
 @quietly
 def sparse_jacobian(polynomials: Factored, point: Floats) -> sparse.csr_array:
-    terms, width = polynomials.terms, len(point) + polynomials.forms.size + 1
+    """The sparse matrix of first derivatives at a point."""
+    terms = polynomials.terms
+    width = len(point) + polynomials.forms.size + 1
     cells = np.repeat(terms.owners, terms.degree), terms.monomials.ravel() % width
     by_symbol = sparse.csr_array((_slopes(polynomials, point).ravel(), cells), (terms.size, width))
     return by_symbol @ _chain(polynomials)
@@ -116,8 +135,11 @@ def slope_matrix(polynomials: Factored, point: Floats) -> Matrix:
 @quietly
 def sparse_hessian(polynomials: Factored, point: Floats, weights: Floats) -> sparse.csr_array:
     """The second derivatives of a weighted sum of the polynomials."""
-    terms, chain = polynomials.terms, _chain(polynomials)
-    factors, width = _symbol_values(polynomials, point)[terms.monomials], chain.shape[0]
+    terms = polynomials.terms
+    chain = _chain(polynomials)
+    _checkpoint(terms, passes=terms.degree**2 / 3, copies=terms.degree**2 / 2.5)
+    factors = _symbol_values(polynomials, point)[terms.monomials]
+    width = chain.shape[0]
     pairs = np.transpose(np.triu_indices(terms.degree, 1))
     others = np.array([np.delete(factors, pair, axis=1).prod(axis=1) for pair in pairs])
     values = others.reshape(len(pairs), len(terms)) * (
@@ -131,9 +153,11 @@ def sparse_hessian(polynomials: Factored, point: Floats, weights: Floats) -> spa
 @lru_cache(maxsize=8)
 def _chain(polynomials: Factored) -> sparse.csr_array:
     """The derivatives of the symbols, and of the padding, by the variables."""
-    forms, count = polynomials.forms, len(polynomials.variables)
+    forms = polynomials.forms
+    count = len(polynomials.variables)
     columns = with_width(forms.monomials, 1)[:, 0]
-    used, every = columns != PAD, np.arange(count)
+    used = columns != PAD
+    every = np.arange(count)
     cells = np.append(every, count + forms.owners[used]), np.append(every, columns[used])
     values = np.append(np.ones(count), forms.coefficients.mid[used])
     return sparse.csr_array((values, cells), (count + forms.size + 1, count))
@@ -141,9 +165,13 @@ def _chain(polynomials: Factored) -> sparse.csr_array:
 
 def monomial_ranges(rows: Ints, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
     """Outward-rounded bounds on each monomial over a box, whose sides may be infinite."""
+    if len(rows) > _RANGES_AT_ONCE + len(lower):
+        parts = pieces(len(rows), _RANGES_AT_ONCE + len(lower))
+        return _joined([monomial_ranges(rows[part], lower, upper) for part in parts])
     if ((lower == -upper) & (upper > 0)).all():
         return _ranges_about_zero(rows, upper)
-    lower, upper = np.append(lower, 1.0), np.append(upper, 1.0)
+    lower = np.append(lower, 1.0)
+    upper = np.append(upper, 1.0)
     nearest = np.clip(0.0, lower, upper)
     farthest = np.maximum(-lower, upper)
     square_lower = product_bounds((nearest, nearest), (nearest, nearest))[0]
@@ -167,7 +195,8 @@ def monomial_ranges(rows: Ints, lower: Floats, upper: Floats) -> tuple[Floats, F
 
 def _ranges_about_zero(rows: Ints, radii: Floats) -> tuple[Floats, Floats]:
     """A scaled box is centred, and a monomial on it is a square or reaches as low as high."""
-    tops, padded = np.ones(len(rows)), np.append(radii, 1.0)
+    tops = np.ones(len(rows))
+    padded = np.append(radii, 1.0)
     for column in rows.T if (radii != 1).any() else []:
         tops = (Enclosure.exact(tops) * Enclosure.exact(padded[column])).upper
     is_square = np.equal(*halves(rows)).all(axis=1)
@@ -176,5 +205,16 @@ def _ranges_about_zero(rows: Ints, radii: Floats) -> tuple[Floats, Floats]:
 
 def term_ranges(terms: Terms, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
     """Outward-rounded bounds on each term over a box."""
-    coefficients = terms.coefficients.lower, terms.coefficients.upper
-    return product_bounds(coefficients, monomial_ranges(terms.monomials, lower, upper))
+    _checkpoint(terms, passes=2, copies=1)
+    lowest, highest = monomial_ranges(terms.monomials, lower, upper)
+    least = terms.coefficients.lower
+    most = terms.coefficients.upper
+    parts = pieces(len(terms), _RANGES_AT_ONCE)
+    return _joined(
+        [product_bounds((least[part], most[part]), (lowest[part], highest[part])) for part in parts]
+    )
+
+
+def _joined(ranges: list[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
+    lower, upper = zip(*ranges, strict=True)
+    return np.concatenate(lower), np.concatenate(upper)

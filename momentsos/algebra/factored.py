@@ -35,14 +35,17 @@ class Factored:
 
     @staticmethod
     def concatenate(parts: Sequence[Factored]) -> Factored:
+        """The polynomials of all parts, one part after another, over one table."""
         aligned = align(parts)
         return aligned[0].with_terms(Terms.concatenate([part.terms for part in aligned]))
 
     @property
     def size(self) -> int:
+        """The number of polynomials."""
         return self.terms.size
 
     def with_terms(self, terms: Terms) -> Factored:
+        """Other polynomials in the same variables and forms."""
         return Factored(self.variables, terms, self.forms)
 
     @property
@@ -74,7 +77,8 @@ class Factored:
 
     def with_affine_entries_named(self) -> Factored:
         """Turn each polynomial that is an affine form of several terms into a symbol."""
-        terms, count = self.terms, len(self.variables)
+        terms = self.terms
+        count = len(self.variables)
         affine = (terms.degrees == 1) & (terms.counts > 1)
         affine[terms.owners[(terms.monomials >= count).any(axis=1)]] = False
         if not affine.any():
@@ -128,7 +132,8 @@ class Factored:
 
     def terms_mentioning(self, variables: Ints) -> Bools:
         """Which terms mention one of these variables, directly or in a factor."""
-        count, forms = len(self.variables), self.forms
+        count = len(self.variables)
+        forms = self.forms
         marked = np.zeros(count + forms.size + 1, dtype=bool)
         marked[variables] = True
         marked[count + forms.owners[marked[forms.monomials].any(axis=1)]] = True
@@ -164,23 +169,25 @@ class Factored:
 
     def extended(self, variables: Variables) -> Factored:
         """In a table that has these variables first, however declared, and then more."""
-        count, rows = len(self.variables), self.terms.monomials
+        count = len(self.variables)
+        rows = self.terms.monomials
         rows = np.where(rows >= count, rows + len(variables) - count, rows)
         return Factored(variables, replace(self.terms, monomials=rows), self.forms)
 
     def with_replaced(self, chosen: Ints, images: Factored) -> Factored:
         """Replace the chosen variables, which no image has. Factors survive if they stay affine."""
-        own, images = align([self, images.pruned])
-        count, end = len(own.variables), len(own.variables) + own.forms.size
+        whole, images = align([self, images.pruned])
+        count = len(whole.variables)
+        end = len(whole.variables) + whole.forms.size
         labels = np.arange(end)
         labels[chosen] = end + np.arange(len(chosen))
         terms, forms = (
-            part.relabelled(labels).substituted(images.terms, end, own.variables.domains)
-            for part in (own.terms, own.forms)
+            part.relabelled(labels).substituted(images.terms, end, whole.variables.domains)
+            for part in (whole.terms, whole.forms)
         )
         if forms.degree > 1 or forms.monomials.max(initial=-1) >= count:
             return Factored(self.variables, self.expanded).with_replaced(chosen, images)
-        return Factored(own.variables, terms, forms).pruned
+        return Factored(whole.variables, terms, forms).pruned
 
     @property
     def pruned(self) -> Factored:
@@ -209,7 +216,9 @@ def align(parts: Sequence[Factored]) -> list[Factored]:
     """Rewrite the parts over one table of variables and one list of forms."""
     variables = union([part.variables for part in parts])
     offsets: dict[tuple[Variables, Terms], int] = {}
-    forms, next_symbol, aligned = [NO_TERMS], len(variables), []
+    forms = [NO_TERMS]
+    next_symbol = len(variables)
+    aligned = []
     for part in parts:
         key = (part.variables, part.forms)
         if key not in offsets:

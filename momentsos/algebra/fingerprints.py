@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from momentsos.algebra.monomials import PAD
+from momentsos.algebra.table import Domain
 from momentsos.algebra.terms import Terms
 from momentsos.arrays import Bools, Ints
 
@@ -26,11 +27,11 @@ def scrambled(numbers: NDArray[Any]) -> Keys:
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         keys ^= keys >> np.uint64(shift)
         keys *= np.uint64(factor)
-    return np.asarray((keys ^ (keys >> np.uint64(31))) * (numbers != 0))
+    return np.where(numbers != 0, keys ^ (keys >> np.uint64(31)), 0)
 
 
 def monomial_keys(rows: Ints) -> Keys:
-    """For normalized monomials along the last axis. Padding makes no difference."""
+    """A key for each normalized monomial along the last axis. Padding makes no difference."""
     return np.asarray(scrambled(rows - PAD).sum(axis=-1, dtype=np.uint64))
 
 
@@ -40,6 +41,7 @@ def signatures(rows: Ints, bits: Keys) -> Keys:
 
 
 def polynomial_keys(terms: Terms) -> Keys:
+    """A key for each polynomial, from its monomials and its coefficients' midpoints."""
     keys = np.zeros(terms.size, dtype=np.uint64)
     bits = np.ascontiguousarray(terms.coefficients.mid).view(np.uint64)
     np.add.at(keys, terms.owners, scrambled(monomial_keys(terms.monomials) + bits))
@@ -47,27 +49,33 @@ def polynomial_keys(terms: Terms) -> Keys:
 
 
 @dataclass(frozen=True)
-class Prints:
+class Fingerprints:
     """Fingerprints that can be multiplied: those of reals add up, and those of spins cancel."""
 
     real: Keys
     spin: Keys
 
     @staticmethod
-    def of(rows: Ints, domains: Ints) -> Prints:
-        keys, is_spin = scrambled(rows - PAD), np.append(domains, 0)[rows] != 0
-        spin = np.bitwise_xor.reduce(keys * is_spin, axis=-1)
-        return Prints((keys * ~is_spin).sum(axis=-1, dtype=np.uint64), spin)
+    def of(rows: Ints, domains: Ints) -> Fingerprints:
+        """The fingerprints of the monomials along the last axis."""
+        keys = scrambled(rows - PAD)
+        is_spin = np.append(domains == Domain.SPIN, False)[rows]
+        spin = np.bitwise_xor.reduce(np.where(is_spin, keys, 0), axis=-1)
+        return Fingerprints(np.where(is_spin, 0, keys).sum(axis=-1, dtype=np.uint64), spin)
 
-    def __getitem__(self, index: Any) -> Prints:
-        return Prints(self.real[index], self.spin[index])
+    def __getitem__(self, index: Any) -> Fingerprints:
+        return Fingerprints(self.real[index], self.spin[index])
 
-    def __mul__(self, other: Prints) -> Prints:
-        return Prints(self.real + other.real, self.spin ^ other.spin)
+    def __mul__(self, other: Fingerprints) -> Fingerprints:
+        return Fingerprints(self.real + other.real, self.spin ^ other.spin)
 
     @property
     def keys(self) -> Keys:
+        """Both parts as one key, which can be looked up but no longer multiplied."""
         return self.real + self.spin
+
+
+Prints = Fingerprints  # LEFTOVER: Fingerprints
 
 
 class Index:
@@ -86,6 +94,7 @@ class Index:
         return np.uint64(64 - bits), table
 
     def contains(self, queries: Keys) -> Bools:
+        """Which of the queries are in the list."""
         shift, table = self._sieve
         found = table[(queries >> shift).view(np.int64)]
         found[found] = self.find(queries[found]) >= 0

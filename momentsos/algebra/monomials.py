@@ -11,15 +11,29 @@ from math import comb
 import numpy as np
 
 from momentsos.algebra.table import Domain, is_two_valued
-from momentsos.arrays import Ints, concatenated_ranges
+from momentsos.arrays import Ints, concatenated_ranges, run_numbers, run_starts
 from momentsos.errors import TooLargeError
+from momentsos.runtime.budget import checkpoint
+from momentsos.runtime.steps import checkpoint_if_large, pieces
 
 PAD = -1
 MAX_DEGREE = 100
 _KEY_LIMIT = 2**62
+_SECONDS_PER_CELL = 1e-8
+"""For one pass of indexing or sorting. A row also has about two cells of keys and positions."""
+_MOST_SORTED_AT_ONCE = 3_000_000
+"""Keys, which take about half a second."""
+_BUCKETS = 64
+
+
+def checkpoint_rows(count: float, width: int, what: str, passes: float, copies: float) -> None:
+    """Come before a step that makes so many passes over these monomials, and holds such copies."""
+    cells = count * (width + 2)
+    checkpoint_if_large(passes * cells * _SECONDS_PER_CELL, 8 * copies * cells, what)
 
 
 def require_degree(degree: int) -> None:
+    """Raise TooLargeError for a degree above MAX_DEGREE."""
     if degree > MAX_DEGREE:
         raise TooLargeError(f"degree {degree:,} is above the limit of {MAX_DEGREE}")
 
@@ -30,6 +44,7 @@ def constant(count: int = 1) -> Ints:
 
 
 def degrees(rows: Ints) -> Ints:
+    """The degree of each monomial along the last axis."""
     return np.asarray((rows != PAD).sum(axis=-1))
 
 
@@ -49,17 +64,22 @@ def trimmed(rows: Ints) -> Ints:
 
 
 def concatenate(parts: Sequence[Ints]) -> Ints:
+    """The monomials of all parts in one list, padded to the widest."""
     width = max(part.shape[-1] for part in parts)
     return np.concatenate([with_width(part, width) for part in parts])
 
 
 def normalized(rows: Ints, domains: Ints) -> Ints:
     """Sort each row and apply x^2 = x and x^2 = 1. Symbols past `domains` count as real."""
+    if len(rows) > _MOST_SORTED_AT_ONCE:
+        parts = pieces(len(rows), _MOST_SORTED_AT_ONCE)
+        return np.concatenate([normalized(rows[part], domains) for part in parts])
     rows = np.sort(rows, axis=-1)
     if rows.shape[-1] < 2 or not domains.any():
         return rows
     for column in range(1, rows.shape[-1]):
-        previous, current = rows[..., column - 1], rows[..., column]
+        previous = rows[..., column - 1]
+        current = rows[..., column]
         repeated = (previous == current) & (current != PAD) & (current < len(domains))
         domain = np.where(repeated, domains.take(current, mode="clip"), Domain.REAL)
         previous[is_two_valued(domain)] = PAD
@@ -84,9 +104,12 @@ def pair_products(bases: Ints, domains: Ints) -> tuple[Ints, Ints, Ints]:
 
     The products come as one list, basis after basis.
     """
-    rows, columns = np.triu_indices(bases.shape[1])
+    count, size, width = bases.shape
+    pairs = count * size * (size + 1) // 2
+    checkpoint_rows(pairs, 2 * width, "multiplying out a basis", passes=1, copies=3)
+    rows, columns = np.triu_indices(size)
     products = multiply(bases[:, rows], bases[:, columns], domains)
-    return rows, columns, products.reshape(len(bases) * len(rows), products.shape[-1])
+    return rows, columns, products.reshape(pairs, products.shape[-1])
 
 
 def sort_keys(rows: Ints, major: Ints | None = None) -> Ints:
@@ -96,17 +119,41 @@ def sort_keys(rows: Ints, major: Ints | None = None) -> Ints:
     span = int(keys.max(initial=0)) + 1
     for column in rows.T:
         if span * base > _KEY_LIMIT:
-            distinct, keys = np.unique(keys, return_inverse=True)
-            span = len(distinct)
+            span, keys = _ranks(keys)
         keys = keys * base + (column + 1)
         span *= base
     return keys
 
 
+def stable_order(keys: Ints) -> Ints:
+    """The stable argsort. Many keys are dealt into buckets first, so that it can be stopped."""
+    if len(keys) <= _MOST_SORTED_AT_ONCE:
+        return np.argsort(keys, kind="stable")
+    sample = np.sort(np.random.default_rng(0).choice(keys, _BUCKETS**2))
+    buckets = np.empty(len(keys), dtype=np.uint8)
+    for part in pieces(len(keys), _MOST_SORTED_AT_ONCE):
+        buckets[part] = np.searchsorted(sample[::_BUCKETS], keys[part])
+    order = np.argsort(buckets, kind="stable")  # bytes are sorted in linear time
+    for members in np.split(order, np.cumsum(np.bincount(buckets))):
+        checkpoint()
+        members[:] = members[np.argsort(keys[members], kind="stable")]
+    return order
+
+
+def _ranks(keys: Ints) -> tuple[int, Ints]:
+    """The number of distinct keys, and each key's place among them."""
+    order = np.argsort(keys) if len(keys) <= _MOST_SORTED_AT_ONCE else stable_order(keys)
+    starts = run_starts(keys[order])
+    ranks = np.empty(len(keys), dtype=np.int64)
+    ranks[order] = run_numbers(starts, len(keys))
+    return len(starts), ranks
+
+
 def unique(rows: Ints) -> tuple[Ints, Ints]:
     """The distinct monomials in graded order, and the position among them of each row."""
-    distinct, inverse = np.unique(sort_keys(rows), return_inverse=True)
-    representative = np.empty(len(distinct), dtype=np.int64)
+    checkpoint_rows(len(rows), rows.shape[1], "sorting the monomials", passes=2, copies=1.25)
+    count, inverse = _ranks(sort_keys(rows))
+    representative = np.empty(count, dtype=np.int64)
     representative[inverse] = np.arange(len(rows))
     return rows[representative], inverse
 
@@ -124,8 +171,10 @@ def basis(members: Ints, degree: int, domains: Ints) -> Ints:
     discrete = is_two_valued(domains[members])
     levels = [constant()]
     next_allowed = np.zeros(1, dtype=np.int64)
-    for _ in range(degree):
-        parents, last = concatenated_ranges(next_allowed, len(members) - next_allowed)
+    for width in range(1, degree + 1):
+        lengths = len(members) - next_allowed
+        checkpoint_rows(int(lengths.sum()), width, "the basis", passes=1, copies=2)
+        parents, last = concatenated_ranges(next_allowed, lengths)
         if not len(parents):
             break
         levels.append(np.column_stack([levels[-1][parents], members[last]]))

@@ -18,17 +18,16 @@ from scipy import sparse
 from momentsos.algebra import monomials as mono
 from momentsos.algebra.evaluation import enclose
 from momentsos.algebra.factored import Factored, align
-from momentsos.algebra.printing import format_array
-from momentsos.algebra.table import NO_VARIABLES, Variables, is_two_valued
+from momentsos.algebra.notation import format_array
+from momentsos.algebra.table import NO_VARIABLES, Variables
 from momentsos.algebra.terms import Terms, require_term_count
 from momentsos.arrays import Floats, Ints, real_array
-from momentsos.errors import InputError, TooLargeError
+from momentsos.errors import STRICT_INEQUALITY, InputError, TooLargeError
 from momentsos.rigorous.enclosure import Enclosure
 from momentsos.rigorous.literals import as_typed
 
 Shape = tuple[int, ...]
 _LARGEST_EXPONENT = 10**9
-STRICT_INEQUALITY = "a strict inequality has no minimiser on its boundary; write <= or >="
 
 
 class Polynomial:
@@ -47,10 +46,12 @@ class Polynomial:
 
     @staticmethod
     def constant(values: Enclosure) -> Polynomial:
+        """Constant polynomials, in the shape of the values."""
         return Polynomial(Factored(NO_VARIABLES, Terms.constants(values)), values.mid.shape)
 
     @staticmethod
     def of_terms(variables: Variables, terms: Terms) -> Polynomial:
+        """A vector of the polynomials that these terms list."""
         return Polynomial(Factored(variables, terms), (terms.size,))
 
     @property
@@ -61,7 +62,9 @@ class Polynomial:
         return self._content
 
     def _carry_out_sum(self) -> Factored:
-        summands, pending, seen = [], [self], set()
+        summands = []
+        pending = [self]
+        seen = set()
         while pending:
             node = pending.pop()
             # A sum met twice is carried out on its own, or repeated p + p would be exponential.
@@ -79,10 +82,12 @@ class Polynomial:
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return len(self.shape)
 
     @property
     def size(self) -> int:
+        """The number of entries."""
         return math.prod(self.shape)
 
     @property
@@ -111,9 +116,9 @@ class Polynomial:
 
     def to_sympy(self) -> Any:
         """A SymPy expression, or an array of them, with coefficients rounded to doubles."""
-        from momentsos.algebra.symbolic import to_sympy
+        from momentsos.algebra.symbolic import to_sympy  # it loads SymPy
 
-        return to_sympy(self)
+        return to_sympy(self.flat, self.shape)
 
     def __repr__(self) -> str:
         return format_array(self.flat, self.shape)
@@ -139,25 +144,30 @@ class Polynomial:
         return self._gather(np.asarray(self._positions[index]))
 
     def reshape(self, *shape: Any) -> Polynomial:
+        """The same entries in another shape, as in NumPy."""
         try:
             return Polynomial(self.flat, np.empty(self.size, dtype=bool).reshape(*shape).shape)
         except ValueError as error:
             raise InputError(str(error)) from None
 
     def ravel(self) -> Polynomial:
+        """The entries as a vector, in row-major order."""
         return Polynomial(self.flat, (self.size,))
 
     @property
     def T(self) -> Polynomial:  # noqa: N802
+        """The array with its axes reversed."""
         return self._gather(self._positions.T)
 
     def _broadcast(self, shape: Shape) -> Polynomial:
         if shape == self.shape:
             return self
         require_term_count(math.prod(shape))
+        mono.checkpoint_rows(math.prod(shape), 0, "broadcasting", passes=1, copies=2)
         return self._gather(np.broadcast_to(self._positions, shape))
 
     def sum(self, axis: int | None = None) -> Polynomial:
+        """The sum along one axis, or of all entries."""
         if axis is None:
             return self._summed_into(np.zeros(self.size, dtype=np.int64), ())
         if not isinstance(axis, Integral) or not -self.ndim <= axis < self.ndim:
@@ -196,7 +206,8 @@ class Polynomial:
         return Polynomial(self.flat.with_affine_entries_named(), self.shape)
 
     def __mul__(self, other: Any) -> Polynomial:
-        left, right = self, as_polynomial(other)
+        left = self
+        right = as_polynomial(other)
         shape = _common_shape(left, right)
         if left.flat.terms.degree and right.flat.terms.degree:
             left = self._as_factor()
@@ -238,7 +249,7 @@ class Polynomial:
             return 1 / self**-remaining
         if remaining > _LARGEST_EXPONENT:
             raise TooLargeError(f"the exponent {power} is above the limit of {_LARGEST_EXPONENT:,}")
-        if not is_two_valued(self.flat.variables.domains).any():
+        if not self.flat.variables.is_two_valued.any():
             mono.require_degree(self.flat.terms.degree * remaining)
         if remaining < 2:
             return self if remaining else self * 0 + 1
@@ -262,7 +273,9 @@ class Polynomial:
         if sparse.issparse(other):
             return _sparse_product(other, self)
         if isinstance(other, Enclosure) and other.mid.ndim == 2 and self.ndim == 1:
-            return _enclosed_product(other, self)
+            _require_inner_match(other.mid.shape, self.shape)
+            sums = self.flat.terms.combined(other)
+            return Polynomial(self.flat.with_terms(sums), (sums.size,))
         return as_polynomial(other) @ self
 
     # Constraints
@@ -271,7 +284,7 @@ class Polynomial:
         return Constraint(self - other, is_equality=False)
 
     def __le__(self, other: Any) -> Constraint:
-        return Constraint(-self + other, is_equality=False)
+        return Constraint(-self + other, is_equality=False, is_upper=True)
 
     def __eq__(self, other: object) -> Constraint:  # type: ignore[override]
         return Constraint(self - other, is_equality=True)
@@ -317,6 +330,8 @@ class Constraint:
 
     expression: Polynomial
     is_equality: bool
+    is_upper: bool = False
+    """Written with <=, so that the expression is the right side less the left."""
 
     def __bool__(self) -> NoReturn:
         raise InputError(
@@ -334,9 +349,9 @@ def as_polynomial(value: Any) -> Polynomial:
     if isinstance(value, Constraint):
         raise InputError(f"expected a polynomial, but {value} is a constraint")
     if is_sympy(value):
-        from momentsos.algebra.symbolic import from_sympy
+        from momentsos.algebra.symbolic import from_sympy  # it loads SymPy
 
-        return from_sympy(value)
+        return as_polynomial(from_sympy(value, lambda flat: Polynomial(flat, ())))
     if isinstance(value, Enclosure):
         return Polynomial.constant(value)
     if isinstance(value, np.ndarray) and value.dtype == object:
@@ -344,6 +359,16 @@ def as_polynomial(value: Any) -> Polynomial:
     if isinstance(value, list | tuple) and not all(_is_literal(entry) for entry in value):
         return stack(value)
     return Polynomial.constant(as_typed(value, "coefficients"))
+
+
+def as_constraint(relation: Any) -> Constraint:
+    """Convert one of SymPy's relations."""
+    from momentsos.algebra.symbolic import sides  # it loads SymPy
+
+    greater, lesser, sign = sides(relation)
+    return Constraint(
+        as_polynomial(greater) - lesser, is_equality=sign == "==", is_upper=sign == "<="
+    )
 
 
 def is_sympy(value: object) -> bool:
@@ -413,15 +438,3 @@ def _sparse_product(matrix: Any, array: Polynomial) -> Polynomial:
     weights = as_polynomial(entries.data.reshape([-1] + [1] * (array.ndim - 1)))
     targets = np.arange(math.prod(shape)).reshape(entries.shape[0], *array.shape[1:])[entries.row]
     return (array[entries.col] * weights)._summed_into(targets.ravel(), shape)
-
-
-def _enclosed_product(matrix: Enclosure, vector: Polynomial) -> Polynomial:
-    _require_inner_match(matrix.mid.shape, vector.shape)
-    rows, columns = np.nonzero((matrix.mid != 0) | (matrix.radius != 0))
-    terms = vector.flat.terms
-    entries, chosen = terms.terms_of(columns)
-    values = matrix[rows[entries], columns[entries]]
-    if (terms.coefficients.mid != 1).any() or terms.coefficients.radius.any():
-        values = values * terms.coefficients[chosen]
-    sums = Terms.collect(len(matrix.mid), rows[entries], terms.monomials[chosen], values)
-    return Polynomial(vector.flat.with_terms(sums), (sums.size,))

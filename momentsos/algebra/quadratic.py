@@ -27,8 +27,10 @@ class QuadraticForms:
 
 def quadratic_forms(polynomials: Factored, members: Ints) -> QuadraticForms:
     """Write polynomials of degree at most 2 in the ascending variables `members`."""
-    polynomials = polynomials.take(np.arange(polynomials.size))
-    terms, forms, count = polynomials.terms, polynomials.forms, len(polynomials.variables)
+    polynomials = polynomials.pruned
+    terms = polynomials.terms
+    forms = polynomials.forms
+    count = len(polynomials.variables)
     size = 1 + len(members)
     positions = np.zeros(count + forms.size + 1, dtype=np.int64)
     positions[members] = np.arange(1, size)

@@ -1,6 +1,7 @@
 """Conversion from and to SymPy. Imported on demand, because SymPy loads slowly."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
 from functools import reduce
@@ -10,42 +11,58 @@ from typing import Any
 import numpy as np
 import sympy
 
-from momentsos.algebra.declaration import as_vector
+from momentsos.algebra.factored import Factored
 from momentsos.algebra.monomials import PAD
-from momentsos.algebra.polynomial import STRICT_INEQUALITY, Constraint, Polynomial, stack
-from momentsos.algebra.table import Variables
+from momentsos.algebra.table import NO_VARIABLES, Variables
 from momentsos.algebra.terms import Terms
-from momentsos.errors import InputError
+from momentsos.errors import STRICT_INEQUALITY, InputError
 from momentsos.rigorous.enclosure import Enclosure
 from momentsos.rigorous.literals import as_typed
 
+Leaf = Callable[[Factored], Any]
+"""Turns one variable or one constant into an object that has +, * and **."""
 
-def from_sympy(expression: Any) -> Polynomial:
-    """Convert an expression, a `Poly`, a matrix or an array, keeping products as written."""
+
+def from_sympy(expression: Any, leaf: Leaf) -> Any:
+    """Rebuild an expression or a `Poly` from such leaves, keeping products as written.
+
+    A matrix or an array gives its entries, unconverted, as nested lists.
+    """
     if isinstance(expression, sympy.Poly):
         expression = expression.as_expr()
     if isinstance(expression, sympy.MatrixBase | sympy.NDimArray):
-        entries = sympy.flatten(expression.tolist())
-        return stack(map(from_sympy, entries)).reshape(tuple(map(int, expression.shape)))
+        return expression.tolist()
     if not isinstance(expression, sympy.Expr):
         raise InputError(f"not a polynomial: {expression}")
     symbols = sorted(expression.atoms(sympy.Symbol), key=lambda s: (len(str(s)), str(s)))
+    table = _table(symbols)
+    variables = {
+        symbol: leaf(Factored(table, Terms.symbols(np.array([number]))))
+        for number, symbol in enumerate(symbols)
+    }
     try:
-        return _convert(expression, dict(zip(symbols, as_vector(_table(symbols)), strict=True)))
+        return _convert(expression, variables, leaf)
     except RecursionError:
         raise InputError("the SymPy expression is nested too deeply") from None
 
 
-def constraint_from_sympy(relation: Any) -> Constraint:
+def sides(relation: Any) -> tuple[Any, Any, str]:
+    """The greater side of a relation, the lesser, and how it was written: <=, >= or ==."""
     if relation in (sympy.true, sympy.false):
-        return from_sympy(sympy.Integer(0 if relation else -1)) >= 0
+        return sympy.Integer(0 if relation else -1), 0, ">="
     if isinstance(relation, sympy.StrictLessThan | sympy.StrictGreaterThan):
         raise InputError(f"{relation}: {STRICT_INEQUALITY}")
     if isinstance(relation, sympy.LessThan | sympy.GreaterThan):
-        return from_sympy(relation.gts) >= from_sympy(relation.lts)
+        return relation.gts, relation.lts, relation.rel_op
     if isinstance(relation, sympy.Eq):
-        return from_sympy(relation.lhs) == from_sympy(relation.rhs)
+        return relation.lhs, relation.rhs, "=="
     raise InputError(f"{relation} is not a constraint; use <=, >= or sympy.Eq")
+
+
+def constraint_from_sympy(relation: Any) -> Any:  # LEFTOVER: momentsos.algebra.as_constraint
+    from momentsos.algebra import as_constraint
+
+    return as_constraint(relation)
 
 
 def _table(symbols: list[Any]) -> Variables:
@@ -62,20 +79,21 @@ def _table(symbols: list[Any]) -> Variables:
     )
 
 
-def _convert(node: Any, symbols: dict[Any, Polynomial]) -> Polynomial:
-    if node in symbols:
-        return symbols[node]
+def _convert(node: Any, variables: dict[Any, Any], leaf: Leaf) -> Any:
+    if node in variables:
+        return variables[node]
     if node.is_Add or node.is_Mul:
-        return reduce(add if node.is_Add else mul, (_convert(arg, symbols) for arg in node.args))
+        operands = (_convert(operand, variables, leaf) for operand in node.args)
+        return reduce(add if node.is_Add else mul, operands)
     if (
         node.is_Pow
         and node.exp.is_number
         and node.exp.is_extended_nonnegative
         and node.exp % 1 == 0
     ):
-        return _convert(node.base, symbols) ** int(node.exp)
+        return _convert(node.base, variables, leaf) ** int(node.exp)
     if node.is_number:
-        return Polynomial.constant(_number(node))
+        return leaf(Factored(NO_VARIABLES, Terms.constants(_number(node))))
     raise InputError(f"not a polynomial: {node}")
 
 
@@ -93,11 +111,11 @@ def _number(node: Any) -> Enclosure:
     return Enclosure(np.array(value), np.spacing(np.array(abs(value))))
 
 
-def to_sympy(polynomial: Polynomial) -> Any:
-    flat = polynomial.flat
+def to_sympy(flat: Factored, shape: tuple[int, ...]) -> Any:
+    """An expression, or an array of them of this shape, with the coefficients' midpoints."""
     symbols = [sympy.Symbol(name) for name in flat.variables.names]
     entries = _expressions(flat.terms, symbols + _expressions(flat.forms, symbols))
-    return sympy.Array(entries, polynomial.shape) if polynomial.shape else entries[0]
+    return sympy.Array(entries, shape) if shape else entries[0]
 
 
 def _expressions(terms: Terms, symbols: list[Any]) -> list[Any]:

@@ -19,19 +19,22 @@ MAX_VARIABLES = 5_000_000
 
 
 class Domain(IntEnum):
+    """The values that a variable may take."""
+
     REAL = 0
     BINARY = 1
     """0 or 1, so x^2 = x."""
     SPIN = 2
     """-1 or 1, so x^2 = 1."""
     INTEGER = 3
-    """A whole number within its bounds. Presolve replaces it, so no relaxation meets one."""
+    """A whole number within its bounds."""
 
 
 _RANGES = np.array([(-np.inf, np.inf), (0.0, 1.0), (-1.0, 1.0), (-np.inf, np.inf)])
 
 
 def is_two_valued(domains: Ints) -> Bools:
+    """Which of these domains are binary or spin."""
     return np.asarray((domains == Domain.BINARY) | (domains == Domain.SPIN))
 
 
@@ -51,6 +54,7 @@ class Variables:
 
     @staticmethod
     def named(names: Sequence[str], domain: Domain = Domain.REAL) -> Variables:
+        """A table of distinct names, with no bounds but those of the domain."""
         domains = np.full(len(names), int(domain))
         variables = Variables(tuple(names), domains, *domain_ranges(domains))
         if len(variables.positions) < len(names):
@@ -63,7 +67,7 @@ class Variables:
 
     def with_bounds(self, lower: Enclosure, upper: Enclosure) -> Variables:
         """With the bounds that a user gave. Those of integers become whole numbers."""
-        is_integer = self.domains == Domain.INTEGER
+        is_integer = self.is_integer
         outer_lower, stated_lower = _rounded_lower_bounds(lower, is_integer)
         outer_upper, stated_upper = (
             0.0 - ends for ends in _rounded_lower_bounds(-upper, is_integer)
@@ -83,8 +87,34 @@ class Variables:
         """Which variables have both bounds."""
         return np.isfinite(self.lower) & np.isfinite(self.upper)
 
+    @property
+    def is_real(self) -> Bools:
+        """Which variables are continuous."""
+        return np.asarray(self.domains == Domain.REAL)
+
+    @property
+    def is_binary(self) -> Bools:
+        """Which variables are 0 or 1."""
+        return np.asarray(self.domains == Domain.BINARY)
+
+    @property
+    def is_spin(self) -> Bools:
+        """Which variables are -1 or 1."""
+        return np.asarray(self.domains == Domain.SPIN)
+
+    @property
+    def is_integer(self) -> Bools:
+        """Which variables are general integers, and not binary or spin."""
+        return np.asarray(self.domains == Domain.INTEGER)
+
+    @property
+    def is_two_valued(self) -> Bools:
+        """Which variables are binary or spin."""
+        return is_two_valued(self.domains)
+
     @cached_property
     def positions(self) -> dict[str, int]:
+        """Where each name stands in the table."""
         return {name: position for position, name in enumerate(self.names)}
 
 
@@ -112,6 +142,7 @@ NO_VARIABLES = Variables.named([])
 
 
 def require_variable_count(count: int) -> None:
+    """Raise TooLargeError for more than MAX_VARIABLES."""
     if count > MAX_VARIABLES:
         raise TooLargeError(f"{count:,} variables are more than the limit of {MAX_VARIABLES:,}")
 

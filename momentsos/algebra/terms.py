@@ -9,12 +9,15 @@ from functools import cached_property
 import numpy as np
 
 from momentsos.algebra import monomials as mono
-from momentsos.arrays import Bools, Ints, concatenated_ranges, run_starts
+from momentsos.arrays import Bools, Ints, concatenated_ranges, run_numbers, run_starts
 from momentsos.errors import InputError, TooLargeError
 from momentsos.rigorous.enclosure import Enclosure
+from momentsos.runtime.budget import checkpoint
 
 MAX_TERMS = 30_000_000
 """The most terms that one operation may produce before like terms are collected."""
+_FEW_TERMS = 10_000
+_COLLECTING = "collecting like terms"
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,15 +35,18 @@ class Terms:
     @staticmethod
     def collect(size: int, owners: Ints, monomials: Ints, coefficients: Enclosure) -> Terms:
         """Sort raw terms, whose monomials are normalized, and add up like ones."""
+        count, width = monomials.shape
+        mono.checkpoint_rows(count, width, _COLLECTING, passes=0.25, copies=0.5)
         keys = mono.sort_keys(monomials, owners)
         if not (keys[1:] > keys[:-1]).all():
-            order = np.argsort(keys, kind="stable")
+            mono.checkpoint_rows(count, width, _COLLECTING, passes=2, copies=2)
+            order = mono.stable_order(keys)
             starts = run_starts(keys[order])
             coefficients = coefficients[order]
             if len(starts) < len(keys):
-                groups = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(keys)))
-                coefficients = coefficients.sum_by(groups, len(starts))
-            owners, monomials = owners[order[starts]], monomials[order[starts]]
+                coefficients = coefficients.sum_by(run_numbers(starts, count), len(starts))
+            owners = owners[order[starts]]
+            monomials = monomials[order[starts]]
         if not (np.isfinite(coefficients.mid).all() and np.isfinite(coefficients.radius).all()):
             raise InputError("a coefficient overflows double precision; rescale the problem")
         nonzero = (coefficients.mid != 0) | (coefficients.radius != 0)
@@ -48,6 +54,7 @@ class Terms:
 
     @staticmethod
     def constants(values: Enclosure) -> Terms:
+        """One constant polynomial for each value, in row-major order."""
         size = values.mid.size
         return Terms.collect(size, np.arange(size), mono.constant(size), values.ravel())
 
@@ -59,6 +66,7 @@ class Terms:
 
     @staticmethod
     def symbols(numbers: Ints) -> Terms:
+        """One polynomial for each of these symbols."""
         return Terms.of_monomials(numbers[:, None])
 
     @staticmethod
@@ -96,12 +104,15 @@ class Terms:
 
     @property
     def degree(self) -> int:
+        """The largest degree of any term."""
         return int(self.monomials.shape[1])
 
     def terms_of(self, polynomials: Ints) -> tuple[Ints, Ints]:
         """List the terms of these polynomials, as (position in `polynomials`, term)."""
         counts = self.counts[polynomials]
-        require_term_count(int(counts.sum()))
+        total = int(counts.sum())
+        require_term_count(total)
+        mono.checkpoint_rows(total, self.degree, "copying terms", passes=0.5, copies=1.5)
         return concatenated_ranges(self._starts[polynomials], counts)
 
     def where(self, keep: Bools) -> Terms:
@@ -112,6 +123,7 @@ class Terms:
         return Terms(self.size, self.owners[keep], monomials, self.coefficients[keep])
 
     def take(self, polynomials: Ints) -> Terms:
+        """These polynomials, in this order; one may be named twice."""
         owners, terms = self.terms_of(polynomials)
         monomials = mono.trimmed(self.monomials[terms])
         return Terms(len(polynomials), owners, monomials, self.coefficients[terms])
@@ -120,6 +132,7 @@ class Terms:
         return replace(self, coefficients=-self.coefficients)
 
     def with_coefficients(self, coefficients: Enclosure) -> Terms:
+        """The same monomials with other coefficients, less the terms that are then zero."""
         return Terms.collect(self.size, self.owners, self.monomials, coefficients)
 
     def summed_into(self, targets: Ints, size: int) -> Terms:
@@ -133,16 +146,33 @@ class Terms:
 
     def times(self, other: Terms, domains: Ints) -> Terms:
         """Multiply two lists of equal size, polynomial by polynomial."""
-        left, right = other.terms_of(self.owners)
-        require_term_count(len(left), self.degree + other.degree)
-        product = Terms.collect(
-            self.size,
+        product = Terms.collect(self.size, *self._products(other, self.owners, domains))
+        mono.require_degree(product.degree)
+        return product
+
+    def _products(
+        self, other: Terms, partners: Ints, domains: Ints
+    ) -> tuple[Ints, Ints, Enclosure]:
+        """The raw terms of each term t times the polynomial other[partners[t]]."""
+        count = int(other.counts[partners].sum())
+        width = self.degree + other.degree
+        require_term_count(count, width)
+        mono.checkpoint_rows(count, width, "multiplying out", passes=2, copies=3)
+        left, right = other.terms_of(partners)
+        return (
             self.owners[left],
             mono.multiply(self.monomials[left], other.monomials[right], domains),
             self.coefficients[left] * other.coefficients[right],
         )
-        mono.require_degree(product.degree)
-        return product
+
+    def combined(self, matrix: Enclosure) -> Terms:
+        """The polynomials matrix @ self."""
+        rows, columns = np.nonzero((matrix.mid != 0) | (matrix.radius != 0))
+        entries, chosen = self.terms_of(columns)
+        values = matrix[rows[entries], columns[entries]]
+        if (self.coefficients.mid != 1).any() or self.coefficients.radius.any():
+            values = values * self.coefficients[chosen]
+        return Terms.collect(len(matrix.mid), rows[entries], self.monomials[chosen], values)
 
     def substituted(self, images: Terms, first: int, domains: Ints) -> Terms:
         """Replace each symbol s >= first by images[s - first], whose symbols are below `first`.
@@ -152,18 +182,20 @@ class Terms:
         """
         result = self
         while len(result) and result.degree:
+            # A high power takes many rounds, each of which may be small.
+            if len(result) > _FEW_TERMS:
+                checkpoint()
             last = result.monomials[:, -1]
             pending = last >= first
             if not pending.any():
                 break
-            todo, done = result.where(pending), result.where(~pending)
-            left, right = images.terms_of(last[pending] - first)
-            require_term_count(len(left), todo.degree)
-            rows = mono.multiply(todo.monomials[left, :-1], images.monomials[right], domains)
-            coefficients = todo.coefficients[left] * images.coefficients[right]
+            todo = result.where(pending)
+            done = result.where(~pending)
+            cofactors = replace(todo, monomials=todo.monomials[:, :-1])
+            owners, rows, coefficients = cofactors._products(images, last[pending] - first, domains)
             result = Terms.collect(
                 self.size,
-                np.concatenate([done.owners, todo.owners[left]]),
+                np.concatenate([done.owners, owners]),
                 mono.concatenate([done.monomials, rows]),
                 Enclosure.concatenate([done.coefficients, coefficients]),
             )

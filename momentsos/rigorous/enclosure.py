@@ -30,37 +30,57 @@ quietly = np.errstate(all="ignore")
 
 
 def gamma(operations: int) -> float:
-    """Bound the relative error of that many roundings, in any order, with room for a few more."""
+    """A bound on the relative error of that many roundings, in any order, and of a few more.
+
+    So a computed sum or dot product of n terms is within gamma(n) times the sum of their absolute
+    values of the true one, underflow aside. It holds for n up to 10^13. This is the gamma_n of
+    Higham's Accuracy and Stability of Numerical Algorithms.
+    """
     return 1.01 * (operations + 4) * UNIT_ROUNDOFF
 
 
 @dataclass(frozen=True, slots=True)
 class Enclosure:
-    """Real numbers, each known to lie within `radius` of `mid`."""
+    """An array of real numbers, each known to lie within `radius` of `mid`.
+
+    `+`, `-`, `*`, `/` and indexing work between enclosures as between NumPy arrays. The result
+    holds the exact result for every choice of the operands, and `lower` and `upper` give its ends
+    as doubles. After an overflow those are infinite. Make one with `exact` or `between` from
+    computed numbers, and with `as_typed` from a user's.
+
+    >>> third = Enclosure.exact(1.0) / Enclosure.exact(3.0)
+    >>> bool(third.lower < third.upper), float((third - third).mid)
+    (True, 0.0)
+    """
 
     mid: Floats
     radius: Floats
 
     @staticmethod
     def exact(values: ArrayLike) -> Enclosure:
+        """These doubles themselves, with no radius."""
         mid = np.asarray(values, dtype=np.float64)
         return Enclosure(mid, np.zeros(mid.shape))
 
     @staticmethod
     @quietly
     def between(lower: Floats, upper: Floats) -> Enclosure:
+        """An enclosure of every number from `lower` to `upper`, which must be finite."""
         mid = Enclosure.exact(lower / 2 + upper / 2)
-        above, below = Enclosure.exact(upper) - mid, mid - Enclosure.exact(lower)
+        above = Enclosure.exact(upper) - mid
+        below = mid - Enclosure.exact(lower)
         return Enclosure(mid.mid, np.maximum(above.upper, below.upper))
 
     @staticmethod
     def concatenate(parts: Sequence[Enclosure], axis: int = 0) -> Enclosure:
+        """The parts joined along an existing axis."""
         # As with the operators, a subclass among the parts takes over.
         kind = next((type(part) for part in parts if type(part) is not Enclosure), Enclosure)
         return kind.joined(parts, axis)
 
     @staticmethod
     def joined(parts: Sequence[Enclosure], axis: int) -> Enclosure:
+        """What `concatenate` gives if no part is of a subclass, which overrides this."""
         return Enclosure(
             np.concatenate([part.mid for part in parts], axis),
             np.concatenate([part.radius for part in parts], axis),
@@ -70,15 +90,18 @@ class Enclosure:
         return Enclosure(self.mid[index], self.radius[index])
 
     def ravel(self) -> Enclosure:
+        """The entries as a vector, in row-major order."""
         return Enclosure(self.mid.ravel(), self.radius.ravel())
 
     def transposed(self) -> Enclosure:
+        """The array with its axes reversed."""
         return Enclosure(self.mid.T, self.radius.T)
 
     @quietly
     def scaled(self, powers_of_two: Floats) -> Enclosure:
-        """A quicker product, as it is exact unless it over- or underflows."""
-        mid, radius = self.mid * powers_of_two, self.radius * powers_of_two
+        """The product with powers of two, which is quick and, but for over- or underflow, exact."""
+        mid = self.mid * powers_of_two
+        radius = self.radius * powers_of_two
         is_exact = (mid / powers_of_two == self.mid) & (radius / powers_of_two == self.radius)
         return Enclosure(mid, radius) if is_exact.all() else self * Enclosure.exact(powers_of_two)
 
@@ -114,7 +137,7 @@ class Enclosure:
 
     @quietly
     def sqrt(self) -> Enclosure:
-        """Of the part that is not negative."""
+        """The square root of the part that is not negative."""
         lower, upper = (np.sqrt(end.clip(min=0)) for end in (self.lower, self.upper))
         above = np.where(upper == 0, 0.0, np.nextafter(upper, np.inf))
         return Enclosure.between(np.nextafter(lower, 0), above)
@@ -122,12 +145,14 @@ class Enclosure:
     @property
     @quietly
     def upper(self) -> Floats:
+        """Doubles that are at least the numbers; infinity where nothing is known."""
         total, error = _two_sum(self.mid, self.radius)
         rounded = np.where(error > 0, np.nextafter(total, np.inf), total)
         return np.where(np.isfinite(error), rounded, np.inf)
 
     @property
     def lower(self) -> Floats:
+        """Doubles that are at most the numbers; minus infinity where nothing is known."""
         return 0.0 - (-self).upper
 
     @property
@@ -148,6 +173,7 @@ class Enclosure:
         return Enclosure(leading, radius) + Enclosure(following, neglected)
 
     def sum(self) -> Enclosure:
+        """The sum of all entries, to about twice the working precision."""
         return self.ravel().sum_by(np.zeros(self.mid.size, dtype=np.int64), 1)[0]
 
 
@@ -165,7 +191,8 @@ def product_bounds(
     upper = np.where(signs <= 0, np.minimum(corners.upper, 0), corners.upper)
     known = (signs == 0) | (np.isinf(first) | np.isinf(second)) & ~np.isnan(signs)
     limits = np.where(signs == 0, 0.0, signs * np.inf)
-    lower, upper = np.where(known, limits, lower), np.where(known, limits, upper)
+    lower = np.where(known, limits, lower)
+    upper = np.where(known, limits, upper)
     return lower.min(axis=0), upper.max(axis=0)
 
 

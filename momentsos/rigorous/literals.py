@@ -17,6 +17,7 @@ import numpy as np
 from momentsos.arrays import Bools, Floats, real_array
 from momentsos.rigorous.enclosure import Enclosure
 from momentsos.rigorous.traced import Recipe, Traced, rounding_radii
+from momentsos.runtime.steps import checkpoint_if_large, pieces
 
 _SHORT_DIGITS = 15
 _EXACT_INTEGERS = 2**53
@@ -24,12 +25,17 @@ _DECADES = np.array([float(f"1e{exponent}") for exponent in range(-8, 16)])
 """Between these, 15 digits are a whole number over a power of ten, both of them doubles."""
 _POWERS_OF_TEN = np.array([float(10**exponent) for exponent in range(23)])
 _MOST_EXACT_DIGITS = 1000
+_FEW_FLOATS = 16
+"""Up to this many, Python is quicker than NumPy."""
+_FLOATS_AT_ONCE = 250_000
 
 
 def as_typed(data: Any, what: str, *, allow_infinite: bool = False) -> Enclosure:
-    """Enclose floats, integers, Fractions and Decimals, or an array of them.
+    """Enclose a user's floats, integers, Fractions or Decimals, or an array of them.
 
-    The midpoints are the nearest doubles. `what` names the numbers in errors.
+    A float of at most 15 digits means that decimal, so 0.1 is one tenth; a longer one means itself.
+    The midpoints are the nearest doubles, and `exact_values` gives the numbers back. Anything but
+    finite real numbers raises InputError, in which `what` names them.
     """
     doubles = real_array(data, what, allow_infinite=allow_infinite)
     kind = np.asarray(data).dtype
@@ -42,7 +48,10 @@ def as_typed(data: Any, what: str, *, allow_infinite: bool = False) -> Enclosure
 
 
 def of_decimals(texts: Sequence[str], what: str, *, allow_infinite: bool = False) -> Enclosure:
-    """Enclose numbers as a file writes them, of any length. `float` must accept each text."""
+    """Enclose numbers as a file writes them, each meaning its decimal however long that is.
+
+    `float` must accept each text. Otherwise this is like `as_typed`.
+    """
     doubles = real_array(list(map(float, texts)), what, allow_infinite=allow_infinite)
     is_short = np.fromiter(map(len, texts), np.int64, len(texts)) <= _SHORT_DIGITS
     tiny = np.flatnonzero(np.abs(doubles) < np.finfo(np.float64).tiny)
@@ -57,23 +66,26 @@ def typed_fraction(double: float) -> Fraction:
 
 
 def sympy_fraction(number: Any) -> Fraction:
-    """What was typed for a SymPy Float, which can have more digits and more range than a double."""
+    """The number typed for a SymPy Float, which can have more digits and range than a double."""
     double = float(number)
     is_double = number._prec <= sys.float_info.mant_dig and sys.float_info.min <= abs(double)
     return typed_fraction(double) if is_double else Fraction(str(number))
 
 
 def _of_floats(doubles: Floats) -> Traced:
-    is_rounded = _are_rounded_decimals(doubles.ravel()).reshape(doubles.shape)
+    checkpoint_if_large(0.0, 18 * doubles.size, "enclosing the numbers")
+    flat = doubles.ravel()
+    parts = [_are_rounded_decimals(flat[part]) for part in pieces(len(flat), _FLOATS_AT_ONCE)]
+    is_rounded = np.concatenate(parts).reshape(doubles.shape)
     if not is_rounded.any():
         return Traced(doubles, np.zeros(doubles.shape))
     recipe = Recipe(doubles.size, partial(np.frompyfunc(_float_as_fraction, 1, 1), doubles))
-    return Traced(doubles, np.asarray(rounding_radii(doubles) * is_rounded), recipe)
+    return Traced(doubles, np.where(is_rounded, rounding_radii(doubles), 0.0), recipe)
 
 
 def _are_rounded_decimals(doubles: Floats) -> Bools:
     """Which are the nearest double to a short decimal, but not equal to it."""
-    if len(doubles) <= 16:
+    if len(doubles) <= _FEW_FLOATS:
         return np.array([_float_meant(each) is not each for each in doubles.tolist()], dtype=bool)
     sizes = np.abs(doubles)
     is_rounded = np.zeros(len(sizes), dtype=bool)
@@ -129,7 +141,7 @@ def _meant(number: Any) -> Decimal | Fraction | float | None:
 def _enclosed(doubles: Floats, numbers: list[Any]) -> Enclosure:
     pairs = zip(numbers, doubles.ravel().tolist(), strict=True)
     is_rounded = np.reshape([number != double for number, double in pairs], doubles.shape)
-    radius = np.asarray(rounding_radii(doubles) * is_rounded)
+    radius = np.where(is_rounded, rounding_radii(doubles), 0.0)
     if not radius.any():
         return Traced(doubles, radius)
     return Traced(doubles, radius, Recipe(doubles.size, partial(_fractions, numbers, doubles)))

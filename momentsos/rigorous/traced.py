@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 
 from momentsos.arrays import Floats, Ints
 from momentsos.rigorous.enclosure import Enclosure
+from momentsos.runtime.budget import checkpoint
 
 Fractions = NDArray[np.object_]
 
@@ -29,31 +30,38 @@ _MOST_ENTRIES_UNASKED = 400_000
 """A longer one is repeated only on request, and not to cancel a sum or to pickle it."""
 _MOST_BITS = 20_000
 """Repeated squaring would otherwise give fractions that never finish."""
+_FEW_ENTRIES = 20_000
+_SECONDS_PER_FRACTION = 1e-6
+_BYTES_PER_FRACTION = 100
 
 
 class Recipe:
     """An array of fractions, computed from those of other recipes when it is first needed."""
 
-    __slots__ = ("_compute", "_operands", "_values", "entries")
+    __slots__ = ("_compute", "_operands", "_size", "_values", "entries")
 
     def __init__(
         self, size: int, compute: Callable[..., Any], operands: Sequence[Recipe] = ()
     ) -> None:
         self._compute: Callable[..., Any] | None = compute
         self._operands = operands
+        self._size = size
         self._values: Fractions | None = None
         self.entries: int = max(size, 1) + max((each.entries for each in operands), default=0)
 
     def values(self) -> Fractions | None:
-        """None if they grow too long."""
+        """The fractions, or None if they grow too long."""
         pending = [self]
         while pending:
             recipe = pending[-1]
             missing = [each for each in recipe._operands if each._compute is not None]
             if missing:
                 pending += missing
-            else:
-                pending.pop()._carry_out()
+                continue
+            if self.entries > _FEW_ENTRIES and recipe._compute is not None:
+                seconds = recipe._size * _SECONDS_PER_FRACTION
+                checkpoint(seconds, recipe._size * _BYTES_PER_FRACTION, "exact arithmetic")
+            pending.pop()._carry_out()
         return self._values
 
     def _carry_out(self) -> None:
@@ -87,6 +95,7 @@ class Traced(Enclosure):
         return _traced(Enclosure.__getitem__(self, index), operator.itemgetter(index), self)
 
     def ravel(self) -> Enclosure:
+        """The entries as a vector, still with their exact values."""
         return _traced(Enclosure.ravel(self), np.ravel, self)
 
     def __neg__(self) -> Enclosure:
@@ -110,7 +119,7 @@ class Traced(Enclosure):
         return _quotient_of(other, self)
 
     def sum_by(self, groups: Ints, count: int) -> Enclosure:
-        """A sum that is zero in fractions is exactly zero here too."""
+        """The sum of each group. One that is zero in fractions is exactly zero here too."""
         sums = _traced(Enclosure.sum_by(self, groups, count), partial(_sums, groups, count), self)
         may_be_zero = (np.abs(sums.mid) <= sums.radius) & (sums.radius > 0)
         recipe = _recipe_of(sums) if may_be_zero.any() else None
@@ -119,16 +128,23 @@ class Traced(Enclosure):
         if (values := recipe.values()) is None:
             return sums
         is_kept = values != 0
-        return _with_values(sums.mid * is_kept + 0.0, sums.radius * is_kept, values)
+        return _with_values(
+            np.where(is_kept, sums.mid + 0.0, 0.0), np.where(is_kept, sums.radius, 0.0), values
+        )
 
     @staticmethod
     def joined(parts: Sequence[Enclosure], axis: int) -> Enclosure:
+        """The parts along one axis, with exact values if all of them have those."""
         whole = Enclosure.joined(parts, axis)
         return _traced(whole, lambda *arrays: np.concatenate(arrays, axis), *parts)
 
 
 def exact_values(numbers: Enclosure) -> Fractions | None:
-    """The numbers as fractions, or None if they are known only to within their radii."""
+    """The numbers as an array of Fractions, or None if they are known only to within their radii.
+
+    They are known where there is no radius, and for what `as_typed` and `of_decimals` give and what
+    +, -, *, / and sums make of that, up to some millions of operations. Infinities stay floats.
+    """
     recipe = _recipe_of(numbers)
     return None if recipe is None else recipe.values()
 
@@ -138,7 +154,7 @@ def of_fractions(values: Any) -> Traced:
     fractions = np.asarray(np.frompyfunc(Fraction, 1, 1)(np.array(values, dtype=object)))
     mid = fractions.astype(np.float64)
     is_rounded = np.asarray(mid.astype(object) != fractions)
-    return _with_values(mid, rounding_radii(mid) * is_rounded, fractions)
+    return _with_values(mid, np.where(is_rounded, rounding_radii(mid), 0.0), fractions)
 
 
 def rounding_radii(doubles: Floats) -> Floats:
@@ -148,7 +164,10 @@ def rounding_radii(doubles: Floats) -> Floats:
 
 
 def untraced(numbers: Enclosure) -> Enclosure:
-    """Just the midpoints and the radii, which are all that a certificate stores."""
+    """The same midpoints and radii without their exact values.
+
+    Arithmetic on them is quicker and keeps no operands alive. A certificate stores no more.
+    """
     return Enclosure(numbers.mid, numbers.radius)
 
 

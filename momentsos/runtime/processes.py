@@ -71,7 +71,7 @@ class ChildPool:
         return future
 
     def call(self, function: Callable[[], Value], seconds: float | None = None) -> Value:
-        """Raises TimeoutError or CrashError, after which the pool must be ended."""
+        """The function's value. After TimeoutError or CrashError the pool must be ended."""
         import loky
 
         try:
@@ -93,9 +93,10 @@ class ThreadPools:
 
     @contextmanager
     def borrowed(self, count: int, threads: int) -> Iterator[ChildPool]:
-        """An exception in the block kills the pool's processes, and the next use gets new ones."""
+        """This thread's pool. After an exception in the block, the next use gets a new one."""
         # A forked process inherits the pools, and cannot use them.
-        caller, size = (os.getpid(), threading.current_thread()), (count, threads)
+        caller = (os.getpid(), threading.current_thread())
+        size = (count, threads)
         for user, (kept_size, _) in list(self._pools.items()):
             if not user[1].is_alive() or (user == caller and kept_size != size):
                 self._end(user)

@@ -8,10 +8,11 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
-from momentsos.errors import InputError, missing_extra
+from momentsos.errors import InputError, TooLargeError, missing_extra
+from momentsos.runtime.budget import Budget, current_budget
 from momentsos.runtime.processes import ChildPool, ThreadPools, is_pool_worker
 from momentsos.runtime.threads import thread_count
 
@@ -22,17 +23,56 @@ _WORTH_PROCESSES = 4.0
 """Seconds of work left, judged by the jobs so far."""
 _MOST_SUBMITTED = 2000
 _CONNECTING_SECONDS = 10
+_POLLING_SECONDS = 0.1
+"""How soon a wait for jobs sees that the budget was cancelled."""
 _is_in_job: ContextVar[bool] = ContextVar("is_in_job", default=False)
 _PROCESSES = ThreadPools(idle_seconds=10)
 
 
 @dataclass(frozen=True)
+class Allowance:
+    """A budget for one job. Sent to another process, it keeps its deadline and memory limit."""
+
+    budget: Budget
+
+    @staticmethod
+    def among(count: int, memory_limit: float | None = None) -> "Allowance":
+        """The current budget, with its memory or these gigabytes shared by so many processes."""
+        budget = current_budget().child(memory_limit=memory_limit)
+        if count == 1:
+            return Allowance(budget)
+        return Allowance(budget.child(memory_limit=max(budget.memory_left, 1.0) / count / 1e9))
+
+    def __reduce__(self) -> tuple[Callable[..., "Allowance"], tuple[float, float | None]]:
+        # Only the time of day means the same on two machines. Each has its own default memory.
+        is_default = self.budget.memory == Budget().memory
+        gigabytes = None if is_default else self.budget.memory / 1e9
+        return _received, (time.time() + self.budget.left, gigabytes)
+
+    def run(self, function: Callable[..., Value], *arguments: Any) -> Value:
+        """Call the function within the budget. It starts no workers of its own."""
+        token = _is_in_job.set(True)
+        try:
+            with self.budget.applied():
+                return function(*arguments)
+        finally:
+            _is_in_job.reset(token)
+
+
+def _received(end: float, memory_limit: float | None) -> Allowance:
+    return Allowance(Budget(max(end - time.time(), 0.0), memory_limit))
+
+
+@dataclass(frozen=True)
 class Workers:
+    """Where a run's independent jobs go."""
+
     given: Executor | str | int | None
     """An executor, a Dask scheduler's address, a number of processes, or None for one a core."""
 
     @staticmethod
     def of(workers: Any, scheduler: Any) -> "Workers":
+        """Check a user's `workers` and `scheduler`, of which at most one may be given."""
         is_count = (
             isinstance(workers, Integral) and not isinstance(workers, bool) and int(workers) > 0
         )
@@ -54,18 +94,19 @@ class Workers:
 
     @property
     def is_local(self) -> bool:
+        """Whether the jobs stay in this process or its children."""
         return not isinstance(self.given, Executor | str)
 
     @property
     def count(self) -> int:
-        """Of local processes."""
+        """How many local processes may work at once."""
         if isinstance(self.given, Integral):
             return int(self.given)
         return 1 if is_pool_worker() else thread_count()
 
     @contextmanager
     def executor(self) -> Iterator[Executor]:
-        """For workers that are not local."""
+        """The executor of workers that are not local, connected for the length of the block."""
         if isinstance(self.given, Executor):
             yield self.given
             return
@@ -85,54 +126,63 @@ class Workers:
     ) -> Generator[tuple[int, Value], None, None]:
         """Each job's position and value, as they finish. Closing this drops the jobs not begun.
 
+        Every job runs within the current budget, and cancelling that raises KeyboardInterrupt.
         Local processes start only once the jobs prove slow enough to pay for them. A lone job runs
         here, and so may use the workers itself.
         """
-        calls = [partial(_as_job, function, job) for job in jobs]
         is_alone = _is_in_job.get() or len(jobs) < 2
         if not (self.is_local or is_alone):
+            calls = [partial(Allowance(current_budget()).run, function, job) for job in jobs]
             with self.executor() as executor, closing(completed(executor, calls, None)) as futures:
                 yield from ((number, future.result()) for number, future in futures)
             return
-        start = time.monotonic()
+        budget = current_budget().child()
         for done, job in enumerate(jobs):
+            budget.raise_if_cancelled()
             left = len(jobs) - done
-            is_slow = (time.monotonic() - start) * left > _WORTH_PROCESSES * max(done, 1)
+            is_slow = budget.elapsed * left > _WORTH_PROCESSES * max(done, 1)
             if not is_alone and min(self.count, left) > 1 and is_slow:
-                yield from self._on_processes(calls, done)
+                for number, value in self._on_processes(function, jobs[done:]):
+                    yield done + number, value
                 return
             yield done, function(job)
 
     def _on_processes(
-        self, calls: Sequence[Callable[[], Value]], first: int
+        self, function: Callable[[Job], Value], jobs: Sequence[Job]
     ) -> Iterator[tuple[int, Value]]:
-        threads = max(1, thread_count() // self.count)
-        with _PROCESSES.borrowed(self.count, threads) as pool:
-            for number, future in completed(pool, calls[first:], self.count + 1):
-                yield first + number, future.result()
-
-
-def _as_job(function: Callable[[Job], Value], job: Job) -> Value:
-    token = _is_in_job.set(True)
-    try:
-        return function(job)
-    finally:
-        _is_in_job.reset(token)
+        """A job that is too large for its share of the memory runs here afterwards, alone."""
+        allowance = Allowance.among(min(self.count, len(jobs)))
+        calls = [partial(allowance.run, function, job) for job in jobs]
+        too_large = []
+        with _PROCESSES.borrowed(self.count, max(1, thread_count() // self.count)) as pool:
+            for number, future in completed(pool, calls, self.count + 1):
+                if isinstance(future.exception(), TooLargeError):
+                    too_large.append(number)
+                else:
+                    yield number, future.result()
+        yield from ((number, function(jobs[number])) for number in too_large)
 
 
 def completed(
     executor: Executor | ChildPool, calls: Sequence[Callable[[], Value]], most: int | None
 ) -> Generator[tuple[int, Future[Value]], None, None]:
     """Each call's position and future, as they finish, with at most so many under way."""
+    budget = current_budget()
     running: dict[Future[Value], int] = {}
-    finished, submitted = SimpleQueue[Future[Value]](), 0
+    finished = SimpleQueue[Future[Value]]()
+    submitted = 0
     try:
         while submitted < len(calls) or running:
             while submitted < len(calls) and len(running) < (most or _MOST_SUBMITTED):
-                running[future := executor.submit(_call, calls[submitted])] = submitted
+                future = executor.submit(_call, calls[submitted])
+                running[future] = submitted
                 future.add_done_callback(finished.put)
                 submitted += 1
-            future = finished.get()
+            budget.raise_if_cancelled()
+            try:
+                future = finished.get(timeout=_POLLING_SECONDS)
+            except Empty:
+                continue
             yield running.pop(future), future
     finally:
         if isinstance(executor, Executor):
