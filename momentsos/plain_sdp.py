@@ -1,9 +1,8 @@
 """Solving a semidefinite program from a file, and reporting it in SDPA's conventions."""
 
-import math
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
@@ -19,10 +18,10 @@ from momentsos.model.summary import Summarized, blocks_as_json, format_blocks
 from momentsos.options import Options
 from momentsos.results.result import Progress
 from momentsos.runtime.budget import Stopped
+from momentsos.runtime.run import running
 from momentsos.sdp import SolverStatus
-from momentsos.sdp.decomposition import decomposed
-from momentsos.sdp.opposites import with_free_variables
 from momentsos.sdp.statuses.attempts import solve_checked
+from momentsos.sdp.transforms.free_variables import with_free_variables
 
 _SWAPPED = {
     SolverStatus.PRIMAL_INFEASIBLE: SolverStatus.DUAL_INFEASIBLE,
@@ -79,7 +78,7 @@ def solve_sdpa(
     other keywords are as for `solve`.
     """
     limits = {"time_limit": time_limit, "memory_limit": memory_limit}
-    options = Options.of(limits | {"order": 1, "solver": solver, "device": device, "seed": seed})
+    Options.of(limits | {"order": 1, "solver": solver, "device": device, "seed": seed})
     if tolerance is not None and not (isinstance(tolerance, Real) and 0 < tolerance < 1):
         raise InputError(f"tolerance must be a number between 0 and 1, not {tolerance!r}")
     start = reported = time.monotonic()
@@ -94,13 +93,14 @@ def solve_sdpa(
         return False
 
     program = read_sdpa(path)
-    settings = sdp.Settings(
-        deadline=start + options.seconds, device=device, seed=seed, monitor=monitor
-    )
-    with np.errstate(all="ignore"):
-        solver, solution = _best(
-            program, options, settings.at(tolerance) if tolerance else settings
-        )
+    spec = sdp.SolverSpec(solver, may_split_blocks=True)
+    with running(time_limit, memory_limit):
+        settings = sdp.Settings(device=device, seed=seed, monitor=monitor)
+        if tolerance is not None:
+            settings = settings.at(tolerance)
+        wants_free = any(candidate.prefers_free_variables for candidate in spec.solvers)
+        stated = with_free_variables(program) if wants_free else program
+        solution = sdp.solve(stated, spec, settings, run=solve_checked)
     is_finite = np.isfinite([solution.primal_value, solution.error, *solution.dual]).all()
     if solution.status is SolverStatus.OPTIMAL and not is_finite:
         raise InputError(f"{path}: the numbers overflow double precision; rescale the program")
@@ -111,46 +111,8 @@ def solve_sdpa(
         x=-solution.dual[: len(program.rhs)] if has_point else None,
         error=solution.error if has_point else None,
         stopped=solution.stopped,
-        solver=solver,
+        solver=solution.solver,
         iterations=solution.iterations,
         blocks=program.blocks,
         seconds=time.monotonic() - start,
     )
-
-
-def _best(
-    program: sdp.Program, options: Options, settings: sdp.Settings
-) -> tuple[str, sdp.Solution]:
-    """Of the attempts up to the first that does not stall."""
-    found = []
-    for form, solver, iterations in _attempts(program, options):
-        solution = solve_checked(form, solver, replace(settings, splitting_iterations=iterations))
-        if solution.stopped is Stopped.CONVERGED:
-            return solver, solution
-        found.append((solver, solution))
-        if solution.stopped is not Stopped.STALLED:
-            break
-    solver, best = min(found, key=lambda pair: np.nan_to_num(pair[1].error, nan=np.inf))
-    return solver, replace(best, stopped=solution.stopped)
-
-
-def _attempts(program: sdp.Program, options: Options) -> Iterator[tuple[sdp.Program, str, float]]:
-    """Forms of the program, each with a solver and the most iterations of `splitting`."""
-    requested, limit = options.solver, options.memory_limit
-    if requested in ("auto", "interior", "splitting"):
-        program = with_free_variables(program)
-    sizes = sdp.Dimensions.of(program).with_structure_of(program, requested)
-    solver, has_begun = sizes.solver(requested, limit), False
-    is_general = solver == "interior" or (requested, solver) == ("auto", "splitting")
-    if is_general and (split := decomposed(program)) is not program:
-        smaller = sdp.Dimensions.of(split)
-        is_quicker = 1.5 * smaller.seconds("interior") < sizes.seconds(solver)
-        if has_begun := is_quicker and smaller.fits("interior", limit):
-            yield split, "interior", math.inf
-    if has_begun and not sizes.fits(solver, limit):
-        return
-    sizes.require_memory(solver, limit, "the program", "Try a smaller one.")
-    is_automatic = requested == "auto"
-    yield program, solver, sizes.splitting_iterations(limit) if is_automatic else math.inf
-    if is_automatic and sizes.second_choice(solver) and sizes.fits("interior", limit):
-        yield program, "interior", math.inf

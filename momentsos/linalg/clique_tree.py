@@ -16,6 +16,8 @@ from momentsos.linalg.sets import Sets
 _MOST_FOR_MINIMUM_FILL = 60_000
 """Its adjacency matrix takes one bit a pair."""
 
+_LARGEST_DENSE = 300
+"""Up to this size a matrix is factored as one front."""
 _FLOPS_PER_COPY = 100
 _FLOPS_PER_FRONT = 30_000
 
@@ -139,3 +141,24 @@ class CliqueTree:
         numbers = np.append(numbers[targets], -1)
         shared_nodes = self.shared.take(kept).relabelled(np.arange(len(self.owners)))
         return CliqueTree(numbers[self.owners], shared_nodes, numbers[self.parents[kept]])
+
+
+def front_tree(cliques: Sets, count: int) -> CliqueTree:
+    """The fronts for a matrix that is dense on each clique, united where that saves time."""
+    if count <= _LARGEST_DENSE or cliques.sizes.max(initial=0) > 0.9 * count:
+        return CliqueTree.single(count)
+    tree = CliqueTree.extending(cliques, count)
+    return tree.centred(_costs(tree)).merged(_is_quicker_united)
+
+
+def tree_flops(tree: CliqueTree) -> float:
+    return float(_costs(tree).sum())
+
+
+def _costs(tree: CliqueTree) -> Floats:
+    return np.asarray(front_flops(tree.own_counts.astype(np.float64), tree.shared.sizes))
+
+
+def _is_quicker_united(own: int, shared: int, parent_own: int, parent_shared: int) -> bool:
+    apart = front_flops(own, shared) + front_flops(parent_own, parent_shared)
+    return bool(front_flops(own + parent_own, parent_shared) < apart)

@@ -1,24 +1,48 @@
-"""Conic programs and their solvers. Nothing here knows about polynomials."""
+"""Conic programs and their solvers. Nothing here knows about polynomials.
 
-from momentsos.sdp.choice import run, solve
-from momentsos.sdp.dimensions import SOLVERS, Dimensions
-from momentsos.sdp.outside.catalogue import require_installed
+A caller states a `SolverSpec` and calls `solve`, or `attempts` to see every solver that is tried.
+What it needs to know of a solver it reads from the `Solver` record, never from a name.
+"""
+
+from momentsos.sdp.catalogue import GENERAL, SOLVERS
+from momentsos.sdp.choice import SolverSpec, require_memory
+from momentsos.sdp.dimensions import Dimensions
+from momentsos.sdp.fallback import attempts, solve
 from momentsos.sdp.program import COST, BlockGroup, FreeVariables, Program
 from momentsos.sdp.solution import Monitor, Settings, Solution, SolverStatus, Start
+from momentsos.sdp.solver import Needs, Solver
+from momentsos.sdp.transforms.factors import with_factors
 
 __all__ = [
     "COST",
+    "GENERAL",
     "SOLVERS",
     "BlockGroup",
     "Dimensions",
     "FreeVariables",
     "Monitor",
+    "Needs",
     "Program",
     "Settings",
     "Solution",
+    "Solver",
+    "SolverSpec",
     "SolverStatus",
     "Start",
-    "require_installed",
-    "run",
+    "attempts",
+    "require_memory",
     "solve",
+    "with_factors",
 ]
+
+
+def require_installed(solver: str) -> None:  # LEFTOVER: SolverSpec.require_installed
+    SolverSpec(solver).require_installed()
+
+
+def run(program: Program, solver: str, settings: Settings) -> Solution:  # LEFTOVER: Solver.run
+    from momentsos.sdp.structure import fixed_diagonal
+
+    solvers = SolverSpec(solver).solvers
+    is_second = len(solvers) > 1 and fixed_diagonal(program) is None
+    return solvers[is_second].run(program, settings)

@@ -15,11 +15,9 @@ import numpy as np
 from scipy import sparse
 
 from momentsos.arrays import Bools, Floats, Ints
-from momentsos.linalg.clique_tree import CliqueTree
+from momentsos.linalg.clique_tree import CliqueTree, front_tree
 from momentsos.linalg.sets import Sets
 from momentsos.rigorous.products import sparse_product
-from momentsos.sdp.fronts import front_tree
-from momentsos.sdp.head import independent_rows
 
 COST = -1
 """The matrix number under which entries of C are listed."""
@@ -119,7 +117,7 @@ class Program:
         group = self.groups[0]
         factors = None if group.factors is None else group.factors.astype(bool).astype(np.float64)
         pattern = replace(group, values=np.ones(len(group.values)), factors=factors)
-        return independent_rows(pattern.combination(np.ones(len(self.rhs) + 1)))
+        return _independent_rows(pattern.combination(np.ones(len(self.rhs) + 1)))
 
     @cached_property
     def schur_tree(self) -> CliqueTree:
@@ -135,3 +133,19 @@ class Program:
 def _meets_most(group: BlockGroup, constraints: int) -> bool:
     present = int(np.count_nonzero(np.bincount(group.matrices - COST)))
     return group.count == 1 and present > constraints
+
+
+def _independent_rows(links: sparse.csr_array) -> Bools:
+    """Many rows of which no two are linked, but never all rows."""
+    degrees = np.diff(links.indptr)
+    best = np.zeros(len(degrees), dtype=bool)
+    for order in (np.arange(len(degrees)), np.argsort(degrees, kind="stable")):
+        chosen, blocked = np.zeros((2, len(degrees)), dtype=bool)
+        for row in order.tolist():
+            if not blocked[row]:
+                chosen[row] = True
+                blocked[links.indices[links.indptr[row] : links.indptr[row + 1]]] = True
+        # The given order keeps like rows together, which is worth a few of them.
+        best = chosen if chosen.sum() > 1.05 * best.sum() else best
+    best[-1] &= not best.all()
+    return best

@@ -1,14 +1,12 @@
 """What a solver is told and what it returns."""
 
 import math
-import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import Any
 
 from momentsos.arrays import Floats
-from momentsos.runtime.budget import Stopped
+from momentsos.runtime.budget import Budget, Stopped, current_budget
 
 
 class SolverStatus(StrEnum):
@@ -24,6 +22,8 @@ class SolverStatus(StrEnum):
 
 @dataclass(frozen=True)
 class Solution:
+    """The best iterate of a run, or the ray that its status speaks of."""
+
     status: SolverStatus
     stopped: Stopped
     factors: tuple[Floats, ...]
@@ -35,6 +35,8 @@ class Solution:
     error: float
     """The largest of the relative gap and the relative residuals."""
     iterations: int
+    solver: str = ""
+    """The name of the solver that found it."""
 
 
 @dataclass(frozen=True)
@@ -51,55 +53,57 @@ Monitor = Callable[[Callable[[], Solution]], bool]
 
 @dataclass(frozen=True)
 class Settings:
-    interior_tolerance: float = 1e-8
-    """`interior` stops once `Solution.error` is this small."""
-    lowrank_tolerance: float = 1e-6
-    """`lowrank` stops once the relative gap is this small; its primal value is then far closer."""
-    arrow_tolerance: float = 3e-6
-    """`arrow` stops once `Solution.error` is this small."""
-    splitting_tolerance: float = 1e-6
-    """`splitting` stops once `Solution.error` is this small."""
-    value_size: Callable[[float], float] | None = None
-    """What the gap at a value is relative to, for a caller who knows the problem's own scale."""
-    splitting_iterations: float = math.inf
-    """After this many it has stalled."""
-    dual_radius: float = 0.0
-    """A bound on each |y_i| that matters. `splitting` counts what its residual can then cost."""
-    attained: float | None = None
-    """The value of some feasible y. `splitting` stops once X shows that to be optimal."""
-    goal: float = math.inf
-    """`arrow`, and `lowrank` on a cascade, may stop at any feasible y of a value above this."""
-    lowrank_updates: int | None = None
-    """If given, `lowrank` updates the weights of inequalities just this often."""
-    loosening: float = 0.0
-    """`interior` lets S be indefinite by this much, relatively, which gives (D) an interior."""
+    """The accuracy that a caller needs, its limits, and what it knows beyond the program.
+
+    A solver ignores what it has no use for.
+    """
+
+    gap: float | None = None
+    """The relative gap that the caller wants to prove. Each solver goes as far below as it must."""
+    tolerance: float | None = None
+    """The `Solution.error` at which any solver stops, whatever the other fields say."""
+    fine_tolerance: float | None = None
+    """The same, but only for solvers that reach high accuracy."""
+    negligible_error: float = 0.0
+    """Those solvers need not go below this."""
     acceptable_error: float = 5e-7
-    """A run of `interior` that stalls with an error this small still counts as optimal."""
+    """A run of theirs that stalls with an error this small still counts as optimal."""
     ray_tolerance: float = 1e-8
     """A direction whose relative residual is this small counts as a ray."""
-    deadline: float = math.inf
-    """When to stop, on the clock `time.monotonic`."""
+    value_size: Callable[[float], float] | None = None
+    """What the gap at a value is relative to, for a caller who knows the problem's own scale."""
+    dual_radius: float = 0.0
+    """A bound on each |y_i| that matters, by which a residual of (P) has a known cost."""
+    attained: float | None = None
+    """The value of some feasible y. A solver may stop once X shows that to be optimal."""
+    goal: float = math.inf
+    """A solver may stop at any feasible y of a value above this."""
+    is_round: bool = False
+    """More cuts will follow, so a solver may settle for rough weights of the inequalities."""
+    loosening: float = 0.0
+    """S may be indefinite by this much, relatively, which gives (D) an interior."""
+    most_iterations: float = math.inf
+    """After this many, a solver whose count is uncertain has stalled."""
+    budget: Budget = field(default_factory=current_budget)
+    """By default that of the run in which these settings are made."""
     seed: int = 0
     device: str = "cpu"
     start: Start | None = None
     monitor: Monitor | None = None
 
-    def at(self, tolerance: float) -> "Settings":
-        """With one tolerance for all solvers."""
-        names = ("interior", "lowrank", "arrow", "splitting")
-        tolerances: dict[str, Any] = {f"{name}_tolerance": tolerance for name in names}
-        return replace(
-            self, acceptable_error=min(self.acceptable_error, 50 * tolerance), **tolerances
-        )
+    # LEFTOVER: gap, tolerance, fine_tolerance, most_iterations, is_round and budget
+    interior_tolerance: float = 1e-8
+    lowrank_tolerance: float = 1e-6
+    arrow_tolerance: float = 3e-6
+    splitting_tolerance: float = 1e-6
+    splitting_iterations: float = math.inf
+    lowrank_updates: int | None = None
+    deadline: float = math.inf
 
-    def tolerance_of(self, solver: str) -> float:
-        """The error at which it stops. Outside solvers have that of `interior`."""
-        tolerances = {
-            "lowrank": self.lowrank_tolerance,
-            "arrow": self.arrow_tolerance,
-            "splitting": self.splitting_tolerance,
-        }
-        return tolerances.get(solver, self.interior_tolerance)
+    def at(self, tolerance: float) -> "Settings":
+        """With one tolerance for all solvers, and an acceptable error to match."""
+        acceptable = min(self.acceptable_error, 50 * tolerance)
+        return replace(self, tolerance=tolerance, acceptable_error=acceptable)
 
     def size_of(self, *values: float, least: float) -> float:
         """What a gap between values is relative to. By default their size, or else `least`."""
@@ -110,7 +114,7 @@ class Settings:
     def reason_to_stop(
         self, current: Callable[[], Solution], next_seconds: float = 0.0
     ) -> Stopped | None:
-        """`next_seconds` is how long the next step is expected to take."""
+        """Why a solver should not take a next step of that length, if it should not."""
         if self.monitor is not None and self.monitor(current):
             return Stopped.CONVERGED
-        return Stopped.TIME_LIMIT if time.monotonic() + next_seconds >= self.deadline else None
+        return self.budget.reason_to_stop(next_seconds)

@@ -1,6 +1,7 @@
 """The GPU path: on a GPU where CuPy finds one, and always on a stand-in for CuPy."""
 
 import sys
+from dataclasses import replace
 
 import cupy_stand_in
 import networkx as nx
@@ -15,7 +16,7 @@ from momentsos import sdp
 from momentsos.cli.main import main
 from momentsos.linalg.devices import device_named
 
-CUDA = sdp.Settings(device="cuda", splitting_tolerance=1e-9)
+CUDA = sdp.Settings(device="cuda", tolerance=1e-9)
 
 
 @pytest.fixture(autouse=True)
@@ -52,7 +53,9 @@ def test_a_planted_optimum_is_found(cuda, solver, free, monkeypatch):
 
 def test_interior_takes_the_same_steps_as_on_the_cpu(cuda):
     program = unit_diagonal(0, 70)
-    solution, expected = sdp.solve(program, "interior", CUDA), sdp.solve(program, "interior")
+    solution, expected = (
+        sdp.solve(program, "interior", replace(CUDA, device=d)) for d in ("cuda", "cpu")
+    )
     assert solution.iterations == expected.iterations
     np.testing.assert_allclose(solution.dual, expected.dual, atol=1e-6)
     infeasible = two_by_two([(0, 0, 0, 1), (1, 1, 1, 1), (2, 0, 1, 1)], [1, 1, 2])

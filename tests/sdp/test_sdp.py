@@ -1,5 +1,4 @@
 import csv
-import time
 from dataclasses import replace
 from decimal import Decimal
 from unittest.mock import Mock
@@ -26,12 +25,13 @@ from momentsos.formats import read_sdpa
 from momentsos.linalg import batched
 from momentsos.linalg.clique_tree import CliqueTree
 from momentsos.linalg.sets import Sets
-from momentsos.sdp.decomposition import decomposed
+from momentsos.runtime.budget import Budget
 from momentsos.sdp.interior import schur
 from momentsos.sdp.interior.cones import Cones
 from momentsos.sdp.interior.kernels import longest_step
-from momentsos.sdp.lowrank.kernels import relax_rows
-from momentsos.sdp.opposites import with_free_variables
+from momentsos.sdp.mixing.kernels import relax_rows
+from momentsos.sdp.transforms.chordal import decomposed
+from momentsos.sdp.transforms.free_variables import with_free_variables
 
 seeds = st.integers(0, 10**6)
 
@@ -179,7 +179,7 @@ def test_lowrank_agrees_with_clarabel(seed, size):
 
 
 def test_lowrank_widens_a_factor_that_is_too_narrow(monkeypatch):
-    monkeypatch.setattr("momentsos.sdp.lowrank.solver._FIRST_RANK", 2)
+    monkeypatch.setattr("momentsos.sdp.mixing.solver._FIRST_RANK", 2)
     program = unit_diagonal(3, 60)
     assert_optimal(program, sdp.solve(program, "lowrank"))
 
@@ -215,9 +215,9 @@ def test_an_early_stop_keeps_the_best_iterate(solver):
         if len(errors) == (8 if solver == "interior" else 2):
             raise KeyboardInterrupt
 
-    solution = sdp.solve(program, solver, sdp.Settings(monitor=interrupt, lowrank_tolerance=1e-12))
+    solution = sdp.solve(program, solver, sdp.Settings(monitor=interrupt, tolerance=1e-12))
     assert (solution.stopped, solution.error) == ("interrupted", min(errors))
-    late = sdp.solve(program, solver, sdp.Settings(deadline=time.monotonic()))
+    late = sdp.solve(program, solver, sdp.Settings(budget=Budget(1e-9)))
     assert (late.stopped, late.status) == ("time limit", "inaccurate")
 
 

@@ -20,8 +20,8 @@ from programs import planted
 
 import momentsos as ms
 from momentsos import sdp
-from momentsos.sdp.entries import ProgramEntries
-from momentsos.sdp.equilibration import Units
+from momentsos.sdp.transforms.entries import ProgramEntries
+from momentsos.sdp.transforms.equilibration import Units
 
 HARD, EASY = ILL_POSED | EXTREME, WELL_POSED | WITHOUT_INTERIOR
 
@@ -98,13 +98,14 @@ def test_lowrank_is_right_in_any_units(status_of, seed):
 @pytest.mark.parametrize("claim", ["optimal", PRIMAL_INFEASIBLE, DUAL_INFEASIBLE])
 def test_a_solver_is_not_taken_at_its_word(status_of, monkeypatch, claim):
     calls = []
+    run = sdp.Solver.run
 
-    def boast(program, solver, settings):
+    def boast(solver, program, settings):
         calls.append(solver)
-        solution = sdp.run(program, solver, settings.at(1e-2))
+        solution = run(solver, program, settings.at(1e-2))
         return replace(solution, status=sdp.SolverStatus(claim))
 
-    monkeypatch.setattr("momentsos.sdp.statuses.attempts.run", boast)
+    monkeypatch.setattr(sdp.Solver, "run", boast)
     assert status_of(WELL_POSED["hyperbola"]) == "inaccurate"
     assert calls
 

@@ -1,5 +1,4 @@
 import itertools
-import time
 from dataclasses import replace
 from unittest.mock import Mock
 
@@ -13,10 +12,11 @@ from scipy import sparse
 import momentsos as ms
 from momentsos import sdp
 from momentsos.linalg.devices import CPU
+from momentsos.runtime.budget import Budget
 from momentsos.sdp.splitting import plane, spectrum
 
 seeds = st.integers(0, 10**6)
-TIGHT = sdp.Settings(splitting_tolerance=1e-9)
+TIGHT = sdp.Settings(tolerance=1e-9)
 
 
 def spins(count, seed=0):
@@ -107,9 +107,9 @@ def test_any_iterate_gives_a_valid_bound():
     problem, least = spins(12)
     relaxation = ms.relax(problem, order=2)
     for most in (0, 10, 40):
-        found = sdp.solve(relaxation.program, "splitting", sdp.Settings(splitting_iterations=most))
+        found = sdp.solve(relaxation.program, "splitting", sdp.Settings(most_iterations=most))
         assert relaxation.derivation.prove_bound(relaxation.form.identity(found)).bound <= least
-    late = sdp.solve(relaxation.program, "splitting", sdp.Settings(deadline=time.monotonic()))
+    late = sdp.solve(relaxation.program, "splitting", sdp.Settings(budget=Budget(1e-9)))
     assert (late.stopped, late.status) == ("time limit", "inaccurate")
 
 

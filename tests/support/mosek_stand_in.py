@@ -79,7 +79,7 @@ def optimize(task):
         free = sdp.FreeVariables(sparse.csr_array(matrix[:-1, is_free]), matrix[-1, is_free])
     tolerance = task.getdouparam(mosek.dparam.intpnt_co_tol_rel_gap)
     program = sdp.Program(tuple(groups), np.array(rhs), free)
-    solution = sdp.solve(program, "interior", sdp.Settings(interior_tolerance=tolerance))
+    solution = sdp.solve(program, "interior", sdp.Settings(tolerance=tolerance))
 
     scalars, y = np.zeros(len(is_free)), solution.dual
     scalars[is_free] = solution.free

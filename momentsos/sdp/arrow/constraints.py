@@ -8,7 +8,7 @@ from scipy import sparse
 from momentsos.arrays import Bools, Floats, concatenated_ranges
 from momentsos.sdp.arrow.matrices import Arrow, Rows, projected
 from momentsos.sdp.program import COST, BlockGroup, Program
-from momentsos.sdp.terms import Terms
+from momentsos.sdp.structure import Terms
 
 _MOST_ENTRIES_PER_ROW = 4
 """A term with more entries than this times the block's size is not multiplied out."""

@@ -12,7 +12,7 @@ from scipy import sparse
 from momentsos.arrays import Bools, Floats
 from momentsos.rigorous.products import Matrix, product, quickest_form
 from momentsos.sdp.arrow.matrices import Completion, Inverse
-from momentsos.sdp.terms import Terms
+from momentsos.sdp.structure import Terms
 
 _Vectors = tuple[Matrix, Matrix]
 """Rows, as their columns in the head and those in the tail."""

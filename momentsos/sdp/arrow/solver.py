@@ -18,13 +18,14 @@ from momentsos.arrays import Floats
 from momentsos.rigorous.definiteness import provable_share
 from momentsos.runtime.budget import Stopped
 from momentsos.runtime.threads import one_thread
+from momentsos.sdp.arrow import ARROW
 from momentsos.sdp.arrow.constraints import Constraints
 from momentsos.sdp.arrow.matrices import Arrow, Completion, Inverse, Rows
 from momentsos.sdp.arrow.schur import Schur
 from momentsos.sdp.mehrotra import boundary_share, centring
 from momentsos.sdp.program import Program
 from momentsos.sdp.solution import Settings, Solution, SolverStatus
-from momentsos.sdp.terms import Terms
+from momentsos.sdp.structure import Terms
 
 _MOST_ITERATIONS = 120
 _FIRST_GAP = 100.0
@@ -61,6 +62,7 @@ class _Iterate:
 class _Run:
     def __init__(self, program: Program, settings: Settings) -> None:
         self.program, self.settings = program, settings
+        self.tolerance = ARROW.tolerance(settings)
         terms = Terms.of(program.groups[0], len(program.rhs))
         self.constraints = constraints = Constraints(program, terms)
         self.schur = Schur(terms, program.head, constraints.scalar_map)
@@ -103,7 +105,7 @@ class _Run:
 
     def follow_path(self) -> Stopped:
         settings, seconds = self.settings, 0.0
-        while not self._error(self.current.dual) <= settings.arrow_tolerance:
+        while not self._error(self.current.dual) <= self.tolerance:
             if self.feasible_duals and self._value(self.current.dual) > settings.goal:
                 break
             if self.iterations == _MOST_ITERATIONS:
@@ -213,7 +215,7 @@ class _Run:
         factor = primal.whole_factor()[np.argsort(np.argsort(~is_head, kind="stable"))]
         ends = np.cumsum([group.count for group in program.groups[1:]])
         roots = np.split(np.sqrt(primal.scalars)[:, None, None], ends)[:-1]
-        is_optimal = error <= 3 * self.settings.arrow_tolerance
+        is_optimal = error <= 3 * self.tolerance
         return Solution(
             status=SolverStatus.OPTIMAL if is_optimal else SolverStatus.INACCURATE,
             stopped=Stopped.CONVERGED if is_optimal else stopped,

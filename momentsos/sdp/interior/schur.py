@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 
 from momentsos.arrays import Floats, Ints, run_starts, sum_by
-from momentsos.linalg.clique_tree import CliqueTree, front_flops
+from momentsos.linalg.clique_tree import CliqueTree, front_flops, tree_flops
 from momentsos.linalg.devices import Array, on_host
 from momentsos.linalg.fortran import workspace
 from momentsos.linalg.sets import Sets
 from momentsos.runtime.threads import in_threads, thread_count
-from momentsos.sdp.fronts import tree_flops
 from momentsos.sdp.interior.cones import Cones
 from momentsos.sdp.interior.kernels import Slots, add_block
 from momentsos.sdp.interior.multifrontal import Fronts, factorize, substitute

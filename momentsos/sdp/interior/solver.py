@@ -8,10 +8,9 @@ import numpy as np
 from momentsos.arrays import Floats
 from momentsos.runtime.budget import Stopped
 from momentsos.runtime.threads import one_thread
-from momentsos.sdp.dimensions import block_flops
+from momentsos.sdp.interior import INTERIOR, block_flops
 from momentsos.sdp.interior.cones import Cones
 from momentsos.sdp.interior.device_schur import MOST_BLOCKS, DeviceSchur
-from momentsos.sdp.interior.face import Face
 from momentsos.sdp.interior.iterate import Definite, Iterate
 from momentsos.sdp.interior.newton import Direction, NewtonSystem
 from momentsos.sdp.interior.scaled import ScaledProgram
@@ -19,6 +18,7 @@ from momentsos.sdp.interior.schur import Schur
 from momentsos.sdp.mehrotra import boundary_share, centring
 from momentsos.sdp.program import Program
 from momentsos.sdp.solution import Settings, Solution, SolverStatus
+from momentsos.sdp.transforms.face import Face
 
 _MOST_ITERATIONS = 150
 _MOST_EXTRA_CORRECTORS = 4
@@ -57,10 +57,11 @@ class _Run:
         self.extra_correctors = min(_MOST_EXTRA_CORRECTORS, spare)
         self.records = np.full(5, np.inf)
         self.last_progress = 0
+        self.tolerance = INTERIOR.tolerance(settings)
 
     def follow_path(self) -> Solution:
         seconds = 0.0
-        while self.best.error > self.settings.interior_tolerance:
+        while self.best.error > self.tolerance:
             for status, error in self.current.ray_errors.items():
                 if error <= self.settings.ray_tolerance:
                     ray = self.current.solution(status, Stopped.CONVERGED, self.current.number)
@@ -78,7 +79,7 @@ class _Run:
 
     def solution(self, stopped: Stopped = Stopped.TIME_LIMIT) -> Solution:
         settings, status = self.settings, SolverStatus.INACCURATE
-        if self.best.error <= max(settings.acceptable_error, settings.interior_tolerance):
+        if self.best.error <= max(settings.acceptable_error, self.tolerance):
             status = SolverStatus.OPTIMAL
             stopped = Stopped.CONVERGED if stopped is Stopped.STALLED else stopped
         return self.face.restore(self.best.solution(status, stopped, self.current.number))

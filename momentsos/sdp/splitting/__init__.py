@@ -1,1 +1,69 @@
-"""Douglas-Rachford splitting, for programs whose Schur matrix is too large."""
+"""`splitting`: Douglas-Rachford splitting, which is ADMM on (D), with Anderson's acceleration.
+
+- A weight balances the two residuals.
+- In a moment form A A' is a diagonal plus a term from the few cells that are in several
+  constraints. That term is factored densely if it is small, and else goes to conjugate gradients.
+- Near a minimiser the moment matrix has few large eigenvalues. Only their eigenvectors are then
+  updated, by a first-order correction and a Rayleigh-Ritz step, in place of a full decomposition.
+- Its error includes what the residual will take from the proved bound. Given the value of a known
+  point, it stops once the Gram matrices prove that value, however inexact the moments still are.
+"""
+
+from momentsos.runtime.budget import Budget
+from momentsos.sdp.dimensions import Dimensions
+from momentsos.sdp.interior import INTERIOR
+from momentsos.sdp.solver import Needs, Solver
+
+_USUAL_ITERATIONS = 300
+_SMALLEST = 60
+_LEAST_SHARE = 0.1
+"""Of all cells, in the largest block. On many small blocks it converges slowly."""
+_LEAD = 2.0
+"""How many times quicker than `interior` it must be estimated, as its iterations vary widely."""
+
+
+def _iterations(sizes: Dimensions) -> int:
+    has_long_localising_constraints = 2 * sizes.most_expanded > 3 * sizes.triangles()
+    return _USUAL_ITERATIONS * (15 if has_long_localising_constraints else 1)
+
+
+def _seconds(sizes: Dimensions) -> float:
+    # With as many constraints as a moment form has, S is of low rank and is followed.
+    square, cube = (2e-8, 1e-11) if 15 * sizes.constraints > sizes.cells else (5e-8, 8e-11)
+    step = sum(n * (size**2 * (square + cube * size) + 2e-6) for size, n in sizes.blocks.items())
+    step += 5e-9 * sizes.most_expanded + 1.5e-4
+    # Cells in several constraints are solved for, if many then by conjugate gradients.
+    if (shared := sizes.most_expanded - sizes.triangles()) > 60_000:
+        step += 1e-7 * shared
+    return _iterations(sizes) * step
+
+
+def _memory(sizes: Dimensions) -> int:
+    return 260 * sizes.cells + 250 * sizes.most_expanded
+
+
+def _suits(sizes: Dimensions, needs: Needs, budget: Budget) -> bool:
+    is_scattered = sizes.largest < _SMALLEST or sizes.largest**2 / sizes.cells < _LEAST_SHARE
+    if sizes.factors or sizes.fixed_diagonal or is_scattered:
+        return False
+    if not budget.fits(INTERIOR.memory(sizes)):
+        return _memory(sizes) < INTERIOR.memory(sizes)
+    is_quicker = _LEAD * _seconds(sizes) < INTERIOR.seconds(sizes)
+    return is_quicker and not needs.accuracy and budget.fits(_memory(sizes))
+
+
+SPLITTING = Solver(
+    name="splitting",
+    module=f"{__name__}.solver",
+    seconds=_seconds,
+    memory=_memory,
+    default_tolerance=1e-6,
+    tolerance_for_gap=lambda gap: min(3e-6, gap / 3),
+    suits=_suits,
+    fallback=INTERIOR,
+    iterations=_iterations,
+    takes_factors=False,
+    prefers_free_variables=True,
+    resumes=True,
+    stops_at_attained=True,
+)

@@ -5,8 +5,8 @@ import numpy as np
 from momentsos.arrays import Floats
 from momentsos.linalg.batched import nearest_root
 from momentsos.linalg.devices import Array, Device, on_host
-from momentsos.sdp.packing import Packing, Triangle
 from momentsos.sdp.splitting.spectrum import Spectrum
+from momentsos.sdp.transforms.packing import Packing, Triangle
 
 _LARGE = 80
 

@@ -4,11 +4,11 @@ import numpy as np
 
 from momentsos.arrays import Floats, sum_by
 from momentsos.linalg.devices import Array, device_named, norm, on_host
-from momentsos.sdp.packing import Packing
 from momentsos.sdp.program import Program
 from momentsos.sdp.solution import Settings
 from momentsos.sdp.splitting.cone import Cone
 from momentsos.sdp.splitting.plane import Plane
+from momentsos.sdp.transforms.packing import Packing
 
 
 class SplitProgram:

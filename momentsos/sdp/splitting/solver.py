@@ -9,6 +9,7 @@ from momentsos.linalg.devices import Array, norm
 from momentsos.runtime.budget import Stopped
 from momentsos.sdp.program import Program
 from momentsos.sdp.solution import Settings, Solution, SolverStatus
+from momentsos.sdp.splitting import SPLITTING
 from momentsos.sdp.splitting.anderson import Anderson
 from momentsos.sdp.splitting.iterate import Iterate
 from momentsos.sdp.splitting.scaled import SplitProgram
@@ -41,6 +42,7 @@ def solve(program: Program, settings: Settings) -> Solution:
 class _Run:
     def __init__(self, program: SplitProgram, settings: Settings) -> None:
         self.program, self.settings, self.iterations = program, settings, 0
+        self.tolerance = SPLITTING.tolerance(settings)
         self.anderson = Anderson(len(program.cost), program.device)
         primal, slack, weight = program.nearest, program.cost, _FIRST_WEIGHT
         if (start := settings.start) is not None:
@@ -52,10 +54,10 @@ class _Run:
     def iterate(self) -> Stopped:
         settings, record, last_progress = self.settings, math.inf, 0
         while True:
-            if self._error(self.current) <= settings.splitting_tolerance:
+            if self._error(self.current) <= self.tolerance:
                 # The eigenvalues that were not followed may have a say.
                 self.best = self.current = self._at(self.current.point, 0.0)
-                if self._error(self.current) <= settings.splitting_tolerance:
+                if self._error(self.current) <= self.tolerance:
                     return Stopped.CONVERGED
             error = self._error(self.current)
             if error < self._error(self.best):
@@ -63,7 +65,7 @@ class _Run:
             if error < 0.8 * record:
                 record, last_progress = error, self.iterations
             is_stuck = self.iterations - last_progress > max(_PATIENCE, self.iterations / 3)
-            if is_stuck or math.isinf(error) or self.iterations >= settings.splitting_iterations:
+            if is_stuck or math.isinf(error) or self.iterations >= settings.most_iterations:
                 return Stopped.STALLED
             self._balance()
             for _ in range(_STEPS_PER_LOOK):
@@ -115,7 +117,7 @@ class _Run:
     def solution(self, stopped: Stopped = Stopped.TIME_LIMIT) -> Solution:
         best, attained = self.best, self.settings.attained
         error = self._error(best)
-        is_optimal = stopped is Stopped.CONVERGED and error <= self.settings.splitting_tolerance
+        is_optimal = stopped is Stopped.CONVERGED and error <= self.tolerance
         status = SolverStatus.OPTIMAL if is_optimal else SolverStatus.INACCURATE
         solution = best.solution(status, stopped, self.iterations)
         if attained is not None and is_optimal and error < best.error:

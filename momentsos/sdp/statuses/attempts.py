@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from momentsos.runtime.budget import Stopped
-from momentsos.sdp.choice import run
-from momentsos.sdp.entries import ProgramEntries
-from momentsos.sdp.equilibration import Units
 from momentsos.sdp.program import COST, BlockGroup, Program
 from momentsos.sdp.solution import Settings, Solution, SolverStatus, Start
+from momentsos.sdp.solver import Solver
 from momentsos.sdp.statuses.optimality import checked_optimum
 from momentsos.sdp.statuses.rays import has_dual_ray, has_primal_ray
+from momentsos.sdp.transforms.entries import ProgramEntries
+from momentsos.sdp.transforms.equilibration import Units
 
 _WIDE_SPREAD = 4
 _EXTREME_SPREAD = 32
@@ -25,8 +25,8 @@ _RAY_CHECKS = {
 }
 
 
-def solve_checked(program: Program, solver: str, settings: Settings) -> Solution:
-    """As `run`, but a status other than `inaccurate` has been checked against the data.
+def solve_checked(solver: Solver, program: Program, settings: Settings) -> Solution:
+    """As `Solver.run`, but a status other than `inaccurate` has been checked against the data.
 
     The solver has the program as written and in its natural units. If it claims what the check
     refutes, it runs to a tighter tolerance, and then with a margin that keeps S inside the cone.
@@ -38,29 +38,29 @@ def solve_checked(program: Program, solver: str, settings: Settings) -> Solution
     if attempts.refuted is None:
         return attempts.best
     units, claimed = attempts.refuted
-    tight = settings.at(_TIGHTENING * settings.tolerance_of(solver))
+    tight = settings.at(_TIGHTENING * solver.tolerance(settings))
     tight = replace(tight, acceptable_error=settings.acceptable_error)
     if claimed.status is not SolverStatus.OPTIMAL:
         attempts.is_settled_by(
             units, replace(tight, ray_tolerance=_TIGHTENING * tight.ray_tolerance)
         )
         return attempts.best
-    if solver == "splitting":
+    if solver.resumes:
         tight = replace(tight, start=Start(claimed.factors, claimed.dual))
     if not attempts.is_settled_by(units, tight):
         trace = sum(float(np.square(factor).sum()) for factor in claimed.factors)
         margin = attempts.tolerance * abs(claimed.primal_value) / (trace or 1.0)
         # The margin must exceed the solver's error, which for `splitting` is the tolerance.
-        attempts.is_settled_by(units, tight if solver == "splitting" else settings, margin)
+        attempts.is_settled_by(units, tight if solver.resumes else settings, margin)
     return attempts.best
 
 
 class _Attempts:
     best: Solution
 
-    def __init__(self, program: Program, solver: str, settings: Settings) -> None:
+    def __init__(self, program: Program, solver: Solver, settings: Settings) -> None:
         self._program, self._solver = program, solver
-        self.tolerance = max(settings.tolerance_of(solver), settings.acceptable_error)
+        self.tolerance = max(solver.tolerance(settings), settings.acceptable_error)
         entries = ProgramEntries.of(program)
         self._natural = Units.natural(entries)
         self._entries = self._natural.scaled_entries(entries)
@@ -78,7 +78,7 @@ class _Attempts:
     def is_settled_by(self, units: Units, settings: Settings, margin: float = 0.0) -> bool:
         """Runs the solver once. True if its status stands, or if it was cut short."""
         program = _with_margin(units.scaled_program(self._program), margin)
-        claimed = run(program, self._solver, self._monitored(settings, units))
+        claimed = self._solver.run(program, self._monitored(settings, units))
         natural = (self._natural - units).scaled_solution(self._program, claimed)
         outcome = (-self._natural).scaled_solution(self._program, self._checked(natural))
         if outcome.status is not SolverStatus.INACCURATE:

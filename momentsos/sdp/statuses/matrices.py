@@ -9,8 +9,8 @@ from scipy.sparse.linalg import lsqr
 from momentsos.arrays import Bools, Floats, Ints, sum_by
 from momentsos.linalg.batched import cholesky, multiply, transposed
 from momentsos.rigorous.definiteness import cholesky_succeeds
-from momentsos.sdp.entries import GroupSpan, ProgramEntries
 from momentsos.sdp.solution import Solution
+from momentsos.sdp.transforms.entries import GroupSpan, ProgramEntries
 
 _LARGEST_DENSE = 400
 _NEGLIGIBLE = (0.0, 1e-15, 1e-12, 1e-9, 1e-7, 1e-5, 1e-3, 1e-1, 1.0)

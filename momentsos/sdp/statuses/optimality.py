@@ -14,7 +14,6 @@ import numpy as np
 from momentsos.arrays import Floats, sum_by
 from momentsos.linalg.devices import norm
 from momentsos.rigorous.enclosure import UNIT_ROUNDOFF, gamma
-from momentsos.sdp.entries import ProgramEntries
 from momentsos.sdp.program import COST
 from momentsos.sdp.solution import Solution, SolverStatus
 from momentsos.sdp.statuses.matrices import (
@@ -25,6 +24,7 @@ from momentsos.sdp.statuses.matrices import (
     reciprocals,
     supports,
 )
+from momentsos.sdp.transforms.entries import ProgramEntries
 
 _GAP_FACTOR = 2.0
 _RESIDUAL_FACTOR = 10.0

@@ -16,7 +16,6 @@ from scipy.sparse.linalg import LinearOperator, lsqr
 from momentsos.arrays import Bools, Floats, max_by
 from momentsos.linalg.batched import multiply, transposed
 from momentsos.linalg.devices import norm
-from momentsos.sdp.entries import ProgramEntries
 from momentsos.sdp.program import COST
 from momentsos.sdp.solution import Solution
 from momentsos.sdp.statuses.matrices import (
@@ -32,6 +31,7 @@ from momentsos.sdp.statuses.matrices import (
     stack_of,
     supports,
 )
+from momentsos.sdp.transforms.entries import ProgramEntries
 
 _ROUNDING = 4e-15
 """The share of its terms by which an equation may fail, as the data are rounded."""

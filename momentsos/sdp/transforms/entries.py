@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from momentsos.arrays import Bools, Floats, Ints
-from momentsos.sdp.expansion import expanded
 from momentsos.sdp.program import Program
+from momentsos.sdp.transforms.factors import expanded
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,11 @@ from scipy import sparse
 from momentsos.arrays import Floats
 from momentsos.rigorous.definiteness import cholesky_succeeds, provable_share
 from momentsos.runtime.budget import Stopped
-from momentsos.sdp.cascade import Cascade
-from momentsos.sdp.lowrank.spheres import Spheres
+from momentsos.sdp.cascade import CASCADE
+from momentsos.sdp.cascade.spheres import Spheres
 from momentsos.sdp.program import Program
 from momentsos.sdp.solution import Settings, Solution, SolverStatus
+from momentsos.sdp.structure import Cascade, cascade_of
 
 _FIRST_RANK, _MEMORY = 16, 5
 _MOST_STEPS, _STEPS_PER_RANK_CHECK = 4000, 50
@@ -20,7 +21,9 @@ _SETTLED = 1e-11
 """A relative gradient below this is rounding error."""
 
 
-def solve(program: Program, cascade: Cascade, settings: Settings) -> Solution:
+def solve(program: Program, settings: Settings) -> Solution:
+    cascade = cascade_of(program)
+    assert cascade is not None
     with np.errstate(all="ignore"):
         run = _Run(program, cascade, settings)
         try:
@@ -32,6 +35,7 @@ def solve(program: Program, cascade: Cascade, settings: Settings) -> Solution:
 class _Run:
     def __init__(self, program: Program, cascade: Cascade, settings: Settings) -> None:
         self.program, self.cascade, self.settings = program, cascade, settings
+        self.tolerance = CASCADE.tolerance(settings)
         self.block, self.rng = program.groups[0], np.random.default_rng(settings.seed)
         cost = self.block.combination(np.append(np.zeros(len(program.rhs)), 1.0))
         self.spheres, self.depth = Spheres(cascade, cost), int(cascade.levels.max()) + 0.5
@@ -46,7 +50,7 @@ class _Run:
                 return self.solution(stopped)
             has_moved, size = self._step(), abs(self.point.cost) or 1.0
             spare = (self.point.cost + self.program.offset - settings.goal) / size
-            loss = min(max(settings.lowrank_tolerance / 2, spare / 2), 0.1)
+            loss = min(max(self.tolerance / 2, spare / 2), 0.1)
             residual = self._residual()
             is_settled = not has_moved or not residual > _SETTLED
             if is_settled or residual < strictness * loss:
@@ -114,7 +118,7 @@ class _Run:
         return dual if np.isfinite(dual).all() and cholesky_succeeds(slack) else None
 
     def solution(self, stopped: Stopped = Stopped.TIME_LIMIT) -> Solution:
-        loss = 10 * max(self.settings.lowrank_tolerance, self._residual())
+        loss = 10 * max(self.tolerance, self._residual())
         while loss < 1e30:
             if (dual := self._feasible_dual(loss)) is not None:
                 return self._solution(dual, stopped)
@@ -125,7 +129,7 @@ class _Run:
         program, point = self.program, self.point
         values = point.cost + program.offset, float(program.rhs @ dual) + program.offset
         error = abs(values[0] - values[1]) / (abs(values[0]) or 1.0)
-        is_optimal = error <= 2 * self.settings.lowrank_tolerance
+        is_optimal = error <= 2 * self.tolerance
         slacks = (np.zeros((group.count, 1, 1)) for group in program.groups[1:])
         return Solution(
             status=SolverStatus.OPTIMAL if is_optimal else SolverStatus.INACCURATE,

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from momentsos.arrays import Floats, sum_by
 from momentsos.rigorous.products import quickest_form
-from momentsos.sdp.cascade import Cascade
+from momentsos.sdp.structure import Cascade
 
 _TINY = 1e-290
 

@@ -1,17 +1,20 @@
 """MOSEK takes (P), with matrix variables. Its triangles are those of `Packed`, without sqrt(2)."""
 
 import math
-import time
 from typing import Any
 
 import mosek
 import numpy as np
 
 from momentsos.errors import InputError
+from momentsos.runtime.budget import Budget
 from momentsos.runtime.interrupts import deferred_interrupt
 from momentsos.runtime.threads import thread_count
-from momentsos.sdp.outside import packed
-from momentsos.sdp.outside.packed import Answer, Packed
+from momentsos.sdp.external import MOSEK, packed
+from momentsos.sdp.external.packed import Answer, Packed
+from momentsos.sdp.external.solver import solve_with
+from momentsos.sdp.program import Program
+from momentsos.sdp.solution import Settings, Solution
 
 STATUSES = {
     "optimal": packed.SOLVED,
@@ -34,13 +37,18 @@ EARLY_STOPS = {
 """By `rescode`. After any other termination code, the solution's status decides."""
 
 
-def solve(program: Packed, tolerance: float, deadline: float) -> Answer:
+def solve(program: Program, settings: Settings) -> Solution:
+    """The measured solution of a program."""
+    return solve_with(MOSEK, _answer, program, settings)
+
+
+def _answer(program: Packed, tolerance: float, budget: Budget) -> Answer:
     try:
         with mosek.Task() as task, deferred_interrupt() as pressed:
             _state(task, program)
-            _configure(task, tolerance, deadline - time.monotonic())
+            _configure(task, tolerance, budget.left)
             task.set_Progress(lambda _: int(pressed.is_set()))
-            return _answer(task, program, task.optimize())
+            return _read_answer(task, program, task.optimize())
     except mosek.Error as error:
         code, cause = _name(error.errno), " ".join(str(error.msg).split())
         if code in EARLY_STOPS:
@@ -91,7 +99,7 @@ def _configure(task: Any, tolerance: float, seconds: float) -> None:
         task.putdouparam(mosek.dparam.optimizer_max_time, max(seconds, 0.0))
 
 
-def _answer(task: Any, program: Packed, termination: Any) -> Answer:
+def _read_answer(task: Any, program: Packed, termination: Any) -> Answer:
     interior, early_stop = mosek.soltype.itr, EARLY_STOPS.get(_name(termination))
     if not task.solutiondef(interior):
         return Answer(early_stop or packed.STALLED)

@@ -1,9 +1,4 @@
-"""Recognising programs in which every constraint puts one row of V, with X = V V', on a sphere.
-
-A *source* is a group of rows on a fixed sphere: X_jj = b, or a ball. Any other row j has the one
-constraint v_j . (a_j - v_j) >= 0, where a_j combines earlier rows. It lies on the sphere whose
-diameter runs from 0 to a_j. The slope conditions of a feed-forward network are of this kind.
-"""
+"""Recognising the structure of one block, which the specialised solvers take."""
 
 from dataclasses import dataclass
 
@@ -11,12 +6,97 @@ import numpy as np
 from scipy import sparse
 
 from momentsos.arrays import Floats, Ints
-from momentsos.sdp.program import COST, Program
-from momentsos.sdp.terms import Terms
+from momentsos.sdp.program import COST, BlockGroup, Program
+
+
+@dataclass(frozen=True)
+class FixedDiagonal:
+    """One block X whose constraints are a_j X[j, j] = b_i > 0 for each j, and inequalities.
+
+    An inequality is a constraint with a slack of its own, which costs nothing. It has no factors.
+    """
+
+    constraints: Ints
+    coefficients: Floats
+    """i and a_j, by j."""
+    inequalities: Ints
+    slack_coefficients: Floats
+    """The constraint of each slack, and the slack's coefficient there."""
+
+
+def fixed_diagonal(program: Program) -> FixedDiagonal | None:
+    if program.free is not None or not 1 <= len(program.groups) <= 2:
+        return None
+    group, inequalities, slack_coefficients = program.groups[0], np.zeros(0, np.int64), np.zeros(0)
+    for slacks in program.groups[1:]:
+        order = np.argsort(slacks.members)
+        if slacks.size > 1 or not np.array_equal(slacks.members[order], np.arange(slacks.count)):
+            return None
+        inequalities, slack_coefficients = slacks.matrices[order], slacks.values[order]
+    is_inequality = np.zeros(len(program.rhs) + 1, dtype=bool)
+    is_inequality[inequalities] = True
+    in_inequality = is_inequality[group.matrices]
+    listed = np.flatnonzero((group.matrices != COST) & ~in_inequality)
+    listed = listed[np.argsort(group.rows[listed])]
+    every, constraints = np.arange(group.size), group.matrices[listed]
+    matches = (
+        group.count == 1
+        and np.array_equal(
+            np.sort(np.append(constraints, inequalities)), np.arange(len(program.rhs))
+        )
+        and np.array_equal(group.rows[listed], every)
+        and np.array_equal(group.columns[listed], every)
+        and (program.rhs[constraints] * group.values[listed] > 0).all()
+        and slack_coefficients.all()
+        and (np.maximum(group.rows, group.columns)[in_inequality] < group.size).all()
+    )
+    found = FixedDiagonal(constraints, group.values[listed], inequalities, slack_coefficients)
+    return found if matches else None
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The constraints on one block as weighted sums of squares q q' and of products sym(a b').
+
+    The vectors are rows. The weights have a row for each constraint.
+    """
+
+    squares: sparse.csr_array
+    square_weights: sparse.csr_array
+    lefts: sparse.csr_array
+    rights: sparse.csr_array
+    product_weights: sparse.csr_array
+
+    @staticmethod
+    def of(group: BlockGroup, count: int) -> "Terms":
+        """The entries of one A_i in one row make a single product."""
+        vectors, listed, size = group.vectors(), group.matrices != COST, group.lifted_size
+        own, apart = listed & (group.rows == group.columns), listed & (group.rows != group.columns)
+        squared, places = np.unique(group.rows[own], return_inverse=True)
+        square_weights = sparse.csr_array(
+            (group.values[own], (group.matrices[own], places)), (count, len(squared))
+        )
+        first, second = np.sort([group.rows[apart], group.columns[apart]], axis=0)
+        keys, places = np.unique(group.matrices[apart] * size + first, return_inverse=True)
+        owners, lefts = np.divmod(keys, size)
+        sums = sparse.csr_array((group.values[apart], (places, second)), (len(keys), size))
+        product_weights = sparse.csr_array(
+            (np.ones(len(keys)), (owners, np.arange(len(keys)))), (count, len(keys))
+        )
+        return Terms(
+            vectors[squared], square_weights, vectors[lefts], sums @ vectors, product_weights
+        )
 
 
 @dataclass(frozen=True)
 class Cascade:
+    """A program in which every constraint puts one row of V, with X = V V', on a sphere.
+
+    A *source* is a group of rows on a fixed sphere: X_jj = b, or a ball. Any other row j has the
+    one constraint v_j . (a_j - v_j) >= 0, where a_j combines earlier rows. It lies on the sphere
+    whose diameter runs from 0 to a_j. The slope conditions of a feed-forward network are such.
+    """
+
     constraints: Ints
     """The constraint that holds each row."""
     levels: Ints

@@ -14,8 +14,8 @@ from scipy import sparse
 from momentsos.arrays import Floats
 from momentsos.linalg.devices import Device
 from momentsos.rigorous.definiteness import cholesky_succeeds
-from momentsos.sdp.lowrank.colouring import ColouredSweeps
-from momentsos.sdp.lowrank.kernels import relax_rows
+from momentsos.sdp.mixing.colouring import ColouredSweeps
+from momentsos.sdp.mixing.kernels import relax_rows
 
 _WORK_PER_CALL = 3e8
 """Multiplications between two looks at the clock."""

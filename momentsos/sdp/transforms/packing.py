@@ -9,8 +9,8 @@ from scipy import sparse
 
 from momentsos.arrays import Floats, Ints, max_by
 from momentsos.linalg.devices import CPU, Array, Device
-from momentsos.sdp.expansion import expanded
 from momentsos.sdp.program import COST, BlockGroup, Program
+from momentsos.sdp.transforms.factors import expanded
 
 
 def triangle(size: int) -> tuple[Ints, Ints, Floats]:

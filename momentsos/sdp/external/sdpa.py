@@ -4,7 +4,6 @@ It has no time limit, ignores Ctrl-C and ends its process on some errors, so it 
 """
 
 import math
-import time
 from functools import partial
 from typing import Any
 
@@ -12,11 +11,15 @@ import numpy as np
 from scipy import sparse
 
 from momentsos.arrays import Floats
+from momentsos.runtime.budget import Budget
 from momentsos.runtime.native_output import silenced
 from momentsos.runtime.processes import CrashError, ThreadPools
 from momentsos.runtime.threads import thread_count
-from momentsos.sdp.outside import packed
-from momentsos.sdp.outside.packed import Answer, Packed
+from momentsos.sdp.external import SDPA, packed
+from momentsos.sdp.external.packed import Answer, Packed
+from momentsos.sdp.external.solver import solve_with
+from momentsos.sdp.program import Program
+from momentsos.sdp.solution import Settings, Solution
 
 STATUSES = {
     "pdOPT": packed.SOLVED,
@@ -41,8 +44,13 @@ _SEARCH_REGION = 1e6
 """With the default of 2, SDPA gives up on a solution not much larger than its first iterate."""
 
 
-def solve(program: Packed, tolerance: float, deadline: float) -> Answer:
-    if time.monotonic() >= deadline:
+def solve(program: Program, settings: Settings) -> Solution:
+    """The measured solution of a program."""
+    return solve_with(SDPA, _answer, program, settings)
+
+
+def _answer(program: Packed, tolerance: float, budget: Budget) -> Answer:
+    if not budget.allows():
         return Answer(packed.OUT_OF_TIME)
     scale = math.sqrt(_LEAST_GAP / tolerance)
     options = {
@@ -61,7 +69,7 @@ def solve(program: Packed, tolerance: float, deadline: float) -> Answer:
     cones = {"l": program.scalars + program.free, "s": tuple(program.sizes)}
     try:
         with _WORKERS.borrowed(1, thread_count()) as worker:
-            seconds = None if math.isinf(deadline) else max(0.0, deadline - time.monotonic())
+            seconds = None if math.isinf(budget.left) else budget.left
             primal, dual, info = worker.call(partial(_call, data, cones, options), seconds)
     except TimeoutError:
         return Answer(packed.OUT_OF_TIME)

@@ -4,13 +4,16 @@ It orders the cones and packs the triangles as `Packed` does.
 """
 
 import math
-import time
 
 import scs
 from scipy import sparse
 
-from momentsos.sdp.outside import packed
-from momentsos.sdp.outside.packed import Answer, Packed
+from momentsos.runtime.budget import Budget
+from momentsos.sdp.external import SCS, packed
+from momentsos.sdp.external.packed import Answer, Packed
+from momentsos.sdp.external.solver import solve_with
+from momentsos.sdp.program import Program
+from momentsos.sdp.solution import Settings, Solution
 
 STATUSES = {
     scs.SOLVED: packed.SOLVED,
@@ -28,8 +31,13 @@ _MOST_ITERATIONS = 20_000
 _NO_LIMIT = 0.0
 
 
-def solve(program: Packed, tolerance: float, deadline: float) -> Answer:
-    seconds = max(1e-6, deadline - time.monotonic())
+def solve(program: Program, settings: Settings) -> Solution:
+    """The measured solution of a program."""
+    return solve_with(SCS, _answer, program, settings)
+
+
+def _answer(program: Packed, tolerance: float, budget: Budget) -> Answer:
+    seconds = max(1e-6, budget.left)
     found = scs.SCS(
         {"A": sparse.csc_matrix(program.matrix.T), "b": program.cost, "c": -program.rhs},
         {"z": program.free, "l": program.nonnegative, "s": program.sizes},

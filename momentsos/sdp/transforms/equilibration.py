@@ -13,9 +13,9 @@ from scipy import sparse
 from scipy.sparse.linalg import cg
 
 from momentsos.arrays import Floats, Ints, max_by
-from momentsos.sdp.entries import ProgramEntries
 from momentsos.sdp.program import COST, BlockGroup, FreeVariables, Program
 from momentsos.sdp.solution import Solution
+from momentsos.sdp.transforms.entries import ProgramEntries
 
 _MOST_STEPS = 500
 _LARGEST_EXPONENT = 2000

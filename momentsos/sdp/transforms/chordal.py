@@ -14,7 +14,7 @@ from scipy import sparse
 from momentsos.arrays import Bools, Ints
 from momentsos.linalg.clique_tree import CliqueTree, front_flops
 from momentsos.linalg.sets import Sets
-from momentsos.sdp.dimensions import block_flops
+from momentsos.sdp.interior import block_flops
 from momentsos.sdp.program import COST, BlockGroup, Program
 
 _SMALLEST = 100

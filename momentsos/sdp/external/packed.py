@@ -1,4 +1,4 @@
-"""What an adapter is given and what it returns. `sdp.packing` states the order of x.
+"""What an adapter is given and what it returns. `sdp.transforms.packing` states the order of x.
 
 (P)  minimise c'x  subject to  A x = b,  x in K
 (D)  maximise b'y  subject to  c - A'y in the dual of K
@@ -13,8 +13,8 @@ from scipy import sparse
 
 from momentsos.arrays import Floats, Ints
 from momentsos.runtime.budget import Stopped
-from momentsos.sdp.packing import Packing, triangle
 from momentsos.sdp.solution import SolverStatus
+from momentsos.sdp.transforms.packing import Packing, triangle
 
 
 class Cells(NamedTuple):

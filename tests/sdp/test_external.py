@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from dataclasses import replace
 from functools import cache
 from importlib import import_module
@@ -25,18 +24,20 @@ from truth import dense_blocks
 import momentsos as ms
 import nnpop
 from momentsos import sdp
+from momentsos.runtime.budget import Budget
 from momentsos.runtime.threads import thread_count
-from momentsos.sdp.expansion import expanded, expanded_entries
-from momentsos.sdp.outside import packed
-from momentsos.sdp.outside.catalogue import OUTSIDE
+from momentsos.sdp.catalogue import CATALOGUE
+from momentsos.sdp.external import packed
+from momentsos.sdp.transforms.factors import expanded, expanded_entries
 
+MODULES = {solver.name: solver.package[0] for solver in CATALOGUE if solver.package}
 x, y = ms.variables("x", 2)
 DISC = x**2 + y**2 <= 1
 
 
 def adapter_of(solver):
-    pytest.importorskip(OUTSIDE[solver].module)
-    return import_module(f"momentsos.sdp.outside.{solver}")
+    pytest.importorskip(MODULES[solver])
+    return import_module(f"momentsos.sdp.external.{solver}")
 
 
 def mosek_stand_in():
@@ -226,9 +227,9 @@ CORRUPTIONS = {
 @pytest.mark.parametrize("name", CORRUPTIONS)
 def test_a_corrupted_answer_gives_no_wrong_bound(name, order, monkeypatch):
     adapter, rng = adapter_of("clarabel"), np.random.default_rng(0)
-    solve = adapter.solve
+    solve = adapter._answer
     corrupted = Mock(side_effect=lambda *given: CORRUPTIONS[name](solve(*given), rng))
-    monkeypatch.setattr(adapter, "solve", corrupted)
+    monkeypatch.setattr(adapter, "_answer", corrupted)
     result = ms.solve(ms.minimize(x * y, subject_to=[DISC]), order=order, solver="clarabel")
     corrupted.assert_called()
     assert result.status in ("optimal", "bounded", "estimate")
@@ -247,7 +248,7 @@ def test_a_false_ray_that_gets_past_the_measurement_proves_nothing(status, order
     problem = ms.minimize(x * y, subject_to=[DISC])
     assert ms.solve(problem, order=order, solver="clarabel").bound == pytest.approx(-0.5, abs=1e-5)
     false_ray = Mock(return_value=verdict)
-    monkeypatch.setattr("momentsos.sdp.outside.solver._Measured.verdict", false_ray)
+    monkeypatch.setattr("momentsos.sdp.external.solver._Measured.verdict", false_ray)
     result = ms.solve(problem, order=order, solver="clarabel")
     false_ray.assert_called()
     assert result.status != "infeasible"
@@ -286,13 +287,13 @@ def test_status_tables_are_complete():
 @pytest.mark.parametrize("name", ["clarabel", "scs", "sdpa"])
 def test_a_passed_deadline_stops_the_solver(name):
     adapter_of(name)
-    late = sdp.solve(unit_diagonal(0, 20), name, sdp.Settings(deadline=time.monotonic()))
+    late = sdp.solve(unit_diagonal(0, 20), name, sdp.Settings(budget=Budget(1e-9)))
     assert (late.status, late.stopped) == ("inaccurate", "time limit")
 
 
 def test_sdpa_is_stopped_at_the_deadline_and_survives_a_crash():
     adapter = adapter_of("sdpa")
-    limit = sdp.Settings(deadline=time.monotonic() + 0.2)
+    limit = sdp.Settings(budget=Budget(0.2))
     assert sdp.solve(unit_diagonal(0, 400), "sdpa", limit).stopped == "time limit"
     with adapter._WORKERS.borrowed(1, thread_count()) as worker:
         worker.submit(os._exit, 0)
@@ -329,7 +330,7 @@ def test_mosek_is_given_the_time_limit_and_reports_it(monkeypatch):
         return mosek.rescode.trm_max_time
 
     monkeypatch.setattr(mosek.Task, "optimize", run_out_of_time)
-    solution = sdp.solve(case_16(4)[0], "mosek", sdp.Settings(deadline=time.monotonic() + 50))
+    solution = sdp.solve(case_16(4)[0], "mosek", sdp.Settings(budget=Budget(50)))
     assert (solution.status, solution.stopped) == ("inaccurate", "time limit")
     assert 20 < limits[0] <= 50
 
@@ -341,9 +342,9 @@ def test_a_missing_licence_is_named():
         ms.solve(ms.minimize(x * y, subject_to=[DISC]), solver="mosek")
 
 
-@pytest.mark.parametrize("name", OUTSIDE)
+@pytest.mark.parametrize("name", MODULES)
 def test_a_missing_package_is_named(name, monkeypatch):
-    monkeypatch.setitem(sys.modules, OUTSIDE[name].module, None)
+    monkeypatch.setitem(sys.modules, MODULES[name], None)
     package = "sdpa-python" if name == "sdpa" else name
     with pytest.raises(ms.InputError, match=f"pip install {package}$"):
         ms.solve(ms.minimize(x**2), solver=name)
@@ -357,5 +358,5 @@ def test_json_stays_clean_and_only_what_was_asked_for_is_imported(write):
     run = subprocess.run([*command, "--solver", "sdpa"], capture_output=True, text=True, check=True)
     assert json.loads(run.stdout)["status"] == "primal_infeasible"
     imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
-    assert "momentsos.sdp.outside.catalogue" in imported
+    assert "momentsos.sdp.external" in imported
     assert not imported & {"mosek", "clarabel", "scs"}

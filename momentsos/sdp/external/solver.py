@@ -1,16 +1,17 @@
 """Running an outside solver, and measuring its answer instead of taking its word."""
 
-from importlib import import_module
+from collections.abc import Callable
 
 import numpy as np
 
 from momentsos.arrays import Floats
 from momentsos.linalg.batched import nearest_root
 from momentsos.linalg.devices import norm
-from momentsos.runtime.budget import Stopped
+from momentsos.runtime.budget import Budget, Stopped
 from momentsos.runtime.native_output import silenced
-from momentsos.sdp.outside.catalogue import require_installed
-from momentsos.sdp.outside.packed import (
+from momentsos.sdp.choice import require_memory
+from momentsos.sdp.dimensions import Dimensions
+from momentsos.sdp.external.packed import (
     DUAL_INFEASIBLE,
     PRIMAL_INFEASIBLE,
     SOLVED,
@@ -19,18 +20,31 @@ from momentsos.sdp.outside.packed import (
     Packed,
     Verdict,
 )
-from momentsos.sdp.packing import Packing
 from momentsos.sdp.program import Program
 from momentsos.sdp.solution import Settings, Solution
+from momentsos.sdp.solver import Solver
+from momentsos.sdp.transforms.face import Face
+from momentsos.sdp.transforms.packing import Packing
 
 _CLAIMED_RAY_ERROR = 1e-6
 """The relative residual up to which a ray is accepted, if the solver says that it is one."""
 _LEAST_TOLERANCE = 1e-13
 
 
-@np.errstate(all="ignore")
-def solve(program: Program, solver: str, settings: Settings) -> Solution:
-    require_installed(solver)
+Adapter = Callable[[Packed, float, Budget], Answer]
+"""Solves a packed program to a tolerance."""
+
+
+def solve_with(solver: Solver, adapter: Adapter, program: Program, settings: Settings) -> Solution:
+    """Solve on the face, as these solvers too lose accuracy without an interior."""
+    face = Face(program)
+    if face.is_proper:  # it has new factors
+        sizes = Dimensions.of(face.program)
+        require_memory(solver, sizes, settings.budget, "the program", "Try a smaller one.")
+    return face.restore(_solve(adapter, face.program, solver.tolerance(settings), settings))
+
+
+def _solve(adapter: Adapter, program: Program, wanted: float, settings: Settings) -> Solution:
     packing = Packing(program)
     packed, unmet = Packed.of(packing), packing.unmet
     if unmet.any():  # a constraint 0 = b is a ray by itself
@@ -40,17 +54,15 @@ def solve(program: Program, solver: str, settings: Settings) -> Solution:
 
     def attempt(tolerance: float) -> _Measured:
         with silenced():
-            adapter = import_module(f"{__package__}.{solver}")
-            answer = adapter.solve(packed, max(tolerance, _LEAST_TOLERANCE), settings.deadline)
+            answer = adapter(packed, max(tolerance, _LEAST_TOLERANCE), settings.budget)
         return _Measured(packing, answer)
 
-    wanted = settings.interior_tolerance
     best = last = attempt(wanted)
     # The solver judged in scaled units, in which a value near 0 hides an error that matters.
     if best.answer.verdict == SOLVED and best.error > max(settings.acceptable_error, wanted):
         last = attempt(wanted * wanted / best.error)
         best = min(best, last, key=lambda measured: measured.error)
-    verdict = best.verdict(settings)
+    verdict = best.verdict(settings, wanted)
     if not last.ran_to_its_end:
         verdict = verdict._replace(stopped=last.answer.verdict.stopped)
     return best.solution(verdict, packing.unscaled_dual(best.dual))
@@ -84,8 +96,8 @@ class _Measured:
     def ran_to_its_end(self) -> bool:
         return self.answer.verdict.stopped in (Stopped.CONVERGED, Stopped.STALLED)
 
-    def verdict(self, settings: Settings) -> Verdict:
-        if self.error <= max(settings.acceptable_error, settings.interior_tolerance):
+    def verdict(self, settings: Settings, wanted: float) -> Verdict:
+        if self.error <= max(settings.acceptable_error, wanted):
             return SOLVED
         for ray, residual, progress in (
             (PRIMAL_INFEASIBLE, lambda: self._outside_cone(-self.combined), self.gain),

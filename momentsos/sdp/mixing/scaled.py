@@ -10,8 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from momentsos.arrays import Floats, max_by, sum_by
-from momentsos.sdp.fixed_diagonal import fixed_diagonal
 from momentsos.sdp.program import COST, Program
+from momentsos.sdp.structure import fixed_diagonal
 
 
 class UnitProgram:

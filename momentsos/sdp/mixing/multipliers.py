@@ -4,8 +4,8 @@ import numpy as np
 from scipy import sparse
 
 from momentsos.arrays import Floats, sum_by
-from momentsos.sdp.lowrank.quasi_newton import Pairs, minimize
-from momentsos.sdp.lowrank.scaled import UnitProgram
+from momentsos.sdp.mixing.quasi_newton import Pairs, minimize
+from momentsos.sdp.mixing.scaled import UnitProgram
 
 _MEMORY = 4
 _STEPS, _LAST_STEPS = 30, 200

@@ -1,15 +1,17 @@
 """Clarabel minimises q'y subject to M y + s = h with s in a cone. That is (D), so its dual is x."""
 
-import time
-
 import clarabel
 import numpy as np
 from scipy import sparse
 
+from momentsos.runtime.budget import Budget
 from momentsos.runtime.interrupts import deferred_interrupt
 from momentsos.runtime.threads import thread_count
-from momentsos.sdp.outside import packed
-from momentsos.sdp.outside.packed import Answer, Packed
+from momentsos.sdp.external import CLARABEL, packed
+from momentsos.sdp.external.packed import Answer, Packed
+from momentsos.sdp.external.solver import solve_with
+from momentsos.sdp.program import Program
+from momentsos.sdp.solution import Settings, Solution
 
 STATUSES = {
     "Solved": packed.SOLVED,
@@ -27,7 +29,12 @@ STATUSES = {
 }
 
 
-def solve(program: Packed, tolerance: float, deadline: float) -> Answer:
+def solve(program: Program, settings: Settings) -> Solution:
+    """The measured solution of a program."""
+    return solve_with(CLARABEL, _answer, program, settings)
+
+
+def _answer(program: Packed, tolerance: float, budget: Budget) -> Answer:
     # Clarabel lists the upper triangle by columns, which is the lower one by rows.
     cells, count = program.cells, len(program.rhs)
     by_rows = np.lexsort((cells.columns, cells.rows, cells.blocks))
@@ -39,7 +46,7 @@ def solve(program: Packed, tolerance: float, deadline: float) -> Answer:
     settings = clarabel.DefaultSettings()
     settings.verbose, settings.max_threads = False, thread_count()
     settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = tolerance
-    settings.time_limit = max(0.0, deadline - time.monotonic())
+    settings.time_limit = budget.left
     # The relaxation has chosen its blocks, and the proof needs all of each.
     settings.chordal_decomposition_enable = False
     solver = clarabel.DefaultSolver(
@@ -60,7 +67,7 @@ def solve(program: Packed, tolerance: float, deadline: float) -> Answer:
                 raise
             return Answer(packed.STALLED)
     verdict = STATUSES.get(str(found.status), packed.STALLED)
-    if verdict is packed.STALLED and time.monotonic() >= deadline:
+    if verdict is packed.STALLED and not budget.allows():
         verdict = packed.OUT_OF_TIME  # near the optimum, MaxTime is reported as AlmostSolved
     primal = np.array(found.z)[np.argsort(order)]
     return Answer(verdict, primal, np.array(found.x), found.iterations)

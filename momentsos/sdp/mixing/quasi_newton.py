@@ -1,0 +1,173 @@
+"""The compiled minimisation of the augmented Lagrangian over V with unit rows:
+
+L(V) = c'x + |max(0, weights - penalty (A x + b))|^2 / (2 penalty),   x_p = v_i . v_j
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from momentsos.arrays import Floats
+from momentsos.runtime.jit import kernel
+
+Indices = NDArray[np.uint32]
+
+
+class Pairs(NamedTuple):
+    """The pairs (i, j) with their costs c, and the rows of A over them, in CSR form, with b."""
+
+    lefts: Indices
+    rights: Indices
+    costs: Floats
+    starts: Indices
+    columns: Indices
+    values: Floats
+    offsets: Floats
+    squares: Floats
+    """Where most pairs are listed, room for two matrices, with which BLAS does the products."""
+
+
+@kernel(fastmath=True)
+def lagrangian(
+    pairs: Pairs,
+    weights: Floats,
+    penalty: float,
+    factor: Floats,
+    gradient: Floats,
+    slacks: Floats,
+    scratch: Floats,
+) -> float:
+    """L(V). Fills in its gradient along the spheres, and A x + b."""
+    entries, slopes, rank, total = scratch[0], scratch[1], factor.shape[1], 0.0
+    gram, matrix = pairs.squares[0], pairs.squares[1]
+    if len(gram):
+        np.dot(factor, factor.T, gram)
+    for p in range(len(entries)):
+        i, j, entry = pairs.lefts[p], pairs.rights[p], 0.0
+        if len(gram):
+            entry = gram[i, j]
+        else:
+            for k in range(rank):
+                entry += factor[i, k] * factor[j, k]
+        entries[p], slopes[p] = entry, pairs.costs[p]
+        total += pairs.costs[p] * entry
+    for row in range(len(slacks)):
+        slack = pairs.offsets[row]
+        for t in range(pairs.starts[row], pairs.starts[row + 1]):
+            slack += pairs.values[t] * entries[pairs.columns[t]]
+        slacks[row], push = slack, weights[row] - penalty * slack
+        if push > 0:
+            total += push * push / (2 * penalty)
+            for t in range(pairs.starts[row], pairs.starts[row + 1]):
+                slopes[pairs.columns[t]] -= push * pairs.values[t]
+    gradient.fill(0)
+    for p in range(len(entries)):
+        i, j, slope = pairs.lefts[p], pairs.rights[p], slopes[p]
+        if len(gram):
+            matrix[i, j] = matrix[j, i] = slope
+        elif slope != 0:
+            for k in range(rank):
+                gradient[i, k] += slope * factor[j, k]
+            for k in range(rank):
+                gradient[j, k] += slope * factor[i, k]
+    if len(gram):
+        np.dot(matrix, factor, gradient)
+    for i in range(len(factor)):
+        along = 0.0
+        for k in range(rank):
+            along += gradient[i, k] * factor[i, k]
+        for k in range(rank):
+            gradient[i, k] -= along * factor[i, k]
+    return total
+
+
+@kernel(fastmath=True)
+def minimize(
+    pairs: Pairs,
+    weights: Floats,
+    penalty: float,
+    scales: Floats,
+    factor: Floats,
+    slacks: Floats,
+    steps: int,
+    history: NDArray[np.float32],
+) -> None:
+    """L-BFGS in place. `scales` guesses the inverse curvature of each row.
+
+    `history` is room for the last moves, history[0], and changes of the gradient, history[1].
+    """
+    (size, rank), memory, scratch = factor.shape, history.shape[1], np.empty((2, len(pairs.costs)))
+    gradient, new_gradient, trial = np.empty((size, rank)), np.empty((size, rank)), factor.copy()
+    search, shares, curvatures = (
+        np.empty(size * rank, np.float32),
+        np.zeros(memory),
+        np.zeros(memory),
+    )
+    moves, changes, rows = history[0], history[1], search.reshape(size, rank)
+    value, stored, stretch = (
+        lagrangian(pairs, weights, penalty, factor, gradient, slacks, scratch),
+        0,
+        1.0,
+    )
+    for _ in range(steps):
+        for i in range(size):
+            for k in range(rank):
+                rows[i, k] = gradient[i, k]
+        for age in range(stored - 1, max(stored - memory, 0) - 1, -1):
+            slot = age % memory
+            shares[slot] = _dot(moves[slot], search) / curvatures[slot]
+            _add(search, np.float32(-shares[slot]), changes[slot])
+        for i in range(size):
+            for k in range(rank):
+                rows[i, k] *= np.float32(stretch * scales[i])
+        for age in range(max(stored - memory, 0), stored):
+            slot = age % memory
+            share = shares[slot] - _dot(changes[slot], search) / curvatures[slot]
+            _add(search, np.float32(share), moves[slot])
+
+        length, new_value = 1.0, np.inf
+        while length > 1e-4:
+            for i in range(size):
+                squared = 0.0
+                for k in range(rank):
+                    trial[i, k] = factor[i, k] - length * rows[i, k]
+                    squared += trial[i, k] * trial[i, k]
+                inverse = 1 / np.sqrt(squared)
+                for k in range(rank):
+                    trial[i, k] *= inverse
+            new_value = lagrangian(pairs, weights, penalty, trial, new_gradient, slacks, scratch)
+            if new_value < value:
+                break
+            length *= 0.3
+        if length <= 1e-4:
+            lagrangian(pairs, weights, penalty, factor, gradient, slacks, scratch)
+            return
+
+        slot, curvature, scaled = stored % memory, 0.0, 0.0
+        move, change = moves[slot].reshape(size, rank), changes[slot].reshape(size, rank)
+        for i in range(size):
+            for k in range(rank):
+                step, turn = trial[i, k] - factor[i, k], new_gradient[i, k] - gradient[i, k]
+                move[i, k], change[i, k], factor[i, k] = step, turn, trial[i, k]
+                curvature += step * turn
+                scaled += turn * turn * scales[i]
+        gradient, new_gradient, value = new_gradient, gradient, new_value
+        if curvature > 1e-30:
+            curvatures[slot], stretch, stored = curvature, curvature / scaled, stored + 1
+        else:
+            stored = 0
+
+
+@kernel(fastmath=True)
+def _dot(left: NDArray[np.float32], right: NDArray[np.float32]) -> float:
+    total = np.float32(0)
+    for k in range(len(left)):
+        total += left[k] * right[k]
+    return float(total)
+
+
+@kernel(fastmath=True)
+def _add(target: NDArray[np.float32], share: np.float32, source: NDArray[np.float32]) -> None:
+    for k in range(len(target)):
+        target[k] += share * source[k]

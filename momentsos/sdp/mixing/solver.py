@@ -1,0 +1,133 @@
+"""The low-rank solver: X = V V' with unit rows.
+
+The inequalities go into the cost with weights, which the method of multipliers finds. Whatever
+the weights, the descent on that cost ends in a feasible point of (D).
+"""
+
+import numpy as np
+
+from momentsos.arrays import Floats
+from momentsos.linalg.devices import device_named
+from momentsos.runtime.budget import Stopped
+from momentsos.sdp.mixing import MIXING
+from momentsos.sdp.mixing.descent import Descent, sufficient_rank, unit_rows, widened
+from momentsos.sdp.mixing.scaled import UnitProgram
+from momentsos.sdp.program import Program
+from momentsos.sdp.solution import Settings, Solution, SolverStatus
+
+_FIRST_RANK = 24
+_MOST_WARM_RANK = 96
+_FIRST_SWEEPS = 32
+_MOST_SWEEPS = 200_000
+_SWEEPS_PER_ROUND = 2000
+"""Beyond these, a round of cuts settles for less: the next round gains more than accuracy does."""
+_UPDATES_PER_ROUND = 10
+_FIRST_UPDATES = 16
+_MOST_UPDATES = 5000
+
+
+def solve(program: Program, settings: Settings) -> Solution:
+    run = _Run(UnitProgram(program), settings)
+    try:
+        return run.with_inequalities() if len(run.weights) else run.descend(0.0)
+    except KeyboardInterrupt:
+        return run.solution(Stopped.INTERRUPTED)
+
+
+class _Run:
+    def __init__(self, program: UnitProgram, settings: Settings) -> None:
+        self.program, self.settings = program, settings
+        self.tolerance = MIXING.tolerance(settings)
+        self.rng, count = np.random.default_rng(settings.seed), len(program.offsets)
+        if (start := settings.start) is None:
+            rank = min(_FIRST_RANK, sufficient_rank(program.size + count))
+            self.factor = unit_rows(self.rng.standard_normal((program.size, rank)))
+            self.weights = np.zeros(count)
+        else:
+            self.factor = self._resized(unit_rows(start.factors[0][0]))
+            self.weights = program.weights(start.dual)
+        self.slacks, self.iterations = np.zeros(count), 0
+        self.descent: Descent | None = None
+
+    def _resized(self, factor: Floats) -> Floats:
+        """On the principal axes that are in use, with a few to spare."""
+        weights, axes = np.linalg.eigh(factor.T @ factor)
+        used = int(np.count_nonzero(weights > 1e-3 * weights.mean()))
+        rank = min(max(16, 8 * ((used + 10) // 8)), _MOST_WARM_RANK)
+        factor = factor @ axes[:, -rank:]
+        return widened(factor, self.rng, rank - factor.shape[1])
+
+    def with_inequalities(self) -> Solution:
+        from momentsos.sdp.mixing.multipliers import Multipliers  # compiles only where needed
+
+        method, settings = Multipliers(self.program, self.factor, self.weights), self.settings
+        most, updates = _UPDATES_PER_ROUND if settings.is_round else _MOST_UPDATES, 0
+        while True:
+            goal = min(most, max(_FIRST_UPDATES, int(1.5 * updates)))
+            while updates < goal:
+                if stopped := settings.reason_to_stop(self.solution):
+                    return self.solution(stopped)
+                method.update(is_last=updates + 1 == goal)
+                updates, self.iterations, self.descent = updates + 1, self.iterations + 1, None
+                self.factor, self.weights, self.slacks = (
+                    method.factor,
+                    method.weights,
+                    method.slacks,
+                )
+            solution = self.descend(0.1 * float(self.weights @ np.abs(self.slacks)))
+            if solution.status is SolverStatus.OPTIMAL or solution.stopped is not Stopped.CONVERGED:
+                return solution
+            if updates >= most:
+                return solution if settings.is_round else self.solution(Stopped.STALLED)
+            method.factor = self._resized(method.factor)
+
+    def descend(self, affordable: float) -> Solution:
+        """Solve for the current weights, to the tolerance or to the gap `affordable`."""
+        descent, program, tolerance = self._descent(), self.program, self.tolerance
+        while descent.sweeps < _MOST_SWEEPS:
+            goal = max(_FIRST_SWEEPS, int(1.3 * descent.sweeps))
+            while descent.sweeps < goal:
+                if stopped := self.settings.reason_to_stop(self.solution):
+                    return self.solution(stopped)
+                descent.descend(goal)
+            value = descent.value - float(self.weights @ program.offsets)
+            size = self.settings.size_of(program.value(value), least=1.0)
+            size = min(0.99 * size / program.scale, abs(value))
+            gap = max(tolerance * size / (2 if len(self.weights) else 1), affordable)
+            if self.settings.is_round:
+                gap *= max(1.0, descent.sweeps / _SWEEPS_PER_ROUND) ** 2
+            if (multipliers := descent.multipliers_within(gap)) is not None:
+                return self._solution(multipliers, Stopped.CONVERGED)
+        return self.solution(Stopped.STALLED)
+
+    def _descent(self) -> Descent:
+        if self.descent is None:
+            cost = self.program.penalized_cost(self.weights)
+            self.descent = Descent(
+                cost, self.factor.copy(), self.rng, device_named(self.settings.device)
+            )
+        return self.descent
+
+    def solution(self, stopped: Stopped = Stopped.TIME_LIMIT) -> Solution:
+        return self._solution(self._descent().feasible_multipliers(), stopped)
+
+    def _solution(self, multipliers: Floats, stopped: Stopped) -> Solution:
+        program, weights, descent = self.program, self.weights, self._descent()
+        factor = self.factor if len(weights) else descent.factor
+        primal_value = program.value(float(np.vdot(program.cost @ factor, factor)))
+        dual_value = program.value(float(multipliers.sum() - weights @ program.offsets))
+        gap = abs(primal_value - dual_value) / self.settings.size_of(primal_value, least=1.0)
+        # A violation is harder to remove than it is costly, so it is judged ten times as mildly.
+        error = max(gap, -0.1 * float(self.slacks.min(initial=0)))
+        is_optimal = error <= self.tolerance and bool(self.iterations or not len(weights))
+        return Solution(
+            status=SolverStatus.OPTIMAL if is_optimal else SolverStatus.INACCURATE,
+            stopped=stopped,
+            factors=program.factors(factor, self.slacks),
+            free=np.zeros(0),
+            dual=program.dual(multipliers, weights),
+            primal_value=primal_value,
+            dual_value=dual_value,
+            error=error,
+            iterations=self.iterations or descent.sweeps,
+        )
