@@ -1,6 +1,5 @@
-"""The one assembler: a Problem and a Pattern make a Program, whose solutions map back."""
+"""From a Problem and a Pattern to a conic program, whose solutions map back."""
 
-from momentsos.relaxation.assembly import assemble
-from momentsos.relaxation.forms import Form
+from momentsos.relaxation.assembly import Form, assemble
 
 __all__ = ["Form", "assemble"]

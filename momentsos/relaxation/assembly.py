@@ -1,58 +1,84 @@
-"""Choosing the form with the smaller Schur matrix, and sizing it before it is built."""
-
-from math import comb
+"""A polynomial problem's relaxation as a conic program: one measure of mass 1."""
 
 import numpy as np
 
+from momentsos.algebra.fingerprints import Keys
+from momentsos.model.moments import MomentTable
 from momentsos.model.problem import Problem
-from momentsos.relaxation.forms import Form
-from momentsos.relaxation.matrix_form import MatrixForm, suits_matrix_form, unit_positions
-from momentsos.relaxation.moment_form import MomentForm
+from momentsos.proof.certificate import Identity
+from momentsos.relaxation.blocks import MatrixBlock, MomentBlock
+from momentsos.relaxation.builder import ProgramBuilder
+from momentsos.relaxation.sizes import (
+    least_moment_dimensions as least_moment_dimensions,  # LEFTOVER: sizes
+)
+from momentsos.relaxation.sizes import matrix_dimensions as matrix_dimensions
 from momentsos.runtime.stages import stage
-from momentsos.sdp import Dimensions
+from momentsos.sdp import COST, Solution
 from momentsos.sparsity.pattern import Pattern
 
-_FEW_CUTS = 1500
-_SMALLEST_FOR_ANY_CUTS = 30
-"""From this size on, spins stay in the matrix form, where `lowrank` carries any number of cuts."""
+
+class Form:
+    """The program of one measure, and the way back from its solutions. Row 0 is the objective.
+
+    In the moment form that is the constant's row: the bound is what the identity leaves of the
+    objective's constant. In the matrix form it is the objective's integral.
+    """
+
+    def __init__(self, block: MomentBlock | MatrixBlock) -> None:
+        self.block = block
+        self.problem = block.problem
+        self.pattern = block.pattern
+        self.moment_count = block.moment_count
+        self.is_moment_form = isinstance(block, MomentBlock)
+        """Whether y is minus the moments. If not, X is the moment matrix."""
+        self.sign = -1.0 if self.is_moment_form else 1.0
+        """The program's value times this is the relaxation's."""
+        if isinstance(block, MomentBlock):
+            rhs = block.coefficients
+        else:
+            rhs = np.zeros(block.row_count)
+            rhs[block.mass_rows] = 1.0
+        self._builder = builder = ProgramBuilder()
+        rows = np.append(COST, builder.new_rows(rhs[1:]))
+        self._placement = builder.add(rows, block.groups, block.free)
+        self.program = builder.build(offset=0.0 - rhs[0])
+        self.SIGN = self.sign  # LEFTOVER: sign
+        self.UNBOUNDED = block.NO_IDENTITY  # LEFTOVER: is_unbounded
+        self.INFEASIBLE = block.NO_MOMENTS  # LEFTOVER: is_infeasible
+
+    @property
+    def row_keys(self) -> Keys:
+        """A key for each constraint of (P), the same in every relaxation that has it."""
+        return self.block.row_keys[1:]
+
+    def is_unbounded(self, solution: Solution) -> bool:
+        """Whether the solver found that the relaxation has no finite value."""
+        return solution.status is self.block.NO_IDENTITY
+
+    def is_infeasible(self, solution: Solution) -> bool:
+        """Whether the solver found that no moments are feasible. `identity` then gives the ray."""
+        return solution.status is self.block.NO_MOMENTS
+
+    def estimate(self, solution: Solution) -> float:
+        """The objective at the solution's moments."""
+        return -solution.dual_value if self.is_moment_form else solution.primal_value
+
+    def moments(self, solution: Solution) -> MomentTable:
+        """The moments, in the problem's variables."""
+        return self.block.moments(self._builder.read(self._placement, solution))
+
+    def identity(self, solution: Solution) -> Identity:
+        """The identity from which a bound can be proved, however inexact the solution is."""
+        return self.block.identity(self._builder.read(self._placement, solution))
+
+
+class MomentForm(Form):  # LEFTOVER: Form.is_moment_form
+    """A form whose block is a MomentBlock."""
 
 
 @stage("assembly")
-def assemble(problem: Problem, pattern: Pattern, margin: float = 0.0) -> Form:
-    """Write a Pattern as a conic program. `margin` is explained in the module of that name."""
-    form = MomentForm if matrix_dimensions(problem, pattern) is None else MatrixForm
-    return form(problem, pattern, margin)
-
-
-def matrix_dimensions(problem: Problem, pattern: Pattern) -> Dimensions | None:
-    """The size of the matrix form, or None if the moment form is to be used."""
-    if not suits_matrix_form(problem, pattern):
-        return None
-    size, units = pattern.blocks[0].size, len(unit_positions(problem))
-    others = sum(batch.count for batch in pattern.blocks[1:] + pattern.multipliers)
-    is_fixed = units == size > 1 and not pattern.multipliers and not problem.parts[1].forms.size
-    if others > size * (size + 1) // 2 and not (
-        is_fixed and (size >= _SMALLEST_FOR_ANY_CUTS or others <= _FEW_CUTS)
-    ):
-        return None
-    return Dimensions(
-        blocks=pattern.block_counts,
-        constraints=units + others,
-        entries=sum(len(part.terms) + len(part.forms) for part in problem.parts) + units + others,
-        factors=sum(part.forms.size for part in problem.parts),
-        fixed_diagonal=is_fixed,
-    )
-
-
-def least_moment_dimensions(problem: Problem, pattern: Pattern) -> Dimensions:
-    """The entries of the moment form, and the constraints that its largest block alone brings."""
-    _, inequalities, equalities = (part.simplified for part in problem.parts)
-    counts, entries, moments = np.append(inequalities.counts, 1), 0, 0
-    for batch in pattern.blocks:
-        cells = batch.size * (batch.size + 1) // 2
-        entries += cells * int(counts[batch.constraints].prod(axis=1).sum())
-        width = batch.bases.shape[2]
-        moments = max(moments, 2 * cells // max(2, comb(2 * width, width)))
-    for batch in pattern.multipliers:
-        entries += batch.size * int(equalities.counts[batch.constraints].sum())
-    return Dimensions(pattern.block_counts, moments, entries, entry_pairs=0.0)
+def assemble(problem: Problem, pattern: Pattern, slack: float = 0.0) -> Form:
+    """Write a Pattern in the form with the smaller Schur matrix. For `slack` see `proof_slack`."""
+    kind = MomentBlock if matrix_dimensions(problem, pattern) is None else MatrixBlock
+    form = MomentForm if kind is MomentBlock else Form  # LEFTOVER: Form
+    return form(kind(problem, pattern, problem.objective.ravel(), slack))

@@ -4,13 +4,13 @@ import numpy as np
 
 from momentsos.algebra.fingerprints import Index, Keys, monomial_keys, polynomial_keys, scrambled
 from momentsos.arrays import Floats
-from momentsos.relaxation.forms import Form
+from momentsos.relaxation.assembly import Form
 from momentsos.sdp import Solution, Start
 
 
 def warm_start(form: Form, previous: Form, solution: Solution) -> Start | None:
-    """What is new starts at zero."""
-    if type(form) is not type(previous):
+    """A start from the previous form's solution, with zero for what is new; None across forms."""
+    if form.is_moment_form != previous.is_moment_form:
         return None
     earlier = {
         batch.size: (keys, factor)
@@ -22,11 +22,12 @@ def warm_start(form: Form, previous: Form, solution: Solution) -> Start | None:
     for batch, keys in zip(form.pattern.blocks, _block_keys(form), strict=True):
         old_keys, old = earlier.get(batch.size, (keys[:0], np.zeros((1, batch.size, 1))))
         places = Index(old_keys).find(keys)
-        factors.append(old[places] * (places >= 0)[:, None, None])
+        factors.append(np.where((places >= 0)[:, None, None], old[places], 0.0))
     return Start(tuple(factors), matched(form, previous.row_keys, solution.dual))
 
 
 def matched(form: Form, keys: Keys, dual: Floats) -> Floats:
+    """The entries of `dual`, known by their keys, at this form's rows; zero at a new row."""
     return np.append(dual, 0.0)[Index(keys).find(form.row_keys)]
 
 

@@ -13,8 +13,9 @@ from momentsos.rigorous.enclosure import Enclosure
 
 
 def derivative(polynomial: Any, x: Any) -> Polynomial:
-    """By each variable of `x`. The result's shape is the polynomial's, followed by that of x."""
-    polynomial, x = as_polynomial(polynomial), as_polynomial(x)
+    """The derivative by each variable of `x`, in the polynomial's shape followed by that of x."""
+    polynomial = as_polynomial(polynomial)
+    x = as_polynomial(x)
     flat, chosen = align([polynomial.expand().flat, x.flat])
     places = np.full(len(flat.variables) + 1, -1)
     places[positions_of(chosen)] = np.arange(x.size)
@@ -31,7 +32,8 @@ def derivative(polynomial: Any, x: Any) -> Polynomial:
 
 def substitute(polynomial: Any, x: Any, values: Any) -> Polynomial:
     """Put numbers or polynomials in the place of the variables `x`."""
-    polynomial, x = as_polynomial(polynomial), as_polynomial(x)
+    polynomial = as_polynomial(polynomial)
+    x = as_polynomial(x)
     images = (as_polynomial(values) + np.zeros(x.shape)).expand()
     if images.shape != x.shape:
         raise InputError(f"mismatched shapes: {x.shape} variables and {images.shape} values")
@@ -46,7 +48,8 @@ def substitute(polynomial: Any, x: Any, values: Any) -> Polynomial:
 def positions_of(x: Factored) -> Ints:
     """Where each entry, which must be a variable, stands in its table."""
     terms = x.expanded
-    positions, weights = terms.monomials.ravel(), terms.coefficients
+    positions = terms.monomials.ravel()
+    weights = terms.coefficients
     is_plain = (terms.counts == 1).all() and (terms.degrees == 1).all()
     if not is_plain or not _are_ones(weights) or len(np.unique(positions)) < x.size:
         raise InputError(f"expected distinct variables, not {Polynomial(x, (x.size,))}")
@@ -58,4 +61,5 @@ def _are_ones(values: Enclosure) -> bool:
 
 
 def monomials_in(table: Variables, rows: Ints) -> Polynomial:
+    """Rows of integers as a vector of monomials."""
     return Polynomial.of_terms(table, Terms.of_monomials(rows))

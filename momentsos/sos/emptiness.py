@@ -1,25 +1,30 @@
 """Certificates that a semialgebraic set is empty: -1 is shown to be nonnegative on it."""
 
-import time
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
-import numpy as np
-
-from momentsos.errors import InputError, TooLargeError
+from momentsos.errors import TooLargeError
 from momentsos.model.problem import minimize
 from momentsos.model.summary import Summarized
 from momentsos.proof.certificate import Certificate
 from momentsos.proof.derivation import check
 from momentsos.runtime.budget import Stopped
-from momentsos.sos.program import HIERARCHY_OPTIONS, SOLVER_OPTIONS, SosProgram, checked_options
+from momentsos.runtime.run import running
+from momentsos.sos.keywords import HIERARCHY_OPTIONS, SOLVER_OPTIONS, checked_options, cut_short
+from momentsos.sos.program import SosProgram
+from momentsos.sos.result import SosResult
+from momentsos.validation import require_choice
 
 FORMS = ("putinar", "stengle")
 _ORDERS_TRIED = 3
+"""A set that is not empty gets no certificate at any order, so the search must end."""
 
 
 @dataclass(frozen=True, repr=False)
 class EmptinessResult(Summarized):
+    """The answer of `prove_empty`."""
+
     certificate: Certificate | None
     """That no point meets the constraints. None says nothing about the set."""
     form: str
@@ -34,6 +39,7 @@ class EmptinessResult(Summarized):
         return self.certificate is not None
 
     def summary_rows(self) -> list[tuple[str, str]]:
+        """The labels and texts of the printed summary."""
         return [
             ("set", "empty (proved)" if self.is_empty else "unknown: no certificate was found"),
             ("form", f"{self.form}, order {self.order}"),
@@ -47,36 +53,41 @@ def prove_empty(constraints: Any, form: str = "putinar", **keywords: Any) -> Emp
     Each g is 1 or an inequality in the form "putinar", and any product of them in "stengle".
     The options are those of `SosProgram`. With no order, the least and the next two are tried.
     """
-    if not isinstance(form, str) or form not in FORMS:
-        raise InputError(f"form must be one of {', '.join(FORMS)}, not {form!r}")
-    start, problem = time.monotonic(), minimize(-1, constraints)
-    options = checked_options(keywords, (*HIERARCHY_OPTIONS, *SOLVER_OPTIONS[:2]))
+    require_choice("form", form, FORMS)
+    problem = minimize(-1, constraints)
+    where = [problem.inequalities >= 0, problem.equalities == 0]
+    options = checked_options(keywords, (*HIERARCHY_OPTIONS, *SOLVER_OPTIONS))
     hierarchy = {name: given for name, given in keywords.items() if name in HIERARCHY_OPTIONS}
-    solving = {name: given for name, given in keywords.items() if name in SOLVER_OPTIONS}
-    first, certificate = options.order or problem.minimum_order, None
-    for order in range(first, first + (_ORDERS_TRIED if options.is_automatic else 1)):
-        program, left = SosProgram(), start + options.seconds - time.monotonic()
-        own = hierarchy | ({"order": order} if options.is_automatic else {})
-        where = [problem.inequalities >= 0, problem.equalities == 0]
-        program.nonnegative(-1, where, products=2 * order if form == "stengle" else 1, **own)
-        try:
-            result = program.solve(**solving | {"time_limit": max(left, 1e-9)})
-        except TooLargeError:
-            if order == first:
-                raise
-            stopped = Stopped.MEMORY
-            break
-        certificate, stopped = _as_emptiness(next(iter(result.certificates), None)), result.stopped
-        if certificate or stopped in (Stopped.TIME_LIMIT, Stopped.INTERRUPTED):
-            break
+    first = options.order or problem.minimum_order
+    certificate = None
+    with running(options.seconds, options.memory_limit) as budget:
+        for order in range(first, first + (_ORDERS_TRIED if options.is_automatic else 1)):
+            if options.is_automatic:
+                hierarchy["order"] = order
+            program = SosProgram()
+            products = 2 * order if form == "stengle" else 1
+            program.nonnegative(-1, where, products=products, **hierarchy)
+            try:
+                result = program.solve(solver=options.solver, seed=options.seed)
+            except TooLargeError:
+                if order == first:
+                    raise
+                stopped = Stopped.MEMORY
+                break
+            with budget.wrap_up().applied():
+                checked = cut_short(partial(_as_emptiness, result), budget)
+            certificate = None if isinstance(checked, Stopped) else checked
+            stopped = checked if isinstance(checked, Stopped) else result.stopped
+            if certificate or stopped.is_cut_short:
+                break
     stopped = Stopped.CONVERGED if certificate else stopped
-    return EmptinessResult(certificate, form, order, stopped, time.monotonic() - start)
+    return EmptinessResult(certificate, form, order, stopped, budget.elapsed)
 
 
-def _as_emptiness(certificate: Certificate | None) -> Certificate | None:
+def _as_emptiness(result: SosResult) -> Certificate | None:
     """An identity that bounds -1 from below by more than -1 also shows that 0 is positive."""
+    certificate = next(iter(result.certificates), None)
     if certificate is None:
         return None
     claim = replace(certificate, bound=None)
-    with np.errstate(all="ignore"):
-        return claim if check(claim) else None
+    return claim if check(claim) else None

@@ -16,10 +16,12 @@ from momentsos.errors import InputError
 from momentsos.rigorous.enclosure import Enclosure
 from momentsos.rigorous.norms import largest_eigenvalue_above
 from momentsos.rigorous.traced import of_fractions
-from momentsos.sos.exact import value_of, weighted_squares
+from momentsos.runtime.loops import paced
+from momentsos.sos.rational_matrices import value_of, weighted_squares
 from momentsos.sos.unknowns import Linear, Unknowns
 
 _LARGEST_FOR_FRACTIONS = 40
+"""The fractions of an exact factorisation grow with the size, and its time with their square."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Matrices:
 
     @staticmethod
     def of(matrices: Polynomial, unknowns: Unknowns) -> Matrices:
+        """From an array of shape (count, size, size) that is affine in the decision variables."""
         count, size, _ = matrices.shape
         complaint = (
             "an inequality or a PSD matrix may hold decision variables only; "
@@ -47,33 +50,31 @@ class Matrices:
         members = np.repeat(np.arange(self.count), len(rows))
         return members, np.tile(rows, self.count), np.tile(columns, self.count)
 
-    def with_margin(self, margin: float) -> sparse.csr_array:
+    def lowered(self, slack: float) -> sparse.csr_array:
         """The entries' coefficients, after the diagonals are lowered by a share of their size."""
-        matrix, (members, rows, columns) = self.entries.matrix, self.places
+        members, rows, columns = self.places
         entries = self.entries
         sizes = max_by(members[entries.rows], np.abs(entries.values.mid), self.count)
-        lowered = sparse.csr_array((margin * sizes[members] * (rows == columns))[:, None])
-        lowered.resize(matrix.shape)
-        return matrix - lowered
+        lowered = sparse.csr_array(np.where(rows == columns, slack * sizes[members], 0.0)[:, None])
+        lowered.resize((entries.count, entries.width))
+        return entries.matrix - lowered
 
     def hold_at(self, values: Sequence[Fraction]) -> bool:
-        """True only if that is proved."""
+        """Whether it is proved that all the matrices are PSD at these values."""
         members, rows, columns = self.places
         cells = np.zeros((self.count, self.size, self.size), dtype=np.int64)
         cells[members, rows, columns] = cells[members, columns, rows] = np.arange(len(rows))
         entries = self.entries.at(of_fractions(values))
-        doubtful = [own for own in cells if not _is_clearly_psd(entries[own])]
+        doubtful = [at for at in paced(cells, "the proof") if not _is_clearly_psd(entries[at])]
         if doubtful and self.size > _LARGEST_FOR_FRACTIONS:
             return False
         exact = self.entries.exact_rows() if doubtful else []
-        for own in doubtful:
-            known = [[row for cell in line if (row := exact[cell]) is not None] for line in own]
+        for places in doubtful:
+            known = [[row for cell in line if (row := exact[cell]) is not None] for line in places]
             if any(len(line) < self.size for line in known):
                 return False
-            if (
-                weighted_squares([[value_of(row, values) for row in line] for line in known])
-                is None
-            ):
+            matrix = [[value_of(row, values) for row in line] for line in known]
+            if weighted_squares(matrix) is None:
                 return False
         return True
 
@@ -85,6 +86,7 @@ def _is_clearly_psd(matrix: Enclosure) -> bool:
 
 
 def symmetric(given: Any) -> Polynomial:
+    """A user's matrix, which must be symmetric to within rounding, made exactly so."""
     matrix = as_polynomial(given)
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or not matrix.size:
         raise InputError(f"expected a square matrix, not an array of shape {matrix.shape}")
@@ -102,7 +104,9 @@ def root_of_determinant(
     If [[M, L], [L', Diag(L)]] is PSD for a triangular L, then det M is at least the product of
     L's diagonal. A tree of 2 x 2 blocks takes its geometric mean. A vector is a diagonal matrix.
     """
-    size, level, stacks = len(matrix), matrix, []
+    size = len(matrix)
+    level = matrix
+    stacks = []
     if matrix.ndim == 2:
         places = np.zeros((size, size), dtype=np.int64)
         places[np.tril_indices(size)] = 1 + np.arange(size * (size + 1) // 2)
@@ -110,7 +114,9 @@ def root_of_determinant(
         level = triangle[np.diag_indices(size)]
         rows = [[matrix, triangle], [triangle.T, level * np.eye(size)]]
         stacks.append(concatenate([concatenate(row, axis=1) for row in rows])[None])
-    root, leaves, pairs = fresh(1), max(2, 1 << (size - 1).bit_length()), []
+    root = fresh(1)
+    leaves = max(2, 1 << (size - 1).bit_length())
+    pairs = []
     level = concatenate([level, *[root] * (leaves - size)])
     while len(level) > 1:
         means = fresh(len(level) // 2) if len(level) > 2 else root

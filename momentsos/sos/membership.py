@@ -1,30 +1,38 @@
 """`is_sos`: whether a polynomial is a sum of squares, with an exactly checked answer."""
 
-import time
+import math
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
-from momentsos import sdp
 from momentsos.errors import InputError
 from momentsos.model.summary import Summarized
-from momentsos.runtime.threads import one_thread_pool
-from momentsos.sos.gram import Grams, Squares
-from momentsos.sos.newton import is_square, vertices
-from momentsos.sos.program import checked_options
-from momentsos.sos.rational import Rational, monomials_of
+from momentsos.runtime.budget import Stopped, checkpoint
+from momentsos.runtime.loops import paced
+from momentsos.runtime.run import running
+from momentsos.sos.gram import GramMatrices, WeightedSquares
+from momentsos.sos.keywords import LIMITS, checked_options, cut_short
+from momentsos.sos.newton_polytope import is_square, vertices
+from momentsos.sos.rational_polynomials import Rational, monomials_of
 
 _SAMPLES = 500
+"""Random points with short binary fractions as coordinates, at which the sign is tried."""
+_UNFINISHED = {
+    Stopped.TIME_LIMIT: "the solver had not finished; allow more time",
+    Stopped.INTERRUPTED: "the search was interrupted",
+}
 
 
 @dataclass(frozen=True, repr=False)
 class SosAnswer(Summarized):
+    """The answer of `is_sos`, with its proof. It is true for "yes" and false for "no"."""
+
     answer: str
     """ "yes" or "no", both proved, or "unknown"."""
     reason: str
-    squares: Squares | None = None
+    squares: WeightedSquares | None = None
     """Pairs (w, q) with w > 0, whose w q^2 add up to the polynomial exactly."""
     point: dict[str, Fraction] | None = None
     """Where the polynomial is negative."""
@@ -37,26 +45,36 @@ class SosAnswer(Summarized):
         return self.answer == "yes"
 
     def summary_rows(self) -> list[tuple[str, str]]:
+        """The labels and texts of the printed summary."""
         proved = "" if self.answer == "unknown" else " (proved)"
         return [("sum of squares", self.answer + proved), ("reason", self.reason)]
 
 
 def is_sos(polynomial: Any, **keywords: Any) -> SosAnswer:
-    """On all of space: variables' bounds are ignored. Takes `time_limit` and `memory_limit`."""
-    options = checked_options(keywords, ("time_limit", "memory_limit"))
-    settings = sdp.Settings(interior_tolerance=1e-10, deadline=time.monotonic() + options.seconds)
+    """Decide whether a polynomial is a sum of squares. The variables' bounds are ignored.
+
+    It takes `time_limit` and `memory_limit`. At the time limit or Ctrl-C the answer is "unknown".
+    """
+    options = checked_options(keywords, LIMITS)
+    with running(options.seconds, options.memory_limit) as budget:
+        answer = cut_short(lambda: _decided(polynomial), budget)
+    if isinstance(answer, Stopped):
+        return SosAnswer("unknown", _UNFINISHED[answer])
+    return answer
+
+
+def _decided(polynomial: Any) -> SosAnswer:
+    """The cheap obstacles are looked for first."""
     exact = Rational.of(polynomial)
     if exact is None:
         reason = "a coefficient is irrational, or took too many operations to be known exactly"
         return SosAnswer("unknown", reason)
     if not exact.coefficients:
         return SosAnswer("yes", "it is zero", squares=())
-    with one_thread_pool(), np.errstate(all="ignore"):
-        if (obstacle := _by_terms(exact)) is not None or (
-            obstacle := _by_points(exact)
-        ) is not None:
+    for find_obstacle in (_by_terms, _by_points):
+        if (obstacle := find_obstacle(exact)) is not None:
             return obstacle
-        return _by_grams(Grams(exact, options), settings)
+    return _by_gram_matrices(GramMatrices(exact))
 
 
 def _by_terms(polynomial: Rational) -> SosAnswer | None:
@@ -73,12 +91,13 @@ def _by_terms(polynomial: Rational) -> SosAnswer | None:
 
 
 def _by_points(polynomial: Rational) -> SosAnswer | None:
-    rng, rows = np.random.default_rng(0), polynomial.rows
+    rng = np.random.default_rng(0)
+    rows = polynomial.rows
     weights = np.array(list(polynomial.normalized.coefficients.values()), dtype=np.float64)
-    points = rng.integers(-8, 9, (_SAMPLES, len(polynomial.names))) / 2.0 ** rng.integers(
-        0, 5, (_SAMPLES, 1)
-    )
-    values = [np.append(point, 1.0)[rows].prod(axis=1) @ weights for point in points]
+    shape = _SAMPLES, len(polynomial.names)
+    checkpoint(size=16 * math.prod(shape), what="the trial points")
+    points = rng.integers(-8, 9, shape) / 2.0 ** rng.integers(0, 5, (_SAMPLES, 1))
+    values = [np.append(x, 1.0)[rows].prod(axis=1) @ weights for x in paced(points, "the search")]
     point = [Fraction(value) for value in points[np.argmin(values)].tolist()]
     if polynomial(point) >= 0:
         return None
@@ -87,23 +106,20 @@ def _by_points(polynomial: Rational) -> SosAnswer | None:
     return SosAnswer("no", f"it is negative at {where}", point=named)
 
 
-def _by_grams(grams: Grams, settings: sdp.Settings) -> SosAnswer:
+def _by_gram_matrices(grams: GramMatrices) -> SosAnswer:
     name_of = grams.polynomial.name_of
-    for monomial in grams.unreachable:
-        reason = f"no square that its Newton polytope allows has the term {name_of(monomial)}"
+    if (term := grams.unreachable) is not None:
+        reason = f"no square that its Newton polytope allows has the term {name_of(term)}"
         return SosAnswer("no", reason)
-    gram, moments = grams.most_definite(settings)
-    if not np.isfinite([*gram.ravel(), *moments.values()]).all():
+    gram, moments, stopped = grams.most_definite()
+    if not (np.isfinite(gram).all() and np.isfinite(moments).all()):
         return SosAnswer("unknown", "the solver failed; try rescaling the variables")
     if (functional := grams.separation(moments)) is not None:
         named = {name_of(monomial): value for monomial, value in functional.items()}
         reason = "a linear functional separates it from the sums of squares"
         return SosAnswer("no", reason, functional=named)
     if (squares := grams.decomposition(gram)) is not None:
-        reason = (
-            f"it is exactly the sum of {len(squares)} weighted square{'s' * (len(squares) > 1)}"
-        )
-        return SosAnswer("yes", reason, squares=squares)
-    if time.monotonic() > settings.deadline - 1:
-        return SosAnswer("unknown", "the solver had not finished; allow more time")
-    return SosAnswer("unknown", "it is too near the boundary of the sums of squares to round")
+        noun = "square" if len(squares) == 1 else "squares"
+        return SosAnswer("yes", f"it is exactly the sum of {len(squares)} weighted {noun}", squares)
+    reason = "it is too near the boundary of the sums of squares to round"
+    return SosAnswer("unknown", _UNFINISHED.get(stopped, reason))

@@ -5,23 +5,24 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import combinations
 from math import comb
-from typing import Any
 
 import numpy as np
 
-from momentsos.algebra import Polynomial, as_polynomial
+from momentsos.algebra import Factored, Polynomial, as_polynomial
 from momentsos.algebra import monomials as mono
+from momentsos.arrays import Floats
 from momentsos.errors import InputError, TooLargeError
 from momentsos.linalg.sets import Sets
 from momentsos.model.problem import Problem
 from momentsos.options import Options
 from momentsos.proof.certificate import Certificate, Identity
 from momentsos.proof.derivation import Derivation
-from momentsos.relaxation.assembly import matrix_dimensions
-from momentsos.relaxation.margin import margin_polynomial, without_forced_zeros
+from momentsos.relaxation.blocks import has_face
 from momentsos.relaxation.planner import Planner
-from momentsos.relaxation.vanishing import without_vanishing_rows
+from momentsos.relaxation.reductions import reduced_for_nonnegativity
+from momentsos.relaxation.sizes import matrix_dimensions
 from momentsos.rigorous.enclosure import Enclosure
+from momentsos.runtime.budget import checkpoint, current_budget
 from momentsos.search.api import first_relaxation
 from momentsos.sos.unknowns import Unknowns, fixed, split
 from momentsos.sparsity.cover import bases_on
@@ -29,8 +30,7 @@ from momentsos.sparsity.pattern import Batch, Pattern
 from momentsos.sparsity.supports import supports
 
 _MOST_PRODUCTS = 100_000
-_LARGEST_TO_PRUNE_AT_ORDER_1 = 45
-"""A shorter basis rules out the matrix form, which a larger block needs."""
+"""They are listed one by one, and each becomes a block."""
 
 
 @dataclass(frozen=True)
@@ -39,59 +39,70 @@ class Statement:
 
     problem: Problem
     products: int
-    options: dict[str, Any]
+    options: Options
 
 
 class Nonnegativity:
-    """The relaxation is planned for random values of the decision variables, so that its sparsity
-    and its symmetries suit all values."""
+    """A statement with its relaxation.
+
+    That is planned for random values of the decision variables, so that its sparsity and its
+    symmetries suit all values.
+    """
 
     def __init__(self, statement: Statement, unknowns: Unknowns) -> None:
-        given, options = statement.problem, statement.options
-        self.parts, width = split(given.objective, unknowns), len(unknowns) + 1
-        constraints = [split(part, unknowns) for part in (given.inequalities, given.equalities)]
-        if any((part.flat.terms.owners % width).any() for part in constraints):
-            raise InputError("the set after `where` cannot depend on decision variables")
+        width = len(unknowns) + 1
+        self.parts = split(statement.problem.objective, unknowns)
+        """What multiplies 1 and each decision variable."""
         weights = Enclosure.exact(np.random.default_rng(0).uniform(1, 2, width))
-        generic = fixed(self.parts, weights)
-        self.stated = Problem(given.sense, generic, *(part[:, 0] for part in constraints))
-        if Options.of(options).is_automatic:
-            options = options | {"order": self.stated.minimum_order}
-        planner = Planner.of(self.stated, Options.of(options), substitute=False)
-        self.relaxation = relaxation = first_relaxation(planner)
+        generic = replace(statement.problem, objective=as_polynomial(0))
+        generic = generic.mapped(lambda flat: _without_unknowns(flat, unknowns))
+        self.stated = replace(generic, objective=fixed(self.parts, weights))
+        options = statement.options
+        if options.is_automatic:
+            options = replace(options, order=self.stated.minimum_order)
+        with current_budget().child(memory_limit=options.memory_limit).applied():
+            relaxation = first_relaxation(Planner.of(self.stated, options, substitute=False))
+        self.derivation = relaxation.derivation
         self.problem = problem = relaxation.problem
-        self.working = Polynomial(relaxation.derivation.frame.to_working(self.parts), (width,))
+        self.working = Polynomial(self.derivation.frame.to_working(self.parts), (width,))
+        """The parts in the variables of `problem`."""
         pattern = relaxation.pattern
         if statement.products > 1:
             more = _products(problem, relaxation.clique_sets, relaxation.order, statement.products)
             pattern = Pattern.of([*pattern.blocks, *more], pattern.multipliers)
-        self.pattern = _pruned(problem, without_vanishing_rows(problem, pattern))
+        self.pattern = reduced_for_nonnegativity(problem, pattern)
 
     @property
     def suits_matrix_form(self) -> bool:
-        has_face = any(batch.size > 1 for batch in self.pattern.multipliers)
-        return not has_face and matrix_dimensions(self.problem, self.pattern) is not None
+        """Whether its measure can be a MatrixBlock with no face, which shared rows would break."""
+        dimensions = matrix_dimensions(self.problem, self.pattern)
+        return dimensions is not None and not has_face(self.pattern)
 
-    def with_margin(self, margin: float) -> Polynomial:
-        """The parts in the working variables, less what is to absorb the errors of the proof."""
-        if not margin:
-            return self.working
+    def size_at(self, values: Floats) -> float:
+        """About the largest coefficient with these values, and never 0."""
+        flat = self.working.flat
+        return float((flat.scales * np.abs(values))[flat.terms.counts > 0].max(initial=0)) or 1.0
+
+    def lowered(self, slack: float) -> Polynomial:
+        """The working parts, less the slack on the constant if a square can give that."""
         has_one = any(
             (mono.degrees(batch.bases[batch.unweighted]) == 0).any()
             for batch in self.pattern.blocks
         )
-        reserve = margin_polynomial(self.problem, self.pattern) + float(has_one)
-        return self.working - reserve * as_polynomial(margin * np.eye(1, len(self.working))[0])
-
-    def derivation_at(self, values: Enclosure) -> Derivation:
-        """Every lemma is checked again, on the polynomial with these values."""
-        start = Derivation.start(replace(self.stated, objective=fixed(self.parts, values)))
-        return reduce(Derivation.then, self.relaxation.derivation.lemmas, start)
+        if not slack or not has_one:
+            return self.working
+        first = np.eye(1, len(self.working))[0]
+        return self.working - Polynomial.constant(Enclosure.exact(slack * first))
 
     def prove(self, values: Enclosure, identity: Identity) -> Certificate | None:
-        """A lower bound on the polynomial with these values, or that the set is empty."""
-        derivation = self.derivation_at(values)
-        if self.relaxation.derivation.is_contradictory:
+        """A lower bound on the polynomial with these values, or that the set is empty.
+
+        Every lemma is checked again, as it was found for other values.
+        """
+        checkpoint()
+        start = Derivation.start(replace(self.stated, objective=fixed(self.parts, values)))
+        derivation = reduce(Derivation.then, self.derivation.lemmas, start)
+        if self.derivation.is_contradictory:
             return derivation.prove_infeasible(None)
         if identity.diagonal is not None:
             remains = np.isin(self.problem.occurring, derivation.problem.occurring)
@@ -105,15 +116,15 @@ class Nonnegativity:
 
 
 def shows_nonnegative(certificate: Certificate | None) -> bool:
+    """Whether it proves a bound of at least 0, or that the set is empty."""
     return certificate is not None and (certificate.bound is None or certificate.bound >= 0)
 
 
-def _pruned(problem: Problem, pattern: Pattern) -> Pattern:
-    is_large = max(pattern.block_counts, default=0) > _LARGEST_TO_PRUNE_AT_ORDER_1
-    if problem.is_boxed or (is_large and matrix_dimensions(problem, pattern)):
-        return pattern
-    smaller = without_forced_zeros(problem, pattern, has_bound=False)
-    return smaller if smaller.blocks else pattern
+def _without_unknowns(flat: Factored, unknowns: Unknowns) -> Factored:
+    parts = split(Polynomial(flat, (flat.size,)), unknowns)
+    if (parts.flat.terms.owners % (len(unknowns) + 1)).any():
+        raise InputError("the set after `where` cannot depend on decision variables")
+    return parts[:, 0].flat
 
 
 def _products(problem: Problem, cliques: Sets, order: int, most: int) -> Iterator[Batch]:
@@ -127,9 +138,10 @@ def _products(problem: Problem, cliques: Sets, order: int, most: int) -> Iterato
                 f"there are over {_MOST_PRODUCTS:,} products of {count} inequalities; "
                 "allow fewer factors with `products`"
             )
-        listed = [(k, *own) for k, held in enumerate(within) for own in combinations(held, count)]
+        listed = [(k, *row) for k, held in enumerate(within) for row in combinations(held, count)]
         rows = np.array(listed, dtype=np.int64).reshape(-1, count + 1)
         rooms = order - (degrees[rows[:, 1:]].sum(axis=1) + 1) // 2
-        rows, rooms = rows[rooms >= 0], rooms[rooms >= 0]
-        for which, bases in bases_on(cliques, rows[:, 0], rooms, problem.variables.domains):
+        rows = rows[rooms >= 0]
+        domains = problem.variables.domains
+        for which, bases in bases_on(cliques, rows[:, 0], rooms[rooms >= 0], domains):
             yield Batch(rows[which, 1:], bases)

@@ -1,44 +1,41 @@
 """`SosProgram`: decision variables, constraints that are linear in them, and an objective."""
 
-import math
-import time
 from collections.abc import Callable
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from momentsos.algebra import Constraint, Polynomial, as_polynomial, concatenate, variables
 from momentsos.algebra import monomials as mono
-from momentsos.algebra.table import require_variable_count
+from momentsos.algebra.table import MAX_VARIABLES, require_variable_count
 from momentsos.arrays import Floats
 from momentsos.errors import InputError
 from momentsos.model.problem import minimize
-from momentsos.options import Options
 from momentsos.rigorous.traced import of_fractions
-from momentsos.runtime.threads import one_thread_pool
+from momentsos.runtime.loops import paced
+from momentsos.runtime.run import running
 from momentsos.sdp import Settings
+from momentsos.sos.assembly import Conditions
+from momentsos.sos.attempts import Attempts
 from momentsos.sos.calculus import monomials_in, positions_of
+from momentsos.sos.keywords import HIERARCHY_OPTIONS, SOLVER_OPTIONS, checked_options, cut_short
 from momentsos.sos.matrices import Matrices, root_of_determinant, symmetric
 from momentsos.sos.nonnegativity import Nonnegativity, Statement
 from momentsos.sos.result import SosResult
-from momentsos.sos.sides import Conditions
-from momentsos.sos.solving import MARGINS, solve_conditions
 from momentsos.sos.unknowns import Linear, Unknowns, split
+from momentsos.validation import require_whole
 
-SOLVER_OPTIONS = ("solver", "time_limit", "memory_limit", "seed")
-HIERARCHY_OPTIONS = (
-    *("order", "sparsity", "chordal", "cliques", "merge_cliques", "sparse_order", "closure"),
-    *("bases", "level", "depth", "subsets", "krivine", "presolve", "memory_limit", "seed"),
-)
 _LINEAR_OBJECTIVE = "the objective may hold decision variables only"
 
 
 class SosProgram:
-    """Declare decision variables, add constraints, and call `solve`, `minimize`, `maximize` or
-    `maximize_logdet`. Those take `solver`, `time_limit`, `memory_limit`, `seed` and the
-    `tolerance` of `interior`. With `retry=False` they do not solve again with margins when the
-    first values are not verified."""
+    """Decision variables, and constraints that are linear in them.
+
+    `solve`, `minimize`, `maximize` and `maximize_logdet` take `solver`, `time_limit`,
+    `memory_limit`, `seed` and the solver's `tolerance`. With `retry=False` they do not solve again
+    with tightened constraints when the first values are not verified. A time limit or Ctrl-C ends
+    them with the best result so far.
+    """
 
     def __init__(self) -> None:
         self._unknowns: dict[str, int] = {}
@@ -52,11 +49,12 @@ class SosProgram:
 
     def polynomial(self, name: str, x: Any, degree: int, *, lowest: int = 0) -> Polynomial:
         """An unknown polynomial in `x`, with all terms of the degrees `lowest` to `degree`."""
-        _require_whole("degree", degree, 0)
-        _require_whole("lowest", lowest, 0)
+        require_whole("degree", degree, 0, MAX_VARIABLES)
+        require_whole("lowest", lowest, 0, MAX_VARIABLES)
         mono.require_degree(degree)
         flat = as_polynomial(x).flat
-        members, table = np.sort(positions_of(flat)), flat.variables
+        members = np.sort(positions_of(flat))
+        table = flat.variables
         require_variable_count(mono.basis_size(table.domains[members], degree))
         basis = mono.basis(members, degree, table.domains)
         basis = basis[mono.degrees(basis) >= lowest]
@@ -64,7 +62,7 @@ class SosProgram:
 
     def matrix(self, name: str, size: int, *, psd: bool = False) -> Polynomial:
         """An unknown symmetric matrix."""
-        _require_whole("size", size, 1)
+        require_whole("size", size, 1, MAX_VARIABLES)
         entries = self.variables(name, size * (size + 1) // 2)
         places = np.zeros((size, size), dtype=np.int64)
         places[np.triu_indices(size)] = np.arange(len(entries))
@@ -92,24 +90,27 @@ class SosProgram:
         The options choose its certificate as for `momentsos.solve`; by default it has the least
         order. It may multiply up to `products` inequalities. With no set it is a sum of squares.
         """
-        _require_whole("products", products, 1)
-        checked_options(options, HIERARCHY_OPTIONS)
+        require_whole("products", products, 1, MAX_VARIABLES)
+        parsed = checked_options(options, HIERARCHY_OPTIONS)
         for entry in as_polynomial(polynomial).ravel():
-            self._statements.append(Statement(minimize(entry, where), products, options))
+            self._statements.append(Statement(minimize(entry, where), products, parsed))
 
     def solve(self, **options: Any) -> SosResult:
         """Find any values that meet the constraints."""
         return self._solved(self._unknowns, as_polynomial(0), [], lambda _: None, **options)
 
     def maximize(self, objective: Any, **options: Any) -> SosResult:
+        """Find the values with the greatest objective, which is affine in them."""
         return self._optimized(as_polynomial(objective), 1.0, options)
 
     def minimize(self, objective: Any, **options: Any) -> SosResult:
+        """Find the values with the least objective, which is affine in them."""
         return self._optimized(as_polynomial(objective), -1.0, options)
 
     def maximize_logdet(self, matrix: Any, **options: Any) -> SosResult:
-        """Of a symmetric matrix, or of the diagonal matrix that a vector stands for."""
-        matrix, unknowns = as_polynomial(matrix), dict(self._unknowns)
+        """Maximise log det of a symmetric matrix, or of the diagonal one that a vector gives."""
+        matrix = as_polynomial(matrix)
+        unknowns = dict(self._unknowns)
         matrix = matrix if matrix.ndim == 1 and matrix.size else symmetric(matrix)
         entries = Linear.of_entries(matrix, unknowns, _LINEAR_OBJECTIVE).matrix
 
@@ -142,30 +143,29 @@ class SosProgram:
         tolerance: float = Settings.interior_tolerance,
         **keywords: Any,
     ) -> SosResult:
-        start, options = time.monotonic(), checked_options(keywords, SOLVER_OPTIONS)
+        options = checked_options(keywords, SOLVER_OPTIONS)
         if not isinstance(tolerance, float) or not 0 < tolerance < 1:
             raise InputError(f"tolerance must be a number between 0 and 1, not {tolerance!r}")
-        deadline = start + (options.time_limit or math.inf)
-        settings = Settings(
-            interior_tolerance=tolerance,
-            deadline=deadline,
-            seed=options.seed,
-            device=options.device,
-        )
-        with one_thread_pool(), np.errstate(all="ignore"):
-            conditions = self._conditions(unknowns, gain, auxiliary)
-            found = solve_conditions(conditions, options, settings, MARGINS if retry else ())
-        declared, values = len(self._unknowns) + 1, found.values
+        settings = Settings(interior_tolerance=tolerance, seed=options.seed, device=options.device)
+        with running(options.time_limit, options.memory_limit) as budget:
+            attempts = Attempts(options.solver, settings, budget)
+            stopped = cut_short(
+                lambda: attempts.run(self._conditions(unknowns, gain, auxiliary), retry=retry),
+                budget,
+            )
+        found = attempts.best
+        declared = len(self._unknowns) + 1
+        values = found.values
         return SosResult(
             status=found.status,
             value=None if values is None else objective(of_fractions(values[:declared]).mid),
             estimate=None if found.estimates is None else objective(found.estimates[:declared]),
             values=None if values is None else dict(zip(self._unknowns, values[1:], strict=False)),
             certificates=found.certificates,
-            stopped=found.stopped,
+            stopped=stopped or found.stopped,
             solver=found.solver,
             blocks=found.blocks,
-            seconds=time.monotonic() - start,
+            seconds=budget.elapsed,
         )
 
     def _conditions(
@@ -177,10 +177,10 @@ class SosProgram:
         matrices = self._matrices if has_cone else [as_polynomial([[[1.0]]])]
         return Conditions(
             Linear.of_entries(gain, unknowns, _LINEAR_OBJECTIVE).matrix.toarray()[0],
-            [Nonnegativity(statement, unknowns) for statement in self._statements],
-            [Matrices.of(own, unknowns) for own in matrices],
+            [Nonnegativity(each, unknowns) for each in paced(self._statements, "the program")],
+            [Matrices.of(stack, unknowns) for stack in matrices],
             Linear.of_coefficients(equalities, len(unknowns) + 1)[0],
-            [Matrices.of(own, unknowns) for own in auxiliary],
+            [Matrices.of(stack, unknowns) for stack in auxiliary],
         )
 
 
@@ -190,20 +190,3 @@ def _declared(unknowns: dict[str, int], fresh: Polynomial) -> Polynomial:
         raise InputError(f"the decision variable {name} is declared twice")
     unknowns.update({name: number for number, name in enumerate(names, len(unknowns) + 1)})
     return fresh
-
-
-def checked_options(keywords: dict[str, Any], allowed: tuple[str, ...]) -> Options:
-    for name in keywords.keys() - set(allowed):
-        raise InputError(f"unknown option {name!r}; the options here are {', '.join(allowed)}")
-    options = Options.of(keywords)
-    if options.subsets == "adaptive" or (options.subsets and options.level is None):
-        raise InputError(
-            "an SOS program fixes its subsets before it is solved: "
-            "give a level, and a rule other than adaptive"
-        )
-    return options
-
-
-def _require_whole(name: str, value: Any, least: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")

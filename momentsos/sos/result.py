@@ -17,6 +17,8 @@ from momentsos.sos.unknowns import fixed, split
 
 
 class SosStatus(StrEnum):
+    """What is known of an SOS program's values, and whether that is proved."""
+
     VERIFIED = "verified"
     """With the reported values, every constraint is proved."""
     ESTIMATE = "estimate"
@@ -30,6 +32,7 @@ class SosStatus(StrEnum):
 
 
 _NEAR_OPTIMUM = 1e-4
+"""Values further than this from the solver's optimum, relatively, get a note."""
 _NOTES = {
     SosStatus.VERIFIED: "every constraint holds (proved)",
     SosStatus.ESTIMATE: "not proved; a constraint may leave no room for rounding errors",
@@ -67,7 +70,7 @@ class SosResult(Summarized):
 
     @property
     def message(self) -> str:
-        """Says so if the values are clearly worse than the solver's optimum."""
+        """A note if the values are clearly worse than the solver's optimum, and else nothing."""
         if self.value is None or self.estimate is None:
             return ""
         if math.isclose(self.value, self.estimate, rel_tol=_NEAR_OPTIMUM):
@@ -78,6 +81,7 @@ class SosResult(Summarized):
         )
 
     def summary_rows(self) -> list[tuple[str, str]]:
+        """The labels and texts of the printed summary."""
         rows = [("status", f"{self.status}: {_NOTES[self.status]}")]
         if self.value is not None:
             rows.append(("value", f"{self.value:.10g}"))

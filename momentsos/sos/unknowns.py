@@ -14,11 +14,12 @@ from scipy import sparse
 
 from momentsos.algebra import Factored, Polynomial, Terms, Variables
 from momentsos.algebra import monomials as mono
-from momentsos.arrays import Ints
+from momentsos.arrays import Bools, Ints
 from momentsos.errors import InputError
 from momentsos.rigorous.enclosure import Enclosure
 from momentsos.rigorous.traced import exact_values
-from momentsos.sos.exact import Row
+from momentsos.runtime.loops import paced
+from momentsos.sos.rational_matrices import Row
 
 Unknowns = Mapping[str, int]
 
@@ -26,20 +27,24 @@ Unknowns = Mapping[str, int]
 def split(polynomial: Polynomial, unknowns: Unknowns) -> Polynomial:
     """Along a new last axis, what multiplies each decision variable. Affine factors survive."""
     flat = polynomial.flat.take(np.arange(polynomial.size))
-    table, terms, forms = flat.variables, flat.terms, flat.forms
+    table = flat.variables
+    terms = flat.terms
+    forms = flat.forms
     numbers = np.array([unknowns.get(name, 0) for name in table.names], dtype=np.int64)
     numbers = np.append(numbers, np.zeros(forms.size + 1, dtype=np.int64))
     is_mixed = np.zeros(forms.size, dtype=bool)
     is_mixed[forms.owners[numbers[forms.monomials].any(axis=1)]] = True
     if is_mixed.any():
-        end, mixed = len(table) + forms.size, np.flatnonzero(is_mixed)
+        end = len(table) + forms.size
+        mixed = np.flatnonzero(is_mixed)
         labels = np.arange(end)
         labels[len(table) + mixed] = end + np.arange(len(mixed))
         terms = terms.relabelled(labels).substituted(forms.take(mixed), end, table.domains)
     factors = numbers[terms.monomials]
     if (np.count_nonzero(factors, axis=1) > 1).any():
         raise InputError("decision variables must enter linearly, but two of them are multiplied")
-    stays, width = numbers[: len(table)] == 0, len(unknowns) + 1
+    stays = numbers[: len(table)] == 0
+    width = len(unknowns) + 1
     kept = np.concatenate([stays, ~is_mixed, [False]])
     labels = np.where(kept, np.cumsum(kept) - 1, mono.PAD)
     names = tuple(name for name in table.names if name not in unknowns)
@@ -74,10 +79,12 @@ class Linear:
     @staticmethod
     def of_entries(polynomial: Polynomial, unknowns: Unknowns, complaint: str) -> Linear:
         """One for each entry of an array that holds no other variables."""
-        terms, width = split(polynomial, unknowns).flat.expanded, len(unknowns) + 1
+        terms = split(polynomial, unknowns).flat.expanded
+        width = len(unknowns) + 1
         if terms.degree:
             raise InputError(complaint)
-        return Linear(polynomial.size, width, *np.divmod(terms.owners, width), terms.coefficients)
+        rows, columns = np.divmod(terms.owners, width)
+        return Linear(polynomial.size, width, rows, columns, terms.coefficients)
 
     @staticmethod
     def of_coefficients(terms: Terms, width: int) -> tuple[Linear, Ints]:
@@ -89,21 +96,31 @@ class Linear:
 
     @property
     def matrix(self) -> sparse.csr_array:
+        """The coefficients, rounded, with a row for each function."""
         shape = self.count, self.width
         return sparse.csr_array((self.values.mid, (self.rows, self.columns)), shape)
 
+    def take(self, chosen: Bools) -> Linear:
+        """Only the chosen functions."""
+        entries = np.flatnonzero(chosen[self.rows])
+        rows = (np.cumsum(chosen) - 1)[self.rows[entries]]
+        count = int(chosen.sum())
+        return Linear(count, self.width, rows, self.columns[entries], self.values[entries])
+
     def at(self, values: Enclosure) -> Enclosure:
+        """The functions' values, enclosed."""
         return (self.values * values[self.columns]).sum_by(self.rows, self.count)
 
     def exact_rows(self) -> list[Row | None]:
         """None for a function with a coefficient that is known only to within its radius."""
-        values, rounded = exact_values(self.values), set()
+        values = exact_values(self.values)
+        rounded = set()
         if values is None:
             values = np.array(list(map(Fraction, self.values.mid.tolist())), dtype=object)
             rounded = set(self.rows[self.values.radius > 0].tolist())
         rows: list[Row] = [{} for _ in range(self.count)]
         entries = self.rows.tolist(), self.columns.tolist(), values
-        for row, column, value in zip(*entries, strict=True):
+        for row, column, value in paced(zip(*entries, strict=True), "the exact equalities"):
             if value:
                 rows[row][column] = value
         return [None if number in rounded else row for number, row in enumerate(rows)]

@@ -6,6 +6,17 @@ from scipy import linalg
 from momentsos.algebra import Factored
 from momentsos.algebra import monomials as mono
 from momentsos.arrays import Ints
+from momentsos.runtime.budget import checkpoint
+
+_RANK_TOLERANCE = 1e-9
+_SECONDS_PER_FLOP = 2e-10
+"""Pivoting keeps a factorisation far below the speed of a matrix product."""
+
+
+def require_factorization(rows: int, columns: int) -> None:
+    """Raise unless the run can afford to find the rank of a dense matrix of this shape."""
+    cells = rows * columns
+    checkpoint(_SECONDS_PER_FLOP * cells * min(rows, columns), 32 * cells, "reducing the bases")
 
 
 def modulo_equalities(basis: Ints, equalities: Factored) -> Ints:
@@ -21,6 +32,7 @@ def modulo_equalities(basis: Ints, equalities: Factored) -> Ints:
         return basis
     terms = equalities.take(usable).expanded
     pairs, multiples = np.nonzero(mono.degrees(basis) <= room[usable, None])
+    require_factorization(len(pairs), len(basis))
     rows, chosen = terms.terms_of(pairs)
     products = mono.multiply(terms.monomials[chosen], basis[multiples[rows]], domains)
     columns = mono.find(basis, products)
@@ -32,5 +44,5 @@ def modulo_equalities(basis: Ints, equalities: Factored) -> Ints:
     relations = relations[relations[:, -1] == 0, :-1] * weights
     triangle, pivots = linalg.qr(relations, mode="r", pivoting=True)
     pivot_sizes = np.abs(np.diagonal(triangle))
-    rank = np.count_nonzero(pivot_sizes > 1e-9 * pivot_sizes.max(initial=0))
+    rank = np.count_nonzero(pivot_sizes > _RANK_TOLERANCE * pivot_sizes.max(initial=0))
     return mono.trimmed(np.delete(basis, pivots[:rank], axis=0))

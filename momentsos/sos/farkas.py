@@ -1,4 +1,4 @@
-"""Proving that no values meet the constraints, by Farkas's lemma on their linear consequences."""
+"""Proofs that no values meet the constraints, by Farkas's lemma on their linear consequences."""
 
 from fractions import Fraction
 
@@ -6,21 +6,24 @@ import numpy as np
 from scipy import sparse
 
 from momentsos.algebra import Domain
-from momentsos.sos.exact import Row, solution_near
-from momentsos.sos.newton import is_square, vertices
+from momentsos.runtime.budget import checkpoint, current_budget
+from momentsos.runtime.loops import paced
+from momentsos.sos.assembly import Conditions
+from momentsos.sos.newton_polytope import is_square, vertices
 from momentsos.sos.nonnegativity import Nonnegativity
-from momentsos.sos.sides import Conditions
+from momentsos.sos.rational_matrices import Row, solution_near
 from momentsos.sos.unknowns import Linear
 
 
 def is_refuted(conditions: Conditions) -> bool:
+    """Whether the equalities and the signs of diagonals and vertices are proved to contradict."""
     equalities = [row for row in conditions.equalities.exact_rows() if row]
     rows = [*equalities, *map(_negated, equalities)]
     for matrices in conditions.matrices:
         _, first, second = matrices.places
         entries = zip(matrices.entries.exact_rows(), first == second, strict=True)
         rows += [row for row, is_diagonal in entries if is_diagonal and row]
-    for polynomial in conditions.polynomials:
+    for polynomial in paced(conditions.polynomials, "the proof"):
         rows += _vertex_conditions(polynomial)
     return bool(rows) and _are_contradictory(rows, len(conditions.gain))
 
@@ -31,13 +34,15 @@ def _negated(row: Row) -> Row:
 
 def _vertex_conditions(polynomial: Nonnegativity) -> list[Row]:
     """On all of space, a vertex's term outgrows the others along some curve."""
-    problem, table = polynomial.stated, polynomial.stated.variables
+    problem = polynomial.stated
+    table = polynomial.stated.variables
     is_free = (table.domains == Domain.REAL) & np.isinf(table.lower) & np.isinf(table.upper)
-    if problem.inequalities.size or problem.equalities.size or not is_free.all():
+    if problem.constraint_count or not is_free.all():
         return []
     terms = polynomial.parts.flat.expanded
     coefficients, monomials = Linear.of_coefficients(terms, terms.size)
-    rows, found = coefficients.exact_rows(), []
+    rows = coefficients.exact_rows()
+    found = []
     for vertex in vertices(monomials):
         if row := rows[vertex]:
             found += [row] if is_square(monomials[vertex]) else [row, _negated(row)]
@@ -50,10 +55,14 @@ def _are_contradictory(rows: list[Row], width: int) -> bool:
 
     matrix = sparse.dok_array((width, len(rows)))
     sums: list[Row] = [{0: Fraction(column == 0)} for column in range(width)]
-    for number, row in enumerate(rows):
+    for number, row in enumerate(paced(rows, "the proof")):
         for column, value in row.items():
             matrix[column, number] = float(value)
-    found = linprog(np.ones(len(rows)), A_eq=matrix.tocsr(), b_eq=-np.eye(1, width)[0])
+    limit = {"time_limit": current_budget().left}
+    found = linprog(
+        np.ones(len(rows)), A_eq=matrix.tocsr(), b_eq=-np.eye(1, width)[0], options=limit
+    )
+    checkpoint()
     if not found.success:
         return False
     for number in np.flatnonzero(found.x > 0).tolist():

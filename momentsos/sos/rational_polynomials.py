@@ -7,77 +7,93 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from momentsos.algebra import Polynomial, Terms, Variables, as_polynomial
+from momentsos.algebra import Domain, Polynomial, Terms, Variables, as_polynomial
 from momentsos.algebra import monomials as mono
 from momentsos.algebra.polynomial import is_sympy
 from momentsos.arrays import Ints
 from momentsos.errors import InputError
 from momentsos.rigorous.literals import sympy_fraction
 from momentsos.rigorous.traced import exact_values, of_fractions
+from momentsos.runtime.budget import checkpoint
+from momentsos.runtime.loops import paced
+from momentsos.sparsity.site import Monomial
 
-Monomial = tuple[int, ...]
-"""Its variables, ascending, each as often as its power."""
 Coefficients = dict[Monomial, Fraction]
+_WHAT = "the exact polynomial"
 
 
 @dataclass(frozen=True)
 class Rational:
+    """A polynomial with exact coefficients. A monomial's numbers are positions in `names`."""
+
     names: tuple[str, ...]
     coefficients: Coefficients
 
     @staticmethod
     def of(given: Any) -> Rational | None:
-        """None if a coefficient is known only to within its radius."""
+        """A user's polynomial exactly; None if a coefficient is known only within a radius."""
         polynomial = as_polynomial(given)
-        flat, names = polynomial.flat, polynomial.flat.variables.names
+        flat = polynomial.flat
+        names = polynomial.flat.variables.names
         if polynomial.size != 1:
             raise InputError(f"expected one polynomial, not an array of shape {polynomial.shape}")
-        if flat.variables.domains[flat.occurring].any():
+        if (flat.variables.domains[flat.occurring] != Domain.REAL).any():
             raise InputError("is_sos takes real variables; use an SosProgram for spins or binaries")
         if is_sympy(given) and given.free_symbols:
             return _from_sympy(given)
-        terms, forms = _listed(flat.terms), _listed(flat.forms)
+        terms = _listed(flat.terms)
+        forms = _listed(flat.forms)
         if terms is None or forms is None:
             return None
         variables: list[Coefficients] = [{(i,): Fraction(1)} for i in range(len(names))]
         return Rational(names, total(_expanded_terms(terms[0], variables + forms)))
 
-    @property
+    @cached_property
     def rows(self) -> Ints:
+        """The monomials as rows of integers, in the order of `coefficients`."""
         width = max(map(len, self.coefficients), default=0)
-        padded = [(mono.PAD,) * (width - len(own)) + own for own in self.coefficients]
+        padded = [(mono.PAD,) * (width - len(m)) + m for m in paced(self.coefficients, _WHAT)]
         return np.array(padded, dtype=np.int64).reshape(len(padded), width)
 
-    @property
+    @cached_property
     def normalized(self) -> Rational:
-        """With the largest coefficient of size 1."""
+        """The multiple whose largest coefficient has size 1."""
         return self.scaled(1 / self.size)
 
-    @property
+    @cached_property
     def size(self) -> Fraction:
-        return max(map(abs, self.coefficients.values()))
+        """The size of the largest coefficient."""
+        return max(map(abs, paced(self.coefficients.values(), _WHAT)))
 
     def scaled(self, factor: Fraction) -> Rational:
-        return Rational(self.names, {own: factor * c for own, c in self.coefficients.items()})
+        """The polynomial times a number."""
+        return Rational(self.names, {m: factor * c for m, c in self._terms()})
 
     def rounded(self) -> Polynomial:
+        """The polynomial with its coefficients enclosed in floating point."""
         owners = np.zeros(len(self.coefficients), dtype=np.int64)
         terms = Terms.collect(1, owners, self.rows, of_fractions(list(self.coefficients.values())))
         return Polynomial.of_terms(Variables.named(self.names), terms)[0]
 
     def __call__(self, point: Sequence[Fraction]) -> Fraction:
-        terms = (c * math.prod(point[i] for i in own) for own, c in self.coefficients.items())
+        terms = (c * math.prod(point[i] for i in m) for m, c in self._terms())
         return sum(terms, Fraction(0))
 
+    def _terms(self) -> Iterator[tuple[Monomial, Fraction]]:
+        return paced(self.coefficients.items(), _WHAT)
+
     def name_of(self, monomial: Monomial) -> str:
+        """A monomial as text, such as x^2*y."""
         powers = {self.names[i]: monomial.count(i) for i in monomial}
         return "*".join(f"{x}^{k}" if k > 1 else x for x, k in powers.items()) or "1"
 
     def to_sympy(self) -> Any:
+        """The polynomial as a SymPy expression, exactly."""
         import sympy  # slow to import
 
         symbols = [sympy.Symbol(name) for name in self.names]
@@ -91,10 +107,13 @@ class Rational:
 
 
 def monomials_of(rows: Ints) -> list[Monomial]:
-    return [tuple(i for i in row if i != mono.PAD) for row in rows.tolist()]
+    """Rows of integers as tuples without their padding."""
+    checkpoint(size=len(rows) * (120 + 24 * rows.shape[1]), what=_WHAT)
+    return [tuple(i for i in row if i != mono.PAD) for row in paced(rows.tolist(), _WHAT)]
 
 
 def times(left: Coefficients, right: Coefficients) -> Coefficients:
+    """The product of two polynomials."""
     return total(
         (tuple(sorted(first + second)), a * b)
         for first, a in left.items()
@@ -103,8 +122,9 @@ def times(left: Coefficients, right: Coefficients) -> Coefficients:
 
 
 def total(terms: Iterator[tuple[Monomial, Fraction]]) -> Coefficients:
+    """The sum of some terms, without those that cancel."""
     sums: Coefficients = defaultdict(Fraction)
-    for monomial, coefficient in terms:
+    for monomial, coefficient in paced(terms, _WHAT):
         sums[monomial] += coefficient
     return {monomial: coefficient for monomial, coefficient in sums.items() if coefficient}
 
@@ -115,7 +135,7 @@ def _listed(terms: Terms) -> list[Coefficients] | None:
         return None
     polynomials: list[Coefficients] = [{} for _ in range(terms.size)]
     entries = zip(terms.owners.tolist(), monomials_of(terms.monomials), values, strict=True)
-    for owner, monomial, value in entries:
+    for owner, monomial, value in paced(entries, _WHAT):
         polynomials[owner][monomial] = value
     return polynomials
 
