@@ -98,17 +98,22 @@ class Factored:
         """The terms in the variables alone."""
         return self.terms.substituted(self.forms, len(self.variables), self.variables.domains)
 
-    @cached_property
-    def simplified(self) -> Terms:
-        """The terms with every polynomial multiplied out for which that is cheap."""
-        if not self.forms.size:
-            return self.terms
+    @property
+    def expanded_counts(self) -> Floats:
+        """For each term, an upper bound on how many it gives when it is multiplied out."""
         lengths = np.concatenate([np.ones(len(self.variables)), self.forms.counts, [1.0]])
         with np.errstate(over="ignore"):
             growth = lengths[self.terms.monomials].prod(axis=1)
         # Like terms merge, so a high power of a short form is cheap all the same.
         most = mono.basis_size(self.variables.domains[self.occurring], self.terms.degree)
-        growth = np.minimum(growth, float(min(most, 2**100)))
+        return np.asarray(np.minimum(growth, float(min(most, 2**100))))
+
+    @cached_property
+    def simplified(self) -> Terms:
+        """The terms with every polynomial multiplied out for which that is cheap."""
+        if not self.forms.size:
+            return self.terms
+        growth = self.expanded_counts
         # Each factor takes a pass over rows as long as the degree.
         passes = np.maximum(mono.degrees(self.terms.monomials) / 8, 1) ** 2
         costs = sum_by(self.terms.owners, np.where(growth > 1, growth * passes, 0), self.size)

@@ -1,18 +1,19 @@
-"""The `momentsos` command, and the pieces of it that other commands can reuse."""
+"""The `momentsos` command, and the pieces of it that `nnpop`'s commands use too."""
 
-from momentsos.cli.check import arithmetic_option, certificate_option
-from momentsos.cli.common import (
+from momentsos.cli.group import CommandGroup
+from momentsos.cli.options import (
+    arithmetic_option,
+    certificate_option,
     choice,
     combined,
     hierarchy_options,
     json_option,
-    report,
+    listed,
     solver_options,
+    sweep_options,
     worker_options,
 )
-from momentsos.cli.group import CommandGroup
-from momentsos.cli.progress import progress_line
-from momentsos.cli.sweep import listed, run_and_report, sweep_options
+from momentsos.cli.terminal import progress_line, report, run_and_report
 
 __all__ = [
     "CommandGroup",

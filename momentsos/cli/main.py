@@ -5,24 +5,25 @@ from typing import Any
 import click
 
 from momentsos import formats
-from momentsos.cli.check import certificate_option, check
-from momentsos.cli.common import (
+from momentsos.cli.group import CommandGroup
+from momentsos.cli.options import (
+    arithmetic_option,
+    certificate_option,
     choice,
     combined,
     hierarchy_options,
     json_option,
-    print_answer,
-    report,
+    listed,
     solver_options,
+    sweep_options,
 )
-from momentsos.cli.group import CommandGroup
-from momentsos.cli.progress import progress_line
-from momentsos.cli.sweep import sweep
+from momentsos.cli.terminal import print_answer, progress_line, report, run_and_report
 from momentsos.errors import InputError, printable
 from momentsos.model import graphs
 from momentsos.model.problem import Problem, Sense
 from momentsos.options import CLOSURES, SPARSITIES, Options
 from momentsos.plain_sdp import solve_sdpa
+from momentsos.proof.check import recheck
 from momentsos.relaxation.moment_form import MomentForm
 from momentsos.results.result import Result
 from momentsos.search import api
@@ -57,10 +58,6 @@ def main() -> None:
     """Proved bounds and good points for polynomial optimization problems."""
 
 
-main.add_command(check)
-main.add_command(sweep)
-
-
 @main.command()
 @click.argument("file", required=False)
 @click.option("--min", "minimized", metavar="EXPR", multiple=True, help="Minimise this.")
@@ -77,7 +74,7 @@ def solve(
     **options: Any,
 ) -> None:
     """Solve a problem from FILE, or one typed as --min "x*y" --st "x^2 + y^2 <= 1"."""
-    if (file is not None) + len(minimized) + len(maximized) != 1:
+    if len(minimized + maximized) != (1 if file is None else 0):
         raise InputError("give exactly one of FILE, --min EXPR and --max EXPR")
     if file is None:
         from momentsos.formats.expressions import parse_problem  # only this needs the parser
@@ -101,13 +98,10 @@ def maxcut(file: str, as_json: bool, **options: Any) -> None:
     problem = graphs.maxcut(formats.read_graph(file))
     result = _solved(problem, options)
 
-    def sides(point: dict[str, float]) -> list[int]:
-        return [int(side) for side in point.values()]
-
     cuts = {
         "names": problem.variables.names,
-        "point": sides(result.point) if result.point else None,
-        "minimizers": [sides(point) for point in result.minimizers],
+        "point": list(map(int, result.point.values())) if result.point else None,
+        "minimizers": [list(map(int, point.values())) for point in result.minimizers],
     }
     report(result, result.to_dict() | cuts, as_json)
 
@@ -153,3 +147,41 @@ def export(
 def _solved(problem: Problem, options: dict[str, Any]) -> Result:
     with progress_line() as progress:
         return api.solve(problem, progress=progress, **options)
+
+
+@main.command()
+@click.argument("file", metavar="CERTIFICATE")
+@arithmetic_option
+@click.option("--problem", metavar="FILE", help="Require that it is about this problem.")
+@click.option("--maxcut", "is_graph", is_flag=True, help="That FILE is a graph.")
+@click.option("--identity", is_flag=True, help="Print a small proof's identity for SymPy.")
+@json_option
+def check(
+    file: str, arithmetic: str, problem: str | None, is_graph: bool, identity: bool, as_json: bool
+) -> None:
+    """Prove the claim of a CERTIFICATE afresh. The exit status is 1 if that fails."""
+    if is_graph and problem is None:
+        raise InputError("--maxcut goes with --problem FILE")
+    given = graphs.maxcut(formats.read_graph(problem)) if is_graph and problem else problem
+    result = recheck(file, arithmetic=arithmetic, problem=given)
+    shown = {"identity": result.identity_text()} if identity and result else {}
+    report("\n\n".join([repr(result), *shown.values()]), result.to_dict() | shown, as_json)
+    click.get_current_context().exit(0 if result else 1)
+
+
+@main.command()
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@listed("--sparsity", choice(SPARSITIES))
+@listed("--chordal", choice(EXTENSIONS))
+@listed("--sparse-order", int)
+@listed("--closure", choice(CLOSURES))
+@listed("--krivine", int)
+@listed("--gap-tolerance", float)
+@listed("--instance-seeds", int, help="For generators such as maxcut:60 or qubo:100:0.1.")
+@click.option("--presolve/--no-presolve", default=None)
+@sweep_options
+def sweep(files: tuple[str, ...], as_json: bool, **options: Any) -> None:
+    """Solve each problem or graph at each combination of settings, into tables and plots."""
+    from momentsos.experiments import api as sweeps  # the other commands start sooner without it
+
+    run_and_report(sweeps.sweep, files, as_json, options)

@@ -1,16 +1,26 @@
-"""A user's function as a value: what decides its behaviour, and a copy for other processes."""
+"""A user's function as a value: what decides its behaviour, and a copy for other processes.
 
+Bytecode changes with each version of Python, and source does not, so code counts by its syntax.
+But a file may have been edited since it was imported, so its source counts only if it compiles to
+the code that is in memory.
+"""
+
+import __future__
+
+import ast
 import copyreg
 import dataclasses
 import dis
 import inspect
+import linecache
 import pickle
 import sys
 import sysconfig
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from enum import Enum, EnumType
-from functools import cached_property
+from functools import cached_property, lru_cache
 from importlib.util import find_spec
 from itertools import takewhile
 from pathlib import Path, PurePath
@@ -20,14 +30,26 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from momentsos.experiments.syntax import nested_code, syntax_of
-
 _LIBRARIES = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")]
 _OWN_PACKAGES = ("momentsos", "nnpop")
+_STORED_HOMES = {
+    **dict.fromkeys(["solve", "relax"], "driver.api"),
+    **dict.fromkeys(["read_certificate", "write_certificate"], "formats.certificate"),
+    "check": "certify.derivation",
+    "is_sos": "sos.deciding",
+    "recheck": "rechecking",
+    "solve_sdpa": "driver.plain_sdp",
+    "sweep": "experiments.sweeping",
+    "write_sdpa": "formats.sdpa_writer",
+}
+"""The modules by which stored keys name these public functions, wherever they are defined."""
+
+_Definition = ast.FunctionDef | ast.Lambda
+_WITHOUT_EFFECT = ("ctx", "kind", "type_comment", "type_params", "returns")
 
 
 def behaviour(value: Any) -> Any:
-    """Plain data. For a function: its code, and all that it reads from defaults and scopes.
+    """The value as plain data. For a function that is its code, and all that the code reads.
 
     The code counts by its syntax, or where it has no source, by its bytecode. Installed libraries
     count by name.
@@ -37,7 +59,8 @@ def behaviour(value: Any) -> Any:
 
 def frozen(value: Any) -> Any:
     """What turns into the value in another process, with the user's code as it is in this one."""
-    (walk := _Walk()).of(value)
+    walk = _Walk()
+    walk.of(value)
     names = walk.modules - cloudpickle.list_registry_pickle_by_value()
     modules = [sys.modules[name] for name in names if name in sys.modules]
     for module in modules:
@@ -114,6 +137,8 @@ def _public_name(value: ModuleType | FunctionType | type, home: str) -> tuple[st
     package, *inner = home.lstrip("_").split(".")
     if package in _OWN_PACKAGES and isinstance(value, type):
         return package, value.__qualname__
+    if package == "momentsos" and value.__qualname__ in _STORED_HOMES:
+        inner = [_STORED_HOMES[value.__qualname__]]
     public = takewhile(lambda name: not name.startswith("_"), inner)
     return ".".join([package, *public]), value.__qualname__
 
@@ -131,7 +156,7 @@ def _function_parts(function: FunctionType) -> tuple[Any, ...]:
     }
     defaults = function.__defaults__, function.__kwdefaults__
     scopes = _by_name(held), _by_name(read), _by_name(vars(function))
-    return syntax_of(code) or code, defaults, scopes, tuple(_imported_sources(code))
+    return _syntax_of(code) or code, defaults, scopes, tuple(_imported_sources(code))
 
 
 def _members(owner: ModuleType | type) -> tuple[Any, ...]:
@@ -155,7 +180,8 @@ def _is_written_by_hand(method: Any) -> bool:
     function = inspect.unwrap(function)
     if not isinstance(function, FunctionType):
         return True
-    home, name = function.__module__ or "", function.__code__.co_qualname
+    home = function.__module__ or ""
+    name = function.__code__.co_qualname
     is_generated = (
         name.startswith("__create_fn__")  # by a dataclass
         or name.endswith("__annotate__")
@@ -195,7 +221,7 @@ def _arguments(code: CodeType, *operations: str) -> list[str]:
     return sorted(
         {
             instruction.argval
-            for inner in nested_code(code)
+            for inner in _nested_code(code)
             for instruction in dis.get_instructions(inner)
             if instruction.opname in operations
         }
@@ -223,3 +249,105 @@ def _is_library(module: str) -> bool:
 
 def _is_installed(file: Path) -> bool:
     return any(file.is_relative_to(folder) for folder in _LIBRARIES)
+
+
+def _syntax_of(code: CodeType) -> tuple[Any, ...] | None:
+    """Its parameters and body, without comments and layout. None if the source is not at hand."""
+    flags = code.co_flags & __future__.annotations.compiler_flag
+    for is_reread in (False, True):
+        if is_reread:
+            linecache.checkcache(code.co_filename)
+        source = "".join(linecache.getlines(code.co_filename))
+        for compiled, definition in _definitions(source, flags):
+            if compiled.co_name == code.co_name and _bytecode(compiled) == _bytecode(code):
+                return _parameters(code), _plain(_body(definition))
+    return None
+
+
+@lru_cache(maxsize=32)
+def _definitions(source: str, flags: int) -> list[tuple[CodeType, _Definition]]:
+    """Each function in a file or a notebook's cell, with what it compiles to."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # they were shown at the import
+            tree = ast.parse(source)
+            # A notebook compiles one statement at a time, which can give other bytecode.
+            units = [tree, *(ast.Module([statement], []) for statement in tree.body)]
+            flags |= ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+            modules = [compile(unit, "", "exec", flags, dont_inherit=True) for unit in units]
+    except (SyntaxError, ValueError):
+        return []
+    by_line: dict[int, list[_Definition]] = {}
+    for node in ast.walk(tree):
+        if isinstance(node, _Definition):
+            first = [*getattr(node, "decorator_list", ()), node][0]
+            by_line.setdefault(first.lineno, []).append(node)
+    pairs = []
+    for module in modules:
+        for code in _nested_code(module):
+            nodes = [node for node in by_line.get(code.co_firstlineno, ()) if _gave(node, code)]
+            if nodes:
+                pairs.append((code, nodes[-1]))  # of nested lambdas, the innermost
+    return pairs
+
+
+def _nested_code(code: CodeType) -> Iterator[CodeType]:
+    """The code, and that of all that is defined inside it."""
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nested_code(constant)
+
+
+def _gave(node: _Definition, code: CodeType) -> bool:
+    """For a definition on the code's first line, which several lambdas may share."""
+    if isinstance(node, ast.FunctionDef):
+        return node.name == code.co_name
+    start = node.body.lineno, node.body.col_offset
+    end = node.body.end_lineno, node.body.end_col_offset
+    return code.co_name == "<lambda>" and any(
+        start <= (line, column) < (end_line, end_column) <= end
+        for line, end_line, column, end_column in code.co_positions()
+        if line is not None and column is not None
+    )
+
+
+def _bytecode(code: CodeType) -> tuple[Any, ...]:
+    """All that decides what the code does, and nothing about where it stands."""
+    constants = [
+        _bytecode(constant) if isinstance(constant, CodeType) else (type(constant), constant)
+        for constant in code.co_consts
+    ]
+    names = code.co_names, code.co_varnames, code.co_freevars
+    return code.co_code, code.co_exceptiontable, names, constants
+
+
+def _parameters(code: CodeType) -> tuple[Any, ...]:
+    stars = code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)
+    count = code.co_argcount + code.co_kwonlyargcount + stars.bit_count()
+    return code.co_varnames[:count], code.co_argcount, stars
+
+
+def _body(definition: _Definition) -> Any:
+    if isinstance(definition, ast.FunctionDef) and ast.get_docstring(definition) is not None:
+        return definition.body[1:]
+    return definition.body
+
+
+def _plain(node: Any) -> Any:
+    """Empty fields are left out, since new versions of Python add some."""
+    if isinstance(node, list):
+        return tuple(map(_plain, node))
+    if isinstance(node, ast.Constant):
+        return ascii(node.value)
+    if isinstance(node, ast.JoinedStr):
+        # Some versions put empty text between the fields of an f-string.
+        parts = [part for part in node.values if getattr(part, "value", None) != ""]
+        return "JoinedStr", _plain(parts)
+    if not isinstance(node, ast.AST):
+        return node
+    fields = [
+        (name, _plain(value))
+        for name, value in sorted(ast.iter_fields(node))
+        if value not in (None, []) and name not in _WITHOUT_EFFECT
+    ]
+    return type(node).__name__, *fields

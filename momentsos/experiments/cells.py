@@ -15,9 +15,9 @@ import numpy as np
 import psutil
 
 from momentsos.errors import InputError, TooLargeError
-from momentsos.experiments.isolation import Children
 from momentsos.model.graphs import maxcut
-from momentsos.runtime.processes import CrashError
+from momentsos.runtime.budget import Budget
+from momentsos.runtime.processes import CrashError, ThreadPools
 from momentsos.runtime.stages import timing
 from momentsos.search.api import solve
 
@@ -30,32 +30,39 @@ FIELDS = (
 REVISION = 2
 """Of what a row's status, point and gap mean. Rows of revision 1 do not state theirs."""
 _SECONDS_PER_SAMPLE = 0.01
+_KILLED = "the process was killed, as the system does when memory runs out"
 _VERSION = version("momentsos")
+
+_IDLE_SECONDS = 30
 
 
 @dataclass(frozen=True)
 class Cell:
+    """A call that solves in a child process, and gives a row's fields whatever happens there."""
+
     solve: Callable[[], Record]
     """Gives the fields of a row."""
     timeout: float | None
-    children: Children
+    memory_limit: float | None
+    """Its share, which its own keywords may lower."""
+    children: "Children"
 
     def __call__(self) -> Record:
-        start = time.monotonic()
+        start = time.perf_counter()
+        work = partial(_measured, self.solve, self.memory_limit)
         try:
-            record = self.children.call(_load_kernels, partial(_measured, self.solve), self.timeout)
+            record = self.children.call(work, self.timeout)
         except TimeoutError:
             record = failure("timed out", f"it was ended after {self.timeout:g} s")
         except CrashError as error:
-            is_killed = "SIGKILL" in str(error)
-            cause = "the process was killed, as the system does when memory runs out"
-            record = (
-                failure("out of memory", cause) if is_killed else failure("crashed", str(error))
-            )
-        return {"seconds": time.monotonic() - start} | record
+            record = failure("crashed", str(error))
+            if "SIGKILL" in str(error):
+                record = failure("out of memory", _KILLED)
+        return {"seconds": time.perf_counter() - start} | record
 
 
 def failure(status: str, message: str) -> Record:
+    """The fields of a row that has no result."""
     return {"status": status, "message": " ".join(message.split()), "version": _VERSION}
 
 
@@ -74,8 +81,8 @@ def _load_kernels() -> None:
     solve(cycle, order=1, solver="lowrank")
 
 
-def _measured(work: Callable[[], Record]) -> Record:
-    with _peak_memory() as peak, timing() as watch:
+def _measured(work: Callable[[], Record], memory_limit: float | None) -> Record:
+    with _peak_memory() as peak, timing() as watch, Budget(memory_limit=memory_limit).applied():
         try:
             record = _kept(work())
         except (TooLargeError, MemoryError) as error:
@@ -92,7 +99,8 @@ def _measured(work: Callable[[], Record]) -> Record:
 @contextmanager
 def _peak_memory() -> Iterator[list[int]]:
     """Sampled, since the system's own peak is that of all the cells that the process has run."""
-    process, done = psutil.Process(), threading.Event()
+    process = psutil.Process()
+    done = threading.Event()
     peak = [process.memory_info().rss]
 
     def sample() -> None:
@@ -104,3 +112,37 @@ def _peak_memory() -> Iterator[list[int]]:
         yield peak
     finally:
         done.set()
+
+
+class Children:
+    """A process for each calling thread, so that a crash or an overrun harms no other cell."""
+
+    def __init__(self, threads: int) -> None:
+        self._threads = threads
+        self._pools = ThreadPools(_IDLE_SECONDS)
+        self._has_ended = False
+
+    def __reduce__(self) -> tuple[Callable[[], "Children"], tuple[()]]:
+        """Another process has its own."""
+        return _of_this_process, ()
+
+    def call(self, function: Callable[[], Record], seconds: float | None) -> Record:
+        """The function's value. Starting the child does not count toward the seconds.
+
+        Raises TimeoutError or CrashError, and the next call then gets a new child.
+        """
+        with self._pools.borrowed(1, self._threads) as child:
+            if self._has_ended:
+                raise CrashError("the sweep has ended")
+            child.call(_load_kernels)
+            return child.call(function, seconds)
+
+    def end(self) -> None:
+        """Kill the children, and start no more."""
+        self._has_ended = True
+        self._pools.end()
+
+
+@cache
+def _of_this_process() -> Children:
+    return Children(1)

@@ -22,6 +22,8 @@ MOST_CELLS = 1_000_000
 
 @dataclass(frozen=True)
 class Setting:
+    """One value for each option of a sweep."""
+
     keywords: dict[str, Any]
     labels: dict[str, Any]
     """Numbers and text, for a row."""
@@ -37,6 +39,7 @@ class Setting:
             raise InputError(f"a setting cannot be sent to another process: {error}") from None
 
     def key_of(self, names: Collection[str]) -> dict[str, str]:
+        """The part of its key that is about these options."""
         return {name: key for name, key in self.keys.items() if name in names}
 
 
@@ -46,14 +49,16 @@ def settings_of(
     whole: Collection[str],
     validate: Callable[[dict[str, Any]], object],
 ) -> list[Setting]:
-    """A list gives a value for each cell, unless its name is in `whole`.
+    """Every combination of the options' values. A list gives several, unless it is in `whole`.
 
     A value that is valid in no combination is refused. Other invalid ones become rows.
     """
     axes = {name: _axis(name, values, name in whole) for name, values in given.items()}
     require_cells(math.prod(map(len, axes.values())))
     plain = {name: _key(defaults[name]) for name in axes.keys() & defaults.keys()}
-    settings, usable, errors = [], set[tuple[str, str]](), dict[tuple[str, str], InputError]()
+    settings = []
+    usable = set[tuple[str, str]]()
+    errors = dict[tuple[str, str], InputError]()
     for combination in itertools.product(*axes.values()):
         keywords, labels, keys = (
             dict(zip(axes, (entry[part] for entry in combination), strict=True))
@@ -64,14 +69,15 @@ def settings_of(
             usable |= keys.items()
         except InputError as error:
             errors |= dict.fromkeys(keys.items(), error)
-        own = {name: key for name, key in keys.items() if key != plain.get(name)}
-        settings.append(Setting(keywords, labels, own))
+        chosen = {name: key for name, key in keys.items() if key != plain.get(name)}
+        settings.append(Setting(keywords, labels, chosen))
     for value in errors.keys() - usable:
         raise errors[value]
     return settings
 
 
 def require_cells(count: int) -> None:
+    """Raise TooLargeError for more than MOST_CELLS."""
     if count > MOST_CELLS:
         raise TooLargeError(f"the sweep has {count:,} cells, more than the limit of {MOST_CELLS:,}")
 
@@ -81,8 +87,8 @@ def _axis(name: str, given: Any, is_whole: bool) -> list[tuple[Any, Any, str]]:
     is_list = isinstance(given, list | tuple | range | np.ndarray) and not is_whole
     require_cells(len(given) if is_list else 1)
     values = [
-        own.item() if isinstance(own, np.generic) else own
-        for own in (given if is_list else [given])
+        value.item() if isinstance(value, np.generic) else value
+        for value in (given if is_list else [given])
     ]
     if not values:
         raise InputError(f"{name} has no values to sweep")
@@ -104,13 +110,14 @@ def _label(value: Any) -> Any:
 
 
 def distinct(labels: Iterable[Any]) -> list[Any]:
-    """Repeats are numbered."""
-    counts, result = Counter[Any](), []
+    """The labels, with each repeat given a number."""
+    counts = Counter[Any]()
+    result = []
     for label in labels:
-        own = label
-        while counts[own]:
+        numbered = label
+        while counts[numbered]:
             counts[label] += 1
-            own = f"{label} #{counts[label]}"
-        counts[own] += 1
-        result.append(own)
+            numbered = f"{label} #{counts[label]}"
+        counts[numbered] += 1
+        result.append(numbered)
     return result

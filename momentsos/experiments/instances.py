@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +23,8 @@ _LARGEST_GENERATED = 5000
 def _entries(size: int, density: float, seed: int) -> Any:
     """Whole numbers from -50 to 50 in the upper triangle."""
     rng = np.random.default_rng(seed)
-    return np.triu(rng.integers(-50, 51, (size, size)) * (rng.random((size, size)) < density))
+    numbers = rng.integers(-50, 51, (size, size))
+    return np.triu(np.where(rng.random((size, size)) < density, numbers, 0))
 
 
 def _random_maxcut(size: int, density: float, seed: int) -> Problem:
@@ -30,7 +33,8 @@ def _random_maxcut(size: int, density: float, seed: int) -> Problem:
 
 
 def _random_box(size: int, density: float, seed: int) -> Problem:
-    x, entries = variables("x", size, lower=0, upper=1), _entries(size + 1, density, seed)
+    x = variables("x", size, lower=0, upper=1)
+    entries = _entries(size + 1, density, seed)
     return minimize(x @ entries[1:, 1:] @ x + entries[0, 1:] @ x)
 
 
@@ -42,25 +46,22 @@ GENERATORS: dict[str, Callable[[int, float, int], Problem]] = {
 
 
 def generator_named(text: str) -> Callable[[int], Problem] | None:
-    """For text such as maxcut:60 or qubo:100:0.1."""
+    """The function of a seed that text such as maxcut:60 or qubo:100:0.1 names, if any."""
     name, _, rest = text.lower().partition(":")
     if name not in GENERATORS or not rest:
         return None
     size, _, density = rest.partition(":")
-    try:
-        numbers = int(size), float(density or 0.5)
-    except ValueError:
-        numbers = 0, 0.0
-    if not (1 <= numbers[0] <= _LARGEST_GENERATED and 0 < numbers[1] <= 1):
-        raise InputError(
-            f"{text}: expected {name}:SIZE[:DENSITY], with a size from 1 to "
-            f"{_LARGEST_GENERATED:,} and a density above 0 and at most 1"
-        )
-    return lambda seed: GENERATORS[name](*numbers, seed)
+    with suppress(ValueError):
+        if 1 <= int(size) <= _LARGEST_GENERATED and 0 < float(density or 0.5) <= 1:
+            return partial(GENERATORS[name], int(size), float(density or 0.5))
+    raise InputError(
+        f"{text}: expected {name}:SIZE[:DENSITY], with a size from 1 to "
+        f"{_LARGEST_GENERATED:,} and a density above 0 and at most 1"
+    )
 
 
 def as_problem(given: Any) -> Problem:
-    """A file without the ending of a problem is a graph, and a graph stands for its MaxCut."""
+    """The problem that an instance stands for. A graph, or a file of one, means its MaxCut."""
     if isinstance(given, str | os.PathLike):
         is_problem = format_ending(given) in formats.ENDINGS
         return formats.read(given) if is_problem else maxcut(formats.read_graph(given))
@@ -73,9 +74,9 @@ def as_problem(given: Any) -> Problem:
 
 
 def named(instances: Any, seeds: Any, is_instance: Callable[[Any], bool]) -> dict[str, Any]:
-    """With each generator replaced by what it gives for each seed."""
+    """The instances by distinct names, with each generator's for each seed."""
     if isinstance(instances, Mapping):
-        pairs = [(str(name), own) for name, own in instances.items()]
+        pairs = [(str(name), instance) for name, instance in instances.items()]
     else:
         is_one = (
             isinstance(instances, str)
@@ -83,23 +84,23 @@ def named(instances: Any, seeds: Any, is_instance: Callable[[Any], bool]) -> dic
             or not isinstance(instances, Iterable)
         )
         listed = [instances] if is_one else list(instances)
-        pairs = [(_name(own, number), own) for number, own in enumerate(listed)]
+        pairs = [(_name(instance, number), instance) for number, instance in enumerate(listed)]
     seeds = seeds if isinstance(seeds, list | tuple | range | np.ndarray) else [seeds]
     require_cells(len(seeds))
     if not all(isinstance(seed, int | np.integer) and seed >= 0 for seed in seeds):
         raise InputError(f"instance_seeds must be whole numbers of at least 0, not {seeds!r}")
     found: list[tuple[str, Any]] = []
-    for name, own in pairs:
-        own = (isinstance(own, str) and generator_named(own)) or own
-        is_generator = callable(own) and not is_instance(own)
-        found += (
-            [(f"{name} seed {seed}", own(int(seed))) for seed in seeds]
-            if is_generator
-            else [(name, own)]
-        )
+    for name, instance in pairs:
+        generator = generator_named(instance) if isinstance(instance, str) else instance
+        if callable(generator) and not is_instance(generator):
+            found += [(f"{name} seed {seed}", generator(int(seed))) for seed in seeds]
+        else:
+            found.append((name, instance))
     if not found:
         raise InputError("there are no instances to sweep")
-    return dict(zip(distinct(name for name, _ in found), (own for _, own in found), strict=True))
+    return dict(
+        zip(distinct(name for name, _ in found), (instance for _, instance in found), strict=True)
+    )
 
 
 def _name(given: Any, number: int) -> str:

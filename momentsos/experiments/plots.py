@@ -4,14 +4,19 @@ import math
 from collections import Counter, defaultdict
 from typing import Any
 
+import numpy as np
+
 from momentsos.errors import missing_extra, printable
 from momentsos.experiments.cells import Record
 
-_MOST_PANELS, _MOST_IN_LEGEND, _PANELS_ACROSS = 12, 16, 3
+_MOST_PANELS = 12
+_MOST_IN_LEGEND = 16
+_PANELS_ACROSS = 3
 _MARKERS = "osD^vP"
 
 
 def figure(rows: list[Record], kind: str, varied: list[str]) -> Any:
+    """The bounds against "time" or an option, or the "blocks", with a line for each setting."""
     try:
         from matplotlib.figure import Figure
     except ImportError:
@@ -27,11 +32,14 @@ def figure(rows: list[Record], kind: str, varied: list[str]) -> Any:
     apart = [name for name in varied if name != {"time": joined, "blocks": None}.get(kind, kind)]
     labels = list(dict.fromkeys(_label(row, apart) for row in rows))
     whole = Figure(figsize=(4.2 * across + 1.8, 3.4 * down), layout="constrained")
-    for number, (name, own) in enumerate(list(panels.items())[:count], 1):
+    for number, (name, members) in enumerate(list(panels.items())[:count], 1):
         ax = whole.add_subplot(down, across, number)
         ax.set_title(printable(name), parse_math=False)
-        series = {label: [r for r in own if _label(r, apart) == label] for label in labels}
-        _blocks(ax, series) if kind == "blocks" else _bounds(ax, series, kind)
+        series = {label: [r for r in members if _label(r, apart) == label] for label in labels}
+        if kind == "blocks":
+            _blocks(ax, series)
+        else:
+            _bounds(ax, series, kind)
     _legend(whole)
     if len(panels) > count:
         whole.suptitle(f"The first {count} of {len(panels)} instances")
@@ -43,22 +51,18 @@ def _label(row: Record, names: list[str]) -> str:
 
 
 def _bounds(ax: Any, series: dict[str, list[Record]], kind: str) -> None:
-    rows = [row for own in series.values() for row in own]
+    rows = [row for members in series.values() for row in members]
     along = "seconds" if kind == "time" else kind
     is_numeric = kind == "time" or all(isinstance(row[along], int | float) for row in rows)
     places = list(dict.fromkeys(row[along] for row in rows))
-    for number, (label, own) in enumerate(series.items()):
+    for number, (label, members) in enumerate(series.items()):
         points = [
             (row[along] if is_numeric else places.index(row[along]), row["bound"])
-            for row in own
+            for row in members
             if row["bound"] is not None
         ]
         style = {"marker": _MARKERS[number % len(_MARKERS)], "color": f"C{number % 10}"}
-        xs, ys = (
-            zip(*(points if kind == "time" else sorted(points)), strict=True)
-            if points
-            else ((), ())
-        )
+        xs, ys = np.reshape(points if kind == "time" else sorted(points), (-1, 2)).T
         ax.plot(xs, ys, label=label, linestyle="-" if is_numeric else "", alpha=0.8, **style)
     for best in {row["best"] for row in rows} - {None}:
         ax.axhline(best, color="0.4", linestyle="--", linewidth=1, label="best value")
@@ -78,10 +82,11 @@ def _bounds(ax: Any, series: dict[str, list[Record]], kind: str) -> None:
 
 def _blocks(ax: Any, series: dict[str, list[Record]]) -> None:
     counts = {label: Counter[int]() for label in series}
-    for label, own in series.items():
-        for block in (block for row in own for block in row["blocks"] or ()):
+    for label, members in series.items():
+        for block in (block for row in members for block in row["blocks"] or ()):
             counts[label][block["size"]] += block["count"]
-    sizes, width = sorted(set().union(*counts.values())), 0.85 / max(1, len(series))
+    sizes = sorted(set().union(*counts.values()))
+    width = 0.85 / max(1, len(series))
     for number, (label, count) in enumerate(counts.items()):
         shift = width * (number - (len(series) - 1) / 2)
         places = [sizes.index(size) + shift for size in count]
@@ -89,7 +94,7 @@ def _blocks(ax: Any, series: dict[str, list[Record]]) -> None:
     step = 1 + len(sizes) // 12
     ax.set_xticks(range(0, len(sizes), step), list(map(str, sizes[::step])))
     ax.set(xlabel="block size", ylabel="blocks", yscale="log" if sizes else "linear")
-    ax.set_ylim(bottom=0.5 * bool(sizes))
+    ax.set_ylim(bottom=0.5 if sizes else 0.0)
 
 
 def _legend(whole: Any) -> None:

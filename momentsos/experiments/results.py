@@ -36,17 +36,19 @@ _FIRST_REVISION_NOTE = (
 
 @dataclass(frozen=True, repr=False)
 class SweepResults(Table):
+    """A row for each cell of a sweep, with its bound, its best point and its costs."""
+
     settings: Sequence[str]
     """The columns that hold options."""
     is_complete: bool = True
-    """False after Ctrl-C."""
+    """False if Ctrl-C, or a budget around the sweep, ended it."""
     message: str = ""
 
     @staticmethod
     def of(
         records: list[Record], best: Mapping[str, float], *, is_complete: bool
     ) -> "SweepResults":
-        """Records of one question share their best value and the bound of the first relaxation."""
+        """The rows of stored records. Those of one question share their best value."""
         try:
             refuted = _refuted(records, best)
             best = {name: value for name, value in best.items() if name not in refuted}
@@ -139,6 +141,7 @@ class SweepResults(Table):
         return ""
 
     def to_dict(self) -> dict[str, Any]:
+        """The rows, their summary and the message, as plain data for JSON."""
         fields = {"rows": self.rows, "summary": self.summary().rows}
         return fields | {"is_complete": self.is_complete, "message": self.message}
 
@@ -220,7 +223,8 @@ def _refuted(records: list[Record], best: Mapping[str, float]) -> list[str]:
 def _row(
     record: Record, names: list[str], first: float | None, best: float | None, size: float | None
 ) -> Record:
-    bound, closed = record.get("bound"), None
+    bound = record.get("bound")
+    closed = None
     if (
         bound is not None
         and first is not None

@@ -1,30 +1,32 @@
 """Running the cells of a sweep that are not stored yet."""
 
-import time
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from numbers import Real
 from typing import Any
 
 from momentsos.errors import InputError
-from momentsos.experiments.cells import FAILURES, REVISION, Cell, Record, failure
+from momentsos.experiments.cells import FAILURES, REVISION, Cell, Children, Record, failure
 from momentsos.experiments.grid import Setting, require_cells, settings_of
 from momentsos.experiments.instances import named
-from momentsos.experiments.isolation import Children
 from momentsos.experiments.results import JOURNAL, SweepResults, file_names
 from momentsos.files.journal import Journal, fingerprint
 from momentsos.files.output import require_distinct, try_writing
 from momentsos.files.text import FilePath, as_path
 from momentsos.model.problem import Sense
 from momentsos.results.result import Progress
-from momentsos.runtime.threads import thread_count
-from momentsos.runtime.workers import Workers, completed
+from momentsos.runtime.budget import Budget, OutOfTimeError, Stopped, current_budget
+from momentsos.runtime.run import running
+from momentsos.runtime.workers import Workers, completed, memory_share
+from momentsos.validation import require_positive
 
 _GRACE = 30.0
+"""Seconds, past twice its time limit, in which a cell may compile before it is ended."""
 _LONGEST_LIMIT = 1e6
+_LONGEST_TIMEOUT = 1e7
 _NOT_SWEPT = ("certificate", "start")
 
 
@@ -50,7 +52,9 @@ class Study:
     """Also gets a row of revision 1. Gives it as it would read today, or None to solve again."""
 
     def run(self, instances: Any, keywords: dict[str, Any]) -> SweepResults:
-        return _sweep(self, instances, keywords)
+        """Sweep over these instances. The keywords are the settings, and those of `SweepPlan`."""
+        with running(None, None):
+            return _sweep(self, instances, keywords)
 
 
 @dataclass(frozen=True)
@@ -72,16 +76,13 @@ class SweepPlan:
     progress: Callable[[Progress], None] | None = None
 
     def __post_init__(self) -> None:
-        if self.timeout is not None and not (
-            isinstance(self.timeout, Real) and 0 < self.timeout < 1e7
-        ):
-            raise InputError(f"timeout must be a positive number of seconds, not {self.timeout!r}")
+        require_positive("timeout", self.timeout, _LONGEST_TIMEOUT, optional=True)
 
 
 @dataclass(frozen=True)
 class _Task:
     solve: Callable[[], Record]
-    time_limit: float | None
+    keywords: dict[str, Any]
     first_key: str
     """Its key in revision 1."""
     renew: Callable[[Record], Record | None]
@@ -121,7 +122,8 @@ class _Rows:
         self.keep(key, {name: renewed[name] for name in renewed if name not in described})
 
     def _store_new_role(self, key: str) -> None:
-        row, head = self.done[key], self._heads[key]
+        row = self.done[key]
+        head = self._heads[key]
         if row.get("is_baseline") and not head["is_baseline"]:
             self.keep(key, row | head | {"is_first": True})
         elif key in self._firsts and not row.get("is_first"):
@@ -151,7 +153,7 @@ def _sweep(study: Study, instances: Any, keywords: dict[str, Any]) -> SweepResul
     for key, task in tasks.items():
         rows.renew(key, task)
     missing = {key: task for key, task in tasks.items() if key not in rows.done}
-    is_whole = _run(missing, plan, workers, rows.keep)
+    is_whole = _run(missing, plan, workers, rows)
     records = [rows.done[head["cell"]] | head for head in heads if head["cell"] in rows.done]
     results = SweepResults.of(records, best, is_complete=is_whole).with_note(rows.failure)
     return results if plan.out is None else results.saved(plan.out)
@@ -161,7 +163,9 @@ def _cells(
     study: Study, instances: dict[str, Any], settings: list[Setting]
 ) -> tuple[list[Record], dict[str, _Task]]:
     """What is known of each row beforehand, and a task for each distinct key."""
-    heads, tasks, baselines = [], dict[str, _Task](), set[tuple[str, str]]()
+    heads = []
+    tasks = dict[str, _Task]()
+    baselines = set[tuple[str, str]]()
     given: dict[str, list[Any]] = {
         name: [setting.keywords.get(name) for setting in settings]
         for name in ("time_limit", "memory_limit")
@@ -174,7 +178,11 @@ def _cells(
     for name, instance in instances.items():
         content = fingerprint(study.name, study.content(instance))
         for setting in settings:
-            kept = {k: v for k, v in setting.keywords.items() if k in study.question}
+            kept = {
+                option: value
+                for option, value in setting.keywords.items()
+                if option in study.question
+            }
             question = fingerprint(content, setting.key_of(study.question), REVISION)
             wanted = [(setting, False)]
             if (name, question) not in baselines:
@@ -196,51 +204,62 @@ def _cells(
                 )
                 tasks[key] = _Task(
                     solve=partial(study.solve, instance, chosen.sendable),
-                    time_limit=chosen.keywords.get("time_limit"),
+                    keywords=chosen.keywords,
                     first_key=fingerprint(content, chosen.keys),
                     renew=partial(study.renew, instance, chosen.keywords),
                 )
     return heads, tasks
 
 
-def _run(
-    tasks: dict[str, _Task],
-    plan: SweepPlan,
-    workers: Workers,
-    keep: Callable[[str, Record, bool], None],
-) -> bool:
-    """False after Ctrl-C."""
+def _run(tasks: dict[str, _Task], plan: SweepPlan, workers: Workers, rows: _Rows) -> bool:
+    """False if Ctrl-C or the caller's budget ended it.
+
+    That budget's deadline ends cells and never shortens one, whose row would belie its key.
+    """
     if not tasks:
         return True
-    count, start, keys = min(workers.count, len(tasks)), time.monotonic(), list(tasks)
-    children = Children(max(1, thread_count() // count) if workers.is_local else 1)
-    cells = [Cell(task.solve, plan.timeout or _timeout(task), children) for task in tasks.values()]
-    with ExitStack() as stack:
-        executor = stack.enter_context(
-            ThreadPoolExecutor(count) if workers.is_local else workers.executor()
-        )
-        stack.callback(children.end)
-        futures = stack.enter_context(
-            closing(completed(executor, cells, count if workers.is_local else None))
-        )
-        try:
-            for finished, (number, future) in enumerate(futures, 1):
+    budget = current_budget()
+    count = min(workers.count, len(tasks)) if workers.is_local else 1
+    children = Children(max(1, budget.threads // count) if workers.is_local else 1)
+
+    def solve(keys: list[str], at_once: int) -> None:
+        cells = [_cell(tasks[key], plan, at_once, children) for key in keys]
+        most = at_once if workers.is_local else None
+        with closing(completed(executor, cells, most, Budget.require_time)) as futures:
+            for number, future in futures:
                 try:
-                    record, is_final = future.result(), True
+                    record = future.result()
+                    is_final = at_once == 1 or not _lacked_memory(record)
                 except Exception as error:  # the executor's fault, so a rerun tries again
-                    record, is_final = failure("crashed", repr(error)), False
-                keep(keys[number], record, is_final)
+                    record = failure("crashed", repr(error))
+                    is_final = False
+                rows.keep(keys[number], record, is_final)
                 if plan.progress:
-                    stage, seconds = f"{finished} of {len(keys)} cells", time.monotonic() - start
-                    plan.progress(Progress(stage, seconds, Sense.MINIMIZE, None, None))
-        except KeyboardInterrupt:
+                    stage = f"{len(rows.done) - stored} of {len(tasks)} cells"
+                    plan.progress(Progress(stage, budget.elapsed, Sense.MINIMIZE, None, None))
+
+    stored = len(rows.done)
+    with ThreadPoolExecutor(count) if workers.is_local else workers.executor() as executor:
+        try:
+            solve(list(tasks), count)
+            if count > 1:  # alone, a cell has all the memory
+                solve([key for key in tasks if _lacked_memory(rows.done[key])], 1)
+        except (KeyboardInterrupt, OutOfTimeError):
             return False
+        finally:
+            children.end()
     return True
 
 
-def _timeout(task: _Task) -> float | None:
-    limit = task.time_limit
-    return 2 * limit + _GRACE if limit and limit < _LONGEST_LIMIT else None
+def _lacked_memory(record: Record) -> bool:
+    return record["status"] == "out of memory" or record.get("stopped") == Stopped.MEMORY
+
+
+def _cell(task: _Task, plan: SweepPlan, at_once: int, children: Children) -> Cell:
+    limit = task.keywords.get("time_limit")
+    timeout = 2 * limit + _GRACE if limit and limit < _LONGEST_LIMIT else None
+    budget = current_budget().child(memory_limit=task.keywords.get("memory_limit"))
+    return Cell(task.solve, plan.timeout or timeout, memory_share(budget, at_once), children)
 
 
 def _checked_best(best: Any, names: Collection[str]) -> Mapping[str, float]:

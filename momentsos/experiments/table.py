@@ -22,7 +22,7 @@ _LATEX |= {mark: "\\" + mark for mark in "&%$#_{}"}
 
 @dataclass(frozen=True, repr=False)
 class Table:
-    """`pandas.DataFrame(table.rows)` takes it as it is."""
+    """Rows by their columns' names. `pandas.DataFrame(table.rows)` takes them as they are."""
 
     rows: list[dict[str, Any]]
     shown: Sequence[str]
@@ -30,6 +30,7 @@ class Table:
 
     @property
     def columns(self) -> list[str]:
+        """The names of all the columns, in order of first appearance."""
         return list(dict.fromkeys(name for row in self.rows for name in row)) or list(self.shown)
 
     def __len__(self) -> int:
@@ -43,7 +44,9 @@ class Table:
         return [row.get(column) for row in self.rows]
 
     def checked(self, columns: Sequence[str]) -> list[str]:
-        columns, known = [columns] if isinstance(columns, str) else list(columns), self.columns
+        """These names as a list, or InputError if one is no column."""
+        columns = [columns] if isinstance(columns, str) else list(columns)
+        known = self.columns
         for name in columns:
             if name not in known:
                 raise InputError(f"there is no column {name!r}; choose from {', '.join(known)}")
@@ -51,7 +54,8 @@ class Table:
 
     def to_csv(self) -> str:
         """Every column. Text is quoted, with an apostrophe before what could pass for a formula."""
-        text, columns = io.StringIO(), self.columns
+        text = io.StringIO()
+        columns = self.columns
         writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
         writer.writerows(
             [columns, *([_field(row.get(name)) for name in columns] for row in self.rows)]
@@ -59,6 +63,7 @@ class Table:
         return text.getvalue()
 
     def to_markdown(self, columns: Sequence[str] | None = None) -> str:
+        """These columns, or those shown by default, with bounds rounded outward."""
         head, *body = self._texts(
             columns,
             lambda text: re.sub(r"([\\`*\[\]<>|&$~!]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", text),
@@ -68,10 +73,11 @@ class Table:
     def to_latex(self, columns: Sequence[str] | None = None) -> str:
         """A tabular that needs no package."""
         head, *body = self._texts(columns, lambda text: text.translate(str.maketrans(_LATEX)))
-        has_text = (
-            any(isinstance(own, str) for own in self[name]) for name in self._chosen(columns)
+        alignments = "".join(
+            "l" if any(isinstance(value, str) for value in self[name]) else "r"
+            for name in self._chosen(columns)
         )
-        opening = rf"\begin{{tabular}}{{{''.join('l' if own else 'r' for own in has_text)}}}"
+        opening = rf"\begin{{tabular}}{{{alignments}}}"
         first, *rest = (" & ".join(cells) + r" \\" for cells in [head, *body])
         return "\n".join([opening, r"\hline", first, r"\hline", *rest, r"\hline", r"\end{tabular}"])
 

@@ -14,8 +14,10 @@ from momentsos.files.layouts import Record, require_layout
 from momentsos.files.output import writing_bytes
 from momentsos.files.text import MAX_FILE_BYTES, FilePath
 
-FORMAT, VERSION = "momentsos certificate", 1
-_TREE, _ARRAYS = "certificate.json", "arrays.bin"
+FORMAT = "momentsos certificate"
+VERSION = 1
+_TREE = "certificate.json"
+_ARRAYS = "arrays.bin"
 MAX_UNPACKED_BYTES = {_TREE: 2**27, _ARRAYS: 2**31}
 _STORED_TYPES = {"float64": "<f8", "int64": "<i8", "bool": "u1"}
 _REFERENCE = {"dtype": tuple(_STORED_TYPES), "shape": [int], "offset": float}
@@ -24,6 +26,7 @@ _CHECKERS = {"problem": "momentsos check", "network": "nnpop check"}
 
 
 def write_container(path: FilePath, subject: str, content: Record) -> None:
+    """Write a tree of records, lists, plain values and arrays, whole or not at all."""
     data = bytearray()
 
     def reference(array: np.ndarray) -> Record:
@@ -92,13 +95,16 @@ def _require_readable(tree: Any, subject: str) -> None:
 
 class _Arrays:
     def __init__(self, data: bytes) -> None:
-        self.data, self.unused = data, len(data)
+        self.data = data
+        self.unused = len(data)
 
     def resolved(self, record: Record) -> Any:
         if "dtype" not in record:
             return record
         require_layout(record, _REFERENCE, "an array")
-        shape, offset, stored = record["shape"], record["offset"], _STORED_TYPES[record["dtype"]]
+        shape = record["shape"]
+        offset = record["offset"]
+        stored = _STORED_TYPES[record["dtype"]]
         # An empty array has no bytes to limit its other axes.
         if len(shape) > _MOST_AXES or math.prod(max(axis, 1) for axis in shape) > 2**28:
             raise TooLargeError(f"an array of shape {shape[:9]} is past the limits")

@@ -20,6 +20,8 @@ _VERSION = 1
 
 @dataclass(frozen=True)
 class JournalFormat:
+    """A kind of journal: its name in each line, its file's name, and its words in a message."""
+
     name: str
     file: str
     words: str
@@ -29,7 +31,9 @@ class Journal:
     """The rows under one key, in a file that only ever grows."""
 
     def __init__(self, folder: FilePath, kind: JournalFormat, key: str) -> None:
-        self.path, self.kind, self.key = as_path(folder) / kind.file, kind, key
+        self.path = as_path(folder) / kind.file
+        self.kind = kind
+        self.key = key
         with _naming(self.path):
             self.path.parent.mkdir(parents=True, exist_ok=True)
             # Opened for writing too, to fail before any work is done.
@@ -37,7 +41,7 @@ class Journal:
         self.rows = read_journal(folder, kind, key)
 
     def append(self, row: dict[str, Any]) -> None:
-        """On disk when this returns. Arrays are stored as lists."""
+        """Add a row, which is on disk when this returns. Arrays are stored as lists."""
         record = {"format": self.kind.name, "version": _VERSION, "key": self.key, "row": row}
         line = json.dumps(record, default=_plain).encode()
         with _naming(self.path), self.path.open("a+b") as stream:
@@ -50,6 +54,7 @@ class Journal:
 
 
 def read_journal(folder: FilePath, kind: JournalFormat, key: str) -> list[dict[str, Any]]:
+    """The rows stored under a key, oldest first. A line that was cut short is passed over."""
     path = as_path(folder) / kind.file
     with _naming(path, is_writing=False), path.open("rb") as stream:
         records = (_record(line, number, kind) for number, line in enumerate(stream, 1))

@@ -13,6 +13,8 @@ Record = dict[str, Any]
 
 @dataclass(frozen=True)
 class Array:
+    """An array of this type with so many axes, free of NaN."""
+
     dtype: type
     axes: int = 1
     may_be_infinite: bool = False
@@ -21,6 +23,8 @@ class Array:
 
 @dataclass(frozen=True)
 class Maybe:
+    """None, or a value of this layout."""
+
     layout: Any
 
 
@@ -33,8 +37,11 @@ class Kinds:
 
 
 def require_layout(value: Any, layout: Any, where: str) -> None:
-    """A layout is one of the classes above, a dict, a list of one layout, a tuple of the allowed
-    texts, or a type. A `float` is finite, an `int` is a count, and `object` is anything."""
+    """Raise InputError, naming the place below `where`, unless the value has this layout.
+
+    A layout is one of the classes above, a dict, a list of one layout, a tuple of the allowed
+    texts, or a type. A `float` is finite, an `int` is a count, and `object` is anything.
+    """
     match layout:
         case Maybe():
             if value is not None:
@@ -48,8 +55,8 @@ def require_layout(value: Any, layout: Any, where: str) -> None:
         case dict():
             has_fields = isinstance(value, dict) and value.keys() == layout.keys()
             _require(has_fields, where, f"a record of {', '.join(layout)}")
-            for name, own in layout.items():
-                require_layout(value[name], own, f"{where}.{name}")
+            for name, part in layout.items():
+                require_layout(value[name], part, f"{where}.{name}")
         case list():
             _require(isinstance(value, list), where, "a list")
             for number, entry in enumerate(value):

@@ -9,11 +9,13 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
 from momentsos.errors import InputError, OutputWarning
 from momentsos.files.text import FilePath, as_path
+from momentsos.runtime.interrupts import cleaned_up_by
 
 _STANDARD_STREAMS = (1, 2)
 _failures: ContextVar[list[str] | None] = ContextVar("failed writes", default=None)
@@ -55,7 +57,7 @@ def writing_bytes(path: FilePath) -> Iterator[BinaryIO]:
             return
         target = _target(path)
         draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
-        try:
+        with cleaned_up_by(partial(draft.unlink, missing_ok=True)):
             with draft.open("xb") as stream:
                 # A new file has no mode to keep, and some file systems have none at all.
                 with suppress(OSError):
@@ -64,13 +66,11 @@ def writing_bytes(path: FilePath) -> Iterator[BinaryIO]:
                 stream.flush()
                 os.fsync(stream.fileno())
             draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
 
 
 @contextmanager
 def writing(path: FilePath) -> Iterator[TextIO]:
-    """As `writing_bytes`, for UTF-8 text."""
+    """A stream of UTF-8 text that replaces the file as `writing_bytes` does."""
     with writing_bytes(path) as stream:
         text = io.TextIOWrapper(stream, "utf-8", "backslashreplace", newline="\n")
         yield text

@@ -16,6 +16,7 @@ from momentsos.arrays import Bools, Floats, Ints
 from momentsos.errors import InputError, TooLargeError
 from momentsos.rigorous.enclosure import Enclosure
 from momentsos.rigorous.literals import as_typed, of_decimals
+from momentsos.runtime.interrupts import cleaned_up_by
 from momentsos.runtime.stages import stage
 
 FilePath = str | PathLike[str]
@@ -26,6 +27,7 @@ UNSIGNED = r"([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?"
 
 
 def as_path(path: FilePath) -> Path:
+    """The path, or InputError for anything that is none."""
     if not isinstance(path, str | PathLike):
         raise InputError(f"expected the path of a file, not {type(path).__name__}")
     return Path(path)
@@ -64,8 +66,9 @@ def reading(path: FilePath) -> Iterator[Path]:
 
 @contextmanager
 def _unpacked(file: Path) -> Iterator[Path]:
-    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        plain = Path(folder, file.stem)
+    folder = TemporaryDirectory(ignore_cleanup_errors=True)
+    with cleaned_up_by(folder.cleanup):
+        plain = Path(folder.name, file.stem)
         try:
             with gzip.open(file) as packed:
                 # Seeking stores nothing, so a file past the limit fills no disk.
@@ -82,6 +85,7 @@ def _unpacked(file: Path) -> Iterator[Path]:
 
 
 def read_text(path: Path) -> str:
+    """The text of a UTF-8 file that is not empty, without a byte order mark."""
     text = path.read_text(encoding="utf-8-sig")
     if not text.strip():
         raise InputError("the file is empty")
@@ -136,7 +140,7 @@ def without_title(lines: list[Line]) -> list[Line]:
 
 
 def table(lines: list[Line], layout: str) -> Floats:
-    """Lines of as many finite numbers as `layout` has words."""
+    """The numbers of lines that each hold as many as `layout` has words. They must be finite."""
     width = len(layout.split())
     if not lines:
         return np.zeros((0, width))
@@ -181,4 +185,5 @@ def require(holds: Bools | np.bool_, lines: list[Line], message: str) -> None:
 
 
 def complaint(line: Line, message: str) -> InputError:
+    """The error for a message about a line, which it quotes."""
     return InputError(f"line {line[0]}: {message}, found {' '.join(line[1].split())[:60]!r}")

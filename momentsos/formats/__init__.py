@@ -5,9 +5,8 @@ from pkgutil import resolve_name
 from momentsos.errors import InputError
 from momentsos.files.text import FilePath, as_path, format_ending
 from momentsos.formats.graphs import read_graph
-from momentsos.formats.poema_writer import write_poema
-from momentsos.formats.sdpa import read_sdpa
-from momentsos.formats.sdpa_writer import write_sdpa
+from momentsos.formats.poema import write_poema
+from momentsos.formats.sdpa import read_sdpa, write_sdpa
 from momentsos.model.problem import Problem
 
 __all__ = ["ENDINGS", "read", "read_graph", "read_sdpa", "write", "write_sdpa"]

@@ -23,7 +23,7 @@ from momentsos.rigorous.enclosure import Enclosure
 
 
 def read_qubo(path: FilePath) -> Problem:
-    """Its variables are x[0], x[1] and so on."""
+    """Read a `.sparse` file as a problem in the binaries x[0], x[1] and so on."""
     with reading(path) as file:
         text = read_text(file).replace('"', " ")
         header, *lines = without_title(numbered_lines(text, ["#", "%", "//"], filler=",;"))

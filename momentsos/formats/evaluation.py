@@ -45,7 +45,9 @@ class _Evaluator:
     def __init__(
         self, variables: Variables, positions: Mapping[str, int], place: Callable[[int], str]
     ) -> None:
-        self._variables, self._positions, self._place = variables, positions, place
+        self._variables = variables
+        self._positions = positions
+        self._place = place
         self._new_terms = 0
         self.values = self._constants([])
         """Of the last level: the operands of the next, node after node."""
@@ -69,7 +71,8 @@ class _Evaluator:
         except InputError as error:
             failure = error
         if len(nodes) > 1:
-            self._new_terms, middle = spent, len(nodes) // 2
+            self._new_terms = spent
+            middle = len(nodes) // 2
             self._checked(nodes[:middle], firsts[:middle])
             self._checked(nodes[middle:], firsts[middle:])
         raise type(failure)(f"{self._place(nodes[0].line)}: {failure}")
@@ -100,7 +103,9 @@ class _Evaluator:
                 return self._powers(operands[firsts], operands[firsts + 1])
             case Operation.CALL:
                 name = nodes[0].text
-                hint = f"; if it is a product, write {name}*(...)" * (name in self._positions)
+                hint = (
+                    f"; if it is a product, write {name}*(...)" if name in self._positions else ""
+                )
                 raise InputError(f"not a polynomial: {name}(...){hint}")
 
     def _constants(self, texts: list[str]) -> Polynomial:
@@ -112,7 +117,7 @@ class _Evaluator:
         operands = self.values
         is_constant = operands.flat.terms.degrees == 0
         return _by_group(
-            is_constant[left] + 2 * is_constant[right].astype(np.int64),
+            np.where(is_constant[left], 1, 0) + np.where(is_constant[right], 2, 0),
             lambda chosen: self._times(operands[left[chosen]], operands[right[chosen]]),
         )
 

@@ -9,8 +9,7 @@ from itertools import pairwise
 from lark import Lark, Token
 
 from momentsos.algebra import Constraint, Polynomial, Variables
-from momentsos.algebra.polynomial import STRICT_INEQUALITY
-from momentsos.errors import InputError
+from momentsos.errors import STRICT_INEQUALITY, InputError
 from momentsos.formats.evaluation import evaluate
 from momentsos.formats.syntax import (
     ARITHMETIC,
@@ -46,7 +45,7 @@ _NOT_VARIABLES = {"nan", "inf", "infinity"}
 
 
 def parse_problem(sense: Sense, objective: str, constraints: Sequence[str]) -> Problem:
-    """Every name is a real variable. A constraint may be a chain, such as `0 <= x <= 3`."""
+    """The problem in real variables that these texts state. `0 <= x <= 3` is two constraints."""
     (goal, comparisons), *chains = (_parse(text) for text in [objective, *constraints])
     if comparisons:
         raise InputError(f"{_quoted(objective)}: the objective cannot hold a comparison")
@@ -103,4 +102,4 @@ def _quoted(text: str) -> str:
 
 def _natural_order(name: str) -> list[tuple[int, str]]:
     """Sorts x2 before x10."""
-    return [(len(part) * part.isdigit(), part) for part in re.split("([0-9]+)", name)]
+    return [(len(part) if part.isdigit() else 0, part) for part in re.split("([0-9]+)", name)]

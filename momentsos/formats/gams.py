@@ -4,22 +4,29 @@ import re
 from collections.abc import Iterator
 from decimal import Decimal
 from fractions import Fraction
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from lark import Token
+from lark import Lark, Token, Tree, v_args
 
 from momentsos.algebra import Variables
 from momentsos.errors import InputError, TooLargeError
-from momentsos.files.text import FilePath, read_text, reading
+from momentsos.files.text import UNSIGNED, FilePath, read_text, reading
 from momentsos.formats.evaluation import evaluate
-from momentsos.formats.gams_syntax import statements
 from momentsos.formats.rows import declared, ranged_problem
 from momentsos.formats.syntax import (
+    ARITHMETIC,
+    Arithmetic,
     Node,
     Operation,
     collector_paused,
     difference_node,
+    line_of,
+    parse_file,
+    power_node,
+    refusal,
+    require_no_constraint_left_out,
     variable_node,
     variables_in,
 )
@@ -45,6 +52,70 @@ _MODERATE = re.compile(r"[0-9.]{1,99}([eE][+-]?[0-9]{1,2})?")
 _Side = tuple[str, int]
 """A variable's key, and 0 for its lower bound or 1 for its upper."""
 
+_KINDS = "free|positive|nonnegative|negative|binary|integer|sos1|sos2|semicont|semiint"
+_NOT_SCALAR = "sets?|singleton|alias|parameters?|scalars?|table|acronyms?|loop|if|while|for|repeat"
+_KEYWORD = rf"({_KINDS}|{_NOT_SCALAR}|variables?|equations?|models?|options?|display|solve)\b"
+_TEXT = r"\x22[^\x22\n]*\x22|'[^'\n]*'"
+_UNQUOTED_TEXT = rf"(?!(({_KINDS})\s+)?(variables?|equations)\s)[^\s,;\/(.=\x22'][^,;\/=\n]*"
+_GRAMMAR = rf"""
+start: (_statement? ";")* (solve ";" REST? | NOT_SCALAR)
+_statement: variables | equations | definition | assignment | model | option | display
+variables: KIND? _VARIABLES (ENTRY ","?)+
+equations: _EQUATIONS (ENTRY ","?)+
+definition: NAME ".." sum RELATION sum
+assignment: NAME "." NAME "=" (sum | INFINITY)
+model: _MODEL ENTRY "/" (NAME ","?)+ "/"
+option: _OPTION (setting ","?)+
+setting: NAME ("=" WORD)?
+display: _DISPLAY (NAME | TEXT | "." | ",")+
+solve: _SOLVE NAME (_USING WORD SENSE NAME | SENSE NAME _USING WORD)
+
+?power: atom | power "**" exponent -> exponentiate
+?exponent: atom | _MINUS atom -> negate
+{ARITHMETIC}
+// Most of a large file is terms like 2.5*x*y, which are parsed much faster as one token.
+%extend product: MONOMIAL -> monomial
+MONOMIAL.2: /{UNSIGNED}(\*[a-z][a-z0-9_]*\b(?!\s*(\*\*|[(\[{{])))+/i
+_MINUS: "-"
+_TIMES: "*"
+_OPEN: /[(\[{{]/
+_CLOSE: /[)\]}}]/
+KIND.2: /({_KINDS})\b/i
+NOT_SCALAR.2: /({_NOT_SCALAR})\b/i
+_VARIABLES.2: /variables?\b/i
+_EQUATIONS.2: /equations?\b/i
+_MODEL.2: /models?\b/i
+_OPTION.2: /options?\b/i
+_DISPLAY.2: /display\b/i
+_SOLVE.2: /solve\b/i
+_USING.2: /using\b/i
+SENSE.2: /(min|max)(imi[sz]ing)?\b/i
+INFINITY.2: /([+-][ \t]*)?inf\b/i
+RELATION.2: /=[a-z]=/i
+ENTRY: /(?!{_KEYWORD})[a-z][a-z0-9_]*([ \t]+({_TEXT}|{_UNQUOTED_TEXT}))?/i
+TEXT: /{_TEXT}/
+WORD: /[\w%.+-]+/
+NAME: /(?!{_KEYWORD})[a-z][a-z0-9_]*/i
+REST.-1: /[\s\S]+/
+"""
+_HINTS = {
+    r"[(\[]": "indexed models are not supported; write a scalar one with GAMS Convert, "
+    "or have SCIP write generic names",
+    r"\$": "conditions are not supported",
+    "/": "set a variable's data with .lo and .up",
+}
+_HARMLESS = re.compile(
+    r"\$\s*((on|off)(listing|digit|empty|symxref|symlist|uellist|uelxref|upper|dollar|margin)\s*)+"
+    r"|\$\s*(s?title|label|hidden|eject)\b.*"
+    # GAMS Convert's hook for a file named on the command line, of which there is none here.
+    r"|\$\s*if\s+not\s+'%gams\.u1%'\s*==\s*''\s.*"
+    # SCIP's way to say that integers have no default upper bound, as they have none here.
+    r"|\$\s*if\s+gamsversion\s+\d+\s+option\s+intvarup\s*=\s*0\s*;"
+)
+_LAST_COLUMN = re.compile(r"\$\s*maxcol\s+([0-9]{1,9})")
+_IF_SET = re.compile(r"\$\s*if\s+(not\s+)?set\s+(\w+)\s+(.*)")
+_SET = re.compile(r"\$\s*set(?:global|local)?\s+(\w+)\s+(\w+)")
+
 
 class _Row(NamedTuple):
     body: Node
@@ -53,16 +124,13 @@ class _Row(NamedTuple):
 
 
 def read_gams(path: FilePath) -> Problem:
+    """Read the model that a scalar GAMS file solves, with its objective variable."""
     with reading(path) as file, collector_paused():
-        (*body, solve), settings = statements(read_text(file))
+        (*body, solve), settings = _statements(read_text(file))
         model = _Model()
         for statement in body:
             getattr(model, statement.data)(*statement.children)
         return model.solved(settings, *solve.children)
-
-
-def _refusal(word: Token | Node, message: str) -> InputError:
-    return InputError(f"line {word.line}: {message}")
 
 
 class _Model:
@@ -78,12 +146,12 @@ class _Model:
     def variables(self, *entries: Token) -> None:
         kind = entries[0].lower() if entries[0].type == "KIND" else None
         if kind is not None and kind not in _DEFAULT_BOUNDS:
-            raise _refusal(entries[0], f"{entries[0]} variables are not supported")
-        for entry in entries[kind is not None :]:
+            raise refusal(entries[0], f"{entries[0]} variables are not supported")
+        for entry in entries if kind is None else entries[1:]:
             name = entry.split()[0]
             self._names.setdefault(name.lower(), name)
             if kind is not None and self._kinds.setdefault(name.lower(), kind) != kind:
-                raise _refusal(entry, f"{name} is already declared {self._kinds[name.lower()]}")
+                raise refusal(entry, f"{name} is already declared {self._kinds[name.lower()]}")
 
     def equations(self, *entries: Token) -> None:
         for entry in entries:
@@ -91,38 +159,39 @@ class _Model:
 
     def definition(self, name: Token, left: Node, relation: Token, right: Node) -> None:
         if name.lower() not in self._equations:
-            raise _refusal(name, f"the equation {name} is not declared")
+            raise refusal(name, f"the equation {name} is not declared")
         if self._equations[name.lower()] is not None:
-            raise _refusal(name, f"the equation {name} is defined twice")
+            raise refusal(name, f"the equation {name} is defined twice")
         if relation.lower() not in _RELATIONS:
-            raise _refusal(relation, f"{relation} is not supported; use =E=, =L= or =G=")
+            raise refusal(relation, f"{relation} is not supported; use =E=, =L= or =G=")
         body = difference_node(left, right)
         self._equations[name.lower()] = _Row(body, *_RELATIONS[relation.lower()])
 
     def assignment(self, name: Token, attribute: Token, value: Node | Token) -> None:
-        key, suffix = name.lower(), attribute.lower()
+        key = name.lower()
+        suffix = attribute.lower()
         if not any(key in known for known in (self._names, self._equations, self._models)):
-            raise _refusal(name, f"{name} is not declared")
+            raise refusal(name, f"{name} is not declared")
         if key in self._names and suffix in _SIDES:
             bound = value if isinstance(value, Node) else float("".join(value.split()))
             self._bounds |= {(key, side): bound for side in _SIDES[suffix]}
         elif suffix == "prior" and isinstance(value, Token):
-            raise _refusal(name, f"{name}.prior = inf is not supported; declare {name} continuous")
+            raise refusal(name, f"{name}.prior = inf is not supported; declare {name} continuous")
         elif key not in self._models and suffix not in _SOLVER_HINTS:
-            raise _refusal(name, f"{name}.{attribute} is not supported")
+            raise refusal(name, f"{name}.{attribute} is not supported")
 
     def model(self, entry: Token, *members: Token) -> None:
         listed: list[str] = []
         for member in members:
             if member.lower() != "all" and member.lower() not in self._equations:
-                raise _refusal(member, f"the equation {member} is not declared")
+                raise refusal(member, f"the equation {member} is not declared")
             listed += self._equations if member.lower() == "all" else [member.lower()]
         self._models[entry.split()[0].lower()] = list(dict.fromkeys(listed))
 
     def option(self, *settings: Any) -> None:
         for name, *value in (setting.children for setting in settings):
             if name.lower() in ("clear", "kill") or (name.lower() == "intvarup" and value != ["0"]):
-                raise _refusal(name, f"the option {name} changes the model, and is not supported")
+                raise refusal(name, f"the option {name} changes the model, and is not supported")
 
     def display(self, *_: Token) -> None:
         """Output is no part of the problem."""
@@ -132,9 +201,9 @@ class _Model:
         written = parts["WORD"].lower()
         kind = settings.get(written.strip("%"), written.strip("%")) if "%" in written else written
         if kind not in _MODEL_TYPES:
-            raise _refusal(name, f"models of type {parts['WORD']} are not supported")
+            raise refusal(name, f"models of type {parts['WORD']} are not supported")
         if name.lower() not in self._models:
-            raise _refusal(name, f"the model {name} is not declared")
+            raise refusal(name, f"the model {name} is not declared")
         rows = list(self._rows_of(name))
         variables = self._variables(is_relaxed=kind in _RELAXED_TYPES)
         roots = [variable_node(parts["NAME"]), *(row.body for row in rows)]
@@ -146,7 +215,7 @@ class _Model:
     def _rows_of(self, model: Token) -> Iterator[_Row]:
         for key in self._models[model.lower()]:
             if (row := self._equations[key]) is None:
-                raise _refusal(model, f"the equation {key} is declared but not defined")
+                raise refusal(model, f"the equation {key} is declared but not defined")
             yield row
 
     def _positions(self, roots: list[Node]) -> dict[str, int]:
@@ -157,7 +226,7 @@ class _Model:
             if node.text in positions:
                 continue
             if node.text.lower() not in numbers:
-                raise _refusal(node, f"{node.text} is not a declared variable")
+                raise refusal(node, f"{node.text} is not a declared variable")
             positions[node.text] = numbers[node.text.lower()]
         return positions
 
@@ -198,7 +267,7 @@ def _worked_out(bounds: dict[_Side, Node | float]) -> dict[_Side, Decimal | Frac
         return values
     nodes = list(formulas.values())
     for node in variables_in(nodes):
-        raise _refusal(node, f"a bound must be a constant, and {node.text} is not")
+        raise refusal(node, f"a bound must be a constant, and {node.text} is not")
     terms = evaluate(nodes, Variables.named([]), {}).flat.terms
     fractions = exact_values(terms.coefficients.sum_by(terms.owners, len(nodes)))
     if fractions is None:
@@ -213,3 +282,86 @@ def _literal(node: Node) -> Decimal | None:
     if number.operation is not Operation.NUMBER or not _MODERATE.fullmatch(number.text):
         return None
     return Decimal(f"-{number.text}" if is_negative else number.text)
+
+
+def _statements(text: str) -> tuple[list[Tree[Token]], dict[str, str]]:
+    """The statements up to the solve, and the values that $set gives, in lower case."""
+    require_no_constraint_left_out(text, "*")
+    code, settings = _without_directives(text)
+    *found, last = parse_file(_parser(), code, "a solve statement and its ;", _HINTS).children
+    if isinstance(last, Tree):
+        return [*found, last], settings
+    if again := re.search(r"(?im)(^|[;,(])[ \t]*solve\b", last):
+        line = line_of(last) + last.count("\n", 0, again.end())
+        raise InputError(f"line {line}: a second solve statement; a file must hold one problem")
+    return found, settings
+
+
+def _without_directives(text: str) -> tuple[str, dict[str, str]]:
+    """Blank the comments and the lines that start with $, so that line numbers stay."""
+    lines = text.split("\n")
+    in_comment = False
+    settings: dict[str, str] = {}
+    last_column = len(text)
+    for number, line in enumerate(lines):
+        if in_comment or line.startswith(("*", "$")):
+            lines[number] = ""
+            directive = line.lower().strip()
+            if re.match(r"\$\s*(on|off)text\b", directive):
+                in_comment = "ontext" in directive[:12]
+            elif in_comment or line[0] == "*":
+                continue
+            elif margin := _LAST_COLUMN.fullmatch(directive):
+                last_column = int(margin[1])
+            elif not _follow(directive, settings):
+                raise InputError(f"line {number + 1}: {line.strip()[:60]!r} is not supported")
+        elif line[last_column:].strip():
+            raise InputError(
+                f"line {number + 1}: GAMS ignores the text past $maxCol {last_column}; "
+                "break the line, or remove $maxCol"
+            )
+    return "\n".join(lines), settings
+
+
+def _follow(directive: str, settings: dict[str, str]) -> bool:
+    """Carry out a directive, and say whether it is one that leaves the model as it is written."""
+    if condition := _IF_SET.fullmatch(directive):
+        if (condition[2] in settings) == bool(condition[1]):
+            return True
+        directive = condition[3]
+    if setting := _SET.fullmatch(directive):
+        settings[setting[1]] = setting[2]
+    return bool(setting or _HARMLESS.fullmatch(directive))
+
+
+@v_args(inline=True)
+class _Builder(Arithmetic):
+    def monomial(self, term: Token) -> Node:
+        line = line_of(term)
+        digits, *names = term.split("*")
+        node = Node(Operation.NUMBER, line, (), digits)
+        for name in names:
+            node = Node(Operation.PRODUCT, line, (node, Node(Operation.VARIABLE, line, (), name)))
+        return node
+
+    def call(self, name: Token, *arguments: Node) -> Node:
+        match name.lower(), arguments:
+            case "sqr", [base]:
+                return power_node(base, Node(Operation.NUMBER, line_of(name), (), "2"))
+            case "power", [base, exponent]:
+                return power_node(base, exponent)
+            case "sqr" | "power", _:
+                raise refusal(name, f"{name} has the wrong number of arguments")
+        raise refusal(name, f"not a polynomial: {name}(...)")
+
+
+def _refuse_statement(word: Token) -> Token:
+    raise refusal(
+        word, f"{word} statements are not supported; write a scalar model with GAMS Convert"
+    )
+
+
+@cache
+def _parser() -> Lark:
+    callbacks = {"NOT_SCALAR": _refuse_statement}
+    return Lark(_GRAMMAR, parser="lalr", transformer=_Builder(), lexer_callbacks=callbacks)

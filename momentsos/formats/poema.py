@@ -1,20 +1,30 @@
-"""Problems in the JSON format of the POEMA database."""
+"""Reading and writing problems in the JSON format of the POEMA database."""
 
 import json
 import math
+from collections import Counter
+from collections.abc import Iterator
+from decimal import Context, Decimal, Inexact
+from fractions import Fraction
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from momentsos.algebra import Polynomial, Terms, Variables
+from momentsos.algebra import Domain, Factored, Polynomial, Terms, Variables
 from momentsos.algebra import monomials as mono
-from momentsos.algebra.table import require_variable_count
+from momentsos.algebra.table import domain_ranges, require_variable_count
 from momentsos.algebra.terms import require_term_count
+from momentsos.arrays import Ints
 from momentsos.errors import InputError, TooLargeError
+from momentsos.files.output import writing
 from momentsos.files.text import FilePath, read_text, reading
 from momentsos.formats.rows import ranged_problem
+from momentsos.model.constraints import Kind
 from momentsos.model.problem import Problem, Sense
-from momentsos.rigorous.literals import of_decimals
+from momentsos.rigorous.enclosure import Enclosure
+from momentsos.rigorous.literals import as_typed, of_decimals
+from momentsos.rigorous.traced import exact_values
 
 _SENSES = {
     "inf": Sense.MINIMIZE,
@@ -23,9 +33,13 @@ _SENSES = {
     "max": Sense.MAXIMIZE,
 }
 _INTERVALS = {"=0": ("0", "0"), "==0": ("0", "0"), ">=0": ("0", "inf"), "<=0": ("-inf", "0")}
-_WHOLE_NUMBERS = "exponents and variables must be lists of nonnegative whole numbers"
 Term = tuple[str, list[int]]
 """A coefficient as it is written, and the variables that it multiplies."""
+
+MAX_EXPANDED_TERMS = 10_000_000
+"""The most terms that multiplying out affine factors may give, by an estimate from above."""
+_MOST_DIGITS = 1000
+_SETS = {Kind.INEQUALITY: ">=0", Kind.EQUALITY: "=0"}
 
 
 class _Real(str):
@@ -36,6 +50,7 @@ class _Real(str):
 
 
 def read_poema(path: FilePath) -> Problem:
+    """Read a POEMA file of the type polynomial, whose numbers mean their decimals."""
     with reading(path) as file:
         text = read_text(file)
         try:
@@ -111,7 +126,8 @@ def _interval(constraint: dict[str, Any], where: str) -> tuple[str, str]:
 
 
 def _polynomials(entries: list[Any], places: list[str], variables: Variables) -> Polynomial:
-    owners, terms = [], []
+    owners = []
+    terms = []
     count = len(variables)
     for owner, (entry, where) in enumerate(zip(entries, places, strict=True)):
         listed = _field(_field(entry, "polynomial", dict, where), "terms", list, where)
@@ -153,14 +169,9 @@ def _term(term: Any, count: int) -> Term:
 
 
 def _whole_numbers(numbers: Any) -> list[int]:
-    if not isinstance(numbers, list):
-        raise InputError(_WHOLE_NUMBERS)
-    integers = []
-    for number in numbers:
-        integer = number if type(number) is int else _as_integer(number)
-        if integer is None or integer < 0:
-            raise InputError(_WHOLE_NUMBERS)
-        integers.append(integer)
+    integers: list[Any] = list(map(_as_integer, numbers)) if isinstance(numbers, list) else [None]
+    if None in integers or min(integers, default=0) < 0:
+        raise InputError("exponents and variables must be lists of nonnegative whole numbers")
     return integers
 
 
@@ -171,3 +182,117 @@ def _as_integer(number: Any) -> int | None:
     if type(number) is not _Real or not float(number).is_integer():
         return None
     return None if of_decimals([number], "exponents").radius.any() else int(float(number))
+
+
+def write_poema(problem: Problem, path: FilePath, allow_rounding: bool) -> None:
+    """Write the same problem, or with `allow_rounding` one whose numbers are near."""
+    variables = problem.variables
+    if variables.is_integer.any():
+        name = variables.names[int(variables.is_integer.argmax())]
+        raise InputError(f"the POEMA format has no integer variables, and {name} is one")
+    decimals = _Decimals()
+    sense = "inf" if problem.sense is Sense.MINIMIZE else "sup"
+    (goal,) = _entries(problem.objective.flat, sense, decimals)
+    groups = (
+        _entries(group.polynomials, _SETS[group.kind], decimals) for group in problem.groups()
+    )
+    constraints = [*chain.from_iterable(groups), *_ranges(variables, decimals)]
+    if decimals.rounded and not allow_rounding:
+        raise InputError(
+            f"{decimals.rounded:,} of the bounds and multiplied-out coefficients have no known "
+            "exact decimal, as 1/3 has none, so the file would hold a slightly different problem; "
+            "accept that with allow_rounding (--allow-rounding)"
+        )
+    with writing(path) as stream:
+        stream.write(
+            f'{{\n"type": "polynomial",\n"nvar": {len(variables)},\n'
+            f'"variables": {json.dumps(variables.names)},\n'
+            f'"objective": {goal},\n"constraints": [\n'
+        )
+        stream.write(",\n".join(constraints) + "\n]\n}\n")
+
+
+class _Decimals:
+    """Writes numbers as the decimals that they are, and counts those that had to be rounded."""
+
+    def __init__(self) -> None:
+        self.rounded = 0
+
+    def texts(self, numbers: Enclosure) -> list[str]:
+        """A double gets all its digits, since a shorter decimal would be another number."""
+        doubles = numbers.mid.tolist()
+        texts = [str(Decimal(double + 0.0)) for double in doubles]
+        inexact = np.flatnonzero(numbers.radius)
+        fractions = exact_values(numbers) if len(inexact) else None
+        for position in inexact.tolist():
+            exact = None if fractions is None else _terminating(fractions[position])
+            texts[position] = repr(doubles[position]) if exact is None else str(exact)
+            if exact is None:
+                self.rounded += 1
+        return texts
+
+
+def _terminating(number: Fraction) -> Decimal | None:
+    context = Context(prec=_MOST_DIGITS, flags=[], traps=[])
+    quotient = context.divide(number.numerator, number.denominator)
+    return None if context.flags[Inexact] else quotient
+
+
+def _expanded(part: Factored) -> Terms:
+    counts = part.expanded_counts
+    if counts[counts > 1].sum() > MAX_EXPANDED_TERMS:
+        raise TooLargeError(
+            f"multiplying out could give more than the limit of {MAX_EXPANDED_TERMS:,} terms"
+        )
+    return part.expanded
+
+
+def _entries(polynomials: Factored, condition: str, decimals: _Decimals) -> Iterator[str]:
+    terms = _expanded(polynomials)
+    listed = list(map(_term_text, decimals.texts(terms.coefficients), terms.monomials.tolist()))
+    ends = np.cumsum(terms.counts).tolist()
+    for end, count in zip(ends, terms.counts.tolist(), strict=True):
+        yield _entry_text(listed[end - count : end], condition)
+
+
+def _ranges(table: Variables, decimals: _Decimals) -> Iterator[str]:
+    """The format has neither bounds nor domains, so they become constraints."""
+    least, greatest = domain_ranges(table.domains)
+    lower, upper = table.point_bounds
+    below = np.flatnonzero(lower > least)
+    above = np.flatnonzero(upper < greatest)
+    offset_of = dict(zip(below.tolist(), decimals.texts(-_stated(table, 0, below)), strict=True))
+    limit_of = dict(zip(above.tolist(), decimals.texts(_stated(table, 1, above)), strict=True))
+    for i, domain in enumerate(table.domains.tolist()):
+        if domain == Domain.BINARY:
+            yield _entry_text([_term_text("1", [i, i]), _term_text("-1", [i])], "=0")
+        elif domain == Domain.SPIN:
+            yield _entry_text([_term_text("1", [i, i]), _term_text("-1", [])], "=0")
+        if i in offset_of:
+            yield _entry_text([_term_text("1", [i]), _term_text(offset_of[i], [])], ">=0")
+        if i in limit_of:
+            yield _entry_text([_term_text("-1", [i]), _term_text(limit_of[i], [])], ">=0")
+
+
+def _stated(table: Variables, side: int, chosen: Ints) -> Enclosure:
+    """Lower (0) or upper (1) bounds as they were given, or else as their short decimals."""
+    nearest = table.point_bounds[side][chosen]
+    outer = (table.lower, table.upper)[side][chosen]
+    typed = table.given[side][chosen] if table.given else as_typed(nearest, "bounds")
+    is_rounded = nearest != outer
+    if (is_rounded & (typed.radius == 0)).any():
+        return Enclosure(nearest, np.abs(nearest - outer))
+    both = Enclosure.concatenate([Enclosure.exact(nearest), typed])
+    return both[np.arange(len(nearest)) + np.where(is_rounded, len(nearest), 0)]
+
+
+def _term_text(coefficient: str, factors: list[int]) -> str:
+    powers = Counter(factor + 1 for factor in factors if factor != mono.PAD)
+    if not powers:
+        return f"[{coefficient}]"
+    return f"[{coefficient}, {list(powers.values())}, {list(powers)}]"
+
+
+def _entry_text(terms: list[str], condition: str) -> str:
+    polynomial = f'{{"coeftype": "Float64", "terms": [{", ".join(terms)}]}}'
+    return f'{{"set": "{condition}", "polynomial": {polynomial}}}'

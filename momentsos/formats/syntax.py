@@ -31,6 +31,8 @@ NUMBER: /{UNSIGNED}/
 
 
 class Operation(Enum):
+    """What a node does with its operands."""
+
     NUMBER = auto()
     VARIABLE = auto()
     SUM = auto()
@@ -43,6 +45,8 @@ class Operation(Enum):
 
 @dataclass(slots=True, eq=False, repr=False)
 class Node:
+    """An operation in a tree of arithmetic, with the line of the text that it came from."""
+
     operation: Operation
     line: int
     operands: Sequence[Node] = ()
@@ -51,15 +55,17 @@ class Node:
 
 
 def variable_node(name: Token) -> Node:
+    """The leaf for a variable."""
     return Node(Operation.VARIABLE, line_of(name), (), name.value)
 
 
 def power_node(base: Node, exponent: Node) -> Node:
+    """The node for base^exponent."""
     return Node(Operation.POWER, exponent.line, (base, exponent))
 
 
 def sum_node(left: Node, right: Node) -> Node:
-    """A long sum is one node, so that its terms are handled together. `left` may be extended."""
+    """The node for left + right. A long sum is one node, so `left` may be extended."""
     if left.operation is Operation.SUM and isinstance(left.operands, list):
         left.operands.append(right)
         return left
@@ -67,6 +73,7 @@ def sum_node(left: Node, right: Node) -> Node:
 
 
 def difference_node(left: Node, right: Node) -> Node:
+    """The node for left - right, which may extend `left`."""
     return sum_node(left, Node(Operation.NEGATION, right.line, (right,)))
 
 
@@ -75,30 +82,39 @@ class Arithmetic(Transformer[Token, Any]):
     """Builds nodes as the parser goes. They take a fraction of the memory of Lark's trees."""
 
     def number(self, digits: Token) -> Node:
+        """The leaf for a number, as it is written."""
         return Node(Operation.NUMBER, line_of(digits), (), digits.value)
 
     def variable(self, name: Token) -> Node:
+        """The leaf for a variable."""
         return variable_node(name)
 
     def call(self, name: Token, *arguments: Node) -> Node:
+        """The node for a function's call, which evaluation refuses by name."""
         return Node(Operation.CALL, line_of(name), arguments, name.value)
 
     def add(self, left: Node, right: Node) -> Node:
+        """The node for left + right."""
         return sum_node(left, right)
 
     def subtract(self, left: Node, right: Node) -> Node:
+        """The node for left - right."""
         return difference_node(left, right)
 
     def negate(self, operand: Node) -> Node:
+        """The node for -operand."""
         return Node(Operation.NEGATION, operand.line, (operand,))
 
     def multiply(self, left: Node, right: Node) -> Node:
+        """The node for left * right."""
         return Node(Operation.PRODUCT, right.line, (left, right))
 
     def divide(self, left: Node, right: Node) -> Node:
+        """The node for left / right."""
         return Node(Operation.QUOTIENT, right.line, (left, right))
 
     def exponentiate(self, base: Node, exponent: Node) -> Node:
+        """The node for base^exponent."""
         return power_node(base, exponent)
 
 
@@ -112,7 +128,7 @@ class UnexpectedTextError(InputError):
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Trees have no cycles, and looking for some takes half the time of reading a large file."""
+    """Pause the search for cycles, which trees lack and which takes half the time of reading."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -123,7 +139,13 @@ def collector_paused() -> Iterator[None]:
 
 
 def line_of(token: Token) -> int:
+    """The number of the token's line, from 1."""
     return token.line or 1
+
+
+def refusal(word: Token | Node, message: str) -> InputError:
+    """The error for a message about the line on which this stands."""
+    return InputError(f"line {word.line}: {message}")
 
 
 def parse(parser: Lark, text: str) -> Any:
@@ -144,7 +166,10 @@ def parse(parser: Lark, text: str) -> Any:
 
 
 def parse_file(parser: Lark, text: str, ending: str, hints: dict[str, str]) -> Any:
-    """`ending` names what completes a file, and `hints` explains text that matches a pattern."""
+    """What the parser makes of a file, or InputError with the line at fault.
+
+    `ending` names what completes a file, and `hints` explains text that matches a pattern.
+    """
     try:
         return parse(parser, text)
     except UnexpectedTextError as error:

@@ -22,7 +22,7 @@ def launch(module: str) -> None:
     main = import_module(module).main
     try:
         signal.signal(signal.SIGINT, handler)
-        main()
+        main(is_whole_process=True)
     finally:
         signal.signal(signal.SIGINT, outside)
 

@@ -9,21 +9,25 @@ STAGES = ("reading", "presolve", "assembly", "solver", "proof", "points", "other
 
 
 class Stopwatch:
-    """Each moment counts for the innermost stage only."""
+    """The wall time of each stage. A moment counts for the innermost stage only."""
 
     def __init__(self) -> None:
-        self._seconds, self._since = dict.fromkeys(STAGES, 0.0), time.monotonic()
+        self._seconds = dict.fromkeys(STAGES, 0.0)
+        self._since = time.perf_counter()
         self._stage = "other"
 
     def switch(self, stage: str) -> str:
-        """Returns the stage that ends."""
-        now, ended = time.monotonic(), self._stage
+        """Begin a stage, and give the name of the one that ends."""
+        now = time.perf_counter()
+        ended = self._stage
         self._seconds[ended] += now - self._since
-        self._stage, self._since = stage, now
+        self._stage = stage
+        self._since = now
         return ended
 
     @property
     def seconds(self) -> dict[str, float]:
+        """The time that each stage has had so far."""
         self.switch(self._stage)
         return dict(self._seconds)
 
@@ -44,7 +48,7 @@ def timing() -> Iterator[Stopwatch]:
 
 @contextmanager
 def stage(name: str) -> Iterator[None]:
-    """Also a decorator."""
+    """Count the time of a block, or of a decorated function, for this stage."""
     earlier = [(watch, watch.switch(name)) for watch in _running.get()]
     try:
         yield

@@ -30,24 +30,14 @@ _PROCESSES = ThreadPools(idle_seconds=10)
 
 
 @dataclass(frozen=True)
-class Allowance:
+class _JobBudget:
     """A budget for one job. Sent to another process, it keeps its deadline and memory limit."""
 
     budget: Budget
 
-    @staticmethod
-    def among(count: int, memory_limit: float | None = None) -> "Allowance":
-        """The current budget, with its memory or these gigabytes shared by so many processes."""
-        budget = current_budget().child(memory_limit=memory_limit)
-        if count == 1:
-            return Allowance(budget)
-        return Allowance(budget.child(memory_limit=max(budget.memory_left, 1.0) / count / 1e9))
-
-    def __reduce__(self) -> tuple[Callable[..., "Allowance"], tuple[float, float | None]]:
-        # Only the time of day means the same on two machines. Each has its own default memory.
-        is_default = self.budget.memory == Budget().memory
-        gigabytes = None if is_default else self.budget.memory / 1e9
-        return _received, (time.time() + self.budget.left, gigabytes)
+    def __reduce__(self) -> tuple[Callable[..., "_JobBudget"], tuple[float, float | None]]:
+        # Only the time of day means the same on two machines.
+        return _received, (time.time() + self.budget.left, memory_share(self.budget, 1))
 
     def run(self, function: Callable[..., Value], *arguments: Any) -> Value:
         """Call the function within the budget. It starts no workers of its own."""
@@ -59,8 +49,15 @@ class Allowance:
             _is_in_job.reset(token)
 
 
-def _received(end: float, memory_limit: float | None) -> Allowance:
-    return Allowance(Budget(max(end - time.time(), 0.0), memory_limit))
+def memory_share(budget: Budget, processes: int) -> float | None:
+    """The gigabytes for each of so many processes. None leaves a lone one its machine's default."""
+    if processes == 1 and budget.memory == Budget().memory:
+        return None
+    return budget.memory / processes / 1e9
+
+
+def _received(end: float, memory_limit: float | None) -> _JobBudget:
+    return _JobBudget(Budget(max(end - time.time(), 0.0), memory_limit))
 
 
 @dataclass(frozen=True)
@@ -132,7 +129,7 @@ class Workers:
         """
         is_alone = _is_in_job.get() or len(jobs) < 2
         if not (self.is_local or is_alone):
-            calls = [partial(Allowance(current_budget()).run, function, job) for job in jobs]
+            calls = [partial(_JobBudget(current_budget()).run, function, job) for job in jobs]
             with self.executor() as executor, closing(completed(executor, calls, None)) as futures:
                 yield from ((number, future.result()) for number, future in futures)
             return
@@ -151,8 +148,9 @@ class Workers:
         self, function: Callable[[Job], Value], jobs: Sequence[Job]
     ) -> Iterator[tuple[int, Value]]:
         """A job that is too large for its share of the memory runs here afterwards, alone."""
-        allowance = Allowance.among(min(self.count, len(jobs)))
-        calls = [partial(allowance.run, function, job) for job in jobs]
+        share = memory_share(current_budget(), min(self.count, len(jobs)))
+        limits = _JobBudget(current_budget().child(memory_limit=share))
+        calls = [partial(limits.run, function, job) for job in jobs]
         too_large = []
         with _PROCESSES.borrowed(self.count, max(1, thread_count() // self.count)) as pool:
             for number, future in completed(pool, calls, self.count + 1):
@@ -164,9 +162,15 @@ class Workers:
 
 
 def completed(
-    executor: Executor | ChildPool, calls: Sequence[Callable[[], Value]], most: int | None
+    executor: Executor | ChildPool,
+    calls: Sequence[Callable[[], Value]],
+    most: int | None,
+    check: Callable[[Budget], None] = Budget.raise_if_cancelled,
 ) -> Generator[tuple[int, Future[Value]], None, None]:
-    """Each call's position and future, as they finish, with at most so many under way."""
+    """Each call's position and future, as they finish, with at most so many under way.
+
+    While it waits, `check` is given the current budget, and may raise.
+    """
     budget = current_budget()
     running: dict[Future[Value], int] = {}
     finished = SimpleQueue[Future[Value]]()
@@ -178,7 +182,7 @@ def completed(
                 running[future] = submitted
                 future.add_done_callback(finished.put)
                 submitted += 1
-            budget.raise_if_cancelled()
+            check(budget)
             try:
                 future = finished.get(timeout=_POLLING_SECONDS)
             except Empty:

@@ -99,7 +99,7 @@ def test_ctrl_c_waits_for_the_compiler(write, monkeypatch, ctrl_c):
 
 def test_ctrl_c_in_check_is_not_a_verdict(monkeypatch):
     interrupted = Mock(side_effect=KeyboardInterrupt)
-    monkeypatch.setattr("momentsos.cli.check.recheck", interrupted)
+    monkeypatch.setattr("momentsos.cli.main.recheck", interrupted)
     outcome = CliRunner().invoke(main, ["check", "proof"])
     interrupted.assert_called_once()
     assert (outcome.exit_code, outcome.stdout) == (130, "")

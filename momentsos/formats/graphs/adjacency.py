@@ -3,10 +3,15 @@
 import numpy as np
 
 from momentsos.errors import InputError
-from momentsos.formats.graphs.cells import Row, is_number, require_width
-from momentsos.formats.graphs.columns import NAME_THE_COLUMNS, has_known_name
 from momentsos.formats.graphs.counted import blaming, matrix_graph
 from momentsos.formats.graphs.edges import weights_of, with_decimal_points
+from momentsos.formats.graphs.layout import (
+    NAME_THE_COLUMNS,
+    Row,
+    has_known_name,
+    is_number,
+    require_width,
+)
 from momentsos.model.graphs import Graph
 
 _WIDEST_LIST = 3

@@ -30,12 +30,12 @@ _COMMA_AFTER_FIRST = re.compile(r'^[\s;"]*[0-9.]*"?\s*,', re.M)
 
 
 def blaming(lines: list[Line]) -> Blame:
-    """For a list with an edge on each line."""
+    """The errors for a list that has an edge on each of these lines."""
     return lambda position, message: complaint(lines[position], message)
 
 
 def spaced(line: Line) -> Line:
-    """With spaces for the separators and quotes that spreadsheets write."""
+    """The line with spaces for the separators and quotes that spreadsheets write."""
     return line[0], line[1].translate(_SPACES)
 
 
@@ -102,7 +102,7 @@ def read_dimacs(text: str) -> Graph:
 
 
 def read_matrix_market(text: str) -> Graph:
-    """An adjacency matrix.
+    """Read an adjacency matrix.
 
     SciPy reads the banner only: `mmread` keeps no decimals, and takes `1,5` for 1 in silence.
     """

@@ -20,7 +20,7 @@ _GRAPH_TAG = re.compile(rb"<(\w+:)?graph[\s>]")
 
 
 def read_gml(text: str) -> Graph:
-    """Nodes are named by their labels if those tell them apart, and otherwise by their ids."""
+    """Read GML. Nodes are named by their labels if those tell them apart, or else by ids."""
     import networkx as nx
 
     quoted = _GML_STRING_OR_REAL.sub(lambda found: f'"{found[1]}"' if found[1] else found[0], text)
@@ -31,7 +31,7 @@ def read_gml(text: str) -> Graph:
 
 
 def read_graphml(content: bytes) -> Graph:
-    """Nodes are named by their ids."""
+    """Read GraphML. Nodes are named by their ids."""
     import networkx as nx
 
     if len(_GRAPH_TAG.findall(content)) > 1:

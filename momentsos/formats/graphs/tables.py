@@ -6,28 +6,15 @@ give two graphs, it is refused with the line to add.
 
 import re
 import unicodedata
+from decimal import Decimal
 from itertools import islice
 
 import numpy as np
 
+from momentsos.arrays import Ints
 from momentsos.errors import InputError
 from momentsos.files.text import Line, complaint, leading_numbers, numbered_lines
 from momentsos.formats.graphs.adjacency import read_adjacency
-from momentsos.formats.graphs.cells import (
-    Row,
-    is_number,
-    require_width,
-    row_of,
-    separator_of,
-    usual_width,
-    without_margins,
-)
-from momentsos.formats.graphs.columns import (
-    NAME_THE_COLUMNS,
-    columns_by_position,
-    columns_of,
-    named_ends,
-)
 from momentsos.formats.graphs.counted import blaming, read_rudy, spaced
 from momentsos.formats.graphs.edges import (
     NUMBER,
@@ -36,13 +23,23 @@ from momentsos.formats.graphs.edges import (
     weights_of,
     with_decimal_points,
 )
-from momentsos.formats.graphs.headers import (
+from momentsos.formats.graphs.layout import (
     MOST_TITLE_LINES,
+    NAME_THE_COLUMNS,
+    Row,
+    columns_by_position,
+    columns_of,
     header_in_comment,
+    is_number,
+    named_ends,
     require_no_edge_above,
+    require_width,
+    row_of,
+    separator_of,
     split_at_header,
+    usual_width,
+    without_margins,
 )
-from momentsos.formats.graphs.nodes import nodes_and_ends, whole_number
 from momentsos.model.graphs import Graph
 
 _MARKS = ("#", "%", "//")
@@ -56,6 +53,8 @@ _COMMENT = re.compile(
 _LEADING_COMMENTS = re.compile(r"(\s*(#|%|//).*\n)*")
 _DIRECTED = re.compile(r"^\W*(directed graph|asym)\b", re.I | re.M)
 _SNAP_COUNTS = re.compile(r"Nodes: [0-9]+ Edges: ([0-9]{1,18})\b")
+
+_SHORT_NUMBER = re.compile(r"[+-]?(0|[1-9][0-9]{0,99})(\.[0-9]{0,99})?([eE][+-]?[0-9]{1,2})?")
 
 
 def read_table(text: str) -> Graph:
@@ -103,7 +102,7 @@ def _rudy_start(lines: list[Line]) -> int | None:
 
 def _begins_with_counts(rows: list[Row]) -> bool:
     """Whether a first row that is as wide as the others holds the numbers of nodes and edges."""
-    numbers = [whole_number(cell) for row in rows for cell in row.cells[:2]]
+    numbers = [_whole_number(cell) for row in rows for cell in row.cells[:2]]
     if None in numbers or rows[0].attributes is not None:
         return False
     size, count, *nodes = (number for number in numbers if number is not None)
@@ -130,7 +129,7 @@ def _listed(
     columns = columns_of(header, rows) if header else columns_by_position(rows, separator)
     blame = blaming([row.line for row in rows])
     labels = [row.cells[column] for row in rows for column in (columns.source, columns.target)]
-    nodes, ends = nodes_and_ends(labels, rows, has_header=header is not None)
+    nodes, ends = _nodes_and_ends(labels, rows, has_header=header is not None)
     require_no_edge_above(titles, header, nodes)
     is_apart = not np.isin(ends[0], ends[1:]).any()
     if header is None and is_apart and not is_number(nodes[0]) and rows[0].attributes is None:
@@ -143,3 +142,42 @@ def _listed(
     # Gephi has a column that says this of each edge.
     is_directed |= header is not None and any("Directed" in row.cells[2:] for row in rows)
     return undirected(nodes, ends, weights, blame, is_directed)
+
+
+def _nodes_and_ends(labels: list[str], rows: list[Row], has_header: bool) -> tuple[list[str], Ints]:
+    """Numbered nodes in ascending order, or named ones as they first appear, and the ends."""
+    numbers = {label: _whole_number(label) for label in dict.fromkeys(labels)}
+    words = [label for label, number in numbers.items() if number is None]
+    # A few words among numbers are a total, a repeated header or a gap in the data.
+    are_stray = len(words) < len(numbers) and (not has_header or 2 * len(words) < len(numbers))
+    for word in words:
+        if not _is_name(word):
+            message = f"{word[:30]!r} is no name or whole number of a node"
+        elif are_stray and not (word.isascii() and word.isdigit()):
+            message = f"other nodes are numbered, but {word[:30]!r} is no number"
+        else:
+            continue
+        raise complaint(rows[labels.index(word) // 2].line, message)
+    names = {label: label if number is None else str(number) for label, number in numbers.items()}
+    nodes = list(dict.fromkeys(names.values()))
+    if not words:
+        nodes.sort(key=int)
+    positions = {node: position for position, node in enumerate(nodes)}
+    return nodes, np.array([positions[names[label]] for label in labels]).reshape(-1, 2)
+
+
+def _is_name(word: str) -> bool:
+    """Not a gap, a fraction, or what a wrong separator has left of something longer."""
+    is_balanced = all(word.count(left) == word.count(right) for left, right in ("()", "[]", "{}"))
+    is_fraction = is_number(word) and not word.isdigit()
+    return is_balanced and not is_fraction and any(map(str.isalnum, word)) and word[0] not in "#%"
+
+
+def _whole_number(label: str) -> int | None:
+    """Also of 3.0 and 3.000e+00, as pandas and NumPy write nodes. 007 is a name."""
+    if label.isascii() and label.isdigit() and label[0] != "0" and len(label) < 100:
+        return int(label)
+    if not _SHORT_NUMBER.fullmatch(label):
+        return None
+    number = Decimal(label)
+    return int(number) if number == int(number) else None
