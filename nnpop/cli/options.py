@@ -14,6 +14,8 @@ from momentsos.arrays import real_array
 from momentsos.cli import choice, combined
 from momentsos.files.text import reading
 from nnpop.model.activations import ACTIVATIONS
+from nnpop.model.affine import require_weight_count
+from nnpop.readers.archives import read_array
 
 _SHORT_DIGITS = 15
 """A decimal of up to this many digits can be told from its nearest double."""
@@ -86,12 +88,7 @@ def read_vector(given: str) -> Any:
         numbers = list(map(read_number, words))
         return numbers[0] if len(numbers) == 1 else np.array(numbers)
     with reading(given) as file:
-        try:
-            # Mapping the file refuses a header that promises more than the file holds.
-            values = np.lib.format.open_memmap(file, mode="r")
-        except (ValueError, EOFError, SyntaxError, TypeError) as error:
-            raise InputError(f"not an .npy file of numbers: {error}") from None
-        return real_array(values, "the vector")
+        return real_array(read_array(file, require_weight_count), "the vector")
 
 
 def _is_number(word: str) -> bool:

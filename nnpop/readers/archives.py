@@ -9,19 +9,24 @@ from typing import IO, Any
 from numpy.lib import format as npy
 
 from momentsos import InputError
-from nnpop.readers.common import failing_as, require_unpacked_size
-
-NOT_AN_ARCHIVE = "not an .npz file of numeric arrays"
+from nnpop.readers.guards import failing_as, require_unpacked_size
 
 
 def read_arrays(
     file: Path,
     require_count: Callable[[int], None],
+    endings: str,
     choose: Callable[[list[str]], Iterable[str]] = list,
-    message: str = NOT_AN_ARCHIVE,
 ) -> dict[str, Any]:
-    """Those that `choose` picks by name. `require_count` sees each size before it is unpacked."""
-    members, arrays = {}, {}
+    """The arrays that `choose` picks by name. `require_count` sees each size before it is unpacked.
+
+    `endings` lists those that the caller knows, as a file of any other is tried as an archive.
+    """
+    message = "not an .npz file of numeric arrays"
+    if file.suffix.lower() != ".npz":
+        message = f"the ending is none of {endings}, and this is {message}"
+    members = {}
+    arrays = {}
     with failing_as(message), zipfile.ZipFile(file) as archive:
         require_unpacked_size(sum(member.file_size for member in archive.infolist()))
         for member in archive.infolist():

@@ -7,7 +7,7 @@ from momentsos import InputError
 from momentsos.files.text import FilePath, reading
 from nnpop.model.activations import Activation, as_activation
 from nnpop.model.mondeq import Model
-from nnpop.readers.common import refuse_option
+from nnpop.readers.guards import refuse_option
 from nnpop.readers.matlab import read_mat
 from nnpop.readers.nnet import read_nnet
 from nnpop.readers.npz import read_npz

@@ -1,25 +1,39 @@
-"""The `.nnet` text format of the Stanford Intelligent Systems Laboratory."""
+"""The `.nnet` text format of the Stanford Intelligent Systems Laboratory.
+
+Its networks clip their inputs, which becomes one layer of ReLUs.
+For any anchor a from lower to upper,
+
+    clip(x) = a + relu(x - a) - relu(x - upper) - relu(a - x) + relu(lower - x).
+
+An anchor at one end cancels two of the terms, and an infinite end has none. Any other anchor lies
+below the usual inputs, as bounds lose at a kink even where two of them cancel.
+"""
 
 from collections.abc import Iterator
 from itertools import dropwhile, pairwise
 from pathlib import Path
 
 import numpy as np
+from scipy import sparse
 
 from momentsos import InputError
 from momentsos.arrays import Floats
 from momentsos.files.text import complaint, content_lines, leading_numbers
 from momentsos.rigorous import Enclosure, of_decimals
-from nnpop.model.activations import Activation
+from nnpop.model.activations import Activation, Relu
 from nnpop.model.affine import Affine, require_weight_count
 from nnpop.model.network import Network, covering_leaks
 from nnpop.model.source import Clipping, Source
-from nnpop.readers.clipping import clipping_steps
 
 _Line = tuple[int, str]
+_FARTHEST_ANCHOR = 1e4
+"""In spreads from the typical input. From further away, a + (x - a) would lose x's digits."""
+_FREE_ANCHOR = 32
+"""In spreads below the typical input, where neither end can be the anchor."""
 
 
 def read_nnet(file: Path, activation: Activation) -> Network:
+    """The network of a file, with its clipping and normalisation as layers."""
     content = content_lines(file, ("//", "#", "%"), ',;|"')
     lines = dropwhile(lambda line: not leading_numbers(line), content)
     sizes = _sizes(lines)
@@ -44,7 +58,7 @@ def read_nnet(file: Path, activation: Activation) -> Network:
     before = _scaling(scale, -means[:-1] * scale)
     of_outputs = np.full(sizes[-1], -1)
     after = _scaling(ranges[of_outputs], means[of_outputs])
-    clipping = clipping_steps(lower, upper, means.mid[:-1], ranges.mid[:-1])
+    clipping = _clipping_steps(lower, upper, means.mid[:-1], ranges.mid[:-1])
     rest = Network.of(sizes[0], covering_leaks([*before, *steps[:-1], *after]))
     if not clipping:
         return rest
@@ -114,4 +128,42 @@ def _next(lines: Iterator[_Line], what: str) -> _Line:
 
 
 def _wrong_count(line: _Line, count: int, what: str) -> InputError:
-    return complaint(line, f"expected {count:,} number{'s' * (count > 1)} ({what})")
+    noun = "number" if count == 1 else "numbers"
+    return complaint(line, f"expected {count:,} {noun} ({what})")
+
+
+def _clipping_steps(
+    lower: Enclosure, upper: Enclosure, typical: Floats, spread: Floats
+) -> list[Affine | Activation]:
+    """The steps that clip each input. `typical` and `spread` only guide the choice of anchors."""
+    if np.isinf(lower.mid).all() and np.isinf(upper.mid).all():
+        return []
+    room = _FARTHEST_ANCHOR * np.abs(spread)
+    is_at_lower = lower.mid >= typical - room
+    is_at_upper = (upper.mid <= typical + room) & ~is_at_lower
+    below = typical - _FREE_ANCHOR * np.abs(spread)
+    anchor = Enclosure(
+        np.select([is_at_lower, is_at_upper], [lower.mid, upper.mid], below),
+        np.select([is_at_lower, is_at_upper], [lower.radius, upper.radius], 0.0),
+    )
+    # Each term is sign * relu(direction * (x - kink)), for the inputs that have it.
+    terms = [
+        (1.0, 1.0, anchor, ~is_at_upper),
+        (-1.0, 1.0, upper, ~is_at_upper & np.isfinite(upper.mid)),
+        (-1.0, -1.0, anchor, ~is_at_lower),
+        (1.0, -1.0, lower, ~is_at_lower & np.isfinite(lower.mid)),
+    ]
+    identity = sparse.eye_array(len(typical), format="csr")
+    entries = []
+    offsets = []
+    exits = []
+    for sign, direction, kink, is_present in terms:
+        chosen = identity[np.flatnonzero(is_present)]
+        entries.append(direction * chosen)
+        offsets.append(kink[is_present] * Enclosure.exact(-direction))
+        exits.append(sign * chosen.T)
+    return [
+        Affine.of(sparse.vstack(entries), Enclosure.concatenate(offsets)),
+        Relu(),
+        Affine.of(sparse.hstack(exits), anchor),
+    ]

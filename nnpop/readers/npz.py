@@ -9,15 +9,16 @@ from nnpop.model.activations import Activation
 from nnpop.model.affine import require_weight_count
 from nnpop.model.mondeq import Model, MonDEQ
 from nnpop.model.network import Network
-from nnpop.readers.archives import NOT_AN_ARCHIVE, read_arrays
-from nnpop.readers.common import refuse_option
+from nnpop.readers.archives import read_arrays
+from nnpop.readers.guards import refuse_option
 from nnpop.readers.state_dict import from_state_dict, is_state_dict
 
 _MONDEQ_NAMES = ("W", "U", "u", "C", "c")
 
 
 def read_npz(file: Path, activation: Activation | None, m: float | None) -> Model:
-    arrays = _arrays(file)
+    """The model of an archive. The names of its arrays say which kind it is."""
+    arrays = read_arrays(file, require_weight_count, ".onnx, .nnet, .mat and .npz")
     has_state = is_state_dict(arrays)
     if not has_state:
         refuse_option("m", m, "the file holds no state dict of a monDEQ")
@@ -31,13 +32,6 @@ def read_npz(file: Path, activation: Activation | None, m: float | None) -> Mode
     return from_state_dict(arrays, m)
 
 
-def _arrays(file: Path) -> dict[str, Any]:
-    message = NOT_AN_ARCHIVE
-    if file.suffix.lower() != ".npz":
-        message = f"the ending is none of .onnx, .nnet, .mat and .npz, and this is {message}"
-    return read_arrays(file, require_weight_count, message=message)
-
-
 def _mondeq(arrays: dict[str, Any]) -> MonDEQ:
     if "C" not in arrays or set(arrays) - set(_MONDEQ_NAMES):
         raise InputError(
@@ -47,13 +41,14 @@ def _mondeq(arrays: dict[str, Any]) -> MonDEQ:
 
 
 def _network(arrays: dict[str, Any], activation: Activation | None) -> Network:
-    weights, biases = _numbered(arrays, "w"), _numbered(arrays, "b")
+    weights = _numbered(arrays, "w")
+    biases = _numbered(arrays, "b")
     first = min(weights, default=1)
     layers = range(first, first + len(weights))
     if not weights or first > 1 or set(weights) != set(layers) or set(biases) - set(layers):
+        found = ", ".join(arrays) or "none"
         raise InputError(
-            "expected arrays W1, b1, W2, b2, ..., or a monDEQ's W, U, u, C, c, but found "
-            + (", ".join(arrays) or "none")
+            f"expected arrays W1, b1, W2, b2, ..., or a monDEQ's W, U, u, C, c, but found {found}"
         )
     # Any other array might change the function, as an activation's name would.
     if unknown := [name for name in arrays if not re.fullmatch("[wWbB]_?[0-9]{1,6}", name)]:

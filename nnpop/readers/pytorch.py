@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from momentsos import InputError
 from nnpop.model.network import Network
 from nnpop.model.source import FinalStep
-from nnpop.readers.common import failing_as
+from nnpop.readers.guards import failing_as
 
 _OPSET = 19
 """The first with dilated average pooling."""
@@ -77,7 +77,8 @@ def _copy(torch: Any, module: Any) -> Any:
 
 def _freeze_parametrizations(torch: Any, module: Any) -> bool:
     """Replace each by the weight that it gives, and say whether there was any."""
-    utils, found = torch.nn.utils, False
+    utils = torch.nn.utils
+    found = False
     for part in list(module.modules()):
         for remove in utils.remove_spectral_norm, utils.remove_weight_norm:
             with suppress(ValueError):
@@ -86,7 +87,8 @@ def _freeze_parametrizations(torch: Any, module: Any) -> bool:
         if utils.parametrize.is_parametrized(part):
             # remove_parametrizations() would alter a class that the caller's module shares.
             weights = {name: getattr(part, name).detach() for name in part.parametrizations}
-            part.__class__, found = utils.parametrize.type_before_parametrizations(part), True
+            part.__class__ = utils.parametrize.type_before_parametrizations(part)
+            found = True
             del part.parametrizations
             for name, weight in weights.items():
                 part.register_buffer(name, weight)

@@ -16,7 +16,7 @@ from momentsos.files.text import FilePath, reading
 from momentsos.rigorous import Enclosure
 from nnpop.model.affine import MAX_WEIGHTS
 from nnpop.model.mondeq import Model, require_model
-from nnpop.readers.archives import NOT_AN_ARCHIVE, read_array, read_arrays
+from nnpop.readers.archives import read_array, read_arrays
 from nnpop.readers.tables import Table, read_table
 
 Labels = NDArray[Any]
@@ -86,24 +86,20 @@ def _read(file: Path, labels: Any, network: Model | None) -> tuple[StatedSamples
     if file.suffix.lower() in _TABLE_ENDINGS:
         table = read_table(file, _require_count)
         columns, found = _split_table(table, labels, network)
-        return StatedSamples(
-            table.numbers(columns), partial(table.decimals, columns=columns)
-        ), found
+        decimals = partial(table.decimals, columns=columns)
+        return StatedSamples(table.numbers(columns), decimals), found
     samples, found = _read_arrays(file, labels, network)
     return StatedSamples(samples), found
 
 
 def _read_arrays(file: Path, labels: Any, network: Model | None) -> tuple[Floats, Labels | None]:
-    ending = file.suffix.lower()
-    if ending == ".npy":
+    if file.suffix.lower() == ".npy":
         return _split_array(real_array(read_array(file, _require_count), "x"), labels, network)
-    message = NOT_AN_ARCHIVE
-    if ending != ".npz":
-        message = f"the ending is none of .npz, .npy and .csv, and this is {message}"
+    read = partial(read_arrays, file, _require_count, ".npz, .npy and .csv")
     if labels is not None:
-        ((name, x),) = read_arrays(file, _require_count, _samples_only, message).items()
+        ((name, x),) = read(_samples_only).items()
         return real_array(x, name), None
-    (x_name, x), (y_name, y) = read_arrays(file, _require_count, _both, message).items()
+    (x_name, x), (y_name, y) = read(_both).items()
     return real_array(x, x_name), _as_labels(y, y_name, network)
 
 
@@ -155,7 +151,8 @@ def _split_table(
     table: Table, labels: Any, network: Model | None
 ) -> tuple[list[int], Labels | None]:
     """The columns of the inputs, and the labels."""
-    columns, names = list(range(table.width)), table.names or []
+    columns = list(range(table.width))
+    names = table.names or []
     if labels in names:
         column = names.index(labels)
     elif labels in _ENDS:
@@ -206,7 +203,8 @@ def _are_words(cells: Sequence[str]) -> bool:
 
 def _likely_column(ends: dict[int, Any], network: Model | None) -> int:
     """Of the first and the last, the one that can hold the labels."""
-    possible, complaints = {}, []
+    possible = {}
+    complaints = []
     for (column, cells), end in zip(ends.items(), _ENDS, strict=False):
         try:
             labels = _as_labels(cells, "it", network)

@@ -41,7 +41,8 @@ def from_sklearn(mlp: Any) -> Network:
     steps: list[Affine | Activation] = []
     for number, (weight, bias) in enumerate(zip(mlp.coefs_, mlp.intercepts_, strict=True)):
         names = f"coefs_[{number}]", f"intercepts_[{number}]"
-        steps += _HIDDEN[mlp.activation] if number else []
+        if number:
+            steps += _HIDDEN[mlp.activation]
         steps.append(Affine.of(np.transpose(weight), bias, names))
     network = Network.of(len(mlp.coefs_[0]), steps)
     network.source = _source(mlp)

@@ -37,6 +37,7 @@ def from_state_dict(state: Mapping[str, Any], m: float) -> MonDEQ:
 
 
 def is_state_dict(keys: Iterable[str]) -> bool:
+    """Whether these are the names of a monDEQ's parameters in PyTorch."""
     return "U.weight" in map(_short_name, keys)
 
 

@@ -22,10 +22,13 @@ _COMMENT = re.compile(r'[ "]*#(?!N/A|[A-Z/0]+[!?]|[#\w]+"?[\t;|,] *"?[-+.\d])')
 _SURE_NUMBERING = 4
 """This many cells that count 0, 1, 2, ... are no sample."""
 _SHORT_CELL = 15
+"""Characters, up to which a cell's exact value is kept."""
 
 
 @dataclass(frozen=True)
 class Table:
+    """Rows of text, which are split into cells when they are read."""
+
     names: list[str] | None
     """Of the columns, if there is a header."""
     lines: list[tuple[int, str]]
@@ -37,6 +40,7 @@ class Table:
 
     @property
     def width(self) -> int:
+        """The number of columns, without any that only number the rows."""
         return len(next(self._rows())[1])
 
     def text_columns(self) -> list[int]:

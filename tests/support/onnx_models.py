@@ -10,6 +10,7 @@ PREVIOUS = object()
 
 
 def weights(*shape, seed=1):
+    """Seeded float32 numbers of this shape."""
     return np.random.default_rng([seed, *shape]).normal(size=shape).astype(np.float32)
 
 
@@ -19,7 +20,10 @@ def step(operator, *operands, **attributes):
 
 
 def chain(shape, *steps, opset=19, dtype=onnx.TensorProto.FLOAT):
-    nodes, tensors, previous = [], [], "x"
+    """A model that applies the steps in turn to an input "x" of this shape."""
+    nodes = []
+    tensors = []
+    previous = "x"
     for number, (operator, operands, attributes) in enumerate(steps):
         if operator != "Constant" and not any(
             o is PREVIOUS or (isinstance(o, str) and o) for o in operands
@@ -50,8 +54,10 @@ def public_chains(data):
 
 
 def assert_agrees_with_runtime(network, path, ending=lambda logits: logits):
+    """Compare the network, followed by `ending`, with ONNX Runtime on the file."""
     options = onnxruntime.SessionOptions()
-    options.log_severity_level, options.intra_op_num_threads = 4, 1
+    options.log_severity_level = 4
+    options.intra_op_num_threads = 1
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = onnxruntime.InferenceSession(str(path), options, ["CPUExecutionProvider"])
     (source,) = session.get_inputs()

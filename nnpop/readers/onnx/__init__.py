@@ -1,6 +1,5 @@
 """ONNX models, lowered to affine layers and activations."""
 
-from nnpop.readers.onnx.file import parse, read_onnx
-from nnpop.readers.onnx.graph import lower
+from nnpop.readers.onnx.graph import lower, parse, read_onnx
 
 __all__ = ["lower", "parse", "read_onnx"]

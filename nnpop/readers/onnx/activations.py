@@ -21,16 +21,19 @@ def _activated(data: Value, activation: Activation, nonnegative: bool) -> Signal
 
 
 def relu(data: Value) -> Signal:
+    """max(x, 0), entry by entry."""
     return leaky_relu(data, alpha=0.0)
 
 
 def leaky_relu(data: Value, *, alpha: float = _DEFAULT_LEAK) -> Signal:
+    """x, or alpha x where that is negative. A signal known to be nonnegative gets no layer."""
     if as_signal(data).nonnegative:
         return as_signal(data)
     return _activated(data, Relu(alpha), nonnegative=not alpha)
 
 
 def parametric_relu(data: Value, slope: Value) -> Signal:
+    """A leaky ReLU whose leak is a stored tensor, with one value throughout."""
     slopes = broadcast(as_reals(slope), shape_of(data))
     if slopes.radius.any() or np.ptp(slopes.mid):
         raise InputError("only one stored slope for the whole layer is supported")
@@ -38,10 +41,12 @@ def parametric_relu(data: Value, slope: Value) -> Signal:
 
 
 def tanh(data: Value) -> Signal:
+    """A layer of hyperbolic tangents."""
     return _activated(data, ACTIVATIONS["tanh"], nonnegative=False)
 
 
 def sigmoid(data: Value) -> Signal:
+    """A layer of logistic functions, whose values are known to be nonnegative."""
     return _activated(data, ACTIVATIONS["sigmoid"], nonnegative=True)
 
 
@@ -60,4 +65,5 @@ def softmax(data: Value, *, axis: int = -1, with_later_axes: bool = False) -> Si
 
 
 def log_softmax(data: Value, **axes: Any) -> Signal:
+    """The signal, marked as followed by a log-softmax that is left out."""
     return replace(softmax(data, **axes), left_out=FinalStep.LOG_SOFTMAX)

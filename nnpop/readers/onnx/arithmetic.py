@@ -19,6 +19,7 @@ from nnpop.readers.onnx.values import (
     as_signal,
     broadcast,
     integer_list,
+    refuse_training_mode,
     reshaped,
     shape_of,
 )
@@ -27,6 +28,7 @@ _DEFAULT_EPSILON = float(np.float32(1e-5))
 
 
 def add(left: Value, right: Value) -> Value:
+    """The broadcast sum, of which at most one term depends on the input."""
     left, right = _signal_first(left, right)
     if isinstance(left, Signal):
         return left.shifted(as_reals(right))
@@ -36,6 +38,7 @@ def add(left: Value, right: Value) -> Value:
 
 
 def multiply(left: Value, right: Value) -> Value:
+    """The broadcast product, of which at most one factor depends on the input."""
     left, right = _signal_first(left, right)
     if isinstance(left, Signal):
         return left.scaled(as_reals(right))
@@ -54,22 +57,26 @@ def _signal_first(left: Value, right: Value) -> tuple[Value, Value]:
 
 
 def negate(data: Value) -> Value:
+    """The value with every sign changed."""
     if isinstance(data, Signal):
         return data.scaled(-ONE)
     return -data if isinstance(data, Enclosure) else as_integers(-data)
 
 
 def subtract(left: Value, right: Value) -> Value:
+    """The broadcast difference, of which at most one term depends on the input."""
     return add(left, negate(right))
 
 
 def divide(left: Value, right: Value) -> Value:
+    """The quotient by a constant. That of integers is rounded toward zero."""
     if not isinstance(left, np.ndarray):
         return multiply(left, reciprocal(right))
     return as_integers((left - remainder(left, right, fmod=1)) // as_integers(right))
 
 
 def remainder(left: Value, right: Value, *, fmod: int = 0) -> Ints:
+    """Of integers, with the divisor's sign, or with `fmod` the dividend's."""
     _require_result_size(left, right)
     if not as_integers(right).all():
         raise InputError("a divisor is zero")
@@ -77,6 +84,7 @@ def remainder(left: Value, right: Value, *, fmod: int = 0) -> Ints:
 
 
 def reciprocal(data: Value) -> Enclosure:
+    """An enclosure of one over a constant."""
     inverse = ONE / as_reals(data)
     if not np.isfinite(inverse.magnitude).all():
         raise InputError("a divisor is zero, or too near it")
@@ -84,13 +92,14 @@ def reciprocal(data: Value) -> Enclosure:
 
 
 def square_root(data: Value) -> Enclosure:
+    """An enclosure of the root of a constant."""
     if (as_reals(data).lower < 0).any():
         raise InputError("a square root is taken of a negative number")
     return as_reals(data).sqrt()
 
 
 def scaler(data: Value, *, offset: list[float], scale: list[float]) -> Signal:
-    """Of the domain ai.onnx.ml, for scikit-learn's StandardScaler."""
+    """(x - offset) * scale, as skl2onnx writes scikit-learn's StandardScaler."""
     signal = as_signal(data)
     if len(signal.shape) > 2:
         raise InputError(f"expected a row of features, not the shape {signal.shape}")
@@ -100,13 +109,14 @@ def scaler(data: Value, *, offset: list[float], scale: list[float]) -> Signal:
 def reduce_product(
     data: Value, axes: Any = None, *, keepdims: int = 1, noop_with_empty_axes: int = 0
 ) -> Value:
-    """Of sizes, on the way to a reshape's target."""
+    """The product of a list of sizes, on the way to a reshape's target."""
     if len(shape_of(data)) != 1 or noop_with_empty_axes:
         raise InputError("only the product of a list of integers is supported")
     return as_integers(math.prod(integer_list(data))).reshape((1,) if keepdims else ())
 
 
 def matmul(left: Value, right: Value) -> Signal:
+    """The product of a signal and a constant, in either order, by NumPy's rules for shapes."""
     signal_is_left = isinstance(left, Signal)
     signal = as_signal(left if signal_is_left else right)
     weight = as_reals(right if signal_is_left else left)
@@ -139,9 +149,11 @@ def gemm(
     transa: int = 0,
     transb: int = 0,
 ) -> Signal:
+    """alpha * left @ right + beta * offset, where either matrix may be transposed first."""
     if not len(shape_of(left)) == len(shape_of(right)) == 2:
         raise InputError(f"expected two matrices, not {shape_of(left)} and {shape_of(right)}")
-    left, right = transpose(left) if transa else left, transpose(right) if transb else right
+    left = transpose(left) if transa else left
+    right = transpose(right) if transb else right
     product = matmul(left, right).scaled(as_reals(alpha))
     if offset is None:
         return product
@@ -160,8 +172,8 @@ def batch_normalization(
     spatial: int = 1,
     training_mode: int = 0,
 ) -> Signal:
-    if training_mode:
-        raise InputError("training mode is not supported; export the model in eval mode")
+    """The affine map that each channel's stored statistics define."""
+    refuse_training_mode(training_mode)
     if not spatial:
         raise InputError("spatial=0 is not supported")
     signal = as_signal(data)

@@ -7,13 +7,15 @@ from onnx import helper, numpy_helper
 
 from momentsos import InputError
 from nnpop.model.source import Label
-from nnpop.readers.common import failing_as
+from nnpop.readers.guards import failing_as
 
 _Makers = dict[str, onnx.NodeProto]
 """The node that gives each value."""
 
 
 class Classifier(NamedTuple):
+    """A model without its look-up of the label, and the classes that were looked up."""
+
     model: onnx.ModelProto
     """As far as the scores of the classes."""
     classes: tuple[Label, ...] | None = None
@@ -75,7 +77,8 @@ def _second_probability(
 
 def _as_far_as(model: onnx.ModelProto, target: str) -> onnx.ModelProto:
     graph = model.graph
-    needed, nodes = {target}, []
+    needed = {target}
+    nodes = []
     for node in reversed(graph.node):
         if needed.intersection(node.output):
             needed.update(node.input)

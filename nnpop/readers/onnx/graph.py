@@ -1,25 +1,29 @@
-"""Running a graph's nodes on a signal, which collects the network's steps."""
+"""Reading an ONNX model: its nodes are run on a signal, which collects the network's steps."""
 
 import math
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
+from onnx.external_data_helper import load_external_data_for_model
 
 from momentsos import InputError
 from momentsos.arrays import real_array
 from momentsos.rigorous import Enclosure
+from nnpop.model.affine import require_weight_count
 from nnpop.model.network import Network
 from nnpop.model.source import FinalStep, Source
-from nnpop.readers.common import failing_as, require_unpacked_size
+from nnpop.readers.guards import failing_as, require_unpacked_size
 from nnpop.readers.onnx.casts import FLOAT_TYPES, cast, result_type
 from nnpop.readers.onnx.classifier import without_labelling
 from nnpop.readers.onnx.operators import CASTS, OPERATORS
 from nnpop.readers.onnx.replay import Replay
-from nnpop.readers.onnx.values import Signal, Value, shape_of
+from nnpop.readers.onnx.values import Signal, Value, refuse_training_mode, shape_of
 
 _DOMAINS = "", "ai.onnx"
 _OLDEST_OPSET = 7
@@ -28,8 +32,37 @@ _FIRST_OPSET_WITH_SOFTMAX_ON_ONE_AXIS = 13
 _INTEGER_TYPES = onnx.TensorProto.INT64, onnx.TensorProto.INT32, onnx.TensorProto.BOOL
 
 
+def read_onnx(file: Path, folder: Path) -> Network:
+    """The network of a file. `folder` holds any side files of weights."""
+    model = parse(file.read_bytes())
+    entries = (entry for tensor in _tensors(model) for entry in tensor.external_data)
+    side_files = {folder / str(entry.value) for entry in entries if entry.key == "location"}
+    with failing_as("the weights in a side file cannot be read"), warnings.catch_warnings():
+        warnings.simplefilter("error", UserWarning)
+        # This refuses any location outside the folder.
+        load_external_data_for_model(model, str(folder))
+    network = lower(model)
+    network.source = replace(network.source, files=tuple(sorted(side_files)))
+    return network
+
+
+def parse(content: bytes) -> onnx.ModelProto:
+    """The model that these bytes hold, unless its tensors are past the limits."""
+    with failing_as("not an ONNX file"):
+        model = onnx.load_model_from_string(content)
+    counts = [abs(math.prod(tensor.dims)) for tensor in _tensors(model)]
+    require_weight_count(max(counts, default=0))
+    require_unpacked_size(8 * sum(counts))
+    return model
+
+
+def _tensors(model: onnx.ModelProto) -> list[onnx.TensorProto]:
+    inline = [attribute.t for node in model.graph.node for attribute in node.attribute]
+    return [*model.graph.initializer, *inline]
+
+
 def lower(model: onnx.ModelProto, doubles: Sequence[float] = ()) -> Network:
-    """`doubles` are numbers that the exporter may have rounded to float32 attributes."""
+    """The model's network. The exporter may have rounded the `doubles` to float32 attributes."""
     model, classes, is_binary = without_labelling(model)
     _check(model)
     graph = model.graph
@@ -142,8 +175,7 @@ def _operands(node: onnx.NodeProto, values: dict[str, Value]) -> list[Any]:
         )
     if signals and signals[0].left_out and node.op_type not in ("Identity", *CASTS):
         raise InputError(f"it follows a {signals[0].left_out}, which is supported only at the end")
-    if node.op_type == "BatchNormalization" and any(node.output[1:]):
-        raise InputError("training mode is not supported; export the model in eval mode")
+    refuse_training_mode(node.op_type == "BatchNormalization" and any(node.output[1:]))
     return inputs
 
 

@@ -1,8 +1,4 @@
-"""Operators that move entries about.
-
-Here and in the other operator files, a function's parameters are the operator's inputs, in order,
-and its attributes, in lower case.
-"""
+"""Operators that make constants, move entries about, or pass a value on unchanged."""
 
 import math
 from collections.abc import Callable
@@ -15,7 +11,7 @@ from momentsos import InputError
 from momentsos.arrays import Ints
 from momentsos.rigorous import Enclosure
 from nnpop.model.affine import require_weight_count
-from nnpop.readers.common import require_width
+from nnpop.readers.guards import require_width
 from nnpop.readers.onnx.values import (
     NOWHERE,
     ZERO,
@@ -26,6 +22,7 @@ from nnpop.readers.onnx.values import (
     as_reals,
     as_signal,
     integer_list,
+    refuse_training_mode,
     shape_of,
 )
 
@@ -49,6 +46,7 @@ def _moving(move: Callable[..., Any]) -> Callable[..., Value]:
 
 @_moving
 def reshape(data: Any, shape: Value, *, allowzero: int = 0) -> Any:
+    """The entries in another shape. Without `allowzero`, a size of 0 keeps that of its axis."""
     sizes = integer_list(shape)
     if not allowzero:
         sizes = [size or data.shape[axis] for axis, size in enumerate(sizes)]
@@ -57,6 +55,7 @@ def reshape(data: Any, shape: Value, *, allowzero: int = 0) -> Any:
 
 @_moving
 def flatten(data: Any, *, axis: int = 1) -> Any:
+    """A matrix whose rows run over the axes before `axis`."""
     if abs(axis) > data.ndim:
         raise InputError(f"axis {axis} is outside the shape {data.shape}")
     return data.reshape(math.prod(data.shape[:axis]), -1)
@@ -64,21 +63,25 @@ def flatten(data: Any, *, axis: int = 1) -> Any:
 
 @_moving
 def squeeze(data: Any, axes: Any = None) -> Any:
+    """The tensor without these axes of size 1, by default without all such."""
     return data.squeeze(None if axes is None else tuple(integer_list(axes)))
 
 
 @_moving
 def unsqueeze(data: Any, axes: Any) -> Any:
+    """The tensor with new axes of size 1 at these positions."""
     return np.expand_dims(data, integer_list(axes))
 
 
 @_moving
 def transpose(data: Any, *, perm: list[int] | None = None) -> Any:
+    """The tensor with its axes in the order `perm`, by default reversed."""
     return data.transpose(perm)
 
 
 @_moving
 def expand(data: Any, shape: Value) -> Any:
+    """The tensor broadcast together with a shape."""
     full = np.broadcast_shapes(data.shape, integer_list(shape))
     require_width(math.prod(full))
     return np.broadcast_to(data, full)
@@ -86,6 +89,7 @@ def expand(data: Any, shape: Value) -> Any:
 
 @_moving
 def gather(data: Any, indices: Value, *, axis: int = 0) -> Any:
+    """The entries at these indices along an axis."""
     chosen = as_integers(indices)
     require_weight_count(chosen.size * (data.size // max(data.shape[axis], 1)))
     return data.take(chosen, axis)
@@ -93,8 +97,10 @@ def gather(data: Any, indices: Value, *, axis: int = 0) -> Any:
 
 @_moving
 def slice_(data: Any, starts: Any, ends: Any, axes: Any = None, steps: Any = None) -> Any:
+    """A range of entries along each of the axes, by default the first ones."""
     count = len(integer_list(starts))
-    axes, steps = range(count) if axes is None else axes, [1] * count if steps is None else steps
+    axes = range(count) if axes is None else axes
+    steps = [1] * count if steps is None else steps
     cuts = [slice(None)] * data.ndim
     for axis, start, end, step in zip(*map(integer_list, (axes, starts, ends, steps)), strict=True):
         # Going backwards from before the first entry, ONNX keeps that entry and Python does not.
@@ -105,6 +111,7 @@ def slice_(data: Any, starts: Any, ends: Any, axes: Any = None, steps: Any = Non
 def pad(
     data: Value, pads: Any, value: Any = None, axes: Any = None, *, mode: str = "constant"
 ) -> Signal:
+    """The signal with entries added at the ends of its axes, or cut off by negative pads."""
     signal = as_signal(data)
     sources = padded_positions(signal.shape, pads, axes, mode)
     fill = ZERO if value is None else as_reals(value)
@@ -113,13 +120,15 @@ def pad(
 
 def padded_positions(shape: Shape, pads: Any, axes: Any, mode: str) -> Ints:
     """Where each entry of a padded tensor comes from, or NOWHERE for the constant."""
-    rank, amounts = len(shape), integer_list(pads)
+    rank = len(shape)
+    amounts = integer_list(pads)
     padded = list(range(rank)) if axes is None else integer_list(axes)
     if len(amounts) != 2 * len(padded):
         raise InputError(f"{len(padded)} axes need {2 * len(padded)} pads, not {len(amounts)}")
     if mode not in ("constant", "reflect", "edge", "wrap"):
         raise InputError(f"mode {mode!r} is not supported")
-    widths, cuts = [(0, 0)] * rank, [slice(None)] * rank
+    widths = [(0, 0)] * rank
+    cuts = [slice(None)] * rank
     for axis, before, after in zip(padded, amounts, amounts[len(padded) :], strict=False):
         widths[axis] = max(before, 0), max(after, 0)
         cuts[axis] = slice(max(-before, 0), min(after, 0) or None)
@@ -134,9 +143,40 @@ def padded_positions(shape: Shape, pads: Any, axes: Any, mode: str) -> Ints:
 
 
 def concat(*parts: Value, axis: int) -> Value:
+    """Constants joined along an axis."""
     if len(parts) == 1:
         return parts[0]
     require_weight_count(sum(math.prod(shape_of(part)) for part in parts))
     if isinstance(parts[0], np.ndarray):
         return np.concatenate([as_integers(part) for part in parts], axis)
     return Enclosure.concatenate([as_reals(part) for part in parts], axis)
+
+
+def shape_(data: Value, *, start: int = 0, end: int | None = None) -> Ints:
+    """The sizes of the axes from `start` to `end`."""
+    return as_integers(shape_of(data)[start:end])
+
+
+def constant(**attributes: Any) -> Value:
+    """The value of its one attribute, whose name says if that is a tensor, a number or a list."""
+    ((name, value),) = attributes.items()
+    if name not in ("value", "value_float", "value_floats", "value_int", "value_ints"):
+        raise InputError(f"the attribute {name} is not supported")
+    is_real = "float" in name or isinstance(value, Enclosure)
+    return as_reals(value) if is_real else as_integers(value)
+
+
+def constant_of_shape(sizes: Value, *, value: Value = ZERO) -> Value:
+    """A tensor of these sizes that is filled with one value."""
+    return expand(reshape(value, []), sizes)
+
+
+def identity(data: Value) -> Value:
+    """The value as it is."""
+    return data
+
+
+def dropout(data: Value, ratio: Any = None, training_mode: Any = 0, *, seed: int = 0) -> Value:
+    """The value as it is, since nothing is dropped in eval mode."""
+    refuse_training_mode(training_mode is not None and as_integers(training_mode).any())
+    return data

@@ -1,8 +1,11 @@
-"""The supported operators, by their names in ONNX."""
+"""The supported operators, by their names in ONNX.
+
+A function's parameters are the operator's inputs, in order, and its attributes, in lower case.
+"""
 
 from collections.abc import Callable
 
-from nnpop.readers.onnx import activations, arithmetic, constants, layout, spatial
+from nnpop.readers.onnx import activations, arithmetic, layout, spatial
 from nnpop.readers.onnx.values import Value
 
 CASTS = "Cast", "CastLike"
@@ -12,18 +15,18 @@ OPERATORS: dict[str, Callable[..., Value]] = {
     "AveragePool": spatial.average_pool,
     "BatchNormalization": arithmetic.batch_normalization,
     "Concat": layout.concat,
-    "Constant": constants.constant,
-    "ConstantOfShape": constants.constant_of_shape,
+    "Constant": layout.constant,
+    "ConstantOfShape": layout.constant_of_shape,
     "Conv": spatial.convolution,
     "Div": arithmetic.divide,
-    "Dropout": constants.dropout,
+    "Dropout": layout.dropout,
     "Expand": layout.expand,
     "Flatten": layout.flatten,
     "Gather": layout.gather,
     "Gemm": arithmetic.gemm,
     "GlobalAveragePool": spatial.global_average_pool,
     "GlobalMaxPool": spatial.global_max_pool,
-    "Identity": constants.identity,
+    "Identity": layout.identity,
     "LeakyRelu": activations.leaky_relu,
     "LogSoftmax": activations.log_softmax,
     "MatMul": arithmetic.matmul,
@@ -40,7 +43,7 @@ OPERATORS: dict[str, Callable[..., Value]] = {
     "Relu": activations.relu,
     "Reshape": layout.reshape,
     "Scaler": arithmetic.scaler,
-    "Shape": constants.shape,
+    "Shape": layout.shape_,
     "Sigmoid": activations.sigmoid,
     "Slice": layout.slice_,
     "Softmax": activations.softmax,

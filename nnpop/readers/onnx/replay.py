@@ -6,7 +6,7 @@ from typing import Any
 import onnx
 from numpy.typing import NDArray
 
-from nnpop.readers.common import failing_as
+from nnpop.readers.guards import failing_as
 
 
 class Replay:

@@ -26,32 +26,41 @@ class _Operator(OpRun):
         # The evaluator would fill in the newest opset's defaults.
         stored = {each.name: helper.get_attribute_value(each) for each in self.onnx_node.attribute}
         attributes = {k: v.decode() if isinstance(v, bytes) else v for k, v in stored.items()}
-        return (np.asarray(self.apply(*tensors, **attributes)).astype(tensors[0].dtype),)
+        return (np.asarray(self._apply(*tensors, **attributes)).astype(tensors[0].dtype),)
 
-    apply: Any
+    _apply: Any
+    """From the inputs and the attributes to the output."""
 
 
 class MaxPool(_Operator):
-    def apply(self, data: _Tensor, storage_order: int = 0, **placement: Any) -> Any:
+    """The largest entry of each window, in which padding never wins."""
+
+    def _apply(self, data: _Tensor, storage_order: int = 0, **placement: Any) -> Any:
         sources = windows(data.shape, **placement).sources
         return np.where(sources == NOWHERE, -np.inf, data.ravel()[sources]).max(axis=-1)
 
 
 class GlobalMaxPool(_Operator):
-    def apply(self, data: _Tensor) -> Any:
+    """The largest entry of each channel, for any number of spatial axes."""
+
+    def _apply(self, data: _Tensor) -> Any:
         return data.max(axis=tuple(range(2, data.ndim)), keepdims=True)
 
 
 class AveragePool(_Operator):
-    def apply(self, data: _Tensor, count_include_pad: int = 0, **placement: Any) -> Any:
+    """The mean of each window, with the windows that the reader places."""
+
+    def _apply(self, data: _Tensor, count_include_pad: int = 0, **placement: Any) -> Any:
         sources, padded_sizes = windows(data.shape, **placement)
         present = sources != NOWHERE
         sizes = padded_sizes if count_include_pad else present.sum(axis=-1)
-        return (data.ravel()[sources] * present).sum(axis=-1) / sizes
+        return np.where(present, data.ravel()[sources], 0).sum(axis=-1) / sizes
 
 
 class BatchNormalization(_Operator):
-    def apply(self, data: _Tensor, *statistics: _Tensor, epsilon: float = 1e-5, **_: Any) -> Any:
+    """With the stored statistics, as in eval mode."""
+
+    def _apply(self, data: _Tensor, *statistics: _Tensor, epsilon: float = 1e-5, **_: Any) -> Any:
         scale, bias, mean, variance = (
             each.reshape(each.shape + (1,) * (data.ndim - 1 - each.ndim)) for each in statistics
         )
@@ -61,7 +70,7 @@ class BatchNormalization(_Operator):
 class Conv(_Operator):
     """Before onnx 1.23 the evaluator pads for auto_pad=VALID, and misplaces SAME's padding."""
 
-    def apply(
+    def _apply(
         self,
         data: _Tensor,
         kernels: _Tensor,
@@ -85,7 +94,7 @@ class Conv(_Operator):
 class Pad(_Operator):
     """Older evaluators take no negative pads."""
 
-    def apply(
+    def _apply(
         self,
         data: _Tensor,
         pads: Any,
@@ -101,7 +110,7 @@ class Pad(_Operator):
 class Slice(_Operator):
     """The evaluator goes backwards from before the first entry as Python does."""
 
-    def apply(self, data: _Tensor, *cuts: Any, **named: Any) -> Any:
+    def _apply(self, data: _Tensor, *cuts: Any, **named: Any) -> Any:
         positions = np.arange(data.size).reshape(data.shape)
         return data.ravel()[as_integers(slice_(positions, *cuts, **named))]
 
@@ -109,24 +118,28 @@ class Slice(_Operator):
 class ReduceMax(_Operator):
     """Older evaluators take an empty list of axes for all of them."""
 
-    def apply(self, data: _Tensor, axes: Any = None, **options: int) -> Any:
+    def _apply(self, data: _Tensor, axes: Any = None, **options: int) -> Any:
         return data.ravel()[reduced_positions(Signal(data.shape), axes, **options)].max(axis=-1)
 
 
 class ReduceMean(_Operator):
-    def apply(self, data: _Tensor, axes: Any = None, **options: int) -> Any:
+    """The mean over the axes that the reader reduces."""
+
+    def _apply(self, data: _Tensor, axes: Any = None, **options: int) -> Any:
         return data.ravel()[reduced_positions(Signal(data.shape), axes, **options)].mean(axis=-1)
 
 
 class Softmax(_Operator):
     """Of all the values, as the reader refuses any other."""
 
-    def apply(self, data: _Tensor, **_: Any) -> Any:
+    def _apply(self, data: _Tensor, **_: Any) -> Any:
         return special.softmax(data)
 
 
 class LogSoftmax(_Operator):
-    def apply(self, data: _Tensor, **_: Any) -> Any:
+    """Of all the values, as the reader refuses any other."""
+
+    def _apply(self, data: _Tensor, **_: Any) -> Any:
         return special.log_softmax(data)
 
 

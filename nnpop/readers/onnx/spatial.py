@@ -1,15 +1,21 @@
-"""Convolution, pooling and reduction. Attributes that place the windows go to `windows`."""
+"""Convolution, pooling and reduction. Attributes that place the windows go to `windows`.
+
+A maximum becomes ReLU layers, exactly: max(a, b) = b + relu(a - b), in a knockout tournament.
+"""
 
 import math
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
+from scipy import sparse
 
 from momentsos import InputError
 from momentsos.arrays import Ints
 from momentsos.rigorous import Enclosure
-from nnpop.readers.onnx.maxima import maxima
+from nnpop.model.activations import Relu
+from nnpop.model.affine import Affine
+from nnpop.readers.guards import require_width
 from nnpop.readers.onnx.values import (
     NOWHERE,
     ONE,
@@ -32,7 +38,9 @@ def convolution(
     kernel_shape: list[int] | None = None,
     **placement: Any,
 ) -> Signal:
-    signal, kernels = as_signal(data), as_reals(weight)
+    """A sparse layer with a row for each filter at each place."""
+    signal = as_signal(data)
+    kernels = as_reals(weight)
     filters, depth, *kernel = kernels.mid.shape
     if (
         signal.shape[1:2] != (depth * group,)
@@ -57,34 +65,40 @@ def convolution(
 
 
 def average_pool(data: Value, *, count_include_pad: int = 0, **placement: Any) -> Signal:
+    """The mean of each window. With `count_include_pad`, the padding counts as zeros."""
     signal = as_signal(data)
     sources, padded_sizes = windows(signal.shape, **placement)
     return _means(signal, sources, padded_sizes if count_include_pad else _sizes(sources))
 
 
 def max_pool(data: Value, *, storage_order: int = 0, **placement: Any) -> Signal:
+    """The largest entry of each window."""
     signal = as_signal(data)
     sources = windows(signal.shape, **placement).sources
     _sizes(sources)
     # Padding never wins, and neither does a repeat of another entry.
     repeats = sources.max(axis=-1, keepdims=True)
-    return maxima(signal, np.where(sources == NOWHERE, repeats, sources))
+    return _maxima(signal, np.where(sources == NOWHERE, repeats, sources))
 
 
 def reduce_mean(data: Value, axes: Any = None, **options: int) -> Signal:
+    """The mean over these axes, by default over all."""
     sources = reduced_positions(as_signal(data), axes, **options)
     return _means(as_signal(data), sources, _sizes(sources))
 
 
 def reduce_max(data: Value, axes: Any = None, **options: int) -> Signal:
-    return maxima(as_signal(data), reduced_positions(as_signal(data), axes, **options))
+    """The largest entry over these axes, by default over all."""
+    return _maxima(as_signal(data), reduced_positions(as_signal(data), axes, **options))
 
 
 def global_average_pool(data: Value) -> Signal:
+    """The mean of each channel."""
     return reduce_mean(data, range(2, len(as_signal(data).shape)), noop_with_empty_axes=1)
 
 
 def global_max_pool(data: Value) -> Signal:
+    """The largest entry of each channel."""
     return reduce_max(data, range(2, len(as_signal(data).shape)), noop_with_empty_axes=1)
 
 
@@ -114,3 +128,49 @@ def reduced_positions(
     ]
     moved = np.moveaxis(signal.positions, chosen, range(rank - len(chosen), rank))
     return moved.reshape(*shape, signal.size // math.prod(shape))
+
+
+def _maxima(signal: Signal, sources: Ints) -> Signal:
+    """The largest of the entries at `sources`, along its last axis."""
+    if sources.shape[-1] == 1:
+        return signal.selected(sources[..., 0])
+    require_width(sources.size // 2)
+    nonnegative = signal.nonnegative
+    # Each row gives a contestant in terms of the signal. Its small integers multiply exactly.
+    contestants = sparse.eye_array(signal.size, format="csr")
+    groups = sources.reshape(-1, sources.shape[-1])
+    while groups.shape[1] > 1:
+        neurons, winners = _round(groups, contestants.shape[0], nonnegative)
+        width = (neurons.shape[0],)
+        signal = signal.then(Affine.of(neurons @ contestants), width).then(Relu(), width)
+        contestants = winners
+        groups = np.arange(winners.shape[0]).reshape(len(groups), -1)
+    return signal.then(Affine.of(contestants), sources.shape[:-1], nonnegative)
+
+
+def _round(groups: Ints, count: int, nonnegative: bool) -> tuple[sparse.csr_array, ...]:
+    """The ReLUs' inputs in terms of the contestants, and the winners in terms of the ReLUs."""
+    matches = groups.shape[1] // 2
+    challengers = groups[:, :matches]
+    holders = groups[:, matches:]
+    contested = np.zeros(holders.shape, dtype=bool)
+    contested[:, :matches] = challengers != holders[:, :matches]
+    gaps = _picking(challengers[contested[:, :matches]], count) - _picking(
+        holders[contested], count
+    )
+    gains = _picking(np.flatnonzero(contested), holders.size).T
+    # Overlapping windows share the neurons that carry a value.
+    carried, carriers = np.unique(holders.ravel(), return_inverse=True)
+    carry = _picking(carried, count)
+    kept = _picking(carriers, len(carried))
+    signs = (1,) if nonnegative else (1, -1)
+    return (
+        sparse.vstack([gaps, *(sign * carry for sign in signs)], format="csr"),
+        sparse.hstack([gains, *(sign * kept for sign in signs)], format="csr"),
+    )
+
+
+def _picking(chosen: Ints, count: int) -> sparse.csr_array:
+    """These rows of the identity."""
+    size = len(chosen)
+    return sparse.csr_array((np.ones(size), chosen, np.arange(size + 1)), shape=(size, count))

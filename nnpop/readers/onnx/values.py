@@ -14,10 +14,11 @@ from momentsos.rigorous import EnclosedMatrix, Enclosure
 from nnpop.model.activations import Activation
 from nnpop.model.affine import MAX_WEIGHTS, Affine, require_weight_count
 from nnpop.model.source import FinalStep
-from nnpop.readers.common import require_width
+from nnpop.readers.guards import require_width
 
 Shape = tuple[int, ...]
-ZERO, ONE = Enclosure.exact(0.0), Enclosure.exact(1.0)
+ZERO = Enclosure.exact(0.0)
+ONE = Enclosure.exact(1.0)
 NOWHERE = -1
 """In place of a position, for a term that is absent, as in padding."""
 _MAX_TOTAL_WEIGHTS = 2 * MAX_WEIGHTS
@@ -43,15 +44,19 @@ class Signal:
 
     @property
     def size(self) -> int:
+        """The number of entries."""
         return math.prod(self.shape)
 
     @property
     def positions(self) -> Ints:
+        """Each entry's place in row-major order, in the tensor's shape."""
         return np.arange(self.size).reshape(self.shape)
 
     def then(self, step: Affine | Activation, shape: Shape, nonnegative: bool = False) -> Signal:
+        """The signal after one more step, whose result has this shape."""
         count = step.weight.mid.nnz if isinstance(step, Affine) else self.size
-        steps, total = (*self.steps, step), self.weight_count + count
+        steps = (*self.steps, step)
+        total = self.weight_count + count
         return Signal(shape, steps, nonnegative, weight_count=total)
 
     def combined(self, sources: Ints, weights: Enclosure) -> Signal:
@@ -73,14 +78,17 @@ class Signal:
         return replace(self.combined(sources[..., None], ONE), nonnegative=self.nonnegative)
 
     def reshaped(self, shape: Shape) -> Signal:
+        """The same entries in another shape, which takes no step."""
         return replace(self, shape=shape)
 
     def scaled(self, factor: Enclosure) -> Signal:
+        """The broadcast product with a constant."""
         if (factor.mid == 1).all() and not factor.radius.any():
             return self._broadcast_with(factor)
         return self.combined(self.positions[..., None], factor[..., None])
 
     def shifted(self, shift: Enclosure) -> Signal:
+        """The broadcast sum with a constant."""
         signal = self._broadcast_with(shift)
         if not shift.magnitude.any():
             return signal
@@ -99,24 +107,29 @@ Value = Signal | Enclosure | Ints
 
 
 def broadcast(values: Enclosure, shape: Shape) -> Enclosure:
+    """A view of the values that repeats them to fill a shape."""
     return Enclosure(np.broadcast_to(values.mid, shape), np.broadcast_to(values.radius, shape))
 
 
 def reshaped(values: Enclosure, shape: Shape) -> Enclosure:
+    """The same values in another shape."""
     return Enclosure(values.mid.reshape(shape), values.radius.reshape(shape))
 
 
 def shape_of(value: Value) -> Shape:
+    """The shape of a signal or of either kind of constant."""
     return value.mid.shape if isinstance(value, Enclosure) else value.shape
 
 
 def as_signal(value: Value) -> Signal:
+    """The value, which must depend on the input."""
     if not isinstance(value, Signal):
         raise InputError("this operator is not supported on constants")
     return value
 
 
 def as_reals(value: Value | float) -> Enclosure:
+    """An enclosure of the value, which must be a constant."""
     if isinstance(value, Signal):
         raise InputError("an operand that must be constant depends on the input")
     if isinstance(value, Enclosure):
@@ -127,6 +140,7 @@ def as_reals(value: Value | float) -> Enclosure:
 
 
 def as_integers(value: Any) -> Ints:
+    """The value as an array, which must be of constant integers."""
     if isinstance(value, Signal | Enclosure):
         raise InputError("an operand must be constant integers")
     return np.asarray(value, dtype=np.int64)
@@ -135,3 +149,9 @@ def as_integers(value: Any) -> Ints:
 def integer_list(value: Any) -> list[int]:
     """As Python's integers, which cannot overflow."""
     return [int(entry) for entry in as_integers(value).ravel()]
+
+
+def refuse_training_mode(is_training: object) -> None:
+    """Raise an InputError for a node that is in training mode."""
+    if is_training:
+        raise InputError("training mode is not supported; export the model in eval mode")

@@ -13,6 +13,8 @@ from nnpop.readers.onnx.values import NOWHERE, Shape
 
 
 class Windows(NamedTuple):
+    """The entries that each window of a tensor covers."""
+
     sources: Ints
     """Positions in the tensor, or NOWHERE, with the axes (batch, channel, *places, tap)."""
     padded_sizes: Ints
@@ -37,7 +39,7 @@ class _Axis(NamedTuple):
             raise InputError(
                 "runtimes disagree on auto_pad with this stride or dilation; give pads"
             )
-        before = (max(total, 0) + extra_before) // 2
+        before = (max(total, 0) + (1 if extra_before else 0)) // 2
         return self._replace(before=before, after=max(total, 0) - before)
 
     def places(self, ceil_mode: int) -> int:
@@ -60,6 +62,7 @@ def windows(
     auto_pad: str = "NOTSET",
     ceil_mode: int = 0,
 ) -> Windows:
+    """The windows of a tensor of this shape. The keywords are ONNX's attributes."""
     axes = _axes(shape, kernel_shape, strides, dilations, pads)
     if auto_pad not in ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"):
         raise InputError(f"auto_pad {auto_pad!r} is not supported")
@@ -71,7 +74,9 @@ def windows(
     require_weight_count(math.prod((*shape[:2], *places, *kernel_shape)))
 
     grid = np.indices((*shape[:2], *places, *kernel_shape), sparse=True)
-    sources, inside, within_pads = grid[0] * shape[1] + grid[1], np.array(True), np.array(True)
+    sources = grid[0] * shape[1] + grid[1]
+    inside = np.array(True)
+    within_pads = np.array(True)
     for axis, place, tap in zip(axes, grid[2:], grid[2 + len(axes) :], strict=False):
         coordinate = place * axis.stride + tap * axis.dilation - axis.before
         sources = sources * axis.size + coordinate
@@ -91,7 +96,9 @@ def _axes(
     pads: Sequence[int],
 ) -> list[_Axis]:
     rank = len(shape) - 2
-    strides, dilations, pads = strides or [1] * rank, dilations or [1] * rank, pads or [0, 0] * rank
+    strides = strides or [1] * rank
+    dilations = dilations or [1] * rank
+    pads = pads or [0, 0] * rank
     if rank < 1 or {len(kernel), len(strides), len(dilations), len(pads) / 2} != {rank}:
         raise InputError(f"the kernel, strides, dilations or pads do not suit the shape {shape}")
     if min(*kernel, *strides, *dilations) < 1 or min(pads) < 0:

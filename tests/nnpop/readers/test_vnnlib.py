@@ -163,6 +163,7 @@ def test_large_expansions_are_refused(write, body):
         read_property(write("p.vnnlib", HEAD + body))
 
 
+@pytest.mark.slow
 def test_public_files_are_read(data):
     found = {path.name: read_property(path) for path in data.rglob("*.vnnlib")}
     assert all(unsafe.regions for unsafe in found.values())
