@@ -1,14 +1,17 @@
-"""Projected ascent on the parameters of a dual bound, for many targets at once."""
+"""Projected ascent on the parameters of a dual bound, for a batch of targets at once."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Protocol
 
 import numpy as np
 
-from momentsos.arrays import Floats
+from momentsos.arrays import Floats, Ints
 from momentsos.runtime.budget import checkpoint
 from nnpop.model.activations import TINY
 
+_CELLS_AT_ONCE = 500_000
+"""Coefficients of one batch of targets. Its arrays then take tens of megabytes."""
+_BYTES_PER_CELL = 120
 _SIZE_DECAY = 0.9
 """At each step, the largest gradient so far counts for this share of what it did."""
 _LAST_LENGTH = 0.1
@@ -23,6 +26,13 @@ class Dual(Protocol):
 
     def move(self, length: float) -> None:
         """Step uphill from the parameters last evaluated, and back into their ranges."""
+
+
+def batches(targets: Ints, width: int) -> Iterator[Ints]:
+    """Targets with that many coefficients each, in parts that the budget is asked about."""
+    for batch in np.array_split(targets, 1 + len(targets) * width // _CELLS_AT_ONCE):
+        checkpoint(size=_BYTES_PER_CELL * len(batch) * width, what="bounding the neurons")
+        yield batch
 
 
 def ascend(dual: Dual, lengths: Iterable[float], enough: Floats | float = np.inf) -> Floats:

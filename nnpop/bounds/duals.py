@@ -6,6 +6,7 @@ import numpy as np
 
 from momentsos.arrays import Bools, Floats
 from momentsos.rigorous import gamma
+from momentsos.rigorous.products import Matrix
 from nnpop.bounds.ascent import Momentum
 from nnpop.bounds.propagation import LinearBound, Propagation
 from nnpop.model.activations import TINY
@@ -24,12 +25,12 @@ class SlopeDual:
     """The pass that `evaluate` made last."""
 
     def __init__(
-        self, propagation: Propagation, targets: Floats, slopes: list[Floats] | None = None
+        self, propagation: Propagation, targets: Matrix, slopes: list[Floats] | None = None
     ) -> None:
         self.propagation = propagation
         self.targets = targets
         firsts = (propagation.per_target(lines.lower_slopes) for lines in propagation.relaxations)
-        self.slopes = slopes or [first * np.ones((len(targets), 1)) for first in firsts]
+        self.slopes = slopes or [first * np.ones((targets.shape[0], 1)) for first in firsts]
         self._of_slopes = [Momentum(layer.shape) for layer in self.slopes]
 
     def evaluate(self) -> Floats:

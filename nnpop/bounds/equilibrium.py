@@ -1,27 +1,40 @@
-"""Bounds for a monDEQ: from its margin first, and then from the dual of its triangle LP.
+"""Bounds for a monDEQ: from its monotonicity first, and then from the dual of its triangle LP.
 
 For any multipliers n, g'a + h'z = (g - n)'a + (h + W'n)'z + n'(U x + u). The right side is least
 where x is at the domain's edge and each (a, z) at a corner of its ReLU's graph.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from momentsos.arrays import Floats
+from momentsos.arrays import Floats, Ints
 from momentsos.rigorous import Enclosure, enclose_product, row_norms_above, spectral_norm_above
-from nnpop.bounds.linear import Ascent
-from nnpop.bounds.lines import Lines, narrowed, unbounded
-from nnpop.model.activations import Interval
+from nnpop.bounds.ascent import Momentum, ascend, batches, falling_lengths
+from nnpop.model.costs import UNAFFORDABLE, afford, despite_deadline
 from nnpop.model.domains import Domain
+from nnpop.model.intervals import Interval, ends_of
 from nnpop.model.mondeq import MonDEQ
 
-_EFFORTS = ((0, 0), (2, 0), (24, 12))
-"""Rounds, each with the last one's bounds, and steps of ascent in each but the plain ones."""
-_EFFORT_FOR_GOAL, _MOST_WORK_FOR_GOAL = (100, 36), 4e11
-_RATES_FOR_GOAL = 0.025, 0.25, 0.025, 0.0025
-"""In turn: long steps leave a poor corner, and short ones settle the last digits."""
-_PLAIN_ROUNDS, _LEAST_GAIN, _RATE, _MOST_WORK = 4, 2e-3, 0.025, 3e10
+
+@dataclass(frozen=True)
+class _Policy:
+    rounds: int
+    """Each starts from the bounds of the last."""
+    steps: int = 0
+    """Of ascent, in each round but the plain ones."""
+    most_work: float = 3e10
+    """Multiplications for all those steps. Past this, a round takes fewer."""
+    lengths: tuple[float, ...] = (0.025,)
+    """Of a round's first step, in turn. Long ones leave a poor corner, and short ones settle."""
+    plain_rounds: int = 4
+    least_gain: float = 2e-3
+    """With no goal, a round of ascent that narrows the bounds by a smaller share is the last."""
+
+
+_POLICIES = {"interval": _Policy(0), "crown": _Policy(2), "optimized": _Policy(24, 12)}
+_TOWARD_GOAL = _Policy(100, 36, most_work=4e11, lengths=(0.025, 0.25, 0.025, 0.0025))
 
 
 def enclosed_state(model: MonDEQ, point: Enclosure) -> Enclosure:
@@ -29,100 +42,175 @@ def enclosed_state(model: MonDEQ, point: Enclosure) -> Enclosure:
     state = model.enclose_state(point.mid)
     if not point.radius.any():
         return state
-    moves = model.injection.weight.times(Enclosure(np.zeros(len(point.mid)), point.radius))
+    spread = Enclosure(np.zeros(len(point.mid)), point.radius)
+    moves = despite_deadline(model.injection.weight.times)(spread)
     distance = Enclosure.exact(row_norms_above(moves, 2)) / Enclosure.exact(model.margin)
     return state + Enclosure(np.zeros(()), distance.upper)
 
 
 def equilibrium_bounds(
-    model: MonDEQ, domain: Domain, effort: int, goal: Sequence[Interval] | None = None
-) -> list[Interval]:
-    """With a `goal`, the work goes on for longer, until the first layers' bounds lie within it."""
-    drive = domain.image(model.injection.dense) + model.injection.bias
-    centre = enclosed_state(model, domain.anchor)
-    # z moves by at most |U dx| / m.
+    model: MonDEQ, domain: Domain, method: str
+) -> tuple[list[Interval], Exception | None]:
+    """The bounds, and the error that cut them short, if any."""
+    least = _by_monotonicity(model, domain)
+    try:
+        _tighten(model, domain, least, _POLICIES[method])
+    except UNAFFORDABLE as error:
+        return _layers(model, least), error.with_traceback(None)
+    return _layers(model, least), None
+
+
+def bounds_toward(model: MonDEQ, domain: Domain, goal: Sequence[Interval]) -> list[Interval]:
+    """Bounds that are worked on for longer, until the first layers' lie within the goal."""
+    least = _by_monotonicity(model, domain)
+    _tighten(model, domain, least, _TOWARD_GOAL, goal)
+    return _layers(model, least)
+
+
+def _layers(model: MonDEQ, least: Floats) -> list[Interval]:
+    """`least` bounds the pre-activations and the outputs from below, and then their negatives."""
+    lower, negated = np.split(least.copy(), 2)
+    size = model.sizes[1]
+    return [(lower[:size], -negated[:size]), (lower[size:], -negated[size:])]
+
+
+def _by_monotonicity(model: MonDEQ, domain: Domain) -> Floats:
+    """z moves by at most |U dx| / m from where it is at the centre."""
     moves = model.injection.dense * Enclosure.exact(domain.radii)
+    try:
+        norm = spectral_norm_above(moves)
+    except UNAFFORDABLE:
+        norm = float(row_norms_above(moves.ravel(), 2))
     stretch = Enclosure.exact(1.0 if domain.norm == 2 else np.count_nonzero(domain.radii)).sqrt()
-    reach = (Enclosure.exact(spectral_norm_above(moves)) * stretch).upper
+    reach = (Enclosure.exact(norm) * stretch).upper
     if domain.norm != 2:
         reach = np.fmin(reach, row_norms_above(Enclosure.exact(row_norms_above(moves, 1)), 2))
     distance = Enclosure.exact(reach) / Enclosure.exact(model.margin)
+    return _near(model, domain, enclosed_state(model, domain.anchor), distance)
+
+
+@despite_deadline
+def _near(model: MonDEQ, domain: Domain, centre: Enclosure, distance: Enclosure) -> Floats:
+    """The bounds that hold where z is within that distance of the centre."""
 
     def around_centre(matrix: Enclosure) -> Enclosure:
         spread = (Enclosure.exact(row_norms_above(matrix, 2)) * distance).upper
         return enclose_product(matrix, centre) + Enclosure(np.zeros(len(spread)), spread)
 
-    feedback, head = model.feedback.dense, model.head.dense
-    bounds = narrowed(unbounded(model.sizes[1]), around_centre(feedback) + drive)
-    outputs = narrowed(unbounded(model.sizes[2]), around_centre(head) + model.head.bias)
-    size, rounds, steps = model.sizes[1], *(_EFFORTS[effort] if goal is None else _EFFORT_FOR_GOAL)
-    work = 8 * (size + model.sizes[2]) * size * (2 * size + model.sizes[0])
-    most_work = _MOST_WORK if goal is None else _MOST_WORK_FOR_GOAL
-    steps = min(steps, int(most_work / (work * rounds + 1)))
-    least = np.concatenate([bounds[0], outputs[0], -bounds[1], -outputs[1]])
-    ends = np.split(least, 2)
-    targets = np.vstack([np.eye(len(ends[0])), -np.eye(len(ends[0]))])
-    shifts = np.zeros((len(targets), size))
-    for done in range(rounds):
-        bounds = ends[0][:size].copy(), -ends[1][:size]
+    drive = domain.image(model.injection.dense) + model.injection.bias
+    received = around_centre(model.feedback.dense) + drive
+    outputs = around_centre(model.head.dense) + model.head.bias
+    lower, upper = ends_of(Enclosure.concatenate([received, outputs]))
+    return np.append(lower, -upper)
+
+
+def _tighten(
+    model: MonDEQ, domain: Domain, least: Floats, policy: _Policy, goal: Sequence[Interval] = ()
+) -> None:
+    """Raise `least` in place, batch by batch."""
+    inputs, size, outputs = model.sizes
+    work = 8 * (size + outputs) * size * (2 * size + inputs)
+    steps = min(policy.steps, int(policy.most_work / (work * policy.rounds + 1)))
+    shifts = np.zeros((len(least), size))
+    for done in range(policy.rounds):
         if not np.isfinite(least).all():
-            break
-        is_open = np.append((bounds[0] < 0) & (bounds[1] > 0), np.ones(model.sizes[2], dtype=bool))
-        rows, width = np.tile(is_open | (goal is not None), 2), -least.sum()
-        dual = _Dual(model, domain, bounds, targets[rows])
-        rate = _RATE if goal is None else _RATES_FOR_GOAL[done % len(_RATES_FOR_GOAL)]
-        shifts[rows] = dual.improved(shifts[rows], steps * (done >= _PLAIN_ROUNDS), rate)
-        least[rows] = np.fmax(least[rows], dual.proved(shifts[rows]))
-        if goal is None:
-            is_done = done >= _PLAIN_ROUNDS and -least.sum() > (1 - _LEAST_GAIN) * width
+            return
+        triangles = _Triangles(model, domain, _layers(model, least)[0])
+        is_open = np.append(triangles.is_unstable | bool(goal), np.ones(outputs, dtype=bool))
+        is_plain = done < policy.plain_rounds
+        lengths = falling_lengths(policy.lengths[done % len(policy.lengths)], steps)
+        width = -least.sum()
+        # The arrays of a dual have a layer for each of three corners.
+        for batch in batches(np.flatnonzero(np.tile(is_open, 2)), max(3 * size, inputs, outputs)):
+            dual = _TriangleDual(triangles, batch, shifts[batch])
+            if steps and not is_plain:
+                ascend(dual, lengths)
+                shifts[batch] = dual.best_shifts
+            least[batch] = np.fmax(least[batch], dual.proved())
+        if goal:
+            pairs = zip(goal, _layers(model, least), strict=False)
+            is_done = all((a[0] <= b[0]).all() and (b[1] <= a[1]).all() for a, b in pairs)
         else:
-            lower, upper = np.hstack(goal)
-            is_done = ((lower <= ends[0][: len(lower)]) & (-upper <= ends[1][: len(upper)])).all()
+            is_done = not is_plain and -least.sum() > (1 - policy.least_gain) * width
         if is_done:
-            break
-    return [(ends[0][:size], -ends[1][:size]), (ends[0][size:], -ends[1][size:])]
+            return
 
 
-class _Dual:
-    """A target is a row of weights on the pre-activations, and then on the outputs."""
+class _Triangles:
+    """The LP of one round: each ReLU's triangle within its bounds."""
 
-    def __init__(self, model: MonDEQ, domain: Domain, bounds: Interval, targets: Floats) -> None:
-        self.model, self.domain, self.feedback = model, domain, model.feedback.dense
-        self.of_received, of_outputs = np.hsplit(targets, [model.sizes[1]])
-        self.of_states = enclose_product(Enclosure.exact(of_outputs), model.head.dense)
-        self.constants = enclose_product(Enclosure.exact(of_outputs), model.head.bias)
+    def __init__(self, model: MonDEQ, domain: Domain, bounds: Interval) -> None:
+        size = model.sizes[1]
+        afford("bounding the neurons", products=2 * size**3, cells=5 * size**2)
+        self.model = model
+        self.domain = domain
+        self.feedback = model.feedback.dense
         self.corners = np.array([bounds[0], np.clip(0, *bounds), bounds[1]])[:, None]
-        self.chords = Lines.of(model.activations[0], bounds).slopes
-        self.inverse = np.linalg.inv(np.eye(model.sizes[1]) - self.feedback.mid * self.chords)
+        self.is_unstable = (bounds[0] < 0) & (bounds[1] > 0)
+        self.chords = model.activations[0].relaxation(bounds).slopes
+        self.inverse = np.linalg.inv(np.eye(size) - self.feedback.mid * self.chords)
+
+
+class _TriangleDual:
+    """Lower bounds on some entries of `least`, as a function of shifts of the multipliers.
+
+    With no shifts, the multipliers are those of two parallel lines around each ReLU. The lines
+    decouple the neurons, and a shift keeps its use when the bounds narrow.
+    """
+
+    def __init__(self, triangles: _Triangles, entries: Ints, shifts: Floats) -> None:
+        _, size, outputs = triangles.model.sizes
+        head = triangles.model.head
+        is_negated, positions = np.divmod(entries[:, None], size + outputs)
+        signs = np.where(is_negated, -1.0, 1.0)
+        targets = np.where(positions == np.arange(size + outputs), signs, 0.0)
+        self.triangles = triangles
+        self.of_received, of_outputs = np.hsplit(targets, [size])
+        self.of_states = enclose_product(Enclosure.exact(of_outputs), head.dense)
+        self.constants = enclose_product(Enclosure.exact(of_outputs), head.bias)
+        self.shifts = np.where(triangles.is_unstable, shifts, 0.0)
+        self.best_shifts = self.shifts.copy()
+        self._highest = np.full(len(entries), -np.inf)
+        self._momentum = Momentum(shifts.shape)
 
     def _multipliers(self, shifts: Floats) -> Floats:
-        """With no shifts, those of two parallel lines around each ReLU. The lines decouple the
-        neurons, and a shift keeps its use when the bounds narrow."""
-        wanted = self.of_received + self.of_states.mid * self.chords
-        return np.asarray((wanted + shifts) @ self.inverse)
+        wanted = self.of_received + self.of_states.mid * self.triangles.chords
+        return np.asarray((wanted + shifts) @ self.triangles.inverse)
 
-    def improved(self, shifts: Floats, steps: int, rate: float) -> Floats:
-        injection, feedback, corners = self.model.injection, self.feedback.mid, self.corners
-        shifts = shifts * (is_bent := (corners[0] < 0) & (corners[2] > 0))
-        best, highest, ascent = shifts.copy(), np.full(len(shifts), -np.inf), Ascent(shifts.shape)
-        for step in range(steps):
-            multipliers = self._multipliers(shifts)
-            of_states = self.of_states.mid + multipliers @ feedback
-            values = (self.of_received - multipliers) * corners + of_states * corners.clip(min=0)
-            received = np.choose(values.argmin(axis=0), corners)
-            drives = injection(self.domain.lowest_points(injection.backward(multipliers)))
-            totals = values.min(axis=0).sum(axis=1) + np.vecdot(multipliers, drives)
-            best[totals > highest], highest = shifts[totals > highest], np.fmax(highest, totals)
-            gradient = (received.clip(min=0) @ feedback.T + drives - received) @ self.inverse.T
-            sizes = (np.abs(of_states) + np.abs(of_states).mean(axis=1, keepdims=True)) * is_bent
-            shifts += rate * 0.1 ** (step / steps) * sizes * ascent.direction(gradient)
-        return np.asarray(best)
+    def evaluate(self) -> Floats:
+        """The bounds at the present shifts, up to constants and with no proof."""
+        triangles = self.triangles
+        injection = triangles.model.injection
+        multipliers = self._multipliers(self.shifts)
+        self._weights = self.of_states.mid + multipliers @ triangles.feedback.mid
+        values = (self.of_received - multipliers) * triangles.corners
+        values += self._weights * triangles.corners.clip(min=0)
+        self._received = np.choose(values.argmin(axis=0), triangles.corners)
+        self._drives = injection(triangles.domain.lowest_points(injection.backward(multipliers)))
+        totals = values.min(axis=0).sum(axis=1) + np.vecdot(multipliers, self._drives)
+        np.copyto(self.best_shifts, self.shifts, where=(totals > self._highest)[:, None])
+        self._highest = np.fmax(self._highest, totals)
+        return np.asarray(totals)
 
-    def proved(self, shifts: Floats) -> Floats:
-        own, injection = Enclosure.exact(self._multipliers(shifts)), self.model.injection
-        of_states = self.of_states + enclose_product(own, self.feedback)
-        values = (Enclosure.exact(self.of_received) - own) * Enclosure.exact(self.corners)
-        least = (values + of_states * Enclosure.exact(self.corners.clip(min=0))).lower.min(axis=0)
+    def move(self, length: float) -> None:
+        """The gradient by the multipliers is what the minimiser leaves of W z + U x + u = a."""
+        triangles = self.triangles
+        residuals = self._received.clip(min=0) @ triangles.feedback.mid.T + self._drives
+        gradient = (residuals - self._received) @ triangles.inverse.T
+        sizes = np.abs(self._weights) + np.abs(self._weights).mean(axis=1, keepdims=True)
+        sizes = np.where(triangles.is_unstable, sizes, 0.0)
+        self.shifts += length * sizes * self._momentum.direction(gradient)
+
+    def proved(self) -> Floats:
+        """The bounds at the best shifts, with all rounding errors taken off."""
+        triangles = self.triangles
+        injection = triangles.model.injection
+        multipliers = Enclosure.exact(self._multipliers(self.best_shifts))
+        of_states = self.of_states + enclose_product(multipliers, triangles.feedback)
+        of_received = Enclosure.exact(self.of_received) - multipliers
+        values = of_received * Enclosure.exact(triangles.corners)
+        values = values + of_states * Enclosure.exact(triangles.corners.clip(min=0))
+        least = values.lower.min(axis=0)
         total = enclose_product(Enclosure.exact(least), Enclosure.exact(np.ones(least.shape[1])))
-        total = total + self.domain.image(enclose_product(own, injection.dense))
-        return (total + enclose_product(own, injection.bias) + self.constants).lower
+        total = total + triangles.domain.image(enclose_product(multipliers, injection.dense))
+        return (total + enclose_product(multipliers, injection.bias) + self.constants).lower

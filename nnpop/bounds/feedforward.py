@@ -1,74 +1,132 @@
 """Bounds on every neuron of a feed-forward network, layer by layer."""
 
-import numpy as np
+from collections.abc import Sequence
 
-from momentsos.arrays import Floats
+import numpy as np
+from scipy import sparse
+
+from momentsos.arrays import Floats, Ints
 from momentsos.rigorous import Enclosure
-from nnpop.bounds.linear import Ascent, Charges, Propagation
-from nnpop.bounds.lines import Lines, narrowed, unbounded
-from nnpop.model.activations import Interval
+from momentsos.rigorous.products import Matrix
+from momentsos.runtime.budget import checkpoint
+from nnpop.bounds.ascent import ascend, batches
+from nnpop.bounds.duals import SlopeDual
+from nnpop.bounds.propagation import Propagation, RoundingErrors
+from nnpop.model.costs import SECONDS_PER_PRODUCT, UNAFFORDABLE
 from nnpop.model.domains import Domain
+from nnpop.model.intervals import Interval, ends_of
 from nnpop.model.network import Network
 
-_CELLS_AT_ONCE = 500_000
-_MOST_WORK, _MOST_TUNING_WORK = 1e11, 1e10
+_MOST_WORK = 1e11
+_MOST_TUNING_WORK = 1e10
 """Multiplications for one layer's bounds, past which the cheaper method stands."""
 _WORK_PER_ENTRY = 200
-_TUNING_STEPS = 16
+"""What a pass does to one coefficient takes as long as this many multiplications."""
+_STEP_LENGTHS = [0.7 * 0.87**step for step in range(16)]
+_SECONDS_PER_LAYER = 2e-4
+"""What a step of ascent spends on a layer, however small."""
+_LEAST_SPARSE_WIDTH = 500
+"""From this width on, picking rows of the weights is quicker than multiplying by unit vectors."""
 
 
-def feedforward_bounds(network: Network, domain: Domain, effort: int) -> list[Interval]:
-    charges, lines = Charges(network, domain), list[Lines]()
-    found, values = [], domain.extent
+def feedforward_bounds(
+    network: Network, domain: Domain, method: str
+) -> tuple[list[Interval], Exception | None]:
+    """The bounds, and the error that cut them short, if any. After that come only intervals."""
+    found: list[Interval] = []
+    propagation = None
+    failure = None
+    values = domain.extent
     for number, layer in enumerate(network.layers):
-        bounds = narrowed(unbounded(layer.shape[0]), layer.enclose(values))
-        if effort if number else not domain.is_box:
-            bounds = _tightened(Propagation(charges, domain, lines), bounds, is_tuned=effort > 1)
+        bounds = ends_of(layer.enclose(values))
+        can_gain = method != "interval" if number else not domain.is_box
+        if can_gain and failure is None:
+            try:
+                propagation = _extended(propagation, network, domain, found)
+                _tighten(propagation, bounds, is_tuned=method == "optimized")
+            except UNAFFORDABLE as error:
+                failure = error.with_traceback(None)
         found.append(bounds)
         if number < len(network.activations):
-            activation = network.activations[number]
-            charges.add(bounds)
-            lines.append(Lines.of(activation, bounds))
-            ends = activation.enclose(Enclosure.exact(np.stack(bounds)))
+            ends = network.activations[number].enclose(Enclosure.exact(np.stack(bounds)))
             values = Enclosure.between(ends.lower[0], ends.upper[1])
-    return found
+    return found, failure
 
 
-def _tightened(propagation: Propagation, bounds: Interval, *, is_tuned: bool) -> Interval:
-    """For the newest layer. A ReLU that is already stable needs no better bounds."""
-    network, number, size = propagation.charges.network, len(propagation.lines), len(bounds[0])
-    wanted, width = np.ones(size, dtype=bool), sum(network.sizes[: number + 2])
+def tuning_seconds(network: Network) -> float:
+    """About the longest that the method "optimized" can take."""
+    works = np.array(network.sizes[1:]) * 2 * _works_per_target(network)
+    # A step goes backward and then forward.
+    tuning = 2 * np.minimum(len(_STEP_LENGTHS) * works, _MOST_TUNING_WORK)
+    passes = len(_STEP_LENGTHS) * len(works) ** 2 / 2
+    return float(SECONDS_PER_PRODUCT * (works + tuning).sum() + _SECONDS_PER_LAYER * passes)
+
+
+def raise_lower_bounds(
+    least: Floats, directions: Floats, network: Network, domain: Domain, hidden: Sequence[Interval]
+) -> None:
+    """Tighten `least`, lower bounds on directions @ outputs, in place and batch by batch."""
+    propagation = _extended(None, network, domain, hidden)
+    steps = _tuning_steps(propagation, len(directions) * _works_per_target(network)[-1])
+    for batch in batches(np.arange(len(directions)), sum(network.sizes)):
+        least[batch] = np.fmax(least[batch], _least(propagation, directions[batch], steps))
+
+
+def _extended(
+    known: Propagation | None, network: Network, domain: Domain, hidden: Sequence[Interval]
+) -> Propagation:
+    """The propagation through all layers with these bounds, from one through the first few."""
+    checkpoint()
+    errors = RoundingErrors(network, domain) if known is None else known.errors
+    relaxations = [] if known is None else list(known.relaxations)
+    for number in range(len(relaxations), len(hidden)):
+        errors.add(hidden[number])
+        relaxations.append(network.activations[number].relaxation(hidden[number]))
+    return Propagation(errors, domain, relaxations)
+
+
+def _works_per_target(network: Network) -> Floats:
+    """For each layer, the multiplications of one pass from there back to the inputs."""
+    weights = np.cumsum([layer.weight.mid.nnz for layer in network.layers], dtype=np.float64)
+    return weights + _WORK_PER_ENTRY * np.cumsum(network.sizes, dtype=np.float64)[1:]
+
+
+def _tuning_steps(propagation: Propagation, work: float) -> int:
+    """How many steps of ascent to take, where one pass is that much work."""
+    if not any(lines.is_unstable.any() for lines in propagation.relaxations):
+        return 0
+    return min(len(_STEP_LENGTHS), int(_MOST_TUNING_WORK / (work + 1)))
+
+
+def _tighten(propagation: Propagation, bounds: Interval, *, is_tuned: bool) -> None:
+    """Narrow the newest layer's bounds in place. A stable ReLU needs no better ones."""
+    network = propagation.errors.network
+    number = len(propagation.relaxations)
+    lower, upper = bounds
+    size = len(lower)
+    wanted = np.ones(size, dtype=bool)
     if number < len(network.activations) and propagation.domain.radii.any():
-        wanted = np.less(*network.activations[number].slope_bounds(bounds))
-    weights = sum(layer.weight.mid.nnz for layer in network.layers[: number + 1])
-    work = 2 * wanted.sum() * (weights + _WORK_PER_ENTRY * width)
+        wanted = network.activations[number].is_unstable(bounds)
+    work = 2 * wanted.sum() * _works_per_target(network)[number]
     if work > _MOST_WORK:
-        return bounds
-    has_slopes = any(lines.is_bent.any() for lines in propagation.lines)
-    steps = min(_TUNING_STEPS, int(_MOST_TUNING_WORK / (work + 1))) * is_tuned * has_slopes
-    least, rows = np.append(bounds[0], -bounds[1]), np.flatnonzero(np.tile(wanted, 2))
-    for part in np.array_split(rows, 1 + len(rows) * width // _CELLS_AT_ONCE):
-        targets = np.zeros((len(part), size))
-        targets[np.arange(len(part)), part % size] = np.where(part < size, 1, -1)
-        least[part] = np.fmax(least[part], tuned(propagation, targets, steps))
-    return least[:size], -least[size:]
+        return
+    steps = _tuning_steps(propagation, work) if is_tuned else 0
+    for batch in batches(np.flatnonzero(np.tile(wanted, 2)), sum(network.sizes[: number + 2])):
+        is_lower = batch < size
+        targets = _unit_rows(batch % size, np.where(is_lower, 1.0, -1.0), size)
+        least = _least(propagation, targets, steps)
+        np.fmax.at(lower, batch[is_lower], least[is_lower])
+        np.fmin.at(upper, batch[~is_lower] - size, -least[~is_lower])
 
 
-def tuned(propagation: Propagation, targets: Floats, steps: int) -> Floats:
-    """Lower bounds, after that many steps of ascent on the slopes below the unstable ReLUs."""
+def _unit_rows(positions: Ints, signs: Floats, size: int) -> Matrix:
+    if size >= _LEAST_SPARSE_WIDTH:
+        return sparse.csr_array((signs, positions, np.arange(len(signs) + 1)), (len(signs), size))
+    return np.where(positions[:, None] == np.arange(size), signs[:, None], 0.0)
+
+
+def _least(propagation: Propagation, targets: Matrix, steps: int) -> Floats:
+    """Lower bounds on the targets, after that many steps of ascent."""
     if not steps:
-        return propagation.carried(targets).least
-    slopes = [np.tile(lines.under, (len(targets), 1)) for lines in propagation.lines]
-    ascents, best = [Ascent(own.shape) for own in slopes], np.full(len(targets), -np.inf)
-    for step in range(steps):
-        carried = propagation.carried(targets, slopes)
-        best, (_, *received) = (
-            np.maximum(best, carried.least),
-            propagation.minimizer(carried, slopes),
-        )
-        # The bound's derivative by a slope is the neuron's weight times what it receives.
-        for number, lines in enumerate(propagation.lines):
-            gradient = carried.weights[number].clip(min=0) * received[number]
-            moved = slopes[number] + 0.7 * 0.87**step * ascents[number].direction(gradient)
-            slopes[number] = np.where(lines.is_bent, moved.clip(lines.leak, 1), lines.under)
-    return np.asarray(np.maximum(best, propagation.carried(targets, slopes).least))
+        return propagation.backward(targets).least
+    return ascend(SlopeDual(propagation, targets), _STEP_LENGTHS[:steps])

@@ -15,8 +15,11 @@ import numpy as np
 
 from momentsos.arrays import Floats, Ints
 from momentsos.rigorous import gamma
-from nnpop.model.activations import TINY, Interval, LinearRelaxation, Relu
+from momentsos.rigorous.products import Matrix
+from nnpop.model.activations import TINY, LinearRelaxation, Relu
+from nnpop.model.costs import afford
 from nnpop.model.domains import Domain
+from nnpop.model.intervals import Interval
 from nnpop.model.network import Network
 
 _FAR_OFF = 1e6
@@ -38,6 +41,7 @@ class RoundingErrors:
 
     def _add_layer(self, sizes: Floats) -> None:
         layer = self.network.layers[len(self.of_received)]
+        afford("bounding the neurons", cells=1.5 * layer.weight.mid.nnz)
         terms = abs(layer.weight.mid) @ sizes + np.abs(layer.bias.mid)
         lost = self._gamma(layer.shape[0]) * terms + layer.weight.radius @ sizes + layer.bias.radius
         self.of_received.append((lost + TINY) * (1 + gamma(layer.shape[1])))
@@ -90,7 +94,7 @@ class Propagation:
 
     def backward(
         self,
-        targets: Floats,
+        targets: Matrix,
         slopes: Sequence[Floats] | None = None,
         pushes: Sequence[Floats] | None = None,
     ) -> LinearBound:
@@ -101,12 +105,12 @@ class Propagation:
         """
         layers = self.errors.network.layers
         rows = targets
-        total = np.zeros(len(targets))
-        lost = np.full(len(targets), self.errors.underflow)
+        total = np.zeros(targets.shape[0])
+        lost = np.full(len(total), self.errors.underflow)
         weights: list[Floats] = []
         for number in reversed(range(len(self.relaxations) + 1)):
             total += rows @ layers[number].bias.mid
-            lost += np.abs(rows) @ self.errors.of_received[number]
+            lost += abs(rows) @ self.errors.of_received[number]
             rows = layers[number].backward(rows)
             if not number:
                 break

@@ -11,8 +11,7 @@ from momentsos.files.journal import fingerprint
 from momentsos.files.layouts import Array, Kinds, Maybe, Record
 from momentsos.proof.files import PROOF, certificate_of
 from momentsos.rigorous import Enclosure
-from nnpop.bounds import BOUND_METHODS, neuron_bounds
-from nnpop.bounds.equilibrium import equilibrium_bounds
+from nnpop.bounds import bounds_toward, neuron_bounds
 from nnpop.certificates import records
 from nnpop.certificates.records import BOUNDS, DOMAIN, MATRIX, VECTOR, Reading, require
 from nnpop.certificates.statements import (
@@ -253,7 +252,7 @@ def _verified(
     require(shapes[0] == shapes[1], "the neuron bounds have a wrong size")
     if isinstance(model, MonDEQ) and not all(map(_holds, stored, derived)):
         # Its tuning turns a difference in the last digit, as on another machine, into a large one.
-        longer = equilibrium_bounds(model, domain, BOUND_METHODS.index("optimized"), stored)
+        longer = bounds_toward(model, domain, stored)
         pairs = zip(derived, longer[layers], strict=True)
         derived = [(np.fmax(a[0], b[0]), np.fmin(a[1], b[1])) for a, b in pairs]
     for number, (outer, inner) in enumerate(zip(stored, derived, strict=True), 1):

@@ -17,8 +17,10 @@ import numpy as np
 from momentsos.arrays import Bools, Ints
 from momentsos.rigorous import Enclosure, enclose_product, row_norms_above
 from momentsos.rigorous.norms import compressed
-from nnpop.model.activations import Interval
-from nnpop.model.affine import Affine, require_weight_count
+from momentsos.runtime.steps import pieces
+from nnpop.model.affine import Affine
+from nnpop.model.costs import afford, require_weight_count, seconds_for
+from nnpop.model.intervals import Interval
 from nnpop.model.mondeq import Model, MonDEQ
 
 Neuron = tuple[int, int]
@@ -26,10 +28,11 @@ Neuron = tuple[int, int]
 
 _MOST_RELATIVE_RADIUS = 1e-10
 """Radii grow exponentially along stable neurons. Past this, a layer keeps its variables."""
-_SECONDS_PER_ENTRY = 2e-7
-_SECONDS_PER_PRODUCT = 1e-10
-_BYTES_PER_ENTRY = 64
-"""What building a circuit costs, for each entry of its matrices and each multiplication."""
+_CELLS_PER_COPY = 3
+_CELLS_PER_SUM = 10
+"""Doubles held for each entry, while an enclosure is rearranged or added to another."""
+_ENTRIES_AT_ONCE = 100_000
+_WHAT = "substituting the stable neurons"
 
 
 @dataclass(frozen=True)
@@ -60,15 +63,23 @@ class Circuit:
     neurons: Ints
     """The hidden layer of each w, and its position there."""
     margin: float | None = None
-    """For an equilibrium, whose neurons read each other: that of monotonicity."""
+    """For an equilibrium, whose neurons read each other: its margin of monotonicity."""
 
     @property
     def inputs(self) -> int:
+        """The length of x."""
         return int(self.outer.mid.shape[1]) - 1 - len(self.neurons)
 
     @property
     def matrix(self) -> Enclosure:
-        return Enclosure.concatenate([self.inner, self.outer])
+        """A copy of `inner` above `outer`."""
+        return self.stacked(slice(None))
+
+    def stacked(self, columns: slice | Ints) -> Enclosure:
+        """These columns of `matrix`, with no copy made of the others."""
+        parts = [self.inner[:, columns], self.outer[:, columns]]
+        afford(_WHAT, cells=_CELLS_PER_COPY * sum(part.mid.size for part in parts))
+        return Enclosure.concatenate(parts)
 
     @cached_property
     def stages(self) -> list[slice]:
@@ -79,83 +90,102 @@ class Circuit:
     @property
     def is_read(self) -> Bools:
         """Which neurons feed other neurons."""
-        block = self.inner[:, 1 + self.inputs :]
-        return np.asarray(block.mid.any(axis=0) | block.radius.any(axis=0))
+        return np.asarray(_may_be_nonzero(self.inner[:, 1 + self.inputs :]).any(axis=0))
 
     def columns(self, neurons: Bools) -> Ints:
-        """Those of 1, x and the marked neurons."""
+        """The positions of 1, x and the marked neurons."""
         return np.flatnonzero(np.append(np.ones(1 + self.inputs, dtype=bool), neurons))
 
     def of_neurons(self, intervals: Sequence[Interval]) -> Interval:
         """Pick the circuit's neurons from intervals that are given layer by layer."""
         starts = np.cumsum([0] + [len(lower) for lower, _ in intervals])
-        lower, upper = np.hstack([np.zeros((2, 0)), *intervals])[
-            :, starts[self.layers] + self.neurons
-        ]
+        positions = starts[self.layers] + self.neurons
+        lower, upper = np.hstack([np.zeros((2, 0)), *intervals])[:, positions]
         return lower, upper
 
     def with_outputs(self, outer: Enclosure) -> Circuit:
+        """The same neurons, with other outputs."""
         return replace(self, outer=outer)
 
     def with_fewer_inputs(self, *, is_round: bool = True) -> Circuit:
-        """Without those that nothing reads. In an l2 ball, no more of them than rows that do."""
-        columns = self.matrix[:, 1 : 1 + self.inputs]
-        is_read = (columns.mid != 0) | (columns.radius != 0)
-        rows, inputs = is_read.any(axis=1), is_read.any(axis=0)
+        """Without the inputs that nothing reads. In an l2 ball, no more than the rows that do."""
+        columns = self.stacked(slice(1, 1 + self.inputs))
+        is_read = _may_be_nonzero(columns)
+        rows = is_read.any(axis=1)
+        inputs = is_read.any(axis=0)
         columns = columns[:, inputs] if inputs.any() else columns[:, :1]
         if is_round and 0 < rows.sum() < inputs.sum() and rows.sum() ** 2 < 2 * is_read.sum():
             square = compressed(columns[rows])
             columns = Enclosure.exact(np.zeros((len(rows), square.mid.shape[1])))
-            columns.mid[rows], columns.radius[rows] = square.mid, square.radius
+            columns.mid[rows] = square.mid
+            columns.radius[rows] = square.radius
         return self.with_inputs(columns)
 
     def with_inputs(self, columns: Enclosure, constants: Enclosure | None = None) -> Circuit:
         """With other columns for x, and for 1, for the rows of `matrix`."""
-        matrix, count = self.matrix, len(self.neurons)
-        first = matrix[:, :1] if constants is None else constants[:, None]
-        matrix = Enclosure.concatenate([first, columns, matrix[:, 1 + self.inputs :]], 1)
-        return replace(self, inner=matrix[:count], outer=matrix[count:])
+        first = self.stacked(slice(1)) if constants is None else constants[:, None]
+        count = len(self.neurons)
+        afford(_WHAT, cells=_CELLS_PER_COPY * (columns.mid.size + len(columns.mid) * count))
+        inner, outer = (
+            Enclosure.concatenate([first[rows], columns[rows], old[:, 1 + self.inputs :]], 1)
+            for rows, old in ((slice(count), self.inner), (slice(count, None), self.outer))
+        )
+        return replace(self, inner=inner, outer=outer)
 
     def pruned(self) -> Circuit:
         """Without the neurons that no input moves or no output reads. For changes, not values."""
-        matrix, count, first = self.matrix, len(self.neurons), 1 + self.inputs
-        links = (matrix.mid != 0) | (matrix.radius != 0)
-        moved, read = links[:count, 1:first].any(axis=1), links[count:, first:].any(axis=0)
-        for reached, edges in ((moved, links[:count, first:].T), (read, links[:count, first:])):
-            fresh = reached
-            while fresh.any():
-                fresh = edges[fresh].any(axis=0) & ~reached
-                reached |= fresh
-        kept = moved & read
+        first = 1 + self.inputs
+        links = _may_be_nonzero(self.inner)
+        is_moved = _reached(links[:, 1:first].any(axis=1), links[:, first:].T)
+        is_read = _reached(_may_be_nonzero(self.outer[:, first:]).any(axis=0), links[:, first:])
+        kept = is_moved & is_read
         if kept.all():
             return self
+        afford(_WHAT, cells=_CELLS_PER_COPY * links.size)
         columns = self.columns(kept)
-        inner, outer = self.inner[kept][:, columns], self.outer[:, columns]
+        inner = self.inner[np.ix_(kept, columns)]
+        outer = self.outer[:, columns]
         return Circuit(inner, outer, self.layers[kept], self.neurons[kept], self.margin)
+
+
+def _may_be_nonzero(matrix: Enclosure) -> Bools:
+    return np.asarray((matrix.mid != 0) | (matrix.radius != 0))
+
+
+def _reached(starts: Bools, edges: Bools) -> Bools:
+    """The nodes to which a path leads from the marked ones. Row i marks the edges from node i."""
+    reached = fresh = starts
+    while fresh.any():
+        fresh = edges[fresh].any(axis=0) & ~reached
+        reached = reached | fresh
+    return reached
 
 
 def circuit_size(model: Model, slopes: Sequence[Interval]) -> Size:
     """What `circuit_of` would build, and at what cost. Nothing is built for this."""
     sizes = np.array(model.sizes, dtype=np.float64)
-    neurons = sum(int(np.count_nonzero(lowest < highest)) for lowest, highest in slopes)
-    width = 1 + sizes[0] + neurons
-    weights = sizes[1:] @ sizes[:-1]
+    counts = [np.count_nonzero(lowest < highest) for lowest, highest in slopes]
+    passing = np.array([np.count_nonzero(lowest) for lowest, _ in slopes], dtype=np.float64)
+    widths = 1 + sizes[0] + np.cumsum([0, *counts])
+    products = 3 * (sizes[2:] * passing) @ widths[:-1]
+    largest = max((sizes[1:] * widths).max(), (sizes[1:] * sizes[:-1]).max())
     if isinstance(model, MonDEQ):
-        weights += sizes[1] ** 2
-    entries = weights + width * sizes[1:].sum()
-    products = width * (weights - sizes[0] * sizes[1])
-    seconds = _SECONDS_PER_ENTRY * entries + _SECONDS_PER_PRODUCT * products
-    return Size(model.sizes[0], neurons, model.sizes[-1], seconds, _BYTES_PER_ENTRY * entries)
+        products += passing[0] * (passing[0] ** 2 + 6 * sizes[1] * widths[-1])
+        largest = sizes[1] * (sizes[1] + widths[-1])
+    cells = 2 * _CELLS_PER_COPY * ((sum(counts) + sizes[-1]) * widths[-1] + largest)
+    seconds = seconds_for(products, cells + _CELLS_PER_COPY * sizes[1:] @ (sizes[:-1] + widths))
+    return Size(model.sizes[0], int(sum(counts)), model.sizes[-1], float(seconds), float(8 * cells))
 
 
 def circuit_of(model: Model, slopes: Sequence[Interval], watched: Sequence[Neuron] = ()) -> Circuit:
-    """What the `watched` neurons receive follows the outputs."""
+    """The model within these slopes. What the `watched` neurons receive follows the outputs."""
     if isinstance(model, MonDEQ):
         return _of_equilibrium(model, slopes[0], [position for _, position in watched])
-    return chained(with_bias(model.layers[0]), model.layers[1:], slopes, watched)
+    return chained(_with_bias(model.layers[0]), model.layers[1:], slopes, watched)
 
 
-def with_bias(layer: Affine) -> Enclosure:
+def _with_bias(layer: Affine) -> Enclosure:
+    afford(_WHAT, cells=_CELLS_PER_COPY * layer.shape[0] * layer.shape[1])
     return Enclosure.concatenate([layer.bias[:, None], layer.dense], axis=1)
 
 
@@ -165,48 +195,74 @@ def chained(
     slopes: Sequence[Interval],
     watched: Sequence[Neuron] = (),
 ) -> Circuit:
-    """`first` maps (1, x) to the first hidden layer. Each of `layers` follows an activation."""
-    current, rows, kept = first, [], [np.zeros(0, dtype=np.int64)]
+    """The circuit in which `first` maps (1, x) to a hidden layer, and `layers` follow that."""
+    current = first
+    rows: list[Enclosure] = []
+    neurons: list[int] = []
     seen: dict[Neuron, Enclosure] = {}
     for number, (layer, (lowest, highest)) in enumerate(zip(layers, slopes, strict=True)):
-        seen |= {own: current[[own[1]]] for own in watched if own[0] == number}
+        seen |= {neuron: current[[neuron[1]]] for neuron in watched if neuron[0] == number}
         if current.radius.max() > _MOST_RELATIVE_RADIUS * np.abs(current.mid).max():
             lowest = np.where(lowest == 1, 0.0, lowest)
-        free, passing = np.flatnonzero(lowest < highest), np.flatnonzero(lowest)
-        rows.append(current[free])
-        kept.append(free)
+        free = np.flatnonzero(lowest < highest)
+        passing = np.flatnonzero(lowest)
+        neurons += free.tolist()
         width = current.mid.shape[1] + len(free)
-        require_weight_count(width * (sum(map(len, kept)) + layer.shape[0]))
-        weight, jumps = layer.dense, Enclosure.exact(highest[free]) - Enclosure.exact(lowest[free])
-        carried = enclose_product(
-            _times(weight[:, passing], Enclosure.exact(lowest[passing])), current[passing]
-        )
+        require_weight_count(width * (len(neurons) + layer.shape[0]))
+        cells = current.mid.size + layer.shape[0] * (layer.shape[1] + 2 * width)
+        afford(_WHAT, cells=_CELLS_PER_COPY * cells)
+        rows.append(current[free])
+        weight = layer.dense
+        jumps = Enclosure.exact(highest[free]) - Enclosure.exact(lowest[free])
+        passed = _times(weight[:, passing], Enclosure.exact(lowest[passing]))
+        carried = enclose_product(passed, current[passing])
         constants = (carried[:, 0] + layer.bias)[:, None]
         parts = [constants, carried[:, 1:], _times(weight[:, free], jumps)]
         current = Enclosure.concatenate(parts, axis=1)
     width = current.mid.shape[1]
-    inner = Enclosure.concatenate([current[:0], *(_padded(part, width) for part in rows)])
-    numbers = np.repeat(np.arange(len(layers)), list(map(len, kept[1:])))
-    outer = Enclosure.concatenate([current, *(_padded(seen[own], width) for own in watched)])
-    return Circuit(inner, outer, numbers, np.concatenate(kept))
+    numbers = np.repeat(np.arange(len(layers)), [len(part.mid) for part in rows])
+    outer = _padded([current, *(seen[neuron] for neuron in watched)], width)
+    return Circuit(_padded(rows, width), outer, numbers, np.array(neurons, dtype=np.int64))
 
 
 def _times(matrix: Enclosure, scales: Enclosure) -> Enclosure:
-    return matrix if (scales.mid == 1).all() and not scales.radius.any() else matrix * scales
+    if (scales.mid == 1).all() and not scales.radius.any():
+        return matrix
+    return scaled_columns(matrix, scales)
 
 
-def _padded(matrix: Enclosure, width: int) -> Enclosure:
-    zeros = Enclosure.exact(np.zeros((len(matrix.mid), width - matrix.mid.shape[1])))
-    return Enclosure.concatenate([matrix, zeros], axis=1)
+def scaled_columns(matrix: Enclosure, scales: Enclosure) -> Enclosure:
+    """Each column times its scale, in pieces that take little memory besides the result."""
+    afford(_WHAT, cells=2 * _CELLS_PER_COPY * matrix.mid.size)
+    parts = pieces(len(matrix.mid), _ENTRIES_AT_ONCE / max(len(scales.mid), 1))
+    return Enclosure.concatenate([matrix[part] * scales for part in parts])
+
+
+def _padded(blocks: list[Enclosure], width: int) -> Enclosure:
+    """The blocks below each other, filled up with zeros to that width."""
+    starts = np.cumsum([0] + [len(block.mid) for block in blocks])
+    afford(_WHAT, cells=2 * starts[-1] * width)
+    whole = Enclosure.exact(np.zeros((starts[-1], width)))
+    for block, (start, end) in zip(blocks, pairwise(starts), strict=True):
+        whole.mid[start:end, : block.mid.shape[1]] = block.mid
+        whole.radius[start:end, : block.mid.shape[1]] = block.radius
+    return whole
 
 
 def _of_equilibrium(model: MonDEQ, slopes: Interval, watched: list[int]) -> Circuit:
-    free, active = np.flatnonzero(slopes[0] < slopes[1]), np.flatnonzero(slopes[0])
-    feedback, head = model.feedback.dense, with_bias(model.head)
-    inner = Enclosure.concatenate([with_bias(model.injection), feedback[:, free]], axis=1)
-    outer = _padded(head[:, :1], 1 + model.sizes[0])
-    outer = Enclosure.concatenate([outer, head[:, 1 + free]], axis=1)
+    """The neurons that are always on solve a linear system, and are eliminated."""
+    inputs, size, _ = model.sizes
+    free = np.flatnonzero(slopes[0] < slopes[1])
+    active = np.flatnonzero(slopes[0])
+    cells = size * (1 + inputs + len(free))
+    afford(_WHAT, cells=_CELLS_PER_COPY * (cells + size**2))
+    feedback = model.feedback.dense
+    head = _with_bias(model.head)
+    inner = Enclosure.concatenate([_with_bias(model.injection), feedback[:, free]], axis=1)
+    outer = Enclosure.concatenate([_padded([head[:, :1]], 1 + inputs), head[:, 1 + free]], axis=1)
     if len(active):
+        products = len(active) * (len(active) ** 2 + 6 * cells)
+        afford(_WHAT, products=products, cells=_CELLS_PER_SUM * cells + 4 * len(active) ** 2)
         block = model.operator[np.ix_(active, active)]
         guess = np.asarray(np.linalg.solve(block.mid, inner.mid[active]), np.float64)
         residual = inner[active] - enclose_product(block, Enclosure.exact(guess))

@@ -14,12 +14,20 @@ import numpy as np
 import momentsos as ms
 from momentsos.arrays import Bools, Floats
 from momentsos.rigorous import Enclosure, enclose_product
+from momentsos.runtime.steps import checkpoint_if_large
 from nnpop import encodings
 from nnpop.bounds import neuron_bounds
 from nnpop.encodings import Constraints
-from nnpop.formulations.circuit import Circuit, Neuron, Size, circuit_of, circuit_size
-from nnpop.model.activations import Interval
+from nnpop.formulations.circuit import (
+    Circuit,
+    Neuron,
+    Size,
+    circuit_of,
+    circuit_size,
+    scaled_columns,
+)
 from nnpop.model.domains import Domain
+from nnpop.model.intervals import Interval
 from nnpop.model.literals import fractions
 from nnpop.model.mondeq import Model
 
@@ -132,6 +140,8 @@ def lift(
     most = (Enclosure.exact(np.where(is_relu, upper, most)) / Enclosure.exact(units)).upper
     dx, z, boxes = _variables(circuit.inputs, (least, most), domain, declare=declare)
 
+    entries = np.count_nonzero(circuit.inner.mid) + circuit.outer.mid.size
+    checkpoint_if_large(_SECONDS_PER_ENTRY * entries, _BYTES_PER_ENTRY * entries, "the constraints")
     terms = ms.concatenate([[1], dx, z])
     scales = np.append(np.ones(1 + circuit.inputs), units)
     received = circuit.inner.scaled(scales / units[:, None]) @ terms
@@ -177,12 +187,11 @@ def _variables(
 
 def centred(circuit: Circuit, domain: Domain) -> Circuit:
     """The same circuit, with dx for its inputs."""
-    columns = circuit.matrix[:, 1 : 1 + circuit.inputs]
-    constants = circuit.matrix[:, 0] + enclose_product(columns, domain.anchor)
+    columns = circuit.stacked(slice(1, 1 + circuit.inputs))
+    constants = circuit.stacked(slice(1))[:, 0] + enclose_product(columns, domain.anchor)
     moving = domain.radii > 0
-    return circuit.with_inputs(
-        columns[:, moving] * Enclosure.exact(domain.radii[moving]), constants
-    )
+    moves = scaled_columns(columns[:, moving], Enclosure.exact(domain.radii[moving]))
+    return circuit.with_inputs(moves, constants)
 
 
 def _ranges(

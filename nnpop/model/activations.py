@@ -17,9 +17,7 @@ import numpy as np
 from momentsos import InputError
 from momentsos.arrays import Bools, Floats
 from momentsos.rigorous import Enclosure, as_typed, gamma
-
-Interval = tuple[Floats, Floats]
-"""Lower and upper ends, which may be infinite."""
+from nnpop.model.intervals import Interval as Interval  # LEFTOVER: import it from there
 
 TINY = 2.0**-1000
 """Exceeds what any one operation can lose to underflow."""

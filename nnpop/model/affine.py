@@ -4,25 +4,22 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from momentsos import InputError, TooLargeError
+from momentsos import InputError
 from momentsos.arrays import Floats, real_array
 from momentsos.rigorous import EnclosedMatrix, Enclosure, gamma, spectral_norm_above
 from momentsos.rigorous.products import Matrix, product, quickest_form
+from nnpop.model.costs import MAX_WEIGHTS as MAX_WEIGHTS  # LEFTOVER: import it from there
+from nnpop.model.costs import despite_deadline
+from nnpop.model.costs import require_weight_count as require_weight_count  # LEFTOVER: the same
 
-MAX_WEIGHTS = 50_000_000
-"""Stored in one layer, or in a dense copy of one."""
-
-
-def require_weight_count(count: float) -> None:
-    if count > MAX_WEIGHTS:
-        raise TooLargeError(
-            f"a matrix of {count:,.0f} weights is past the limit of {MAX_WEIGHTS:,}"
-        )
+_MOST_KEPT_WEIGHTS = 2_000_000
+"""A larger layer encloses its products piece by piece, and keeps no dense copies for that."""
 
 
 def enclosed(values: Any, what: str) -> Enclosure:
@@ -65,11 +62,13 @@ class Affine:
     @staticmethod
     def diagonal(scale: Enclosure, shift: Enclosure) -> Affine:
         """x -> scale * x + shift, for two vectors."""
-        every = np.arange(size := len(scale.mid))
+        size = len(scale.mid)
+        every = np.arange(size)
         return Affine(EnclosedMatrix.of_entries(every, every, scale, (size, size)), shift)
 
     @staticmethod
     def identity(size: int) -> Affine:
+        """x -> x."""
         return Affine.diagonal(Enclosure.exact(np.ones(size)), Enclosure.exact(np.zeros(size)))
 
     @property
@@ -79,12 +78,15 @@ class Affine:
         return rows, columns
 
     @cached_property
+    @despite_deadline
     def matrix(self) -> Matrix:
         """The nearest weights, dense if they then multiply faster."""
         return quickest_form(self.weight.mid)
 
     @property
+    @despite_deadline
     def dense(self) -> Enclosure:
+        """W as a new dense enclosure."""
         require_weight_count(self.shape[0] * self.shape[1])
         return self.weight.dense
 
@@ -97,6 +99,7 @@ class Affine:
 
     @property
     def content(self) -> list[Any]:
+        """All that defines the map."""
         return [self.weight.mid, self.weight.radius, self.bias.mid, self.bias.radius]
 
     def __call__(self, rows: Floats) -> Floats:
@@ -106,12 +109,20 @@ class Affine:
         """W x for each row x."""
         return np.asarray(product(rows, self.matrix.T))
 
-    def backward(self, rows: Floats) -> Floats:
-        """W' y for each row y."""
-        return np.asarray(product(rows, self.matrix))
+    def backward(self, rows: Matrix) -> Floats:
+        """W' y for each row y of a dense or sparse matrix."""
+        found = product(rows, self.matrix)
+        return np.asarray(found.toarray() if sparse.issparse(found) else found)
 
+    @despite_deadline
     def enclose(self, vector: Enclosure) -> Enclosure:
-        return self.weight.times(vector) + self.bias
+        """W x + b for every x in the enclosure."""
+        pieces = min(1 + self.weight.mid.nnz // _MOST_KEPT_WEIGHTS, self.shape[0])
+        if pieces == 1:
+            return self.weight.times(vector) + self.bias
+        ends = pairwise(np.linspace(0, self.shape[0], pieces + 1, dtype=int))
+        parts = [self.rows(slice(*pair)).weight.times(vector) for pair in ends]
+        return Enclosure.concatenate(parts) + self.bias
 
     def after(self, first: Affine) -> Affine:
         """The map that applies `first` and then this one."""
@@ -130,6 +141,7 @@ class Affine:
         return Affine(EnclosedMatrix(mid, (radius + room) * (1 + gamma(1))), self.bias, self)
 
     def rows(self, chosen: Any) -> Affine:
+        """The map to the chosen outputs alone."""
         weight = EnclosedMatrix(self.weight.mid[chosen], self.weight.radius[chosen])
         return Affine(weight, self.bias[chosen], self.unwidened and self.unwidened.rows(chosen))
 
@@ -143,5 +155,13 @@ def _matrix(weight: Any, name: str) -> EnclosedMatrix:
     if values.mid.ndim > 2 or not values.mid.size:
         raise InputError(f"{name} must be a nonempty matrix, but has shape {values.mid.shape}")
     require_weight_count(values.mid.size)
-    mid, radius = (sparse.csr_array(np.atleast_2d(part)) for part in (values.mid, values.radius))
-    return EnclosedMatrix(mid, radius)
+    return EnclosedMatrix(_compressed(values.mid), _compressed(values.radius))
+
+
+def _compressed(values: Floats) -> sparse.csr_array:
+    """As `csr_array` does, in a third of its memory."""
+    values = np.atleast_2d(values)
+    is_entry = values != 0
+    columns = np.broadcast_to(np.arange(values.shape[1], dtype=np.int32), values.shape)
+    starts = np.append(0, is_entry.sum(axis=1)).cumsum(dtype=np.int32)
+    return sparse.csr_array((values[is_entry], columns[is_entry], starts), values.shape)

@@ -18,8 +18,10 @@ from momentsos.rigorous import (
     row_norms_above,
     spectral_norm_above,
 )
+from momentsos.validation import require_choice
 from nnpop.model.activations import Activation, Relu
 from nnpop.model.affine import Affine
+from nnpop.model.costs import UNAFFORDABLE, afford
 from nnpop.model.network import Network, as_inputs, one_input
 from nnpop.model.source import Source
 
@@ -27,6 +29,10 @@ SPLITTINGS = ("peaceman-rachford", "forward-backward")
 _TOLERANCE = 1e-13
 _MOST_ITERATIONS = dict(zip(SPLITTINGS, (100, 2000), strict=True))
 _BLOCK_PIVOTS = 8
+"""Pivots that switch all wrong neurons at once. That is quick, but can cycle."""
+_CELLS_AT_ONCE = 2_000_000
+"""Of the linear systems that are solved together."""
+_FIXED_POINT = "the monDEQ's fixed point"
 
 
 class MonDEQ:
@@ -93,7 +99,9 @@ class MonDEQ:
     def _resolvent(self) -> tuple[float, Floats]:
         """Peaceman-Rachford's best step, and the inverse of I + step (I - W)."""
         step = 1 / (self.margin**0.5 * self._steepness**0.5)
-        return step, np.linalg.inv(np.eye(self.sizes[1]) + step * self.operator.mid)
+        size = self.sizes[1]
+        afford(_FIXED_POINT, products=2 * size**3, cells=4 * size**2)
+        return step, np.linalg.inv(np.eye(size) + step * self.operator.mid)
 
     def fixed_point(
         self, inputs: ArrayLike, method: str = SPLITTINGS[0], tolerance: float = _TOLERANCE
@@ -103,32 +111,30 @@ class MonDEQ:
         The iteration ends when z and relu(W z + U x + u) differ by `tolerance`, relative to their
         terms. Where a small margin makes it slow, pivoting finishes the job.
         """
-        if method not in SPLITTINGS:
-            raise InputError(f"method must be one of {', '.join(SPLITTINGS)}, not {method!r}")
+        require_choice("method", method, SPLITTINGS)
         return self._state(as_inputs(inputs, self.sizes[0]), method, tolerance)
 
     def _state(
         self, inputs: Floats, method: str = SPLITTINGS[0], tolerance: float = _TOLERANCE
     ) -> Floats:
         drive = self.injection(inputs)
-        state, shadow = np.zeros_like(drive), np.zeros_like(drive)
-        operator, (step, resolvent) = self.operator.mid, self._resolvent
+        state = np.zeros_like(drive)
+        shadow = np.zeros_like(drive)
+        size = self.sizes[1]
+        step, resolvent = self._resolvent
         for _ in range(_MOST_ITERATIONS[method]):
+            afford(_FIXED_POINT, products=2 * drive.size * size, cells=4 * drive.size)
             if not self._is_unsettled(state, drive, tolerance).any():
                 return state
             if method == "forward-backward":
-                excess = state @ operator.T - drive
-                state = (state - self.margin / self._steepness / self._steepness * excess).clip(
-                    min=0
-                )
+                length = self.margin / self._steepness / self._steepness
+                state = (state - length * (state @ self.operator.mid.T - drive)).clip(min=0)
             else:
                 reflected = 2 * state - shadow
                 shadow = 2 * (reflected + step * drive) @ resolvent.T - reflected
                 state = shadow.clip(min=0)
-        shape, size = drive.shape, self.sizes[1]
-        return self._pivoted(state.reshape(-1, size), drive.reshape(-1, size), tolerance).reshape(
-            shape
-        )
+        states = self._pivoted(state.reshape(-1, size), drive.reshape(-1, size), tolerance)
+        return states.reshape(drive.shape)
 
     def _is_unsettled(self, state: Floats, drive: Floats, tolerance: float) -> Bools:
         excess = state @ self.operator.mid.T - drive
@@ -139,18 +145,22 @@ class MonDEQ:
     def _pivoted(self, states: Floats, drives: Floats, tolerance: float) -> Floats:
         """Solve on the active neurons, and switch those that are wrong: all at first, then by
         Murty's rule only the first, which cannot cycle."""
-        operator, size = self.operator.mid, self.sizes[1]
-        rows, active = np.flatnonzero(self._is_unsettled(states, drives, tolerance)), states > 0
-        for part in np.array_split(rows, 1 + len(rows) * size**2 // 2_000_000):
+        operator = self.operator.mid
+        size = self.sizes[1]
+        rows = np.flatnonzero(self._is_unsettled(states, drives, tolerance))
+        active = states > 0
+        for part in np.array_split(rows, 1 + len(rows) * size**2 // _CELLS_AT_ONCE):
             for turn in range(_BLOCK_PIVOTS + 20 * size):
-                own = active[part]
-                systems = np.where(own[:, :, None] & own[:, None, :], operator, np.eye(size))
-                states[part] = np.linalg.solve(systems, (drives[part] * own)[..., None])[..., 0]
-                is_wrong = np.where(own, states[part], states[part] @ operator.T - drives[part]) < 0
+                afford(_FIXED_POINT, products=len(part) * size**3, cells=3 * len(part) * size**2)
+                is_on = active[part]
+                systems = np.where(is_on[:, :, None] & is_on[:, None, :], operator, np.eye(size))
+                sides = np.where(is_on, drives[part], 0.0)
+                states[part] = np.linalg.solve(systems, sides[..., None])[..., 0]
+                excess = states[part] @ operator.T - drives[part]
+                is_wrong = np.where(is_on, states[part], excess) < 0
                 active[part] ^= is_wrong & ((turn < _BLOCK_PIVOTS) | (is_wrong.cumsum(axis=1) == 1))
-                part = part[
-                    is_wrong.any(axis=1) & self._is_unsettled(states[part], drives[part], tolerance)
-                ]
+                is_unsettled = self._is_unsettled(states[part], drives[part], tolerance)
+                part = part[is_wrong.any(axis=1) & is_unsettled]
                 if not len(part):
                     break
         return states.clip(min=0)
@@ -165,8 +175,11 @@ class MonDEQ:
         return self.head(self.fixed_point(inputs))
 
     def enclose_state(self, point: Floats) -> Enclosure:
-        """The exact z for one input."""
-        state = self._state(point)
+        """The exact z for one input. If the budget has no room to find it, a wide enclosure."""
+        try:
+            state = self._state(point)
+        except UNAFFORDABLE:
+            state = np.zeros(self.sizes[1])
         excess = self.feedback.enclose(Enclosure.exact(state)) - Enclosure.exact(state)
         excess = excess + self.injection.enclose(Enclosure.exact(point))
         # `state` is the exact solution for a u that is off by this much.
@@ -179,6 +192,7 @@ class MonDEQ:
     def jacobian(self, point: ArrayLike) -> Floats:
         """C (I - D W)^-1 D U at one input, with D marking the active neurons."""
         active = self.fixed_point(one_input(point, self.sizes[0])) > 0
+        afford("the monDEQ's Jacobian", products=active.sum() ** 3, cells=2 * active.sum() ** 2)
         adjoint = np.zeros(self.head.shape)
         block = self.operator.mid[np.ix_(active, active)]
         adjoint[:, active] = np.linalg.solve(block.T, self.head.dense.mid[:, active].T).T
@@ -208,6 +222,7 @@ def require_layout(model: Model, **inputs: Any) -> None:
 
 
 def require_model(model: object) -> None:
+    """Refuse all but a Network or a MonDEQ."""
     if not isinstance(model, Model):
         kind = type(model).__name__
         raise InputError(f"expected a Network or a MonDEQ, as from load(), not {kind}")

@@ -1,0 +1,82 @@
+"""Neuron bounds for any model, within the budget that applies.
+
+A certificate's checker derives the bounds again, and the stored ones must hold those. So the
+numbers that steer this package are part of version 1 of the format, and none depends on a clock.
+"""
+
+import numpy as np
+
+from momentsos.arrays import Floats
+from momentsos.rigorous import Enclosure
+from momentsos.runtime.budget import current_budget
+from momentsos.validation import require_choice
+from nnpop.bounds.equilibrium import enclosed_state, equilibrium_bounds
+from nnpop.bounds.feedforward import feedforward_bounds, tuning_seconds
+from nnpop.model.domains import Box, Domain, require_domain
+from nnpop.model.intervals import Interval, intersection
+from nnpop.model.mondeq import Model, MonDEQ, require_model
+
+BOUND_METHODS = ("interval", "crown", "optimized")
+_LEAST_DEPTH_FOR_CROWN = 4
+_MOST_RELATIVE_RADIUS = 1e-11
+"""The radii of plain intervals grow exponentially with depth. Past this, a point takes CROWN."""
+
+
+def neuron_bounds(model: Model, domain: Domain, method: str = "optimized") -> list[Interval]:
+    """(lower, upper) for the pre-activations of each hidden layer, and last for the output.
+
+    "interval" is interval arithmetic, "crown" propagates linear bounds, and "optimized" also tunes
+    the slopes of those bounds. Each is at least as tight as the one before. Where a `Budget` cuts
+    the work short, the bounds are weaker but still hold.
+    """
+    return bounds_so_far(model, domain, method)[0]
+
+
+def bounds_so_far(
+    model: Model, domain: Domain, method: str = "optimized"
+) -> tuple[list[Interval], bool]:
+    """The bounds of `neuron_bounds`, and whether they are complete."""
+    require_model(model)
+    # Tuning the first layers must not leave the later ones with mere intervals.
+    is_hurried = (
+        method == "optimized"
+        and not isinstance(model, MonDEQ)
+        and not current_budget().allows(tuning_seconds(model))
+    )
+    untuned, failure = _attempt(model, domain, "crown" if is_hurried else method)
+    if failure or not is_hurried:
+        return untuned, failure is None
+    tuned, failure = _attempt(model, domain, method)
+    return list(map(intersection, untuned, tuned)) if failure else tuned, failure is None
+
+
+def complete_bounds(model: Model, domain: Domain, method: str = "optimized") -> list[Interval]:
+    """The bounds that a checker derives too. If they do not fit the budget, this raises."""
+    require_model(model)
+    bounds, failure = _attempt(model, domain, method)
+    if failure:
+        raise failure
+    return bounds
+
+
+def _attempt(model: Model, domain: Domain, method: str) -> tuple[list[Interval], Exception | None]:
+    require_domain(domain, model.sizes[0])
+    require_choice("method", method, BOUND_METHODS)
+    with np.errstate(all="ignore"):
+        if isinstance(model, MonDEQ):
+            return equilibrium_bounds(model, domain, method)
+        return feedforward_bounds(model, domain, method)
+
+
+def enclosed_outputs(model: Model, point: Floats | Enclosure) -> Enclosure:
+    """The exact outputs for one input, or for all in a small enclosure. No deadline stops it."""
+    inputs = point if isinstance(point, Enclosure) else Enclosure.exact(point)
+    if isinstance(model, MonDEQ):
+        return model.head.enclose(enclosed_state(model, inputs))
+    values = model.layers[0].enclose(inputs)
+    for activation, layer in zip(model.activations, model.layers[1:], strict=True):
+        values = layer.enclose(activation.enclose(values))
+    is_narrow = values.radius.max() <= _MOST_RELATIVE_RADIUS * np.abs(values.mid).max()
+    if is_narrow or len(model.layers) < _LEAST_DEPTH_FOR_CROWN:
+        return values
+    return Enclosure.between(*neuron_bounds(model, Box(inputs, inputs), "crown")[-1])
