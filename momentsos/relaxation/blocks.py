@@ -11,7 +11,7 @@ from typing import ClassVar
 import numpy as np
 from scipy import sparse
 
-from momentsos.algebra import Domain, Polynomial, concatenate
+from momentsos.algebra import Polynomial, concatenate
 from momentsos.algebra import monomials as mono
 from momentsos.algebra.fingerprints import Keys, monomial_keys, polynomial_keys, scrambled
 from momentsos.algebra.quadratic import quadratic_forms
@@ -288,7 +288,7 @@ def suits_matrix_form(problem: Problem, pattern: Pattern) -> bool:
             )
             for batch in pattern.multipliers
         )
-        and Domain.BINARY not in problem.variables.domains[problem.occurring]
+        and not problem.variables.is_binary[problem.occurring].any()
     )
 
 
@@ -299,8 +299,7 @@ def has_face(pattern: Pattern) -> bool:
 
 def unit_positions(problem: Problem) -> Ints:
     """The places of 1 and the spins in the basis of the matrix form."""
-    is_spin = problem.variables.domains[problem.occurring] != Domain.REAL
-    return np.flatnonzero(np.append(True, is_spin))
+    return np.flatnonzero(np.append(True, problem.variables.is_spin[problem.occurring]))
 
 
 def _equality_multiples(problem: Problem, batch: Batch) -> Polynomial:

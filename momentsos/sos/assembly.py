@@ -6,7 +6,7 @@ Otherwise it is (P): X holds the Gram matrices, u has the decision variables, an
 a coefficient, or an entry of a matrix, is matched.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -18,7 +18,7 @@ from momentsos.relaxation.blocks import MatrixBlock, MeasureBlock, MomentBlock, 
 from momentsos.relaxation.builder import Placement, ProgramBuilder
 from momentsos.rigorous.enclosure import Enclosure
 from momentsos.runtime.stages import stage
-from momentsos.sdp import COST, BlockGroup, Program, Solution
+from momentsos.sdp import COST, BlockGroup, Solution
 from momentsos.sos.matrices import Matrices
 from momentsos.sos.nonnegativity import Nonnegativity
 from momentsos.sos.rational_matrices import Row
@@ -141,31 +141,3 @@ class Assembly:
             group = BlockGroup(stack.size, stack.count, listed.col, members, rows, columns, values)
             builder.add(shared, [group])
         return builder.add(shared, free=(conditions.equalities.matrix * signs).T.tocoo())
-
-
-def with_one_block(program: Program) -> Program:
-    """The same (D) with its blocks along the diagonal of one. Only single blocks have factors."""
-    blocks = sorted((g for g in program.groups if g.size > 1), key=lambda group: -group.size)
-    *starts, size = np.cumsum([0] + [group.size * group.count for group in blocks]).tolist()
-    places = []
-    factors = []
-    end = size
-    for group, start in zip(blocks, starts, strict=True):
-        local = np.stack([group.rows, group.columns])
-        inside = start + group.members * group.size + local
-        places.append(np.where(local < group.size, inside, end + local - group.size))
-        if group.factors is not None:
-            factors.append(group.factors @ sparse.eye_array(group.size, size, k=start))
-            end += group.factors.shape[0]
-    rows, columns = np.hstack(places)
-    joined = BlockGroup(
-        size=size,
-        count=1,
-        matrices=np.concatenate([group.matrices for group in blocks]),
-        members=np.zeros_like(rows),
-        rows=rows,
-        columns=columns,
-        values=np.concatenate([group.values for group in blocks]),
-        factors=sparse.vstack(factors, format="csr") if factors else None,
-    )
-    return replace(program, groups=(joined, *(g for g in program.groups if g.size == 1)))

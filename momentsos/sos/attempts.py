@@ -1,6 +1,5 @@
 """Attempts at an SOS program: the solver's values, and values near them for which all is proved."""
 
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
@@ -12,8 +11,8 @@ from momentsos.arrays import Floats
 from momentsos.proof.certificate import Certificate, Identity
 from momentsos.relaxation.proof_slack import slack_ladder
 from momentsos.rigorous.traced import of_fractions
-from momentsos.runtime.budget import Budget, Stopped
-from momentsos.sos.assembly import Assembly, Conditions, Tightening, with_one_block
+from momentsos.runtime.budget import Stopped
+from momentsos.sos.assembly import Assembly, Conditions, Tightening
 from momentsos.sos.farkas import is_refuted
 from momentsos.sos.nonnegativity import shows_nonnegative
 from momentsos.sos.rational_matrices import Row, simplest_near, solution_near, value_of
@@ -63,10 +62,9 @@ class Attempts:
     `best` is a valid answer at every moment, also after a limit has ended `run` by an exception.
     """
 
-    def __init__(self, solver: str, settings: sdp.Settings, budget: Budget) -> None:
-        self.solver = solver
+    def __init__(self, solver: sdp.SolverSpec, settings: sdp.Settings) -> None:
+        self.solver = solver.needing(interior_point=True)
         self.settings = settings
-        self.budget = budget
         self.best = Attempt()
         self._proof_seconds: float | None = None
 
@@ -90,19 +88,20 @@ class Attempts:
             self.best = Attempt(SosStatus.INFEASIBLE)
 
     def _attempt(self, conditions: Conditions, tightening: Tightening) -> Attempt:
-        budget = self.budget
+        budget = self.settings.budget
         assembly = Assembly(conditions, tightening)
         if self._proof_seconds is None:
             self._proof_seconds = POLICY.proof_time * budget.elapsed
         reserve = min(self._proof_seconds, POLICY.most_proof_share * budget.left)
-        with budget.reserving(reserve).applied() as allowed:
-            solver, solution = _run(
-                assembly,
-                self.solver,
-                replace(self.settings, deadline=time.monotonic() + allowed.left),
-                allowed.memory / 1e9,
-            )
-        attempt = Attempt(SosStatus.ESTIMATE, solution.stopped, solver, assembly.program.blocks)
+        solution = sdp.solve(
+            assembly.program,
+            replace(self.solver, may_join_blocks=assembly.is_dual),
+            replace(self.settings, budget=budget.reserving(reserve)),
+            advice="Try a lower order or level, or a sparsity.",
+        )
+        attempt = Attempt(
+            SosStatus.ESTIMATE, solution.stopped, solution.solver, assembly.program.blocks
+        )
         if solution.status is assembly.kind.NO_IDENTITY:
             return replace(attempt, status=SosStatus.SEEMS_INFEASIBLE)
         if solution.status is assembly.kind.NO_MOMENTS:
@@ -151,24 +150,3 @@ def candidates(estimates: Floats, equalities: list[Row]) -> Iterator[list[Fracti
     simple = [simplest_near(v, POLICY.snap * max(1, abs(v))) for v in estimates.tolist()]
     if any(near.denominator <= POLICY.simple_denominator for near in simple[1:]):
         yield solution_near(equalities, simple) or simple
-
-
-def _run(
-    assembly: Assembly, requested: str, settings: sdp.Settings, limit: float
-) -> tuple[str, sdp.Solution]:
-    program = assembly.program
-    sizes = sdp.Dimensions.of(program)
-    advice = "Try a lower order or level, or a sparsity."
-    is_joinable = assembly.is_dual and max(program.blocks, default=0) > 1
-    if is_joinable and sizes.needs_structure(requested):
-        joined = with_one_block(program)
-        joined_sizes = sdp.Dimensions.of(joined).with_structure_of(joined, requested)
-        if joined_sizes.solver(requested) == "arrow":
-            joined_sizes.require_memory("arrow", limit, "the program", advice)
-            solution = sdp.run(joined, "arrow", settings)
-            is_last = requested == "arrow" or not sizes.fits("interior", limit)
-            if solution.stopped is not Stopped.STALLED or is_last:
-                return "arrow", solution
-    solver = sizes.solver("interior" if requested == "auto" else requested)
-    sizes.require_memory(solver, limit, "the program", advice)
-    return solver, sdp.run(program, solver, settings)

@@ -5,7 +5,6 @@ from fractions import Fraction
 import numpy as np
 from scipy import sparse
 
-from momentsos.algebra import Domain
 from momentsos.runtime.budget import checkpoint, current_budget
 from momentsos.runtime.loops import paced
 from momentsos.sos.assembly import Conditions
@@ -36,7 +35,7 @@ def _vertex_conditions(polynomial: Nonnegativity) -> list[Row]:
     """On all of space, a vertex's term outgrows the others along some curve."""
     problem = polynomial.stated
     table = polynomial.stated.variables
-    is_free = (table.domains == Domain.REAL) & np.isinf(table.lower) & np.isinf(table.upper)
+    is_free = table.is_real & np.isinf(table.lower) & np.isinf(table.upper)
     if problem.constraint_count or not is_free.all():
         return []
     terms = polynomial.parts.flat.expanded

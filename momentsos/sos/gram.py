@@ -1,6 +1,5 @@
 """The Gram matrices of one polynomial: a numerical one, and exact ones or a functional from it."""
 
-import time
 from collections.abc import Iterator
 from fractions import Fraction
 from math import comb, prod
@@ -19,9 +18,9 @@ from momentsos.relaxation.reductions import without_forced_zeros
 from momentsos.runtime.budget import Stopped, checkpoint, current_budget
 from momentsos.runtime.loops import paced
 from momentsos.sos.rational_matrices import Row, simplest_near, solution_near, weighted_squares
-from momentsos.sos.rational_polynomials import Coefficients, Rational, monomials_of, times, total
+from momentsos.sos.rational_polynomials import Coefficients, Rational, times, total
 from momentsos.sparsity.pattern import Batch, Pattern
-from momentsos.sparsity.site import Monomial
+from momentsos.sparsity.site import Monomial, monomials_of
 
 WeightedSquares = tuple[tuple[Fraction, Rational], ...]
 _ROUNDINGS = (6, 12, 20, 30, 44)
@@ -79,18 +78,11 @@ class GramMatrices:
         builder.add(
             np.append(sdp.COST, rows), free=sparse.coo_array(np.append(-1.0, traces)[:, None])
         )
-        program = builder.build()
-        budget = current_budget()
-        sdp.Dimensions.of(program).require_memory(
-            "interior",
-            budget.memory / 1e9,
-            "the Gram matrix's program",
-            "Try an SosProgram with a sparsity.",
-        )
-        solution = sdp.run(
-            program,
-            "interior",
-            sdp.Settings(interior_tolerance=_TOLERANCE, deadline=time.monotonic() + budget.left),
+        solution = sdp.solve(
+            builder.build(),
+            sdp.SolverSpec(needs=sdp.Needs(interior_point=True)),
+            sdp.Settings(fine_tolerance=_TOLERANCE, budget=current_budget().reserving()),
+            advice="Try an SosProgram with a sparsity.",
         )
         factor = solution.factors[0][0]
         return (

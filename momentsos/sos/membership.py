@@ -15,7 +15,8 @@ from momentsos.runtime.run import running
 from momentsos.sos.gram import GramMatrices, WeightedSquares
 from momentsos.sos.keywords import LIMITS, checked_options, cut_short
 from momentsos.sos.newton_polytope import is_square, vertices
-from momentsos.sos.rational_polynomials import Rational, monomials_of
+from momentsos.sos.rational_polynomials import Rational
+from momentsos.sparsity.site import monomials_of
 
 _SAMPLES = 500
 """Random points with short binary fractions as coordinates, at which the sign is tried."""

@@ -14,7 +14,7 @@ from momentsos.model.problem import minimize
 from momentsos.rigorous.traced import of_fractions
 from momentsos.runtime.loops import paced
 from momentsos.runtime.run import running
-from momentsos.sdp import Settings
+from momentsos.sdp import Settings, SolverSpec
 from momentsos.sos.assembly import Conditions
 from momentsos.sos.attempts import Attempts
 from momentsos.sos.calculus import monomials_in, positions_of
@@ -25,6 +25,7 @@ from momentsos.sos.result import SosResult
 from momentsos.sos.unknowns import Linear, Unknowns, split
 from momentsos.validation import require_whole
 
+_TOLERANCE = 1e-8
 _LINEAR_OBJECTIVE = "the objective may hold decision variables only"
 
 
@@ -140,15 +141,16 @@ class SosProgram:
         objective: Callable[[Floats], float | None],
         /,
         retry: bool = True,
-        tolerance: float = Settings.interior_tolerance,
+        tolerance: float = _TOLERANCE,
         **keywords: Any,
     ) -> SosResult:
         options = checked_options(keywords, SOLVER_OPTIONS)
         if not isinstance(tolerance, float) or not 0 < tolerance < 1:
             raise InputError(f"tolerance must be a number between 0 and 1, not {tolerance!r}")
-        settings = Settings(interior_tolerance=tolerance, seed=options.seed, device=options.device)
         with running(options.time_limit, options.memory_limit) as budget:
-            attempts = Attempts(options.solver, settings, budget)
+            attempts = Attempts(
+                SolverSpec(options.solver), Settings(fine_tolerance=tolerance, seed=options.seed)
+            )
             stopped = cut_short(
                 lambda: attempts.run(self._conditions(unknowns, gain, auxiliary), retry=retry),
                 budget,

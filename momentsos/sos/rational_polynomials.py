@@ -12,16 +12,15 @@ from typing import Any
 
 import numpy as np
 
-from momentsos.algebra import Domain, Polynomial, Terms, Variables, as_polynomial
+from momentsos.algebra import Polynomial, Terms, Variables, as_polynomial
 from momentsos.algebra import monomials as mono
 from momentsos.algebra.polynomial import is_sympy
 from momentsos.arrays import Ints
 from momentsos.errors import InputError
 from momentsos.rigorous.literals import sympy_fraction
 from momentsos.rigorous.traced import exact_values, of_fractions
-from momentsos.runtime.budget import checkpoint
 from momentsos.runtime.loops import paced
-from momentsos.sparsity.site import Monomial
+from momentsos.sparsity.site import Monomial, monomials_of
 
 Coefficients = dict[Monomial, Fraction]
 _WHAT = "the exact polynomial"
@@ -42,7 +41,7 @@ class Rational:
         names = polynomial.flat.variables.names
         if polynomial.size != 1:
             raise InputError(f"expected one polynomial, not an array of shape {polynomial.shape}")
-        if (flat.variables.domains[flat.occurring] != Domain.REAL).any():
+        if not flat.variables.is_real[flat.occurring].all():
             raise InputError("is_sos takes real variables; use an SosProgram for spins or binaries")
         if is_sympy(given) and given.free_symbols:
             return _from_sympy(given)
@@ -104,12 +103,6 @@ class Rational:
 
     def __repr__(self) -> str:
         return str(self.to_sympy())
-
-
-def monomials_of(rows: Ints) -> list[Monomial]:
-    """Rows of integers as tuples without their padding."""
-    checkpoint(size=len(rows) * (120 + 24 * rows.shape[1]), what=_WHAT)
-    return [tuple(i for i in row if i != mono.PAD) for row in paced(rows.tolist(), _WHAT)]
 
 
 def times(left: Coefficients, right: Coefficients) -> Coefficients:

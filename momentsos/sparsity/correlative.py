@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import lru_cache
 from math import comb
+from typing import assert_never
 
 import numpy as np
 
@@ -11,12 +13,16 @@ from momentsos.arrays import Ints
 from momentsos.errors import InputError
 from momentsos.linalg.clique_tree import front_flops
 from momentsos.linalg.sets import Sets
+from momentsos.model.constraints import Kind
 from momentsos.model.problem import Problem
+from momentsos.runtime.budget import checkpoint
 from momentsos.sparsity.chordal import chordal_extension
 from momentsos.sparsity.supports import supports, term_supports
 
 _FLOPS_PER_ENTRY_PAIR = 100
 """What assembling the Schur matrix costs for two entries of a block, in factorisation flops."""
+_LARGEST = 10**30
+"""Counts stop here, so that their powers stay within the range of a float."""
 
 
 @dataclass(frozen=True)
@@ -29,10 +35,12 @@ class Cliques:
 
     @staticmethod
     def unrelated(sets: Sets) -> Cliques:
+        """Sets that form no tree."""
         return Cliques(sets, np.zeros(len(sets), dtype=np.int64))
 
     @staticmethod
     def dense(problem: Problem) -> Cliques:
+        """One clique of all the variables that occur."""
         return Cliques.unrelated(Sets.of([problem.occurring]))
 
     @staticmethod
@@ -47,6 +55,7 @@ class Cliques:
 
     @staticmethod
     def found(problem: Problem, order: int, method: str, *, merge: bool) -> Cliques:
+        """The cliques of a chordal extension. With `merge`, some are united if that is quicker."""
         members = problem.occurring
         positions = np.zeros(len(problem.variables), dtype=np.int64)
         positions[members] = np.arange(len(members))
@@ -56,8 +65,8 @@ class Cliques:
         if merge:
             tree = tree.merged(lambda *counts: _is_quicker_united(order, *counts))
         # Ties by variable spread the sites of a regular graph evenly over its cliques.
-        _, first_own = np.unique(tree.owners, return_index=True)
-        ranked = np.lexsort((first_own, tree.heights)) if len(members) else np.arange(1)
+        _, first_variables = np.unique(tree.owners, return_index=True)
+        ranked = np.lexsort((first_variables, tree.heights)) if len(members) else np.arange(1)
         return Cliques(tree.cliques.take(ranked).relabelled(members), tree.shared.sizes[ranked])
 
 
@@ -66,25 +75,44 @@ def couplings(problem: Problem, order: int) -> Sets:
 
     A constraint whose multiplier is a constant at this order couples only within its terms.
     """
-    objective, inequalities, equalities = problem.parts
-    found = [term_supports(objective)]
-    for part, least_degree in ((inequalities, 2), (equalities, 1)):
-        is_whole = 2 * order - part.simplified.degrees >= least_degree
-        found.append(supports(part).take(np.flatnonzero(is_whole)))
-        found.append(term_supports(part).take(np.flatnonzero(~is_whole[part.simplified.owners])))
+    found = [term_supports(problem.objective.flat)]
+    for group in problem.groups():
+        flat = group.polynomials
+        is_whole = 2 * order - flat.simplified.degrees >= _least_multiplier_degree(group.kind)
+        found.append(supports(flat).take(np.flatnonzero(is_whole)))
+        found.append(term_supports(flat).take(np.flatnonzero(~is_whole[flat.simplified.owners])))
     whole = Sets.concatenate(found)
     return whole.take(np.flatnonzero(whole.sizes > 1))
 
 
-def _is_quicker_united(
-    order: int, own: int, shared: int, parent_own: int, parent_shared: int
-) -> bool:
-    def flops(own: int, shared: int) -> float:
-        sizes = comb(own + shared + order, order), comb(own + shared + 2 * order, 2 * order)
-        size, moments = (float(min(count, 10**30)) for count in sizes)
-        common = float(min(comb(shared + 2 * order, 2 * order), 10**30))
-        return float(front_flops(moments - common, common)) + _FLOPS_PER_ENTRY_PAIR * size**4 / 8
+def _least_multiplier_degree(kind: Kind) -> int:
+    """The least degree of a multiplier that is not a constant."""
+    match kind:
+        case Kind.INEQUALITY:
+            return 2
+        case Kind.EQUALITY:
+            return 1
+        case _:
+            assert_never(kind)
 
-    return flops(own + parent_own, parent_shared) < flops(own, shared) + flops(
-        parent_own, parent_shared
+
+def _is_quicker_united(
+    order: int, added: int, shared: int, parent_added: int, parent_shared: int
+) -> bool:
+    """Each clique has variables that it shares with its parent, and others that it adds."""
+    checkpoint()
+    apart = _flops(order, added, shared) + _flops(order, parent_added, parent_shared)
+    return _flops(order, added + parent_added, parent_shared) < apart
+
+
+@lru_cache(maxsize=4096)
+def _flops(order: int, added: int, shared: int) -> float:
+    size, moments, common = (
+        float(min(comb(count + degree, degree), _LARGEST))
+        for count, degree in (
+            (added + shared, order),
+            (added + shared, 2 * order),
+            (shared, 2 * order),
+        )
     )
+    return float(front_flops(moments - common, common)) + _FLOPS_PER_ENTRY_PAIR * size**4 / 8

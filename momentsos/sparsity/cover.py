@@ -12,6 +12,8 @@ from momentsos.algebra import monomials as mono
 from momentsos.arrays import Bools, Ints
 from momentsos.linalg.sets import Sets
 from momentsos.model.problem import Problem
+from momentsos.runtime.budget import checkpoint
+from momentsos.runtime.loops import paced
 from momentsos.sparsity.equalities import modulo_equalities
 from momentsos.sparsity.pattern import Batch, Pattern
 from momentsos.sparsity.supports import supports
@@ -19,8 +21,11 @@ from momentsos.sparsity.supports import supports
 
 @dataclass(frozen=True)
 class Cover:
-    """Each set has a moment matrix of its order. A pair (constraint, set) adds the constraint's
-    localising matrix, or its multiples, on that set."""
+    """Sets that each have a moment matrix of their order.
+
+    There is a field of pairs (constraint, set) for each kind of constraint. A pair adds the
+    constraint's localising matrix, or its multiples, on that set.
+    """
 
     sets: Sets
     orders: Ints
@@ -29,17 +34,19 @@ class Cover:
 
     @staticmethod
     def holding(problem: Problem, sets: Sets, orders: Ints | int) -> Cover:
-        """Each constraint goes to every set that holds its variables."""
+        """The cover in which each constraint goes to every set that holds its variables."""
         orders = np.broadcast_to(orders, len(sets))
-        pairs = []
-        for part in problem.parts[1:]:
-            roomy = np.flatnonzero(part.simplified.degrees < 2 * orders.max(initial=0))
-            numbers, holders = sets.supersets(supports(part.take(roomy)))
-            pairs.append(np.column_stack([roomy[numbers], holders]))
-        return Cover(sets, orders, *pairs)
+        pairs = {}
+        for group in problem.groups():
+            flat = group.polynomials
+            roomy = np.flatnonzero(flat.simplified.degrees < 2 * orders.max(initial=0))
+            numbers, holders = sets.supersets(supports(flat.take(roomy)))
+            pairs[group.kind.value] = np.column_stack([roomy[numbers], holders])
+        return Cover(sets, orders, **pairs)
 
     @staticmethod
     def concatenate(parts: Sequence[Cover]) -> Cover:
+        """All the sets in turn, each with its own constraints."""
         shifts = np.cumsum([0] + [len(part.sets) for part in parts])[:, None] * [0, 1]
         return Cover(
             Sets.concatenate([part.sets for part in parts]),
@@ -61,17 +68,19 @@ class Cover:
         )
 
     def multiplier_entries(self, problem: Problem) -> tuple[Ints, Ints, Ints]:
+        """The equality, the set and the degree of each multiplier that is not a constant."""
         numbers, homes = self.equalities.T
         room = 2 * self.orders[homes] - problem.equalities.flat.simplified.degrees[numbers]
         return numbers[room > 0], homes[room > 0], room[room > 0]
 
     def pattern(self, problem: Problem, *, reduced: bool = False) -> Pattern:
-        """A constraint that no set has room for gets a constant multiplier.
+        """The blocks and multipliers. A constraint that no set has room for gets a constant one.
 
         With `reduced`, the blocks leave out what the equalities of their set make dependent.
         """
-        blocks, multipliers = self.block_entries(problem), self.multiplier_entries(problem)
-        _, inequalities, equalities = (part.simplified.degrees for part in problem.parts)
+        blocks = self.block_entries(problem)
+        multipliers = self.multiplier_entries(problem)
+        equalities = problem.equalities.flat.simplified.degrees
         relations = Sets.of_pairs(self.equalities[:, 1], self.equalities[:, 0], len(self.sets))
         lowest = np.full(len(self.sets), np.iinfo(np.int64).max)
         np.minimum.at(lowest, relations.owners, equalities[relations.items])
@@ -80,7 +89,7 @@ class Cover:
             [
                 *self._batches(problem, blocks, ~special),
                 *self._reduced_batches(problem, np.stack(blocks)[:, special], relations),
-                _scalars(inequalities, blocks[0]),
+                _scalars(problem.inequalities.flat.simplified.degrees, blocks[0]),
             ],
             [
                 *self._batches(problem, multipliers, np.ones(len(multipliers[0]), dtype=bool)),
@@ -99,7 +108,7 @@ class Cover:
         numbers, homes, degrees = entries
         kinds, kind_of = np.unique(np.column_stack([homes, degrees]), axis=0, return_inverse=True)
         sharers = Sets.of_pairs(kind_of, np.arange(len(homes)), len(kinds))
-        for (home, degree), which in zip(kinds.tolist(), sharers, strict=True):
+        for (home, degree), which in paced(zip(kinds.tolist(), sharers, strict=True), "the bases"):
             basis = mono.basis(self.sets[home], degree, problem.variables.domains)
             basis = modulo_equalities(basis, problem.equalities.flat.take(relations[home]))
             yield Batch.sharing(basis, numbers[which])
@@ -120,6 +129,8 @@ def bases_on(sets: Sets, homes: Ints, degrees: Ints, domains: Ints) -> Iterator[
         which = np.flatnonzero(shape_of == number)
         local = np.repeat([Domain.SPIN, Domain.REAL], [size - real, real])
         template = mono.basis(np.arange(size), degree, local)
+        mono.checkpoint_rows(len(which) * len(template), degree, "the bases", passes=1, copies=2)
+        checkpoint()
         distinct, repeats = np.unique(homes[which], return_inverse=True)
         members = spins_first[sets.starts[distinct, None] + np.arange(size)]
         bases = np.column_stack([members, np.full(len(members), mono.PAD)])[:, template]

@@ -25,7 +25,8 @@ def modulo_equalities(basis: Ints, equalities: Factored) -> Ints:
     The relaxation keeps its value. Left in, they would make the block singular at every feasible
     point, and the interior-point method would lose half its digits.
     """
-    degrees, domains = equalities.simplified.degrees, equalities.variables.domains
+    degrees = equalities.simplified.degrees
+    domains = equalities.variables.domains
     room = basis.shape[1] - degrees
     usable = np.flatnonzero((room >= 0) & (degrees > 0))
     if not len(usable):

@@ -22,26 +22,29 @@ MOST_PRODUCTS = 10_000_000
 
 def krivine_pattern(problem: Problem, cliques: Sets, degree: int) -> Pattern:
     """All products up to a degree of the inequalities within each clique."""
-    _, inequalities, equalities = problem.parts
-    extents, degrees = supports(inequalities), inequalities.simplified.degrees
+    inequalities = problem.inequalities.flat
+    equalities = problem.equalities.flat
+    extents = supports(inequalities)
+    degrees = inequalities.simplified.degrees
     factors = Sets.of_pairs(*cliques.supersets(extents)[::-1], len(cliques))
-    if (
-        count := sum(comb(size + degree, degree) for size in factors.sizes.tolist())
-    ) > MOST_PRODUCTS:
+    count = sum(comb(size + degree, degree) for size in factors.sizes.tolist())
+    if count > MOST_PRODUCTS:
         raise TooLargeError(
             f"the Krivine relaxation of degree {degree} has about 10^{len(str(count)) - 1} "
             f"products, more than the limit of {MOST_PRODUCTS:,}; try a lower degree"
         )
+    mono.checkpoint_rows(count, degree, "listing the products", passes=3, copies=4)
     # Two bounds on one spin multiply to one of them, or to zero.
     is_bound = (extents.sizes == 1) & (degrees == 1)
     spins = np.where(is_bound, np.append(extents.items, 0)[extents.starts[:-1]], -1)
-    spins = np.append(np.where(problem.variables.domains[spins] == Domain.SPIN, spins, -1), -1)
-    homes, free = np.arange(len(cliques)), np.zeros(len(degrees), dtype=np.int64)
+    spins = np.append(np.where(problem.variables.is_spin[spins], spins, -1), -1)
+    homes = np.arange(len(cliques))
+    free = np.full(len(degrees), Domain.REAL)
     found = [mono.with_width(np.flatnonzero(degrees)[:, None], degree), np.full((1, degree), -1)]
     for _, bases in bases_on(factors, homes, np.full(len(homes), degree), free):
         rows = mono.with_width(bases.reshape(bases.shape[0] * bases.shape[1], -1), degree)
-        own = np.sort(spins[rows], axis=1)
-        is_repeat = ((own[:, 1:] == own[:, :-1]) & (own[:, 1:] >= 0)).any(axis=1)
+        bounded = np.sort(spins[rows], axis=1)
+        is_repeat = ((bounded[:, 1:] == bounded[:, :-1]) & (bounded[:, 1:] >= 0)).any(axis=1)
         found.append(rows[~is_repeat & (np.append(degrees, 0)[rows].sum(axis=1) <= degree)])
     products = mono.unique(np.concatenate(found))[0]
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,10 +30,12 @@ class Batch:
 
     @property
     def count(self) -> int:
+        """The number of entries."""
         return int(self.bases.shape[0])
 
     @property
     def size(self) -> int:
+        """The number of monomials in each basis."""
         return int(self.bases.shape[1])
 
     @property
@@ -60,17 +62,21 @@ class Batch:
 
     def classified(self, classes: Ints) -> Iterator[Batch]:
         """An entry for each class within each basis. `classes` has a number for each monomial."""
+        checkpoint_bases([self], passes=2, copies=3)
         members = np.repeat(np.arange(self.count), self.size)
         order = np.lexsort((classes.ravel(), members))
         starts = np.union1d(run_starts(classes.ravel()[order]), run_starts(members))
         return self.divided(Sets(np.append(starts, len(order)), order))
 
     def take(self, chosen: Bools) -> Batch:
+        """Only the chosen entries."""
         return Batch(self.constraints[chosen], self.bases[chosen])
 
 
 @dataclass(frozen=True)
 class Pattern:
+    """The terms that an identity may have, in batches by size, the largest first."""
+
     blocks: tuple[Batch, ...]
     """The product of an entry's inequalities, or 1 if it has none, times a sum of squares."""
     multipliers: tuple[Batch, ...]
@@ -87,6 +93,7 @@ class Pattern:
 
     @property
     def block_counts(self) -> dict[int, int]:
+        """The number of blocks of each size."""
         return {batch.size: batch.count for batch in self.blocks}
 
     def nodes(self) -> list[Ints]:
@@ -94,9 +101,10 @@ class Pattern:
         return [numbers for numbers, _ in _numbered(self.blocks)]
 
     def without_repeated_multiples(self) -> tuple[Batch, ...]:
+        """The multipliers, with each product of an equality and a monomial only once."""
         multipliers: list[Batch] = []
-        for batch, numbers in zip(self.multipliers, _numbered(self.multipliers), strict=True):
-            multipliers += batch.restricted(numbers[1])
+        for batch, (_, is_first) in zip(self.multipliers, _numbered(self.multipliers), strict=True):
+            multipliers += batch.restricted(is_first)
         return _joined(multipliers)
 
     def without_repeats(self) -> Pattern:
@@ -112,19 +120,28 @@ class Pattern:
         return Pattern.of(map(Batch.take, self.blocks, parts), multipliers, self.symmetries)
 
 
+def checkpoint_bases(batches: Sequence[Batch], passes: float, copies: float) -> None:
+    """Come before a step that makes so many passes over these bases, and holds such copies."""
+    count = sum(batch.count * batch.size for batch in batches)
+    width = max((batch.bases.shape[2] for batch in batches), default=0)
+    mono.checkpoint_rows(count, width, "the bases", passes, copies)
+
+
 def _numbered(batches: tuple[Batch, ...]) -> Iterator[tuple[Ints, Bools]]:
     """For each batch: a number for each (weight, monomial), and where it is first met."""
+    checkpoint_bases(batches, passes=3, copies=3)
     keys = [
         (monomial_keys(batch.bases) + scrambled(monomial_keys(batch.constraints))[:, None]).ravel()
         for batch in batches
     ]
     whole = np.concatenate([np.zeros(0, dtype=np.uint64), *keys])
     _, first, numbers = np.unique(whole, return_index=True, return_inverse=True)
-    is_first, start = first[numbers] == np.arange(len(numbers)), 0
+    is_first = first[numbers] == np.arange(len(numbers))
+    end = 0
     for batch in batches:
-        own, shape = slice(start, start + batch.count * batch.size), (batch.count, batch.size)
-        yield numbers[own].reshape(shape), is_first[own].reshape(shape)
-        start = own.stop
+        part = slice(end, end + batch.count * batch.size)
+        end = part.stop
+        yield numbers[part].reshape(batch.count, -1), is_first[part].reshape(batch.count, -1)
 
 
 def _joined(batches: Iterable[Batch]) -> tuple[Batch, ...]:
@@ -138,6 +155,7 @@ def _joined(batches: Iterable[Batch]) -> tuple[Batch, ...]:
 def _concatenated(batches: list[Batch]) -> Batch:
     if len(batches) == 1:
         return batches[0]
+    checkpoint_bases(batches, passes=0.2, copies=1.5)
     return Batch(
         mono.concatenate([batch.constraints for batch in batches]),
         mono.concatenate([batch.bases for batch in batches]),

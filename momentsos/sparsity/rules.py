@@ -30,7 +30,8 @@ def cyclic(site: Site) -> list[list[int]]:
     On several, as for a neuron and its inputs, the anchor with every window of the others.
     """
     if len(site.variables) == 1:
-        others, reach = _others(site), min(site.level, len(site.clique)) - 1
+        others = _others(site)
+        reach = min(site.level, len(site.clique)) - 1
         line = [*others[len(others) - reach :], site.anchor, *others[:reach]]
         return [line[start : start + reach + 1] for start in range(reach + 1)]
     windows = _windows(_others(site), site.level - 1, len(site.clique))
@@ -38,6 +39,7 @@ def cyclic(site: Site) -> list[list[int]]:
 
 
 def random(site: Site) -> list[list[int]]:
+    """Each subset is the anchor with level - 1 members drawn at random."""
     others = _others(site)
     count = min(site.level - 1, len(others))
     return [

@@ -14,6 +14,7 @@ from momentsos.errors import InputError
 
 
 def listed(things: Any, what: str) -> list[Any]:
+    """A user's collection as a list. `what` names it in the error if it is none."""
     is_single = isinstance(things, Polynomial) and not things.shape
     if not isinstance(things, Iterable) or isinstance(things, str) or is_single:
         raise InputError(f"{what} must be a list, not {things!r}")

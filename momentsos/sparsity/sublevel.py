@@ -5,32 +5,33 @@ one, a rule picks subsets for each site; a subset gets a moment matrix of order 
 site's constraint one order up.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from momentsos.algebra import Domain, Polynomial
 from momentsos.algebra import monomials as mono
-from momentsos.arrays import Floats, sum_by
 from momentsos.errors import InputError, TooLargeError
 from momentsos.linalg.sets import Sets
 from momentsos.model.moments import Moments
 from momentsos.model.point import Frame
 from momentsos.model.problem import Problem
+from momentsos.runtime.budget import checkpoint
+from momentsos.runtime.loops import paced
 from momentsos.sparsity.cover import Cover
 from momentsos.sparsity.pattern import Batch
 from momentsos.sparsity.selection import listed, monomial_rows, variable_positions
-from momentsos.sparsity.site import Monomial, PerSite, Rule, Site
-from momentsos.sparsity.supports import shared_weights, supports
-from momentsos.sparsity.terms import require_lookups, term_sparse
+from momentsos.sparsity.site import PerSite, Rule, Site, Surroundings
+from momentsos.sparsity.supports import supports
 
 MOST_SUBSETS = 500_000
+"""Each is a block, and no solver would finish with more."""
+_BYTES_PER_MEMBER = 40
+"""Of a clique, as a Python integer in a tuple."""
+_SECONDS_PER_SUBSET = 2e-6
+_WHAT = "choosing the subsets"
 
 
 @dataclass
@@ -52,20 +53,14 @@ class Sublevel:
         self._least_level = 0
 
     def choose(self, moments: Moments | None) -> bool:
-        """Ask the rule about every site. Returns whether anything is new."""
+        """Ask the rule about every site, and say whether anything is new."""
         before = len(self._subsets), len(self._monomial_blocks), self._least_level
-        sites = [
-            replace(
-                site,
-                level=_count(self.level, site, "level"),
-                depth=_count(self.depth, site, "depth"),
-            )
-            for site in self._sites(moments)
-        ]
+        sites = list(self._sites(moments))
         self._least_level = max(self._least_level, min((site.level for site in sites), default=0))
-        for site in sites:
+        for site in paced(sites, _WHAT):
             if site.level and site.depth and len(site.clique) > self._least_level:
-                for subset in listed(self.rule(site), "what a rule for subsets returns"):
+                subsets = listed(self.rule(site), "what a rule for subsets returns")
+                for subset in paced(subsets, _WHAT):
                     self._add(site, listed(subset, "each subset that a rule returns"))
         return before != (len(self._subsets), len(self._monomial_blocks), self._least_level)
 
@@ -86,8 +81,10 @@ class Sublevel:
             self._subsets[site.kind, site.number, members] = None
 
     def cover(self) -> Cover:
-        orders = self.order + (self.cliques.sizes <= self._least_level)
+        """The cliques, each at its order, and then the subsets chosen so far."""
+        orders = np.where(self.cliques.sizes <= self._least_level, self.order + 1, self.order)
         chosen = list(self._subsets)
+        checkpoint(_SECONDS_PER_SUBSET * len(chosen))
         pairs = (
             np.array([(n, k) for k, (kind, n, _) in enumerate(chosen) if kind == wanted], np.int64)
             for wanted in ("inequality", "equality")
@@ -101,28 +98,41 @@ class Sublevel:
 
     @property
     def monomial_blocks(self) -> tuple[Batch, ...]:
+        """The blocks on sets of monomials that the rule has given so far."""
         return tuple(self._monomial_blocks)
 
     def _sites(self, moments: Moments | None) -> Iterator[Site]:
-        problem, cliques = self.problem, [tuple(clique.tolist()) for clique in self.cliques]
-        constrained = [supports(part) for part in problem.parts[1:]]
+        """Each constraint that a clique holds, and each variable that is discrete or in none."""
+        problem = self.problem
+        constrained = Sets.concatenate([supports(group.polynomials) for group in problem.groups()])
         members = problem.occurring
-        is_free = ~np.isin(members, Sets.concatenate(constrained).items)
-        lone = members[is_free | (problem.variables.domains[members] != Domain.REAL)]
-        whole = Sets.concatenate([*constrained, Sets.of_rows(lone[:, None])])
+        lone = members[~np.isin(members, constrained.items) | ~problem.variables.is_real[members]]
+        extents = Sets.concatenate([constrained, Sets.of_rows(lone[:, None])])
         labels = [
-            *(("inequality", number) for number in range(problem.inequalities.size)),
-            *(("equality", number) for number in range(problem.equalities.size)),
-            *(("variable", number) for number in lone.tolist()),
+            (g.kind.name.lower(), number) for g in problem.groups() for number in range(g.size)
         ]
-        surroundings = _Surroundings(self, whole, moments)
-        homes = self.cliques.first_supersets(whole).tolist()
-        for (kind, number), support, home in zip(labels, whole, homes, strict=True):
+        labels += [("variable", number) for number in lone.tolist()]
+        surroundings = Surroundings(problem, self.frame, self.cliques, self.order, extents, moments)
+        homes = self.cliques.first_supersets(extents).tolist()
+        checkpoint(size=_BYTES_PER_MEMBER * len(self.cliques.items), what=_WHAT)
+        cliques = [tuple(clique.tolist()) for clique in paced(self.cliques, _WHAT)]
+        for (kind, number), extent, home in paced(zip(labels, extents, homes, strict=True), _WHAT):
             if home >= 0:
-                yield Site(
-                    kind, number, int(support[0]), tuple(support.tolist()), cliques[home], 0, 0,
-                    problem.variables.names, self.rng, moments, surroundings,
-                )  # fmt: skip
+                site = Site(
+                    kind=kind,
+                    number=number,
+                    anchor=int(extent[0]),
+                    variables=tuple(extent.tolist()),
+                    clique=cliques[home],
+                    level=0,
+                    depth=0,
+                    names=problem.variables.names,
+                    rng=self.rng,
+                    moments=moments,
+                    _surroundings=surroundings,
+                )
+                level = _count(self.level, site, "level")
+                yield replace(site, level=level, depth=_count(self.depth, site, "depth"))
 
 
 def _count(given: PerSite, site: Site, name: str) -> int:
@@ -130,62 +140,3 @@ def _count(given: PerSite, site: Site, name: str) -> int:
     if not isinstance(count, int | Integral | np.bool_) or int(count) < 0:
         raise InputError(f"{name} must give a nonnegative whole number, not {count!r}")
     return int(count)
-
-
-@dataclass
-class _Surroundings:
-    owner: Sublevel
-    supports: Sets
-    moments: Moments | None
-
-    def constraint(self, site: Site) -> Polynomial | None:
-        problem = self.owner.problem
-        if site.kind == "variable":
-            return None
-        constraints = problem.inequalities if site.kind == "inequality" else problem.equalities
-        return self.owner.frame.to_user(constraints[site.number])
-
-    def weights(self, site: Site) -> dict[int, float]:
-        matrix = self._shared_weights
-        row = slice(*matrix.indptr[site.anchor : site.anchor + 2])
-        shared = zip(matrix.indices[row].tolist(), matrix.data[row].tolist(), strict=True)
-        weights = dict.fromkeys(site.clique, 0.0) | dict(shared)
-        del weights[site.anchor]
-        return weights
-
-    @cached_property
-    def _shared_weights(self) -> sparse.csr_array:
-        return shared_weights(self.owner.problem)
-
-    def mismatch(self, site: Site) -> float | None:
-        if self.moments is None:
-            return None
-        variances, largest = self._variances
-        return float(variances[list(site.variables)].mean() / largest)
-
-    @cached_property
-    def _variances(self) -> tuple[Floats, float]:
-        assert self.moments is not None
-        variables, sets = self.owner.problem.variables, self.supports
-        singles = np.arange(len(variables))[:, None]
-        squares = self.moments.table.of(mono.multiply(singles, singles, variables.domains))
-        variances = np.nan_to_num(squares - self.moments.table.of(singles) ** 2).clip(min=0)
-        means = sum_by(sets.owners, variances[sets.items], len(sets)) / sets.sizes.clip(min=1)
-        return variances, max(float(means.max()), 1e-6)
-
-    def term_cliques(self, site: Site) -> list[list[Monomial]]:
-        return self._term_cliques[site.anchor]
-
-    @cached_property
-    def _term_cliques(self) -> dict[int, list[list[Monomial]]]:
-        owner, found = self.owner, defaultdict(list)
-        domains = owner.problem.variables.domains
-        sizes = [mono.basis_size(domains[clique], owner.order + 1) for clique in owner.cliques]
-        require_lookups(sum(size**2 for size in sizes), max(sizes))
-        full = Cover.holding(owner.problem, owner.cliques, owner.order + 1).pattern(owner.problem)
-        for batch in term_sparse(owner.problem, full, 1, "min-degree").blocks:
-            for basis in batch.bases[batch.unweighted & (batch.size > 1)]:
-                clique = [tuple(v for v in row if v != mono.PAD) for row in basis.tolist()]
-                for variable in set().union(*clique):
-                    found[variable].append(clique)
-        return found

@@ -5,6 +5,8 @@ symmetries flip it, and a monomial's signature is the XOR of its variables' bits
 different signatures need not share a block, and a moment whose signature is not 0 can be 0.
 """
 
+from typing import assert_never
+
 import numpy as np
 
 from momentsos.algebra import Domain
@@ -12,35 +14,50 @@ from momentsos.algebra import monomials as mono
 from momentsos.algebra.fingerprints import Keys, scrambled, signatures
 from momentsos.arrays import Ints
 from momentsos.linalg.sets import Sets
+from momentsos.model.constraints import Group, Kind
 from momentsos.model.problem import Problem
+from momentsos.runtime.budget import checkpoint
+from momentsos.runtime.loops import paced
 from momentsos.sparsity.pattern import Batch, Pattern
 
 _MOST_FOR_ELIMINATION = 20_000
 """Long relations. With more, their variables are taken to have no symmetry."""
+_WHAT = "finding the sign symmetries"
 
 
 def sign_symmetries(problem: Problem) -> Keys:
-    """The bits of each variable."""
+    """The bits of each variable, which are all 0 if no symmetry is found."""
     count = len(problem.variables)
-    objective, inequalities, equalities = (part.simplified for part in problem.parts)
-    if (
-        max(terms.monomials.max(initial=0) for terms in (objective, inequalities, equalities))
-        >= count
-    ):
+    objective = problem.objective.flat.simplified
+    has_factors = any(
+        flat.simplified.monomials.max(initial=0) >= count for flat in problem.polynomials()
+    )
+    if has_factors or (mono.degrees(objective.monomials) == 1).sum() == count:
         return np.zeros(count, dtype=np.uint64)
-    if (mono.degrees(objective.monomials) == 1).sum() == count:
-        return np.zeros(count, dtype=np.uint64)
-    # An equality may change its sign as a whole, so its terms need only agree with its first.
-    firsts = equalities.monomials[np.searchsorted(equalities.owners, equalities.owners)]
-    agreements = np.hstack([equalities.monomials, firsts])
-    rows = mono.concatenate([objective.monomials, inequalities.monomials, agreements])
-    return _random_solution(rows, count)
+    relations = [objective.monomials, *map(_relations, problem.groups())]
+    return _random_solution(mono.concatenate(relations), count)
+
+
+def _relations(group: Group) -> Ints:
+    """The monomials whose sign a symmetry of these constraints must keep."""
+    terms = group.polynomials.simplified
+    match group.kind:
+        case Kind.INEQUALITY:
+            return terms.monomials
+        case Kind.EQUALITY:
+            # It may change its sign as a whole, so its terms need only agree with its first.
+            firsts = terms.monomials[np.searchsorted(terms.owners, terms.owners)]
+            return np.hstack([terms.monomials, firsts])
+        case _:
+            assert_never(group.kind)
 
 
 def _random_solution(rows: Ints, count: int) -> Keys:
     """Bits whose XOR over each row is 0. Relations of one or two unknowns are merged away first."""
     labels = np.arange(count)
     while True:
+        mono.checkpoint_rows(*rows.shape, _WHAT, passes=2, copies=4)
+        checkpoint()
         rows = mono.unique(mono.normalized(rows, np.full(count, Domain.SPIN)))[0]
         degrees = mono.degrees(rows)
         short = mono.with_width(rows[(degrees > 0) & (degrees <= 2)], 2)
@@ -52,30 +69,35 @@ def _random_solution(rows: Ints, count: int) -> Keys:
         classes = Sets.of_rows(short + 1).components(count + 1)
         _, leaders = np.unique(classes, return_index=True)
         merged = np.append(leaders[classes[1:]] - 1, mono.PAD)
-        labels, rows = merged[labels], merged[rows[degrees > 2]]
+        labels = merged[labels]
+        rows = merged[rows[degrees > 2]]
     bits = scrambled(np.arange(1, count + 1))
     pivots: dict[int, set[int]] = {}
-    for row in rows.tolist():
+    for row in paced(rows.tolist(), _WHAT):
         relation = set(row) - {mono.PAD}
         while relation and (last := max(relation)) in pivots:
+            checkpoint()
             relation ^= pivots[last]
         if relation:
             pivots[last] = relation
-    for last in sorted(pivots):
+    for last in paced(sorted(pivots), _WHAT):
         bits[last] ^= np.bitwise_xor.reduce(bits[list(pivots[last])])
     return np.append(bits, np.uint64(0))[labels]
 
 
 def split_by_sign(problem: Problem, pattern: Pattern, bits: Keys) -> Pattern:
-    """The relaxation keeps its value: the average of a solution's mirror images is a solution."""
+    """Split blocks by signature. The value stays, as mirror images average to a solution."""
     if not bits.any():
         return pattern
     blocks: list[Batch] = []
     for batch in pattern.blocks:
         blocks += batch.classified(signatures(batch.bases, bits).view(np.int64))
-    terms, multipliers = problem.equalities.flat.simplified, list[Batch]()
-    own = np.zeros(terms.size, dtype=np.uint64)
-    own[terms.owners] = signatures(terms.monomials, bits)
+    terms = problem.equalities.flat.simplified
+    multipliers = list[Batch]()
+    of_equalities = np.zeros(terms.size, dtype=np.uint64)
+    of_equalities[terms.owners] = signatures(terms.monomials, bits)
     for batch in pattern.multipliers:
-        multipliers += batch.restricted(signatures(batch.bases, bits) == own[batch.constraints])
+        multipliers += batch.restricted(
+            signatures(batch.bases, bits) == of_equalities[batch.constraints]
+        )
     return Pattern.of(blocks, multipliers, bits)

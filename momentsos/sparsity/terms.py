@@ -11,19 +11,24 @@ import numpy as np
 
 from momentsos.algebra import Polynomial
 from momentsos.algebra import monomials as mono
-from momentsos.algebra.fingerprints import Index, Keys, Prints
-from momentsos.arrays import Bools, Ints
+from momentsos.algebra.fingerprints import Fingerprints, Index, Keys
+from momentsos.arrays import Bools, Ints, run_starts
 from momentsos.errors import TooLargeError
 from momentsos.linalg.sets import Sets
 from momentsos.model.problem import Problem
+from momentsos.runtime.budget import checkpoint
 from momentsos.sparsity.chordal import chordal_extension
-from momentsos.sparsity.pattern import Batch, Pattern
+from momentsos.sparsity.pattern import Batch, Pattern, checkpoint_bases
 
 MOST_LOOKUPS = 300_000_000
+"""Some seconds' work. Term graphs that take more leave blocks that no solver would finish."""
 _LOOKUPS_AT_ONCE = 1_000_000
+_BYTES_PER_LOOKUP = 60
+_WHAT = "the term graphs"
 
 
 def require_lookups(count: int, size: int) -> None:
+    """Refuse term graphs that take so many lookups, on bases up to this size."""
     if count > MOST_LOOKUPS:
         raise TooLargeError(
             f"the term graphs, on up to {float(size):.4g} monomials, take more than the limit of "
@@ -32,32 +37,43 @@ def require_lookups(count: int, size: int) -> None:
 
 
 def term_sparse(problem: Problem, pattern: Pattern, sparse_order: int, method: str) -> Pattern:
+    """The pattern after so many steps, or once it is stable. `method` makes graphs chordal."""
     domains = problem.variables.domains
-    squares = [Prints.of(b.bases[b.unweighted], domains) for b in pattern.blocks]
+    checkpoint_bases(pattern.blocks, passes=3, copies=4)
+    squares = [Fingerprints.of(b.bases[b.unweighted], domains) for b in pattern.blocks]
     support = np.concatenate(
-        [Prints.of(part.expanded.monomials, domains).keys for part in problem.parts]
+        [Fingerprints.of(part.expanded.monomials, domains).keys for part in problem.polynomials()]
         + [(square * square).keys.ravel() for square in squares]
     )
     for step in range(sparse_order):
-        index = Index(support := np.unique(support))
-        blocks = [part for b in pattern.blocks for part in _divided(problem, b, index, method)]
+        support = _distinct([support])
+        before = Index(support)
+        blocks = [part for b in pattern.blocks for part in _divided(problem, b, before, method)]
         if step + 1 == sparse_order and not pattern.multipliers:
             return Pattern.of(blocks, [])
-        require_lookups(sum(b.count * b.size**2 for b in blocks), max(b.size for b in blocks))
+        entries = sum(b.count * b.size**2 for b in blocks)
+        require_lookups(entries, max(b.size for b in blocks))
+        mono.checkpoint_rows(entries, 0, _WHAT, passes=0.5, copies=0.5)
         found = [
             support,
             *(keys.ravel() for block in blocks for *_, keys in _products(problem, block)),
         ]
-        index = Index(np.unique(np.concatenate(found)))
+        index = Index(_distinct(found))
         multipliers: list[Batch] = []
         for batch in pattern.multipliers:
             keep, keys = _useful_multiples(problem, batch, index)
             multipliers += batch.restricted(keep)
             found.append(keys)
-        if step and np.isin(np.concatenate(found), support).all():
+        if step and all(before.contains(keys).all() for keys in found):
             break
         support = np.concatenate(found)
     return Pattern.of(blocks, multipliers)
+
+
+def _distinct(keys: list[Keys]) -> Keys:
+    mono.checkpoint_rows(sum(map(len, keys)), 0, _WHAT, passes=2, copies=3)
+    whole = np.sort(np.concatenate(keys))
+    return whole[run_starts(whole.view(np.int64))]
 
 
 def _divided(problem: Problem, batch: Batch, support: Index, method: str) -> Iterator[Batch]:
@@ -76,28 +92,34 @@ def _divided(problem: Problem, batch: Batch, support: Index, method: str) -> Ite
 def _products(problem: Problem, batch: Batch) -> Iterator[tuple[Ints, Ints, int, Keys]]:
     """For each term t of a member's weight and each row b: the keys of t b c for each c from
     a first one on, which is not after b."""
-    members, weights = _term_prints(problem.products(batch.constraints))
-    bases, size = Prints.of(batch.bases, problem.variables.domains), batch.size
+    members, weights = _term_fingerprints(problem.products(batch.constraints))
+    bases = Fingerprints.of(batch.bases, problem.variables.domains)
+    size = batch.size
     require_lookups(len(members) * size**2, size)
     step = 1 + _LOOKUPS_AT_ONCE // size
     for start in range(0, len(members) * size, step):
+        checkpoint(size=_BYTES_PER_LOOKUP * min(step, len(members) * size) * size, what=_WHAT)
         rows, terms = np.divmod(
             np.arange(start, min(start + step, len(members) * size)), len(members)
         )
-        left, first = weights[terms] * bases[members[terms], rows], int(rows[0])
+        left = weights[terms] * bases[members[terms], rows]
+        first = int(rows[0])
         yield members[terms], rows, first, (left[:, None] * bases[members[terms], first:]).keys
 
 
 def _useful_multiples(problem: Problem, batch: Batch, support: Index) -> tuple[Bools, Keys]:
     """Which multiples of the equalities meet the support, and their terms."""
-    members, weights = _term_prints(problem.equalities[batch.constraints[:, 0]])
-    keys = (weights[:, None] * Prints.of(batch.bases, problem.variables.domains)[members]).keys
+    members, weights = _term_fingerprints(problem.equalities[batch.constraints[:, 0]])
+    mono.checkpoint_rows(len(members) * batch.size, 0, _WHAT, passes=1, copies=3)
+    keys = (
+        weights[:, None] * Fingerprints.of(batch.bases, problem.variables.domains)[members]
+    ).keys
     keep = np.zeros((batch.count, batch.size), dtype=bool)
     which, columns = np.nonzero(support.contains(keys))
     keep[members[which], columns] = True
     return keep, keys[keep[members]]
 
 
-def _term_prints(polynomials: Polynomial) -> tuple[Ints, Prints]:
+def _term_fingerprints(polynomials: Polynomial) -> tuple[Ints, Fingerprints]:
     terms = polynomials.flat.expanded
-    return terms.owners, Prints.of(terms.monomials, polynomials.flat.variables.domains)
+    return terms.owners, Fingerprints.of(terms.monomials, polynomials.flat.variables.domains)
