@@ -16,7 +16,7 @@ _NEAR_BITS = 2.0
 """A term within this many bits of its polynomial's level has full weight."""
 _OBJECTIVE_WEIGHT = 4.0
 """The objective's own scale counts more than that of a constraint, which may be a loose ball."""
-_NOISE = 100
+NOISE = 100
 """A coefficient within this many of its radii of zero is what cancellation left."""
 
 
@@ -65,7 +65,7 @@ def root_centres(polynomial: Factored, least_degree: int) -> Floats:
 def without_noise(polynomials: Factored) -> Factored:
     """Without the terms that are only what cancellation left."""
     terms, forms = (
-        part.where(np.abs(part.coefficients.mid) > _NOISE * part.coefficients.radius)
+        part.where(np.abs(part.coefficients.mid) > NOISE * part.coefficients.radius)
         for part in (polynomials.terms, polynomials.forms)
     )
     return Factored(polynomials.variables, terms, forms)

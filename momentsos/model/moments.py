@@ -15,9 +15,14 @@ from momentsos.errors import InputError
 from momentsos.model.point import Frame
 from momentsos.rigorous.products import product, quickest_form
 
+_ROWS_AT_ONCE = 4096
+"""So that the copies of the factor's rows stay small."""
+
 
 @dataclass(frozen=True)
 class TabulatedMoments:
+    """One value for each monomial that a relaxation has."""
+
     monomials: Ints
     values: Floats
     symmetries: Keys | None = None
@@ -44,18 +49,19 @@ class FactoredMoments:
     factor: Floats
 
     def of(self, monomials: Ints) -> Floats:
+        """The moment of each monomial; NaN for one that is not in the matrix."""
         basis = np.append(mono.PAD, self.members)
         pairs = mono.with_width(monomials, 2)
         rows = np.searchsorted(basis, pairs).clip(max=len(basis) - 1)
         known = (basis[rows] == pairs).all(axis=1) & (mono.degrees(monomials) <= 2)
         values = np.empty(len(rows))
-        for start in range(0, len(rows), 4096):
-            left, right = rows[start : start + 4096].T
-            values[start : start + 4096] = np.vecdot(self.factor[left], self.factor[right])
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            left, right = rows[start : start + _ROWS_AT_ONCE].T
+            values[start : start + _ROWS_AT_ONCE] = np.vecdot(self.factor[left], self.factor[right])
         return np.where(known, values, np.nan)
 
     def of_quadratics(self, polynomials: Factored) -> Floats:
-        """Without multiplying their factors out."""
+        """The means of quadratics, without multiplying their factors out."""
         forms = quadratic_forms(polynomials, self.members)
         lifted = product(quickest_form(forms.vectors.mid), self.factor)
         values = FactoredMoments(np.arange(len(lifted) - 1), lifted).of(
@@ -66,6 +72,19 @@ class FactoredMoments:
 
 MomentTable = TabulatedMoments | FactoredMoments
 """Moments in the working variables."""
+
+
+def means(table: MomentTable, polynomials: Factored) -> Floats:
+    """The mean of each working polynomial; NaN for one that needs a moment that is missing."""
+    if (
+        isinstance(table, FactoredMoments)
+        and 0 < polynomials.terms.degree <= 2
+        and np.isin(polynomials.occurring, table.members).all()
+    ):
+        return table.of_quadratics(polynomials)
+    terms = polynomials.expanded
+    values = table.of(terms.monomials) if terms.degree else 1.0
+    return sum_by(terms.owners, terms.coefficients.mid * values, terms.size)
 
 
 @dataclass(frozen=True, repr=False)
@@ -79,19 +98,12 @@ class Moments:
     frame: Frame
 
     def __call__(self, expression: Any) -> Floats | float:
+        """The mean of each polynomial, in the array's shape."""
         polynomial = as_polynomial(expression)
-        working, table = self.frame.to_working(polynomial), self.table
-        if (
-            isinstance(table, FactoredMoments)
-            and working.terms.degree <= 2
-            and np.isin(working.occurring, table.members).all()
-        ):
-            return polynomial.shaped(table.of_quadratics(working))
-        terms = working.expanded
-        values = table.of(terms.monomials)
+        values = means(self.table, self.frame.to_working(polynomial))
         if np.isnan(values).any():
             raise InputError(f"the relaxation does not have every moment of {polynomial}")
-        return polynomial.shaped(sum_by(terms.owners, terms.coefficients.mid * values, terms.size))
+        return polynomial.shaped(values)
 
     def basis(self, order: int = 1) -> Polynomial:
         """The monomials up to a degree, in graded order."""

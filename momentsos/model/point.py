@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from momentsos.algebra import Domain, Factored, Polynomial, Variables
+from momentsos.algebra import Domain, Factored, Polynomial, Terms, Variables
 from momentsos.algebra.evaluation import enclose
 from momentsos.algebra.factored import affine_images
 from momentsos.algebra.table import union
@@ -44,11 +44,16 @@ class Scaling:
     scale: Floats
     variables: Variables
 
+    @cached_property
+    def _images(self) -> Terms:
+        return affine_images(Enclosure.exact(self.shift), Enclosure.exact(self.scale))
+
     def applied(self, polynomials: Factored) -> Factored:
-        images = affine_images(Enclosure.exact(self.shift), Enclosure.exact(self.scale))
-        return polynomials.composed(images, self.variables)
+        """The same polynomials, written in u."""
+        return polynomials.composed(self._images, self.variables)
 
     def back(self, point: Floats) -> Floats:
+        """The x of a point u."""
         point = point.copy()
         point[: len(self.shift)] = self.shift + self.scale * point[: len(self.shift)]
         return point
@@ -62,11 +67,14 @@ class Definition:
     images: Factored
 
     def applied(self, polynomials: Factored) -> Factored:
+        """The same polynomials, without these variables."""
         redeclared = polynomials.redeclared(self.images.variables)
         return redeclared.with_replaced(self.variables, self.images)
 
     def back(self, point: Floats) -> Floats:
-        point, known = point.copy(), Enclosure.exact(point[: len(self.images.variables)])
+        """The point with these variables computed from the others."""
+        point = point.copy()
+        known = Enclosure.exact(point[: len(self.images.variables)])
         point[self.variables] = enclose(self.images, known).mid
         return point
 
@@ -78,9 +86,11 @@ class Extension:
     variables: Variables
 
     def applied(self, polynomials: Factored) -> Factored:
+        """The same polynomials, in the longer table."""
         return polynomials.extended(self.variables)
 
     def back(self, point: Floats) -> Floats:
+        """The same point; the added variables stay at its end."""
         return point
 
 
@@ -98,7 +108,8 @@ class Frame:
     @cached_property
     def scaling(self) -> Scaling:
         """All scalings as one, up to rounding."""
-        shift, scale = np.zeros(len(self.working)), np.ones(len(self.working))
+        shift = np.zeros(len(self.working))
+        scale = np.ones(len(self.working))
         for step in self.steps:
             if isinstance(step, Scaling):
                 shift[: len(step.shift)] += scale[: len(step.shift)] * step.shift
@@ -109,10 +120,8 @@ class Frame:
     @quietly
     def box(self) -> tuple[Floats, Floats]:
         """The working box in the user's units, up to rounding."""
-        scaling, count = self.scaling, len(self.user)
-        lower = scaling.shift + scaling.scale * self.working.lower
-        upper = scaling.shift + scaling.scale * self.working.upper
-        return lower[:count], upper[:count]
+        lower, upper = map(self.scaling.back, (self.working.lower, self.working.upper))
+        return lower[: len(self.user)], upper[: len(self.user)]
 
     @cached_property
     def is_determined(self) -> Bools:
@@ -123,15 +132,13 @@ class Frame:
 
     @cached_property
     def is_discrete(self) -> Bools:
-        """Of the user's variables, by declaration or by an equality."""
-        return np.asarray(self.user.domains + self.working.domains[: len(self.user)] > 0)
+        """Which of the user's variables are not real, by declaration or by an equality."""
+        return ~(self.user.is_real & self.working.is_real[: len(self.user)])
 
     def coordinates(self, working: Floats) -> Floats:
         """A point in the user's units and within their bounds, followed by any added variables."""
-        point, unscaled = (
-            working,
-            len(list(takewhile(lambda s: not isinstance(s, Scaling), self.steps))),
-        )
+        point = working
+        unscaled = len(list(takewhile(lambda step: not isinstance(step, Scaling), self.steps)))
         for step in reversed(self.steps[unscaled:]):
             point = step.back(point)
         point = self._declared(point)
@@ -141,11 +148,11 @@ class Frame:
         return point
 
     def _declared(self, point: Floats) -> Floats:
-        user, (own, added) = self.user, np.split(point, [len(self.user)])
-        lower, upper = user.point_bounds
-        whole = own.round().clip(np.ceil(lower), np.floor(upper))
-        own = np.where(user.domains == Domain.INTEGER, whole, own.clip(lower, upper))
-        return np.append(own, added) + 0.0
+        values, added = np.split(point, [len(self.user)])
+        lower, upper = self.user.point_bounds
+        whole = values.round().clip(np.ceil(lower), np.floor(upper))
+        values = np.where(self.user.is_integer, whole, values.clip(lower, upper))
+        return np.append(values, added) + 0.0
 
     def placed(self, coordinates: Floats) -> Floats:
         """The working point of such coordinates. Added variables get no useful value."""
@@ -154,6 +161,7 @@ class Frame:
         return np.asarray((coordinates - self.scaling.shift) / np.where(scale > 0, scale, np.inf))
 
     def to_working(self, polynomial: Polynomial) -> Factored:
+        """A user's polynomial in the working variables."""
         flat = polynomial.flat.over(self.user)
         if flat.variables is not self.user:
             raise InputError(f"{flat.variables.names[-1]} is not a variable of the problem")
@@ -162,6 +170,7 @@ class Frame:
         return flat.redeclared(self.working)
 
     def to_user(self, polynomial: Polynomial) -> Polynomial:
+        """A working polynomial in the user's variables, and in the binaries of their integers."""
         # A fixed variable has scale 0, and no working polynomial mentions it.
         slope = 1 / np.where(self.scaling.scale > 0, self.scaling.scale, 1.0)
         images = affine_images(Enclosure.exact(-self.scaling.shift * slope), Enclosure.exact(slope))

@@ -16,6 +16,7 @@ from momentsos.algebra import (
     Polynomial,
     Terms,
     Variables,
+    as_constraint,
     as_polynomial,
     as_vector,
     concatenate,
@@ -171,6 +172,10 @@ class Problem:
         }
         return Problem(self.sense, objective, **constraints)
 
+    def redeclared(self, variables: Variables) -> Problem:
+        """This problem after the variables' bounds or domains have been narrowed."""
+        return self.mapped(lambda flat: flat.redeclared(variables))
+
     def products(self, factors: Ints) -> Polynomial:
         """For each row of `factors`, the product of those inequalities; -1 stands for 1."""
         if not (factors >= 0).any():
@@ -214,7 +219,7 @@ def _problem(
 ) -> Problem:
     objective = as_polynomial(objective)
     listed = present or {kind: [] for kind in Kind}
-    for constraint in flattened(subject_to):
+    for constraint in _flattened(subject_to):
         listed[Kind.of(constraint)].append(constraint.expression.ravel())
     joined = {kind: concatenate([[], *vectors]) for kind, vectors in listed.items()}
     joined[Kind.EQUALITY] = _without_common_factors(joined[Kind.EQUALITY])
@@ -245,7 +250,14 @@ def _without_common_factors(equalities: Polynomial) -> Polynomial:
     return Polynomial(equalities.flat.with_terms(terms), equalities.shape)
 
 
-def flattened(constraints: Any) -> Iterator[Constraint]:
+def one_constraint(constraint: Any) -> Constraint:
+    """A comparison of polynomials, of arrays of them, or of SymPy's expressions."""
+    if len(found := list(_flattened(constraint))) != 1:
+        raise InputError(f"expected one constraint, not a list of {len(found)}")
+    return found[0]
+
+
+def _flattened(constraints: Any) -> Iterator[Constraint]:
     """The constraints in a nested list, with those of SymPy converted."""
     if isinstance(constraints, Constraint):
         yield constraints
@@ -255,11 +267,9 @@ def flattened(constraints: Any) -> Iterator[Constraint]:
             "write an equality between SymPy expressions as sympy.Eq(left, right)"
         )
     elif is_sympy(constraints):
-        from momentsos.algebra.symbolic import constraint_from_sympy
-
-        yield constraint_from_sympy(constraints)
+        yield as_constraint(constraints)
     elif isinstance(constraints, Iterable) and not isinstance(constraints, Polynomial | str):
         for entry in constraints:
-            yield from flattened(entry)
+            yield from _flattened(entry)
     else:
         raise InputError(f"{constraints!r} is not a constraint; compare with <=, >= or ==")

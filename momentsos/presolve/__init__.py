@@ -1,4 +1,4 @@
-"""Proposes the lemmas that prepare a problem. `certify` checks each one and carries it out."""
+"""Proposes the lemmas that prepare a problem. The derivation checks each one and carries it out."""
 
 from momentsos.presolve.steps import Presolve
 

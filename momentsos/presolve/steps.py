@@ -1,30 +1,47 @@
-"""The sequence of presolve steps."""
+"""The sequence of presolve steps.
 
+It has two stages. The first finds a box and keeps every integer an integer, so that one can
+branch on it. The second makes that into a problem in reals and spins, which can be relaxed.
+A step for which there is no time or no memory is left out.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from momentsos.algebra import Domain
 from momentsos.arrays import Ints
+from momentsos.errors import TooLargeError
 from momentsos.model.problem import Problem
 from momentsos.presolve.bound_products import propose_bound_products, propose_linear_bounds
-from momentsos.presolve.elimination import propose_elimination, without_objective_variable
-from momentsos.presolve.linear_box import propose_linear_narrowing
+from momentsos.presolve.bound_tightening import propose_box, propose_linear_tightening
+from momentsos.presolve.elimination import with_one_elimination, without_objective_variable
 from momentsos.presolve.redundancy import propose_selection
-from momentsos.presolve.scaling import propose_balancing, propose_rescaling, with_room
-from momentsos.proof.certificate import Cutoff, Digits, LinearBounds, Selection, TwoValued
-from momentsos.proof.derivation import Derivation
-from momentsos.proof.floating.lemmas import two_valued_equalities
+from momentsos.presolve.scaling import propose_balancing, propose_rescaling, propose_spins
+from momentsos.proof.certificate import Lemma
+from momentsos.proof.derivation import Derivation, without_deadline
+from momentsos.proof.lemmas import BinaryExpansion, Cutoff, Selection, TwoValued
+from momentsos.proof.lemmas.variables import two_valued_equalities
+from momentsos.runtime.budget import OutOfTimeError, checkpoint, current_budget
 from momentsos.runtime.stages import stage
 
 _MOST_DIGITS = (300, 14, 9)
-"""In all, for a least order of 1, of 2, and above."""
-_MOST_DIGITS_EACH, _LARGEST_INTEGER = 12, 2.0**48
-_MOST_ELIMINATIONS, _MOST_LINEAR_ROUNDS = 40, 3
+"""In all, for a least order of 1, of 2, and above. More would put the relaxation out of reach."""
+_MOST_DIGITS_EACH = 12
+"""With more, an integer's equality has coefficients of too many sizes."""
+_LARGEST_INTEGER = 2.0**48
+_MOST_ELIMINATIONS = 40
+_MOST_LINEAR_ROUNDS = 3
+_STEP_SHARE = 0.3
+"""Of the time that is left, for one step. So no step can keep the later ones from being taken."""
 
 
 @dataclass(frozen=True)
 class Presolve:
+    """Which steps may be taken. None of its methods raises OutOfTimeError."""
+
     reformulate: bool = True
     """Without it, real variables and constraints stay as written, and a box serves the proof."""
     substitute: bool = True
@@ -36,96 +53,123 @@ class Presolve:
 
     @property
     def may_substitute(self) -> bool:
+        """Whether variables may be substituted out, and redundant constraints dropped."""
         return self.reformulate and self.substitute
 
-    @stage("presolve")
     def __call__(self, problem: Problem, cutoff: Cutoff | None = None) -> Derivation:
-        """If the box is empty, the derivation ends there."""
-        derivation = Derivation.start(problem)
-        equalities, variables, _ = two_valued_equalities(derivation.problem)
-        if len(equalities):
-            _, first = np.unique(variables, return_index=True)
-            derivation = derivation.then(TwoValued(equalities[first]))
-        if self.may_substitute:
-            derivation = without_objective_variable(_without_repeats(derivation))
-        if cutoff is not None:
-            return self.within(derivation.then(cutoff), derivation.problem)
-        derivation = self.boxed(derivation)
-        return derivation if derivation.is_contradictory else self.finished(derivation)
+        """Both stages. If the box is empty, the derivation ends there."""
+        return self.finished(self.with_integers(problem, cutoff))
 
     @stage("presolve")
-    def within(self, derivation: Derivation, base: Problem) -> Derivation:
-        """On the box that more constraints give, with only those of `base`.
+    def with_integers(self, problem: Problem, cutoff: Cutoff | None = None) -> Derivation:
+        """The first stage, after which the variables have the user's units and whole bounds."""
+        derivation = _proposed(Derivation.start(problem), _propose_domains)
+        if self.may_substitute:
+            derivation = _proposed(derivation, propose_selection)
+            derivation = _if_affordable(derivation, without_objective_variable)
+        if cutoff is None:
+            return self.boxed(derivation)
+        return self.boxed(_proposed(derivation, lambda _: cutoff), derivation.problem)
 
-        A cutoff would tie all the objective's variables into one clique.
+    def within(self, derivation: Derivation, base: Problem) -> Derivation:
+        """A new box and the second stage, for a derivation that has added constraints to `base`."""
+        return self.finished(self.boxed(derivation, base))
+
+    @stage("presolve")
+    def boxed(self, derivation: Derivation, base: Problem | None = None) -> Derivation:
+        """On the box that propagation gives, and linear programs for what that leaves open.
+
+        With `base`, only its constraints stay afterwards: a cutoff would tie all the objective's
+        variables into one clique.
         """
-        derivation = self.boxed(derivation)
-        if derivation.is_contradictory:
+        for remaining in reversed(range(_MOST_LINEAR_ROUNDS + 1 if self.reformulate else 1)):
+            derivation = _if_affordable(derivation, _on_implied_box)
+            if derivation.is_contradictory:
+                return derivation
+            before = derivation
+            if remaining:
+                derivation = _proposed(derivation, propose_linear_tightening)
+            if derivation is before:
+                break
+        if base is None:
             return derivation
         kept = Selection(np.arange(base.inequalities.size), np.arange(base.equalities.size))
-        return self.finished(derivation.then(kept))
+        return _proposed(derivation, lambda _: kept)
 
-    def boxed(self, derivation: Derivation) -> Derivation:
-        """By propagation, and by linear programs for what that leaves open."""
-        for remaining in reversed(range(_MOST_LINEAR_ROUNDS + 1 if self.reformulate else 1)):
-            if derivation.implied_box is None:
-                return derivation.examined()
-            derivation = derivation.then(with_room(derivation.implied_box))
-            if not (remaining and (narrowing := propose_linear_narrowing(derivation.problem))):
-                break
-            derivation = derivation.then(narrowing)
-        return derivation
-
+    @stage("presolve")
     def finished(self, derivation: Derivation) -> Derivation:
-        """All that follows a new box."""
-        table = derivation.problem.variables
-        integers = _integers_to_write(derivation.problem)
-        if (table.domains == Domain.INTEGER).any():
-            derivation = derivation.then(Digits(integers))
-        if rescaling := propose_rescaling(
-            derivation.problem, binaries_only=not self.reformulate, centre=self.shift
-        ):
-            derivation = derivation.then(rescaling)
-        if self.may_substitute and (balancing := propose_balancing(derivation.problem)):
-            derivation = derivation.then(balancing)
-        if self.is_linear:
-            return derivation.then(propose_linear_bounds(derivation.problem))
+        """The second stage: integers become binaries or reals, and all is scaled to about [-1, 1].
+
+        Binaries become spins, unless even that does not fit in all the time that is left.
+        """
+        if derivation.is_contradictory:
+            return derivation
+        with without_deadline():
+            integers = _integers_to_expand(derivation.problem)
+            if derivation.problem.variables.is_integer.any():
+                derivation = derivation.then(BinaryExpansion(integers))
+        if self.reformulate:
+            derivation = _proposed(derivation, partial(propose_rescaling, centre=self.shift))
+        with suppress(OutOfTimeError):
+            derivation = _then(derivation, propose_spins)
         if self.may_substitute:
-            derivation = _without_repeats(derivation)
-        if self.reformulate and (products := propose_bound_products(derivation.problem)):
-            derivation = derivation.then(products)
+            derivation = _proposed(derivation, propose_balancing)
+        if self.is_linear:
+            return _proposed(derivation, propose_linear_bounds)
+        if self.may_substitute:
+            derivation = _proposed(derivation, propose_selection)
+        if self.reformulate:
+            derivation = _proposed(derivation, propose_bound_products)
         return _reduced(derivation, integers) if self.may_substitute else derivation
 
 
-def _integers_to_write(problem: Problem) -> Ints:
+def _if_affordable(derivation: Derivation, step: Callable[[Derivation], Derivation]) -> Derivation:
+    """The derivation after the step, or as it was if the step passes its time or the memory."""
+    with suppress(OutOfTimeError, TooLargeError), current_budget().share(_STEP_SHARE).applied():
+        checkpoint()
+        return step(derivation)
+    return derivation
+
+
+def _proposed(derivation: Derivation, propose: Callable[[Problem], Lemma | None]) -> Derivation:
+    return _if_affordable(derivation, partial(_then, propose=propose))
+
+
+def _then(derivation: Derivation, propose: Callable[[Problem], Lemma | None]) -> Derivation:
+    lemma = propose(derivation.problem)
+    return derivation if lemma is None else derivation.then(lemma)
+
+
+def _on_implied_box(derivation: Derivation) -> Derivation:
+    return _then(derivation.examined(), propose_box)
+
+
+def _propose_domains(problem: Problem) -> TwoValued | None:
+    equalities, variables, _ = two_valued_equalities(problem)
+    _, first = np.unique(variables, return_index=True)
+    return TwoValued(equalities[first]) if len(first) else None
+
+
+def _integers_to_expand(problem: Problem) -> Ints:
+    """The narrowest, for as long as their binaries are few enough."""
     table = problem.variables
-    integers = np.flatnonzero(
-        (table.domains == Domain.INTEGER)
-        & (np.maximum(-table.lower, table.upper) < _LARGEST_INTEGER)
-    )
+    is_small = np.maximum(-table.lower, table.upper) < _LARGEST_INTEGER
+    integers = np.flatnonzero(table.is_integer & is_small)
     if not len(integers):
         return integers
     digits = np.frexp((np.floor(table.upper) - np.ceil(table.lower))[integers])[1]
-    order, most = np.argsort(digits, kind="stable"), _MOST_DIGITS[min(problem.minimum_order, 3) - 1]
+    order = np.argsort(digits, kind="stable")
+    most = _MOST_DIGITS[min(problem.minimum_order, len(_MOST_DIGITS)) - 1]
     fits = (np.cumsum(digits[order]) <= most) & (digits[order] <= _MOST_DIGITS_EACH)
     return np.sort(integers[order[fits]])
 
 
-def _without_repeats(derivation: Derivation) -> Derivation:
-    selection = propose_selection(derivation.problem)
-    return derivation if selection is None else derivation.then(selection)
-
-
 def _reduced(derivation: Derivation, integers: Ints) -> Derivation:
     """Without the variables that linear equalities define, and without what that makes void."""
-    steps = len(derivation.steps)
+    start = derivation
     for _ in range(_MOST_ELIMINATIONS):
-        if not (elimination := propose_elimination(derivation.problem, integers)):
+        eliminated = _if_affordable(derivation, partial(with_one_elimination, forced=integers))
+        if eliminated is derivation:
             break
-        # The product of a variable's bounds alone would leave no linear factors.
-        problem, chosen = derivation.problem, elimination.variables
-        is_long = problem.equalities[elimination.equalities].flat.expanded.counts > 3
-        if len(boxed := chosen[is_long & problem.variables.bounded[chosen]]):
-            derivation = derivation.then(LinearBounds(np.arange(problem.inequalities.size), boxed))
-        derivation = _without_repeats(derivation.then(elimination))
-    return derivation.examined() if len(derivation.steps) > steps else derivation
+        derivation = _proposed(eliminated, propose_selection)
+    return start if derivation is start else _if_affordable(derivation, Derivation.examined)

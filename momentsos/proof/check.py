@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from momentsos import formats
-from momentsos.algebra import Domain
-from momentsos.algebra.printing import format_name, format_number
+from momentsos.algebra import Domain, format_name, format_number
 from momentsos.errors import InputError, TooLargeError, printable
 from momentsos.files.layouts import first_difference
 from momentsos.files.text import FilePath

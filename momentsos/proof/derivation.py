@@ -3,97 +3,140 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from functools import cached_property, reduce
 
-from momentsos.algebra import Domain, Polynomial
+import numpy as np
+
+from momentsos.arrays import Ints
 from momentsos.errors import InputError
-from momentsos.model.point import Extension, Frame, Scaling, Step
-from momentsos.model.problem import Problem
-from momentsos.proof import certificate as parts
-from momentsos.proof.certificate import Box, Certificate, Identity, Lemma
-from momentsos.proof.floating import lemmas as checks
-from momentsos.proof.floating import narrowing, substitution
-from momentsos.proof.floating.propagation import implied_box
-from momentsos.proof.floating.remainder import lower_bound
-from momentsos.proof.floating.wellformed import InvalidCertificateError, require, require_layout
+from momentsos.model.constraints import Kind
+from momentsos.model.point import Frame, Step
+from momentsos.model.problem import Problem, Sense
+from momentsos.proof.certificate import Certificate, Consequence, Identity, Lemma, stored_name
+from momentsos.proof.lemmas import BinaryExpansion, Box, Cutoff
+from momentsos.proof.lemmas.constraints import linear_bounds, rearranged
+from momentsos.proof.lemmas.propagation import implied_box
+from momentsos.proof.remainder import box_bound, lower_bound
+from momentsos.proof.schema import InvalidCertificateError, require, require_well_formed
 from momentsos.rigorous.enclosure import Enclosure
+from momentsos.runtime.budget import Budget, OutOfTimeError, current_budget
 from momentsos.runtime.stages import stage
 from momentsos.runtime.threads import one_thread_pool
 
-_KEEPING_VARIABLES: dict[type, Callable[[Problem, Any], Problem]] = {
-    parts.TwoValued: checks.apply_two_valued,
-    parts.Epigraph: substitution.apply_epigraph,
-    parts.Selection: checks.apply_selection,
-    parts.Cutoff: checks.apply_cutoff,
-    parts.BoundProducts: checks.apply_bound_products,
-    parts.LinearBounds: checks.apply_linear_bounds,
-    parts.Products: checks.apply_products,
-    parts.SpinCuts: checks.apply_spin_cuts,
-}
+
+def without_deadline() -> AbstractContextManager[Budget]:
+    """Lift the time limit, for a pass over the input without which there is no answer at all."""
+    return Budget(memory_limit=current_budget().memory / 1e9).applied()
 
 
 @dataclass(frozen=True)
 class Derivation:
-    """`problem` is a minimisation whose every lower bound is, up to sign, a bound on `original`."""
+    """`problem` is a minimisation whose every lower bound is, up to sign, a bound on `original`.
+
+    It is never changed, so one derivation can be continued in several ways.
+    """
 
     original: Problem
     lemmas: tuple[Lemma, ...]
     problem: Problem
+    ids: Ints = None  # type: ignore[assignment]  # LEFTOVER default: Derivation.of
+    """One for each row of `problem.constraints`, which that constraint keeps through all later
+    lemmas. A constraint of `original` has its row there; new ones get the next numbers."""
+    id_counts: tuple[int, ...] = ()
+    """How many ids had been given out at the start, and after each lemma."""
     steps: tuple[Step, ...] = ()
     """The changes of variables."""
     is_contradictory: bool = False
     """Whether `examined` found that the constraints imply an empty box."""
 
+    # LEFTOVER: Derivation.of
+    def __post_init__(self) -> None:
+        if self.ids is None:
+            object.__setattr__(self, "ids", np.arange(self.problem.constraint_count))
+            object.__setattr__(self, "id_counts", (len(self.ids),))
+
     @staticmethod
     def start(problem: Problem) -> Derivation:
-        return Derivation(problem, (), checks.standard_form(problem))
+        """The problem as a minimisation, with its declared bounds among the inequalities."""
+        with without_deadline():
+            working = problem.mapped(lambda flat: flat.untraced)
+            if problem.sense is Sense.MAXIMIZE:
+                working = replace(working, sense=Sense.MINIMIZE, objective=-working.objective)
+            table = problem.variables
+            below, above = ~table.is_two_valued & np.isfinite([table.lower, table.upper])
+            start = replace(Derivation.of(working), original=problem)
+            if not (below.any() or above.any()):
+                return start
+            bounded = rearranged(
+                working, {}, {Kind.INEQUALITY: linear_bounds(working, below, above)}
+            )
+            ids, count = start._numbered(bounded)
+            return Derivation(problem, (), bounded.problem, ids, (count,))
 
-    @cached_property
+    @staticmethod
+    def of(problem: Problem) -> Derivation:
+        """A minimisation just as it is. Its identities serve lemmas; they make no certificate that
+        can be checked alone, as a checker begins with `start`."""
+        count = problem.constraint_count
+        return Derivation(problem, (), problem, np.arange(count), (count,))
+
+    def then(self, lemma: Lemma) -> Derivation:
+        """Check a lemma and take the step. Raises InvalidCertificateError if it does not hold."""
+        require(stored_name(lemma) is not None, "a step is not a lemma")
+        require_well_formed(lemma, type(lemma))
+        consequence = lemma.apply(self.problem)
+        ids, count = self._numbered(consequence)
+        return Derivation(
+            self.original,
+            (*self.lemmas, lemma),
+            consequence.problem,
+            ids,
+            (*self.id_counts, count),
+            (*self.steps, consequence.step) if consequence.step else self.steps,
+        )
+
+    def _numbered(self, consequence: Consequence) -> tuple[Ints, int]:
+        """The ids of its constraints, and how many have then been given out."""
+        count = self.id_counts[-1]
+        if consequence.sources is None:
+            return self.ids, count
+        ids = np.append(self.ids, -1)[consequence.sources]
+        new = np.flatnonzero(ids < 0)
+        ids[new] = count + np.arange(len(new))
+        return ids, count + len(new)
+
+    def rows_added_by(self, kind: type[Lemma]) -> Ints:
+        """The rows of `problem.constraints` that lemmas of this kind added, ascending."""
+        is_of_kind = np.array([False, *(isinstance(lemma, kind) for lemma in self.lemmas)])
+        return np.flatnonzero(is_of_kind[np.searchsorted(self.id_counts, self.ids, side="right")])
+
+    @property
     def implied_box(self) -> Box | None:
+        """What propagation gives; None if it shows that no point is feasible."""
         return implied_box(self.problem)
 
     def examined(self) -> Derivation:
+        """The same derivation, marked if propagation finds a contradiction."""
         return self if self.implied_box else replace(self, is_contradictory=True)
 
     @property
     def relaxed_integers(self) -> int:
-        """How many were not written in binaries."""
-        written = sum(len(own.variables) for own in self.lemmas if isinstance(own, parts.Digits))
-        return int((self.original.variables.domains == Domain.INTEGER).sum()) - written
+        """How many of the original's integers are not written in binaries."""
+        expansions = (lemma for lemma in self.lemmas if isinstance(lemma, BinaryExpansion))
+        written = sum(len(lemma.variables) for lemma in expansions)
+        return int(self.original.variables.is_integer.sum()) - written
 
     @property
     def cutoff(self) -> float:
-        values = (float(own.value[0]) for own in self.lemmas if isinstance(own, parts.Cutoff))
+        """The cost above which nothing can be proved from here."""
+        values = (float(lemma.value[0]) for lemma in self.lemmas if isinstance(lemma, Cutoff))
         return min(values, default=math.inf)
-
-    def then(self, lemma: Lemma) -> Derivation:
-        """Check a lemma and take the step. Raises InvalidCertificateError if it does not hold."""
-        require_layout(lemma)
-        problem, steps = self.problem, list(self.steps)
-        match lemma:
-            case Box():
-                problem = checks.apply_box(problem, lemma, self.implied_box)
-            case parts.LinearNarrowing() | parts.Narrowing():
-                problem = checks.with_box(problem, narrowing.narrowed_box(problem, lemma))
-            case parts.Rescaling():
-                problem = checks.apply_rescaling(problem, lemma)
-                steps.append(Scaling(lemma.shift, lemma.scale, problem.variables))
-            case parts.Elimination():
-                problem, definition = substitution.apply_elimination(problem, lemma)
-                steps.append(definition)
-            case parts.Digits():
-                problem = substitution.apply_digits(problem, lemma)
-                steps.append(Extension(problem.variables))
-            case _:
-                require(type(lemma) in _KEEPING_VARIABLES, "a step is not a lemma")
-                problem = _KEEPING_VARIABLES[type(lemma)](problem, lemma)
-        return Derivation(self.original, (*self.lemmas, lemma), problem, tuple(steps))
 
     @cached_property
     def frame(self) -> Frame:
+        """The change from the user's variables to the working ones."""
         return Frame(self.original.variables, self.problem.variables, self.steps)
 
     def prove_bound(self, identity: Identity) -> Certificate | None:
@@ -101,53 +144,75 @@ class Derivation:
         least = self._least(self.problem, identity)
         return self._claiming(least, identity) if math.isfinite(least) else None
 
+    def prove_box_bound(self) -> Certificate | None:
+        """The bound that the box alone gives, if it is finite. It is quick, and heeds no clock."""
+        with without_deadline(), stage("proof"):
+            least = box_bound(self.problem)
+        return self._claiming(least, Identity((), ())) if math.isfinite(least) else None
+
     def prove_infeasible(self, identity: Identity | None) -> Certificate | None:
         """With an identity, show that 0 is positive at every feasible point.
 
         After a cutoff, that proves the cutoff as a bound instead.
         """
         if identity is None:
-            proved = self.implied_box is None
+            is_proved = self.implied_box is None
         else:
-            zero: Polynomial = self.problem.objective * Enclosure.exact(0.0)
-            proved = self._least(replace(self.problem, objective=zero), identity) > 0
-        return self._claiming(math.inf, identity) if proved else None
+            zero = self.problem.objective * Enclosure.exact(0.0)
+            is_proved = self._least(replace(self.problem, objective=zero), identity) > 0
+        return self._claiming(math.inf, identity) if is_proved else None
+
+    def proves(self, bound: float | None, identity: Identity | None) -> bool:
+        """Whether this last step gives that bound on the original, or for None infeasibility."""
+        if identity is not None:
+            require_well_formed(identity, Identity)
+            is_empty = not (identity.squares or identity.multiples) and identity.diagonal is None
+            if is_empty and _implies(self.prove_box_bound(), bound):
+                return True
+            if _implies(self.prove_bound(identity), bound):
+                return True
+        return _implies(self.prove_infeasible(identity), bound)
 
     def _claiming(self, least: float, identity: Identity | None) -> Certificate:
         bound = self.original.sense.sign * min(least, self.cutoff) + 0.0
-        return Certificate(
-            self.original, None if math.isinf(bound) else bound, self.lemmas, identity
-        )
+        claim = None if math.isinf(bound) else bound
+        return Certificate(self.original, claim, self.lemmas, identity)
 
     @stage("proof")
     def _least(self, problem: Problem, identity: Identity) -> float:
         try:
             with one_thread_pool():
                 return lower_bound(problem, identity, self.problem.occurring)
-        except InputError:  # the identity holds NaN, overflows or is too large: it proves nothing
+        except (InputError, InvalidCertificateError):  # it holds NaN, overflows or is too large
             return -math.inf
 
 
 def check(certificate: Certificate) -> bool:
-    """Prove a certificate's claim afresh, from its problem up."""
+    """Prove a certificate's claim afresh, from its problem up.
+
+    It is False for whatever is not proved, also if a budget around the call runs out first.
+    """
     if not isinstance(certificate, Certificate):
         raise InputError(f"expected a certificate, not {type(certificate).__name__}")
+    try:
+        return holds(certificate)
+    except OutOfTimeError:
+        return False
+
+
+def holds(certificate: Certificate) -> bool:
+    """The floating-point checker's verdict. Raises OutOfTimeError if it has no time for one."""
     if not isinstance(certificate.bound, float | int | None):
         return False
     try:
-        derivation = Derivation.start(certificate.problem)
-        for lemma in certificate.lemmas:
-            derivation = derivation.then(lemma)
-        identity = certificate.identity
-        if identity is not None and _implies(derivation.prove_bound(identity), certificate):
-            return True
-        return _implies(derivation.prove_infeasible(identity), certificate)
+        start = Derivation.start(certificate.problem)
+        derivation = reduce(Derivation.then, certificate.lemmas, start)
+        return derivation.proves(certificate.bound, certificate.identity)
     except (InvalidCertificateError, InputError, IndexError):
         return False
 
 
-def _implies(proved: Certificate | None, claim: Certificate) -> bool:
-    if proved is None or proved.bound is None or claim.bound is None:
+def _implies(proved: Certificate | None, bound: float | None) -> bool:
+    if proved is None or proved.bound is None or bound is None:
         return proved is not None and proved.bound is None
-    sign = claim.problem.sense.sign
-    return bool(claim.bound <= proved.bound if sign > 0 else claim.bound >= proved.bound)
+    return bool(bound <= proved.bound if proved.problem.sense.sign > 0 else bound >= proved.bound)

@@ -8,36 +8,42 @@ from momentsos.algebra.table import require_variable_count
 from momentsos.algebra.terms import require_term_count
 from momentsos.arrays import Ints
 from momentsos.errors import InputError
-from momentsos.files.layouts import Array, Record, require_layout
+from momentsos.files.layouts import Record, require_layout
+from momentsos.model.constraints import Kind
 from momentsos.model.problem import Problem, Sense
+from momentsos.proof.schema import Ends, Indices, IntegerRows, Numbers, layout_of
 from momentsos.rigorous.enclosure import Enclosure
 
-INDICES = Array(np.int64, may_be_negative=False)
-NUMBERS, ENDS = Array(np.float64), Array(np.float64, may_be_infinite=True)
-_PARTS = ("objective", "inequalities", "equalities")
+_LISTS = ("objective", *(kind.value for kind in Kind))
 _TERMS = {
     "count": int,
-    "owners": INDICES,
-    "monomials": Array(np.int64, 2),
-    "mid": NUMBERS,
-    "radius": NUMBERS,
+    "owners": layout_of(Indices),
+    "monomials": layout_of(IntegerRows),
+    "mid": layout_of(Numbers),
+    "radius": layout_of(Numbers),
 }
 _PROBLEM = {
     "sense": ("minimize", "maximize"),
-    "variables": {"names": [str], "domains": INDICES, "lower": ENDS, "upper": ENDS},
-    **{name: {"terms": _TERMS, "factors": _TERMS} for name in _PARTS},
+    "variables": {
+        "names": [str],
+        "domains": layout_of(Indices),
+        "lower": layout_of(Ends),
+        "upper": layout_of(Ends),
+    },
+    **{name: {"terms": _TERMS, "factors": _TERMS} for name in _LISTS},
 }
 
 
 def problem_record(problem: Problem) -> Record:
+    """A problem as a tree of dicts, lists and arrays."""
     table = problem.variables
     arrays = {"domains": table.domains, "lower": table.lower, "upper": table.upper}
     return {
         "sense": str(problem.sense),
         "variables": {"names": list(table.names), **arrays},
         **{
-            name: {"terms": _terms_record(part.terms), "factors": _terms_record(part.forms)}
-            for name, part in zip(_PARTS, problem.parts, strict=True)
+            name: {"terms": _terms_record(flat.terms), "factors": _terms_record(flat.forms)}
+            for name, flat in zip(_LISTS, problem.polynomials(), strict=True)
         },
     }
 
@@ -53,21 +59,22 @@ def _terms_record(terms: Terms) -> Record:
 
 
 def problem_of(record: Record) -> Problem:
-    """Refuses whatever the arithmetic of a proof does not expect."""
+    """The problem in a record. Refuses whatever the arithmetic of a proof does not expect."""
     require_layout(record, _PROBLEM, "problem")
-    table, parts = _variables(record["variables"]), []
-    for name in _PARTS:
+    table = _variables(record["variables"])
+    lists = {}
+    for name in _LISTS:
         factors = _terms(record[name]["factors"], len(table), table.domains, f"{name}' factors")
         _require(factors.degree <= 1, f"a factor of the {name} is not affine")
         terms = _terms(record[name]["terms"], len(table) + factors.size, table.domains, name)
-        parts.append(Polynomial(Factored(table, terms, factors), (terms.size,)))
-    return Problem(Sense(record["sense"]), *parts)
+        lists[name] = Polynomial(Factored(table, terms, factors), (terms.size,))
+    return Problem(Sense(record["sense"]), **lists)
 
 
 def _variables(record: Record) -> Variables:
     table = Variables(tuple(record["names"]), record["domains"], record["lower"], record["upper"])
     require_variable_count(len(table))
-    lengths = {len(own) for own in record.values()}
+    lengths = {len(column) for column in record.values()}
     _require(lengths == {len(table.positions)}, "each variable needs its own name, and bounds")
     _require(np.isin(table.domains, list(Domain)).all(), "a variable's domain is unknown")
     is_proper = (table.lower < np.inf) & (table.upper > -np.inf)

@@ -5,14 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
-from momentsos.algebra import Polynomial, Terms
+from momentsos.algebra import Constraint, Polynomial, Terms
 from momentsos.algebra import monomials as mono
 from momentsos.algebra.quadratic import quadratic_matrix
 from momentsos.arrays import Floats, Ints
-from momentsos.model.point import Frame
-from momentsos.model.problem import Problem
+from momentsos.model.moments import MomentTable
 from momentsos.proof.certificate import Identity
-from momentsos.proof.expansion import multipliers, remainder
+from momentsos.proof.derivation import Derivation
+from momentsos.proof.remainder import multipliers, remainder
+from momentsos.results.duals import identity_weights, of_constraint
 
 
 @dataclass(frozen=True)
@@ -34,15 +35,25 @@ class Multiplier:
 
 @dataclass(frozen=True)
 class Decomposition:
-    """An identity on the presolved problem, translated when it is first read."""
+    """An identity on a derivation's problem, translated when it is first read."""
 
-    problem: Problem
+    derivation: Derivation
     identity: Identity
-    frame: Frame
+    moments: MomentTable
+
+    # LEFTOVER: Decomposition(derivation, identity, moments) for (problem, identity, frame)
+    def __post_init__(self) -> None:
+        if not isinstance(self.derivation, Derivation):
+            derivation = Derivation.of(self.derivation)
+            vars(derivation)["frame"] = self.moments
+            object.__setattr__(self, "derivation", derivation)
 
     @cached_property
     def grams(self) -> list[Gram]:
-        problem, identity, grams = self.problem, self.identity, []
+        """The sums of squares, those with no constraint first."""
+        problem = self.derivation.problem
+        identity = self.identity
+        grams = []
         if identity.diagonal is not None:
             matrix = quadratic_matrix(remainder(problem, identity).flat, problem.occurring).mid
             basis = np.append(mono.PAD, problem.occurring)[:, None]
@@ -55,20 +66,37 @@ class Decomposition:
         return sorted(grams, key=lambda gram: gram.constraint.flat.terms.degree > 0)
 
     def _gram(self, weight: Polynomial, basis: Ints, matrix: Floats) -> Gram:
-        monomials = Polynomial.of_terms(self.problem.variables, Terms.of_monomials(basis))
-        return Gram(self.frame.to_user(weight), self.frame.to_user(monomials), matrix)
+        frame = self.derivation.frame
+        monomials = Polynomial.of_terms(frame.working, Terms.of_monomials(basis))
+        return Gram(frame.to_user(weight), frame.to_user(monomials), matrix)
 
     @cached_property
     def multipliers(self) -> list[Multiplier]:
+        """The multiples of the working equalities, in their order."""
+        problem = self.derivation.problem
         found = [
             (int(number), polynomial)
             for multiples in self.identity.multiples
             for number, polynomial in zip(
-                multiples.equalities, multipliers(multiples, self.problem.variables), strict=True
+                multiples.equalities, multipliers(multiples, problem.variables), strict=True
             )
         ]
-        to_user = self.frame.to_user
+        to_user = self.derivation.frame.to_user
         return [
-            Multiplier(to_user(self.problem.equalities[number]), to_user(polynomial))
+            Multiplier(to_user(problem.equalities[number]), to_user(polynomial))
             for number, polynomial in sorted(found, key=lambda pair: pair[0])
         ]
+
+    def weights(self, constraint: Constraint) -> Floats | float:
+        """The mean of what the identity multiplies a user's constraint by, in its shape.
+
+        An inequality's are nonnegative, whichever way it was written and whatever the sense.
+        """
+        return of_constraint(constraint, self.derivation.original, self._weights_by_id)
+
+    @cached_property
+    def _weights_by_id(self) -> Floats:
+        derivation = self.derivation
+        weights = np.full(derivation.id_counts[-1], np.nan)
+        weights[derivation.ids] = identity_weights(derivation.problem, self.identity, self.moments)
+        return weights

@@ -2,13 +2,17 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from momentsos.algebra.fingerprints import Keys
 from momentsos.arrays import Floats
+from momentsos.errors import InputError
 from momentsos.model.moments import Moments
 from momentsos.model.point import Point
-from momentsos.model.problem import Sense
+from momentsos.model.problem import Sense, one_constraint
 from momentsos.model.summary import (
     Summarized,
     blocks_as_json,
@@ -18,10 +22,13 @@ from momentsos.model.summary import (
 )
 from momentsos.proof.certificate import Certificate
 from momentsos.results.decomposition import Decomposition, Gram, Multiplier
+from momentsos.results.duals import lagrange_multipliers, of_constraint
 from momentsos.runtime.budget import Stopped
 
 
 class Status(StrEnum):
+    """What a run has established."""
+
     OPTIMAL = "optimal"
     """A proved bound, and a point within the gap tolerance of it."""
     BOUNDED = "bounded"
@@ -35,7 +42,7 @@ class Status(StrEnum):
 
 
 def relative_gap(value: float | None, bound: float | None) -> float | None:
-    """For a quantity whose zero has a meaning, such as a norm. A value of 0 leaves a gap of 1."""
+    """The gap of a quantity whose zero has a meaning, such as a norm. A value of 0 leaves 1."""
     if value is None or bound is None:
         return None
     return abs(value - bound) / (abs(value) or abs(bound) or 1.0)
@@ -57,6 +64,8 @@ class Progress:
 
 @dataclass(frozen=True, repr=False)
 class Result(Summarized):
+    """The best bound and the best point of a run, with the relaxation behind the bound."""
+
     status: Status
     sense: Sense
     bound: float | None
@@ -86,8 +95,9 @@ class Result(Summarized):
     certificate: Certificate | None
     moments: Moments | None
     decomposition: Decomposition | None
-    duals: tuple[Keys, Floats] | None = None
+    warm_start: tuple[Keys, Floats] | None = None
     """The solver's own multipliers by key, for the option `start`."""
+    duals: tuple[Keys, Floats] | None = None  # LEFTOVER: warm_start
     subsets: list[tuple[str, ...]] = field(default_factory=list)
     """The names in each subset that the reported relaxation has one order up."""
     stages: dict[str, float] = field(default_factory=dict)
@@ -100,7 +110,31 @@ class Result(Summarized):
 
     @property
     def multipliers(self) -> list[Multiplier]:
+        """The multiples of the equalities that go with `grams`."""
         return self.decomposition.multipliers if self.decomposition else []
+
+    def dual(self, constraint: Any) -> Floats | float:
+        """The derivative of the optimal value by the constraint's right side. It is not proved.
+
+        It has the constraint's shape and the user's units. At an optimum it is the Lagrange
+        multiplier at `point`, where discrete variables stay as they are. While the gap is open it
+        is that of the reported relaxation's value. Raises InputError where there is none.
+        """
+        constraint = one_constraint(constraint)
+        if self.status is Status.OPTIMAL and self.certificate and self.point is not None:
+            weights = of_constraint(constraint, self.certificate.problem, self._multipliers)
+        elif self.decomposition and self.status in (Status.BOUNDED, Status.ESTIMATE):
+            weights = self.decomposition.weights(constraint)
+        else:
+            raise InputError(f"there are no duals, as no relaxation has a value ({self.status})")
+        sign = -self.sense.sign if constraint.is_upper else self.sense.sign
+        return sign * weights + 0.0
+
+    @cached_property
+    def _multipliers(self) -> Floats:
+        assert self.certificate is not None
+        frame = self.decomposition.derivation.frame if self.decomposition else None
+        return lagrange_multipliers(self.certificate.problem, np.asarray(self.point), frame)
 
     def to_dict(self) -> dict[str, Any]:
         """The fields that JSON can hold."""
@@ -125,6 +159,7 @@ class Result(Summarized):
         }
 
     def summary_rows(self) -> list[tuple[str, str]]:
+        """The labelled rows that a result is printed as."""
         rows = [("status", str(self.status))]
         if self.bound is not None:
             side = "lower" if self.sense is Sense.MINIMIZE else "upper"

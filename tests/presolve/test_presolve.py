@@ -14,9 +14,10 @@ import momentsos as ms
 from momentsos.algebra.evaluation import gradient, sparse_hessian
 from momentsos.formats.expressions import parse_problem
 from momentsos.heuristics.existence import solution_box
-from momentsos.proof import certificate as lemmas
+from momentsos.proof import lemmas
+from momentsos.proof.certificate import Identity
 from momentsos.proof.derivation import Derivation
-from momentsos.proof.floating.wellformed import InvalidCertificateError
+from momentsos.proof.schema import InvalidCertificateError
 
 seeds = st.integers(0, 10**6)
 
@@ -120,17 +121,17 @@ def ints(*values):
         (("t^2 + t", "t >= x"), lemmas.Epigraph(ints(0), ints(0))),
         (("t", "t + t*x = 1"), lemmas.Elimination(ints(0), ints(0))),
         (("t", "t + x = 1", "t - x = 0"), lemmas.Elimination(ints(0, 1), ints(0, 1))),
-        (("t", "t >= 0"), lemmas.Digits(ints(0))),
-        (("t", "t >= 0"), lemmas.Products(ints(0, 1)[None])),
+        (("t", "t >= 0"), lemmas.BinaryExpansion(ints(0))),
+        (("t", "t >= 0"), lemmas.RltProducts(ints(0, 1)[None])),
         (
             ("t", "t <= 1"),
-            lemmas.LinearNarrowing(ints(0), np.ones(1), ints(0), ints(0), -np.ones(1)),
+            lemmas.LinearBoundTightening(ints(0), np.ones(1), ints(0), ints(0), -np.ones(1)),
         ),
         (
             ("t", "t >= 1e-9*x"),
-            lemmas.LinearNarrowing(ints(0), -np.ones(1), ints(0), ints(0), np.ones(1)),
+            lemmas.LinearBoundTightening(ints(0), -np.ones(1), ints(0), ints(0), np.ones(1)),
         ),
-        (("t", "t >= 0"), lemmas.Narrowing(ints(0), np.ones(1), (lemmas.Identity((), ()),))),
+        (("t", "t >= 0"), lemmas.BoundTightening(ints(0), np.ones(1), (Identity((), ()),))),
     ],
 )
 def test_false_lemmas_are_refused(problem, lemma):
@@ -180,9 +181,9 @@ def test_the_same_problem_stated_differently_has_the_same_answer(stated, disguis
 def test_a_steep_equality_counts_only_where_it_has_a_solution():
     assert ms.solve(typed("x + y", "x^2 + 3*y^2 = 7e10")).status == "optimal"
     point, reach = np.array([2**0.5, 1.0]), np.full(2, 1e-13)
-    assert solution_box(typed("x + y", "x^2 = 2", "x^2 + y = 3").parts[2], point, reach)
+    assert solution_box(typed("x + y", "x^2 = 2", "x^2 + y = 3").equalities.flat, point, reach)
     for constraints in (["x^2 = 2.000001"], ["x^2 = 2", "x^2 = 2.0000000000000004"]):
-        assert solution_box(typed("x + y", *constraints).parts[2], point, reach) is None
+        assert solution_box(typed("x + y", *constraints).equalities.flat, point, reach) is None
     assert ms.solve(typed("x", "1e12*x^2 = 2e12", "1e12*x^2 = 2.000001e12")).point is None
 
 

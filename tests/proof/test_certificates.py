@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import typing
 import zipfile
 from dataclasses import replace
 from fractions import Fraction
@@ -19,8 +18,9 @@ from hypothesis import strategies as st
 import momentsos as ms
 from momentsos.cli.main import main
 from momentsos.files import container
-from momentsos.proof import certificate as parts
 from momentsos.proof import check as rechecking
+from momentsos.proof.certificate import LEMMAS, Identity
+from momentsos.proof.lemmas import Box
 
 EVERY_LEMMA = STORED / "every_lemma.v1.cert"
 X, Y = ms.variables("x"), ms.variables("y")
@@ -85,7 +85,7 @@ def test_the_identity_is_in_the_users_variables_whose_names_stay_text():
 
 def test_the_stored_file_of_version_1_uses_every_lemma_and_checks():
     certificate = ms.read_certificate(EVERY_LEMMA)
-    assert set(map(type, certificate.lemmas)) == set(typing.get_args(parts.Lemma))
+    assert set(map(type, certificate.lemmas)) == set(LEMMAS.values())
     assert verdicts(EVERY_LEMMA) == {True}
 
 
@@ -177,9 +177,9 @@ def test_a_large_proof_is_checked_in_floating_point():
 
 def test_a_box_follows_from_the_square_of_a_long_factor():
     z = ms.variables("z", 40)
-    box = parts.Box(np.append(-1, np.full(40, -np.inf)), np.append(1, np.full(40, np.inf)))
+    box = Box(np.append(-1, np.full(40, -np.inf)), np.append(1, np.full(40, np.inf)))
     problem = ms.minimize(X, X**2 + (X + z.sum()) ** 2 <= 1)
-    certificate = ms.Certificate(problem, -1.0, (box,), parts.Identity((), ()))
+    certificate = ms.Certificate(problem, -1.0, (box,), Identity((), ()))
     assert ms.recheck(certificate, arithmetic="exact")
 
 

@@ -1,1 +1,1 @@
-"""The floating-point checker. It encloses every rounding error, and trusts no solver."""
+# LEFTOVER: momentsos.proof.lemmas, momentsos.proof.schema

@@ -1,0 +1,34 @@
+"""The kinds of lemma. Each class is a lemma's data, its form in files and its floating-point check.
+
+`exact` checks them again, and shares nothing with these.
+"""
+
+from momentsos.proof.lemmas.bound_tightening import BoundTightening, LinearBoundTightening
+from momentsos.proof.lemmas.constraints import (
+    BoundProducts,
+    Cutoff,
+    Epigraph,
+    LinearBounds,
+    RltProducts,
+    Selection,
+    SpinCuts,
+)
+from momentsos.proof.lemmas.propagation import Box
+from momentsos.proof.lemmas.variables import BinaryExpansion, Elimination, Rescaling, TwoValued
+
+__all__ = [
+    "BinaryExpansion",
+    "BoundProducts",
+    "BoundTightening",
+    "Box",
+    "Cutoff",
+    "Elimination",
+    "Epigraph",
+    "LinearBoundTightening",
+    "LinearBounds",
+    "Rescaling",
+    "RltProducts",
+    "Selection",
+    "SpinCuts",
+    "TwoValued",
+]

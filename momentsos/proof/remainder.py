@@ -1,0 +1,198 @@
+"""The last step of a proof: what an identity leaves of the objective, and a lower bound on that.
+
+Every rounding error is enclosed.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from momentsos.algebra import Factored, Polynomial, Terms, Variables
+from momentsos.algebra import monomials as mono
+from momentsos.algebra.evaluation import term_ranges
+from momentsos.algebra.quadratic import quadratic_matrix
+from momentsos.arrays import Floats, Ints, sum_by
+from momentsos.model.problem import Problem
+from momentsos.proof.certificate import Identity, Multiples, Squares
+from momentsos.proof.schema import require, require_well_formed, require_within
+from momentsos.rigorous.definiteness import proved_shift
+from momentsos.rigorous.enclosure import UNDERFLOW, Enclosure, gamma, quietly
+from momentsos.rigorous.products import enclose_gram
+from momentsos.runtime.budget import checkpoint
+
+_SECONDS_PER_TERM = 1e-6
+_BYTES_PER_TERM = 250
+"""What it takes to form a term of the identity, collect it, and bound what is left."""
+_SURE_SHARE = 0.5
+"""A proof is begun if this share of its estimate fits, as one that is not begun loses the bound."""
+_EXPANSION_ROOM = 1e-6
+"""The relative rounding error that a checker may make in multiplying factors out."""
+
+
+@dataclass(frozen=True)
+class ProofCost:
+    """About what proving an identity takes, on top of what the process holds."""
+
+    seconds: float
+    bytes: float
+
+
+def proof_cost(problem: Problem, terms: float) -> ProofCost:
+    """The cost of an identity that has this many terms once it is multiplied out.
+
+    A block of size s has s (s + 1) / 2 of them for each term of its constraint, and a multiplier
+    has one for each monomial and term. Factoring the matrix of a `diagonal` is not counted.
+    """
+    total = terms + problem.term_count
+    return ProofCost(_SECONDS_PER_TERM * total, _BYTES_PER_TERM * total)
+
+
+@quietly
+def lower_bound(problem: Problem, identity: Identity, members: Ints | None = None) -> float:
+    """A proved lower bound on the minimum, perhaps -inf.
+
+    `identity.diagonal` is over `members`, which by default are the variables that occur.
+    """
+    _require_consistent(problem, identity)
+    entries = sum(len(batch.bases) * batch.bases.shape[1] ** 2 / 2 for batch in identity.squares)
+    cost = proof_cost(problem, entries)
+    checkpoint(_SURE_SHARE * cost.seconds, _SURE_SHARE * cost.bytes, "the proof")
+    rest = remainder(problem, identity).flat
+    table = problem.variables
+    if identity.diagonal is None:
+        terms = rest.expanded
+    else:
+        members = problem.occurring if members is None else members
+        require(rest.terms.degree <= 2, "the remainder is not quadratic")
+        require(np.isin(rest.occurring, members), "the remainder has other variables")
+        require(identity.diagonal.shape == (len(members) + 1,), "the diagonal has the wrong size")
+        is_unbounded = np.append(False, ~table.bounded[members])
+        shift = proved_shift(quadratic_matrix(rest, members), identity.diagonal, is_unbounded)
+        if shift is None:
+            return -np.inf
+        basis = np.append(mono.PAD, members)[:, None]
+        terms = _sum(mono.multiply(basis, basis, table.domains), Enclosure.exact(-shift))
+    return _floor(terms, identity.squares, table)
+
+
+@quietly
+def box_bound(problem: Problem) -> float:
+    """A lower bound from the box alone, in time linear in the objective as it is written.
+
+    A product that is too long to multiply out counts by its size. That is no more than the empty
+    identity proves.
+    """
+    table = problem.variables
+    objective = problem.objective.flat
+    terms = objective.simplified
+    has_factor = (terms.monomials >= len(table)).any(axis=1)
+    if not has_factor.any():
+        return _floor(terms, (), table)
+    lows, highs = term_ranges(terms, *symbol_ranges(objective, table.lower, table.upper))
+    lows = np.where(has_factor, np.minimum(lows, -highs), lows)
+    return float(Enclosure(lows, _EXPANSION_ROOM * np.abs(lows)).sum().lower)
+
+
+def symbol_ranges(polynomials: Factored, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
+    """A box of the variables, followed by bounds on the size of each affine factor there."""
+    forms = polynomials.forms
+    farthest = np.append(np.maximum(-lower, upper), 1.0)
+    sizes = np.abs(forms.coefficients.mid) + forms.coefficients.radius
+    sizes = sizes * farthest[mono.with_width(forms.monomials, 1)[:, 0]] + UNDERFLOW
+    sizes = sum_by(forms.owners, sizes, forms.size) * (1 + gamma(len(lower) + 2))
+    return np.append(lower, -sizes), np.append(upper, sizes)
+
+
+def remainder(problem: Problem, identity: Identity) -> Polynomial:
+    """The objective less the squares and the multiples, so at most the objective where feasible."""
+    rest = problem.objective
+    for squares in identity.squares:
+        checkpoint()
+        terms = sums_of_squares(squares, problem.variables)
+        if (squares.constraints >= 0).any():
+            terms = problem.products(squares.constraints) * terms
+        rest = rest - terms.sum()
+    for multiples in identity.multiples:
+        checkpoint()
+        equalities = problem.equalities[multiples.equalities]
+        rest = rest - (equalities * multipliers(multiples, problem.variables)).sum()
+    return rest
+
+
+def multipliers(multiples: Multiples, variables: Variables) -> Polynomial:
+    """The polynomial that multiplies each of the equalities."""
+    count, size, width = multiples.bases.shape
+    monomials = mono.normalized(multiples.bases.reshape(count * size, width), variables.domains)
+    return _rows_summed(variables, monomials, Enclosure.exact(multiples.coefficients))
+
+
+def sums_of_squares(squares: Squares, variables: Variables) -> Polynomial:
+    """The polynomial that multiplies each of the weights."""
+    rows, columns, monomials = mono.pair_products(squares.bases, variables.domains)
+    gram = enclose_gram(squares.factors)[:, rows, columns]
+    multiplicity = np.where(rows == columns, 1.0, 2.0)
+    doubled = Enclosure(gram.mid * multiplicity, gram.radius * multiplicity)
+    return _rows_summed(variables, monomials, doubled)
+
+
+def _rows_summed(variables: Variables, monomials: Ints, coefficients: Enclosure) -> Polynomial:
+    count, length = coefficients.mid.shape
+    owners = np.repeat(np.arange(count), length)
+    terms = Terms.collect(count, owners, monomials, coefficients.ravel())
+    return Polynomial.of_terms(variables, terms)
+
+
+def _floor(terms: Terms, batches: tuple[Squares, ...], table: Variables) -> float:
+    """The sum of the terms' least values on the box."""
+    lows, _ = term_ranges(terms, table.lower, table.upper)
+    if np.isinf(lows).any():
+        terms = _charged_to_squares(terms, np.flatnonzero(np.isinf(lows)), batches, table)
+        lows, _ = term_ranges(terms, table.lower, table.upper)
+    return float(Enclosure.exact(lows).sum().lower)
+
+
+def _charged_to_squares(
+    terms: Terms, unbounded: Ints, batches: tuple[Squares, ...], table: Variables
+) -> Terms:
+    """Replace terms r p q that have no lower bound on the box by -|r| (p^2 + q^2) / 2.
+
+    That helps where the remainder has positive squares to spare. Any p and q would be sound; they
+    come from the identity's bases where possible.
+    """
+    lefts = [mono.constant()]
+    rights = [mono.constant()]
+    for squares in batches:
+        bases = squares.bases[(squares.constraints < 0).all(axis=1)]
+        for chosen, side in zip(np.triu_indices(bases.shape[1]), (lefts, rights), strict=True):
+            side.append(bases[:, chosen].reshape(len(bases) * len(chosen), bases.shape[2]))
+    left, right = map(mono.concatenate, (lefts, rights))
+    pairs = mono.find(mono.multiply(left, right, table.domains), terms.monomials[unbounded])
+    pairs = np.where(pairs >= 0, pairs, len(left) + np.arange(len(pairs)))
+    halves = zip((left, right), mono.halves(terms.monomials[unbounded]), strict=True)
+    roots = (mono.concatenate(choices)[pairs] for choices in halves)
+    squared = [mono.multiply(root, root, table.domains) for root in roots]
+    charge = Enclosure.exact(terms.coefficients[unbounded].magnitude) * Enclosure.exact(-0.5)
+    kept = np.delete(np.arange(len(terms)), unbounded)
+    return _sum(
+        mono.concatenate([terms.monomials[kept], *squared]),
+        Enclosure.concatenate([terms.coefficients[kept], charge, charge]),
+    )
+
+
+def _sum(monomials: Ints, coefficients: Enclosure) -> Terms:
+    return Terms.collect(1, np.zeros(len(monomials), dtype=np.int64), monomials, coefficients)
+
+
+def _require_consistent(problem: Problem, identity: Identity) -> None:
+    require_well_formed(identity, Identity)
+    for batch in (*identity.squares, *identity.multiples):
+        require_within(batch.bases, mono.PAD, len(problem.variables))
+    for squares in identity.squares:
+        require(len(squares.constraints) == len(squares.bases), "a square has no weight")
+        require_within(squares.constraints, -1, problem.inequalities.size)
+        require(squares.factors.shape[:2] == squares.bases.shape[:2], "a factor has the wrong size")
+    for multiples in identity.multiples:
+        require(len(multiples.equalities) == len(multiples.bases), "a multiplier has no equality")
+        require_within(multiples.equalities, 0, problem.equalities.size)
+        sizes_match = multiples.coefficients.shape == multiples.bases.shape[:2]
+        require(sizes_match, "a multiplier has the wrong size")

@@ -1,0 +1,113 @@
+"""The weight of each constraint in a relaxation's identity, or at a minimiser.
+
+Weights w are those of the cost, which is the objective with the sign that is minimised:
+cost - sum(w g) is stationary. So an inequality g >= 0 has a nonnegative weight. None is proved.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from momentsos.algebra import Constraint, Factored
+from momentsos.algebra.evaluation import evaluate, gradient, sparse_jacobian
+from momentsos.algebra.fingerprints import Index, Keys, polynomial_keys
+from momentsos.arrays import Floats, max_by, sum_by
+from momentsos.errors import InputError
+from momentsos.model.constraints import Kind
+from momentsos.model.lengths import term_sizes, without_constants
+from momentsos.model.linear_programs import row_multipliers
+from momentsos.model.moments import MomentTable, means
+from momentsos.model.point import Frame
+from momentsos.model.problem import Problem
+from momentsos.proof.certificate import Identity
+from momentsos.proof.remainder import multipliers, sums_of_squares
+
+_MOST_DESCENT = 1e-2
+"""A point is stationary if the linearised problem gains less than this share of the cost's size."""
+
+
+def identity_weights(problem: Problem, identity: Identity, moments: MomentTable) -> Floats:
+    """For each row of `problem.constraints`, the mean of all that the identity multiplies it by.
+
+    That is the rate at which the relaxation's value falls as a constant is added to that row.
+    """
+    weights = np.zeros(problem.constraint_count + 1)
+    inequality_rows = np.append(problem.group(Kind.INEQUALITY).rows, -1)
+    equality_rows = problem.group(Kind.EQUALITY).rows
+    for squares in identity.squares:
+        for column in np.flatnonzero((squares.constraints >= 0).any(axis=0)):
+            others = np.delete(squares.constraints, column, axis=1)
+            if squares.bases.shape[1:] == (1, 0) and not others.size:  # plain numbers
+                values = np.square(squares.factors).sum(axis=(1, 2))
+            else:
+                cofactors = problem.products(others) * sums_of_squares(squares, problem.variables)
+                values = means(moments, cofactors.flat)
+            np.add.at(weights, inequality_rows[squares.constraints[:, column]], values)
+    for multiples in identity.multiples:
+        values = means(moments, multipliers(multiples, problem.variables).flat)
+        np.add.at(weights, equality_rows[multiples.equalities], values)
+    return weights[:-1]
+
+
+def lagrange_multipliers(problem: Problem, point: Floats, frame: Frame | None) -> Floats:
+    """The weights at a minimiser, with the discrete variables held; by row of the constraints.
+
+    They are those of the problem linearised there, within a trust region. That needs no test of
+    which constraints are active, and is the same whatever presolve did.
+    """
+    table = problem.variables
+    scales = frame.scaling.scale[: len(table)] if frame else np.ones(len(table))
+    radii = np.maximum(np.abs(point), np.where(scales > 0, scales.clip(max=1), 1.0))
+    ranges = ((np.array([table.lower, table.upper]) - point) / radii).clip(-1, 1)
+    objective = problem.objective.flat
+    varying = objective.with_terms(without_constants(objective.terms))
+    size = term_sizes(varying, radii).sum() or 1.0
+    cost = gradient(objective, point, np.array([problem.sense.sign / size])) * radii
+
+    constraints = problem.constraints
+    radii = np.where(table.is_real, radii, 0.0)
+    slopes = (sparse_jacobian(constraints, point) @ sparse.diags_array(radii)).tocoo()
+    norms = max_by(slopes.row, np.abs(slopes.data), constraints.size)
+    norms[norms == 0] = np.inf
+    least, weights = row_multipliers(
+        np.where(table.is_real, cost, 0.0),
+        sparse.csr_array(sparse.diags_array(1 / norms) @ slopes),
+        evaluate(constraints, point).clip(0, problem.ceilings) / norms,
+        problem.ceilings == 0,
+        ranges.T,
+    )
+    if least < -_MOST_DESCENT:
+        raise InputError(
+            "there are no duals: the gradients of the constraints do not balance that of the "
+            "objective at the point, so the optimal value may have no derivative"
+        )
+    return np.asarray(weights * size / norms)
+
+
+def of_constraint(constraint: Constraint, problem: Problem, weights: Floats) -> Floats | float:
+    """Pick a constraint's weights from those of all rows, where NaN stands for none.
+
+    It is found by its polynomials. Rows that repeat each other share their weight evenly.
+    """
+    group = problem.group(Kind.of(constraint))
+    known, copies = np.unique(_keys(group.polynomials), return_inverse=True)
+    places = Index(known).find(_keys(constraint.expression.flat.over(problem.variables)))
+    if (places < 0).any():
+        raise InputError(f"{constraint} is not a constraint of the problem, as it was written")
+    weights = weights[group.rows]
+    if not np.isin(places, copies[~np.isnan(weights)]).all():
+        raise InputError(
+            f"{constraint} has no dual while the gap is open, as presolve replaced it; "
+            "solve with presolve=False"
+        )
+    totals = sum_by(copies, np.nan_to_num(weights), len(known))
+    return constraint.expression.shaped((totals / np.bincount(copies))[places])
+
+
+def _keys(polynomials: Factored) -> Keys:
+    """Fingerprints that do not depend on how the affine factors are numbered."""
+    of_forms = (polynomial_keys(polynomials.forms) >> np.uint64(2)).astype(np.int64)
+    labels = np.concatenate([np.arange(len(polynomials.variables)), of_forms, [-1]])
+    terms = polynomials.terms
+    return polynomial_keys(replace(terms, monomials=labels[terms.monomials]))
