@@ -45,6 +45,9 @@ class Decomposition:
     def __post_init__(self) -> None:
         if not isinstance(self.derivation, Derivation):
             derivation = Derivation.of(self.derivation)
+            if not self.moments.steps:
+                stated = self.derivation.redeclared(self.moments.user)
+                object.__setattr__(derivation, "original", stated)
             vars(derivation)["frame"] = self.moments
             object.__setattr__(self, "derivation", derivation)
 
