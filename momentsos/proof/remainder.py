@@ -185,14 +185,14 @@ def _sum(monomials: Ints, coefficients: Enclosure) -> Terms:
 
 def _require_consistent(problem: Problem, identity: Identity) -> None:
     require_well_formed(identity, Identity)
-    for batch in (*identity.squares, *identity.multiples):
-        require_within(batch.bases, mono.PAD, len(problem.variables))
     for squares in identity.squares:
         require(len(squares.constraints) == len(squares.bases), "a square has no weight")
+        require_within(squares.bases, mono.PAD, len(problem.variables))
         require_within(squares.constraints, -1, problem.inequalities.size)
         require(squares.factors.shape[:2] == squares.bases.shape[:2], "a factor has the wrong size")
     for multiples in identity.multiples:
         require(len(multiples.equalities) == len(multiples.bases), "a multiplier has no equality")
+        require_within(multiples.bases, mono.PAD, len(problem.variables))
         require_within(multiples.equalities, 0, problem.equalities.size)
         sizes_match = multiples.coefficients.shape == multiples.bases.shape[:2]
         require(sizes_match, "a multiplier has the wrong size")

@@ -5,7 +5,7 @@ NumPy would compute in a narrower or an unsigned type, and round or wrap in sile
 """
 
 from dataclasses import is_dataclass
-from functools import cache
+from functools import cache, partial
 from types import UnionType
 from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 
@@ -51,14 +51,13 @@ def require_well_formed(part: object, kind: type) -> None:
         raise InvalidCertificateError(str(error)) from None
 
 
+_fields = cache(partial(get_type_hints, include_extras=True))
+
+
 @cache
-def _fields(kind: type) -> dict[str, Any]:
-    return get_type_hints(kind, include_extras=True)
-
-
 def layout_of(annotation: Any) -> Any:
     """The file layout of a dataclass, or of the annotation of one of its fields."""
-    if is_dataclass(annotation):
+    if isinstance(annotation, type):
         return {name: layout_of(field) for name, field in _fields(annotation).items()}
     inner, *others = get_args(annotation)
     if get_origin(annotation) is tuple:
