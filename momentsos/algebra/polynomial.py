@@ -219,7 +219,8 @@ class Polynomial:
     def __rmul__(self, other: Any) -> Polynomial:
         return as_polynomial(other) * self
 
-    def _constant_values(self, complaint: str) -> Enclosure:
+    def constant_values(self, complaint: str) -> Enclosure:
+        """The entries as a vector of numbers, or InputError with the complaint if one is none."""
         terms = self.flat.simplified
         if terms.degree:
             raise InputError(f"not a polynomial: {complaint}")
@@ -228,7 +229,7 @@ class Polynomial:
     def __truediv__(self, other: Any) -> Polynomial:
         divisor = as_polynomial(other)
         shape = _common_shape(self, divisor)
-        values = divisor._broadcast(shape)._constant_values(f"division by {divisor}")
+        values = divisor._broadcast(shape).constant_values(f"division by {divisor}")
         if ((values.lower <= 0) & (values.upper >= 0)).any():
             raise InputError("division by zero")
         flat = self._broadcast(shape).flat
@@ -240,12 +241,12 @@ class Polynomial:
 
     def __pow__(self, exponent: Any) -> Polynomial:
         power = as_polynomial(exponent)
-        value = power._constant_values(f"the exponent {power} is not a constant")
+        value = power.constant_values(f"the exponent {power} is not a constant")
         if power.shape or value.radius.any() or value.mid[0] % 1:
             raise InputError(f"not a polynomial: the exponent {power} is not a whole number")
         remaining = int(value.mid[0])
         if remaining < 0:
-            self._constant_values(f"the exponent {remaining} is negative")
+            self.constant_values(f"the exponent {remaining} is negative")
             return 1 / self**-remaining
         if remaining > _LARGEST_EXPONENT:
             raise TooLargeError(f"the exponent {power} is above the limit of {_LARGEST_EXPONENT:,}")

@@ -157,7 +157,7 @@ class Terms:
         count = int(other.counts[partners].sum())
         width = self.degree + other.degree
         require_term_count(count, width)
-        mono.checkpoint_rows(count, width, "multiplying out", passes=2, copies=3)
+        mono.checkpoint_rows(count, width, "multiplying out", passes=2, copies=3.5)
         left, right = other.terms_of(partners)
         return (
             self.owners[left],

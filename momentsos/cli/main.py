@@ -24,7 +24,6 @@ from momentsos.model.problem import Problem, Sense
 from momentsos.options import CLOSURES, SPARSITIES, Options
 from momentsos.plain_sdp import solve_sdpa
 from momentsos.proof.check import recheck
-from momentsos.relaxation.moment_form import MomentForm
 from momentsos.results.result import Result
 from momentsos.search import api
 from momentsos.sparsity.chordal import EXTENSIONS
@@ -136,7 +135,7 @@ def export(
         print_answer(f"wrote {printable(output)}", {"file": output}, as_json)
         return
     relaxation = api.relax(problem, **options)
-    sign = problem.sense.sign * (1 if isinstance(relaxation.form, MomentForm) else -1)
+    sign = problem.sense.sign * -relaxation.form.sign
     shift = float(0.0 - sign * relaxation.program.offset)
     meaning = f"relaxation's value = {sign:g} * (this program's value) {shift:+}"
     formats.write_sdpa(relaxation.program, output, meaning)

@@ -15,9 +15,16 @@ from momentsos.model.summary import format_bound
 _LONGEST_FIELD = 32_000
 """A spreadsheet's cell holds no more."""
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
-_LATEX |= {mark: "\\" + mark for mark in "&%$#_{}"}
+_LATEX = {mark: "\\" + mark for mark in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "*": "{*}",
+}
 
 
 @dataclass(frozen=True, repr=False)

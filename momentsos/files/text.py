@@ -18,11 +18,15 @@ from momentsos.rigorous.enclosure import Enclosure
 from momentsos.rigorous.literals import as_typed, of_decimals
 from momentsos.runtime.interrupts import cleaned_up_by
 from momentsos.runtime.stages import stage
+from momentsos.runtime.steps import checkpoint_if_large, pieces
 
 FilePath = str | PathLike[str]
 Line = tuple[int, str]
 """A line's number, from 1, and its text."""
 MAX_FILE_BYTES = 2**30
+_BYTES_PER_LINE = 300
+"""What a line of numbers takes while it is read, beside its text."""
+_LINES_AT_ONCE = 200_000
 UNSIGNED = r"([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?"
 
 
@@ -84,8 +88,14 @@ def _unpacked(file: Path) -> Iterator[Path]:
         yield plain
 
 
+def checkpoint_reading(size: float) -> None:
+    """Come before a step of reading that takes about so many bytes."""
+    checkpoint_if_large(0.0, size, "reading the file")
+
+
 def read_text(path: Path) -> str:
     """The text of a UTF-8 file that is not empty, without a byte order mark."""
+    checkpoint_reading(2 * path.stat().st_size)
     text = path.read_text(encoding="utf-8-sig")
     if not text.strip():
         raise InputError("the file is empty")
@@ -100,6 +110,7 @@ def content_lines(path: Path, comment_marks: Sequence[str], separators: str) -> 
 
 def numbered_lines(text: str, comment_marks: Sequence[str] = (), filler: str = "") -> list[Line]:
     """The lines that hold more than spaces and `filler`, once their comments are cut."""
+    checkpoint_reading(len(text) + _BYTES_PER_LINE * text.count("\n"))
     lines = text.split("\n")
     for mark in comment_marks:
         if mark in text:
@@ -145,7 +156,8 @@ def table(lines: list[Line], layout: str) -> Floats:
     if not lines:
         return np.zeros((0, width))
     try:
-        numbers = np.loadtxt([text for _, text in lines], ndmin=2, comments=None)
+        parts = ([text for _, text in lines[part]] for part in pieces(len(lines), _LINES_AT_ONCE))
+        numbers = np.concatenate([np.loadtxt(part, ndmin=2, comments=None) for part in parts])
     except ValueError:
         numbers = np.zeros((0, 0))
     if numbers.shape[1] != width:

@@ -56,12 +56,11 @@ class _Evaluator:
         counts = np.array([len(node.operands) for node in level], dtype=np.int64)
         firsts = np.cumsum(counts) - counts
         codes = np.array([node.operation._value_ for node in level])
-
-        def batch(chosen: Ints) -> Polynomial:
-            return self._checked([level[i] for i in chosen.tolist()], firsts[chosen])
-
         if level:
-            self.values = _by_group(codes, batch)
+            self.values = _by_group(
+                codes,
+                lambda chosen: self._checked([level[i] for i in chosen.tolist()], firsts[chosen]),
+            )
 
     def _checked(self, nodes: list[Node], firsts: Ints) -> Polynomial:
         """Evaluate nodes of one operation, or find by bisection the one that is to blame."""
@@ -134,10 +133,7 @@ class _Evaluator:
         return left * right
 
     def _powers(self, bases: Polynomial, exponents: Polynomial) -> Polynomial:
-        terms = exponents.flat.simplified
-        if terms.degree:
-            raise InputError(f"not a polynomial: the exponent {exponents[0]} is not a constant")
-        values = terms.coefficients.sum_by(terms.owners, exponents.size)
+        values = exponents.constant_values(f"the exponent {exponents[0]} is not a constant")
         # An exponent that is too large to be a double is left to the limit on powers.
         is_rounded = (values.radius > 0) & (np.abs(values.mid) < 2**53)
         if is_rounded.any() or (values.mid % 1).any():

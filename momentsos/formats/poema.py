@@ -18,7 +18,7 @@ from momentsos.algebra.terms import require_term_count
 from momentsos.arrays import Ints
 from momentsos.errors import InputError, TooLargeError
 from momentsos.files.output import writing
-from momentsos.files.text import FilePath, read_text, reading
+from momentsos.files.text import FilePath, checkpoint_reading, read_text, reading
 from momentsos.formats.rows import ranged_problem
 from momentsos.model.constraints import Kind
 from momentsos.model.problem import Problem, Sense
@@ -32,6 +32,7 @@ _SENSES = {
     "sup": Sense.MAXIMIZE,
     "max": Sense.MAXIMIZE,
 }
+_BYTES_PER_LIST = 300
 _INTERVALS = {"=0": ("0", "0"), "==0": ("0", "0"), ">=0": ("0", "inf"), "<=0": ("-inf", "0")}
 Term = tuple[str, list[int]]
 """A coefficient as it is written, and the variables that it multiplies."""
@@ -53,6 +54,7 @@ def read_poema(path: FilePath) -> Problem:
     """Read a POEMA file of the type polynomial, whose numbers mean their decimals."""
     with reading(path) as file:
         text = read_text(file)
+        checkpoint_reading(_BYTES_PER_LIST * text.count("["))
         try:
             document = json.loads(text, object_pairs_hook=_with_lowercase_keys, parse_float=_Real)
         except json.JSONDecodeError as error:
@@ -126,23 +128,25 @@ def _interval(constraint: dict[str, Any], where: str) -> tuple[str, str]:
 
 
 def _polynomials(entries: list[Any], places: list[str], variables: Variables) -> Polynomial:
-    owners = []
     terms = []
+    counts = []
     count = len(variables)
-    for owner, (entry, where) in enumerate(zip(entries, places, strict=True)):
+    for entry, where in zip(entries, places, strict=True):
         listed = _field(_field(entry, "polynomial", dict, where), "terms", list, where)
         for number, term in enumerate(listed, 1):
             try:
                 terms.append(_term(term, count))
             except InputError as error:
                 raise type(error)(f"{where}, term {number}: {error}") from None
-        owners += [owner] * len(listed)
+        counts.append(len(listed))
     width = max((len(factors) for _, factors in terms), default=0)
     require_term_count(len(terms), width)
     padded = [[mono.PAD] * (width - len(factors)) + sorted(factors) for _, factors in terms]
     rows = np.array(padded, dtype=np.int64).reshape(len(terms), width)
     coefficients = of_decimals([coefficient for coefficient, _ in terms], "coefficients")
-    collected = Terms.collect(len(entries), np.array(owners, dtype=np.int64), rows, coefficients)
+    collected = Terms.collect(
+        len(entries), np.repeat(np.arange(len(entries)), counts), rows, coefficients
+    )
     return Polynomial.of_terms(variables, collected)
 
 

@@ -17,14 +17,14 @@ from momentsos.files.text import (
     Line,
     complaint,
     content_lines,
+    first_mentions,
     leading_numbers,
     reading,
     require,
     table,
     without_title,
 )
-from momentsos.sdp import COST, BlockGroup, Program
-from momentsos.sdp.factoring import with_factors
+from momentsos.sdp import COST, BlockGroup, Program, with_factors
 
 _MAX_ORDER = 50_000_000
 
@@ -80,18 +80,13 @@ def _groups(lines: list[Line], count: int, sizes: Ints) -> tuple[BlockGroup, ...
     require(~is_diagonal | (rows == columns), lines, "the entry is off a diagonal block's diagonal")
 
     # Programs differ on whether a repeat adds or replaces. Only a mirror image is unambiguous.
-    order = np.lexsort((first, columns, rows, blocks, matrices))
-    keys = np.stack([matrices, blocks, rows, columns])[:, order]
-    later = order[1:]
-    earlier = order[:-1]
-    repeats = (keys[:, 1:] == keys[:, :-1]).all(axis=0)
-    mirrors = repeats & (first[later] != first[earlier])
-    mirrors &= entries[later, 4] == entries[earlier, 4]
-    is_new = np.ones(len(lines), dtype=bool)
-    kept = entries[:, 4] != 0
-    is_new[later[repeats & ~mirrors]] = False
-    kept[later[mirrors]] = False
-    require(is_new, lines, "this entry was given before")
+    cells = np.column_stack([matrices, blocks, rows, columns])
+    is_first = first_mentions(cells)
+    if not is_first.all():
+        is_mirror = ~first_mentions(np.column_stack([cells, (entries[:, 4] + 0.0).view(np.int64)]))
+        is_mirror &= first_mentions(np.column_stack([cells, first]))
+        require(is_first | is_mirror, lines, "this entry was given before")
+    kept = is_first & (entries[:, 4] != 0)
 
     values = entries[:, 4] * np.where(rows == columns, 1, 2) * np.where(matrices < 0, -1, 1)
     within = np.where(is_diagonal, rows, 0)

@@ -14,10 +14,12 @@ from lark import Lark, Token, Transformer, UnexpectedInput, v_args
 from lark.exceptions import UnexpectedToken
 
 from momentsos.errors import InputError, TooLargeError
-from momentsos.files.text import UNSIGNED
+from momentsos.files.text import UNSIGNED, checkpoint_reading
 
 MAX_PENDING = 5_000
 """The most brackets and operators that may be open at once."""
+_BYTES_PER_CHARACTER = 40
+"""Of a tree, and of the polynomials made from it. Short names take nearly twice as much."""
 ARITHMETIC = rf"""
 ?sum: product | sum "+" product -> add | sum _MINUS product -> subtract
 ?product: signed | product _TIMES signed -> multiply | product "/" signed -> divide
@@ -150,6 +152,7 @@ def refusal(word: Token | Node, message: str) -> InputError:
 
 def parse(parser: Lark, text: str) -> Any:
     """What the parser's transformer makes of the text."""
+    checkpoint_reading(_BYTES_PER_CHARACTER * len(text))
     session = parser.parse_interactive(text)
     pending = session.parser_state.value_stack
     try:

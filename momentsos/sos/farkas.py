@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from momentsos.runtime.budget import checkpoint, current_budget
-from momentsos.runtime.loops import paced
+from momentsos.runtime.steps import paced
 from momentsos.sos.assembly import Conditions
 from momentsos.sos.newton_polytope import is_square, vertices
 from momentsos.sos.nonnegativity import Nonnegativity

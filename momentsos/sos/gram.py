@@ -16,7 +16,7 @@ from momentsos.relaxation.builder import ProgramBuilder
 from momentsos.relaxation.layout import layout_cost
 from momentsos.relaxation.reductions import without_forced_zeros
 from momentsos.runtime.budget import Stopped, checkpoint, current_budget
-from momentsos.runtime.loops import paced
+from momentsos.runtime.steps import paced
 from momentsos.sos.rational_matrices import Row, simplest_near, solution_near, weighted_squares
 from momentsos.sos.rational_polynomials import Coefficients, Rational, times, total
 from momentsos.sparsity.pattern import Batch, Pattern

@@ -16,7 +16,7 @@ from momentsos.errors import InputError
 from momentsos.rigorous.enclosure import Enclosure
 from momentsos.rigorous.norms import largest_eigenvalue_above
 from momentsos.rigorous.traced import of_fractions
-from momentsos.runtime.loops import paced
+from momentsos.runtime.steps import paced
 from momentsos.sos.rational_matrices import value_of, weighted_squares
 from momentsos.sos.unknowns import Linear, Unknowns
 

@@ -10,8 +10,8 @@ import numpy as np
 from momentsos.errors import InputError
 from momentsos.model.summary import Summarized
 from momentsos.runtime.budget import Stopped, checkpoint
-from momentsos.runtime.loops import paced
 from momentsos.runtime.run import running
+from momentsos.runtime.steps import paced
 from momentsos.sos.gram import GramMatrices, WeightedSquares
 from momentsos.sos.keywords import LIMITS, checked_options, cut_short
 from momentsos.sos.newton_polytope import is_square, vertices

@@ -12,8 +12,8 @@ from momentsos.arrays import Floats
 from momentsos.errors import InputError
 from momentsos.model.problem import minimize
 from momentsos.rigorous.traced import of_fractions
-from momentsos.runtime.loops import paced
 from momentsos.runtime.run import running
+from momentsos.runtime.steps import paced
 from momentsos.sdp import Settings, SolverSpec
 from momentsos.sos.assembly import Conditions
 from momentsos.sos.attempts import Attempts

@@ -5,7 +5,7 @@ from fractions import Fraction
 from itertools import combinations_with_replacement
 
 from momentsos.runtime.budget import checkpoint
-from momentsos.runtime.loops import paced
+from momentsos.runtime.steps import paced
 
 Row = dict[int, Fraction]
 """A sparse linear form. Column 0 multiplies the constant 1."""

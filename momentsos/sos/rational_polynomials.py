@@ -19,7 +19,7 @@ from momentsos.arrays import Ints
 from momentsos.errors import InputError
 from momentsos.rigorous.literals import sympy_fraction
 from momentsos.rigorous.traced import exact_values, of_fractions
-from momentsos.runtime.loops import paced
+from momentsos.runtime.steps import paced
 from momentsos.sparsity.site import Monomial, monomials_of
 
 Coefficients = dict[Monomial, Fraction]

@@ -18,7 +18,7 @@ from momentsos.arrays import Bools, Ints
 from momentsos.errors import InputError
 from momentsos.rigorous.enclosure import Enclosure
 from momentsos.rigorous.traced import exact_values
-from momentsos.runtime.loops import paced
+from momentsos.runtime.steps import paced
 from momentsos.sos.rational_matrices import Row
 
 Unknowns = Mapping[str, int]

@@ -13,7 +13,7 @@ from momentsos.arrays import Bools, Ints
 from momentsos.linalg.sets import Sets
 from momentsos.model.problem import Problem
 from momentsos.runtime.budget import checkpoint
-from momentsos.runtime.loops import paced
+from momentsos.runtime.steps import paced
 from momentsos.sparsity.equalities import modulo_equalities
 from momentsos.sparsity.pattern import Batch, Pattern
 from momentsos.sparsity.supports import supports

@@ -19,7 +19,7 @@ from momentsos.model.moments import Moments
 from momentsos.model.point import Frame
 from momentsos.model.problem import Problem
 from momentsos.runtime.budget import checkpoint
-from momentsos.runtime.loops import paced
+from momentsos.runtime.steps import paced
 from momentsos.sparsity.cover import Cover
 from momentsos.sparsity.supports import shared_weights
 from momentsos.sparsity.terms import require_lookups, term_sparse

@@ -17,7 +17,7 @@ from momentsos.linalg.sets import Sets
 from momentsos.model.constraints import Group, Kind
 from momentsos.model.problem import Problem
 from momentsos.runtime.budget import checkpoint
-from momentsos.runtime.loops import paced
+from momentsos.runtime.steps import paced
 from momentsos.sparsity.pattern import Batch, Pattern
 
 _MOST_FOR_ELIMINATION = 20_000

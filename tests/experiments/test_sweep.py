@@ -141,6 +141,7 @@ def test_an_edit_changes_the_key_and_nothing_else_does(source):
     assert key(three, __name__="__main__") == same != key(four, __name__="__main__")
 
 
+@pytest.mark.slow
 def test_a_rule_runs_as_it_is_in_memory_and_its_imports_count(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
@@ -171,6 +172,7 @@ def test_the_share_closed_ignores_a_short_limit_and_a_refuted_value():
     json.dumps(table.to_dict(), allow_nan=False)
 
 
+@pytest.mark.slow
 def test_cells_that_fail_become_rows(tmp_path):
     def failing(how, site):
         if how == "memory":
@@ -234,6 +236,7 @@ def test_bad_input_is_refused_before_any_work(instances, keywords, message):
         ms.sweep(instances, **keywords)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_a_command_that_is_stopped_resumes(tmp_path, stop):
     arguments = [

@@ -115,3 +115,13 @@ def test_a_notebook_gives_the_key_of_a_file(name, write, monkeypatch):
     for statement in ast.parse(RULES).body:
         exec(compile(ast.Module([statement], []), name, "exec"), names)
     assert fingerprint(behaviour(names["rule"])) == key_of_file(write("rules.py", RULES))
+
+
+def test_a_rule_that_calls_a_function_of_ours_keeps_its_stored_key(write):
+    """The value is what release 0.3.0 gave."""
+    source = (
+        "from momentsos import maxcut, relax, solve\nrule = lambda site: (maxcut, relax, solve)"
+    )
+    assert key_of_file(write("calling.py", source)) == (
+        "b612264ebbc708586d937a01f49776f9e8ec19c6d668a96d2c2ec540cd305078"
+    )

@@ -4,9 +4,11 @@ import subprocess
 import sys
 
 import pytest
+from click.testing import CliRunner
 from model_files import GAMS, PIP, QPLIB
 
 import momentsos as ms
+from momentsos.cli.main import main
 from momentsos.files.text import MAX_FILE_BYTES
 
 READ_UNDER_A_CAP = """
@@ -86,3 +88,19 @@ def test_deep_and_long_expressions_within_the_limits_are_read(write):
     problem = ms.read(write("m.gms", gams_with(f"{horner} + {long}")))
     point = dict.fromkeys(problem.variables.names, 1)
     assert problem.inequalities(point)[0] == 100 + sum(range(10_000))
+
+
+@pytest.mark.parametrize(
+    ("command", "name", "content"),
+    [
+        ("maxcut", "graph.txt", "2 400000\n" + "1 2 1\n" * 400_000),
+        ("solve", "model.json", "[" + "[]," * 400_000),
+        ("solve", "model.lp", "Minimize\n" + "+ x\n" * 800_000),
+    ],
+    ids=["lines", "lists", "trees"],
+)
+def test_the_memory_limit_covers_reading(command, name, content, write):
+    arguments = [command, str(write(name, content)), "--memory-limit", "0.1"]
+    outcome = CliRunner().invoke(main, arguments)
+    assert outcome.exit_code == 2
+    assert "reading the file would need about" in outcome.stderr

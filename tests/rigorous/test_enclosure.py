@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
-from truth import contains
+from truth import contains, is_exactly_semidefinite
 
 from momentsos.rigorous.definiteness import cholesky_succeeds, proved_shift
 from momentsos.rigorous.enclosure import Enclosure, product_bounds
@@ -64,16 +64,6 @@ def test_matrix_products_are_enclosed(seed, scale):
     result = Enclosure(product.mid.toarray(), product.radius.toarray())
     assert contains(result, (fractions(a) @ fractions(b)).ravel())
     assert contains(enclose_gram(a[None]), (fractions(a) @ fractions(a).T).ravel())
-
-
-def is_exactly_semidefinite(matrix):
-    while len(matrix):
-        pivot, column, matrix = matrix[0, 0], matrix[1:, 0], matrix[1:, 1:]
-        if pivot < 0 or (pivot == 0 and column.any()):
-            return False
-        if pivot:
-            matrix = matrix - np.outer(column, column) / pivot
-    return True
 
 
 @given(st.integers(0, 10**6), st.sampled_from([0.0, 1e-16, 1e-9, 1.0]))

@@ -37,6 +37,7 @@ def cluster():
         yield address, int(worker)
 
 
+@pytest.mark.slow
 def test_a_sweep_survives_the_loss_of_a_worker(cluster):
     (address, worker), graph = cluster, nx.gnp_random_graph(14, 0.5, seed=0)
 

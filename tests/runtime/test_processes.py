@@ -19,7 +19,7 @@ from click.testing import CliRunner
 import momentsos as ms
 from momentsos.cli.main import main
 from momentsos.errors import missing_extra
-from momentsos.runtime import threads
+from momentsos.runtime import interrupts, threads
 from momentsos.runtime.interrupts import safe_interrupts
 from momentsos.runtime.jit import kernel
 
@@ -95,6 +95,46 @@ def test_ctrl_c_waits_for_the_compiler(write, monkeypatch, ctrl_c):
         work()
     assert calls
     assert len(double.signatures) == 1
+
+
+HELD_UP = """
+import hashlib, os, signal, sys, threading
+from unittest.mock import patch
+import momentsos as ms
+from momentsos.files.output import writing
+from momentsos.runtime import interrupts, launch
+
+def solve(problem, progress, **options):
+    progress(ms.Progress("order 1", 0.0, ms.Sense.MINIMIZE, -2.5, 7.0))
+    with writing(sys.argv[-1]):
+        threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
+        hashlib.pbkdf2_hmac("sha256", b"one long native call", b"", 2**31 - 1)
+
+interrupts._PATIENCE_SECONDS = 0.05
+with patch("momentsos.search.api.solve", solve):
+    launch.launch("momentsos.cli.main")
+"""
+
+
+def test_a_native_call_cannot_hold_up_ctrl_c(tmp_path, ctrl_c):
+    run = python(HELD_UP, "solve", "--min", "x", "--certificate", tmp_path / "proof")
+    assert (run.returncode, run.stdout) == (130, "")
+    assert "bound -2.5  value 7" in run.stderr
+    assert "Interrupted" in run.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_ctrl_c_that_is_delivered_forces_no_exit(monkeypatch, ctrl_c):
+    waits = []
+    wait = interrupts._delivered.wait
+    monkeypatch.setattr(interrupts._delivered, "wait", lambda _: waits.append(wait(60)) or True)
+    interrupts._delivered.clear()
+    with safe_interrupts(), interrupts.forced_exit():
+        with pytest.raises(KeyboardInterrupt):
+            signal.raise_signal(signal.SIGINT)
+        while not waits:
+            threading.Event().wait(0.01)
+    assert waits == [True]
 
 
 def test_ctrl_c_in_check_is_not_a_verdict(monkeypatch):

@@ -106,3 +106,13 @@ def clarabel_value(program):
     ).solve()
     assert str(solution.status) in ("Solved", "AlmostSolved")
     return program.offset - solution.obj_val
+
+
+def is_exactly_semidefinite(matrix):
+    while len(matrix):
+        pivot, column, matrix = matrix[0, 0], matrix[1:, 0], matrix[1:, 1:]
+        if pivot < 0 or (pivot == 0 and column.any()):
+            return False
+        if pivot:
+            matrix = matrix - np.outer(column, column) / pivot
+    return True

@@ -13,7 +13,13 @@ import numpy as np
 
 from momentsos.arrays import Ints
 from momentsos.errors import InputError
-from momentsos.files.text import Line, complaint, leading_numbers, numbered_lines
+from momentsos.files.text import (
+    Line,
+    checkpoint_reading,
+    complaint,
+    leading_numbers,
+    numbered_lines,
+)
 from momentsos.formats.graphs.adjacency import read_adjacency
 from momentsos.formats.graphs.counted import blaming, read_rudy, spaced
 from momentsos.formats.graphs.edges import (
@@ -42,6 +48,7 @@ from momentsos.formats.graphs.layout import (
 )
 from momentsos.model.graphs import Graph
 
+_BYTES_PER_ROW = 700
 _MARKS = ("#", "%", "//")
 _COMMENT = re.compile(
     r'^[ \t]*"?(#|%|//).*'
@@ -64,6 +71,7 @@ def read_table(text: str) -> Graph:
     lines = _content(unicodedata.normalize("NFC", text))
     if (start := _rudy_start(lines)) is not None:
         return read_rudy(lines[start], lines[start + 1 :], is_directed)
+    checkpoint_reading(_BYTES_PER_ROW * len(lines))
     separator = separator_of(lines)
     rows = without_margins([row_of(line, separator) for line in lines])
     if (graph := read_adjacency(rows, separator)) is not None:
