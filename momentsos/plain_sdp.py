@@ -20,7 +20,7 @@ from momentsos.results.result import Progress
 from momentsos.runtime.budget import Stopped
 from momentsos.runtime.run import running
 from momentsos.sdp import SolverStatus
-from momentsos.sdp.statuses.attempts import solve_checked
+from momentsos.sdp.statuses.retries import solve_checked
 from momentsos.sdp.transforms.free_variables import with_free_variables
 
 _SWAPPED = {
@@ -46,6 +46,7 @@ class SdpResult(Summarized):
     seconds: float
 
     def to_dict(self) -> dict[str, Any]:
+        """The fields as plain values, as `--json` prints them."""
         return vars(self) | {
             "x": None if self.x is None else self.x.tolist(),
             "blocks": blocks_as_json(self.blocks),
@@ -53,6 +54,7 @@ class SdpResult(Summarized):
         }
 
     def summary_rows(self) -> list[tuple[str, str]]:
+        """The labels and texts of the printed summary."""
         rows = [("status", str(self.status))]
         if self.estimate is not None:
             rows += [("estimate", f"{self.estimate:.10g}"), ("error", f"{self.error:.1e}")]
@@ -86,7 +88,8 @@ def solve_sdpa(
     def monitor(current: Callable[[], sdp.Solution]) -> bool:
         nonlocal reported
         if progress is not None and (began := time.monotonic()) > reported + 2:
-            solution, now = current(), time.monotonic()
+            solution = current()
+            now = time.monotonic()
             stage = f"estimate {-solution.primal_value:.10g}  error {solution.error:.1e}"
             progress(Progress(stage, now - start, Sense.MINIMIZE, None, None))
             reported = now + 20 * (now - began)

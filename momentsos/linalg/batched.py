@@ -22,29 +22,31 @@ _LANCZOS_STEPS = 60
 
 
 def transposed(stack: Floats) -> Floats:
+    """A view with each matrix transposed."""
     return stack.swapaxes(-1, -2)
 
 
 def symmetrized(stack: Floats) -> Floats:
+    """The symmetric part of each matrix."""
     total = stack + transposed(stack)
     total *= 0.5
     return total
 
 
 def multiply(left: Floats, right: Floats, out: Floats | None = None) -> Floats:
+    """The product of each pair of matrices, written into `out` if that is given."""
     if left.shape[2] == 1:
         return np.multiply(left, right, out=out)
     is_thin = min(left.shape[1], right.shape[2]) <= _LARGE
     is_small = is_thin and (left.shape[1] * left.shape[2] < _MANY_CELLS or not right.size)
     if is_small or not left.size or not is_on_host(left):
         return np.matmul(left, right, out=out)
-    shape, gemm = (
-        (len(left), left.shape[1], right.shape[2]),
-        blas.get_blas_funcs("gemm", (left, right)),
-    )
+    shape = (len(left), left.shape[1], right.shape[2])
+    gemm = blas.get_blas_funcs("gemm", (left, right))
     product = np.empty(shape, gemm.dtype) if out is None else out
     for first, second, target in zip(left, right, product, strict=True):
-        flip_first, flip_second = not first.flags.c_contiguous, not second.flags.c_contiguous
+        flip_first = not first.flags.c_contiguous
+        flip_second = not second.flags.c_contiguous
         gemm(
             1.0,
             second if flip_second else second.T,
@@ -87,7 +89,8 @@ def inverse_factored(factors: Array) -> Array:
     if not is_on_host(factors) or (size <= 8 and len(factors) > _FEW):
         inverses = inverse_triangular(factors)
         return transposed(inverses) @ inverses
-    inverses, routine = factors.copy(), lapack.dtrtri if size <= _LARGE else lapack.dpotri
+    inverses = factors.copy()
+    routine = lapack.dtrtri if size <= _LARGE else lapack.dpotri
     for matrix in inverses:
         routine(matrix.T, overwrite_c=True)
     if size <= _LARGE:
@@ -148,7 +151,8 @@ def least_eigenvalue(factors: Array, stack: Array) -> float:
 
 def _lanczos_least(factor: Floats, matrix: Floats) -> float:
     vectors = np.empty((_LANCZOS_STEPS, len(matrix)))
-    diagonal, beside = np.zeros(_LANCZOS_STEPS), np.zeros(_LANCZOS_STEPS)
+    diagonal = np.zeros(_LANCZOS_STEPS)
+    beside = np.zeros(_LANCZOS_STEPS)
     vector = np.random.default_rng(0).standard_normal(len(matrix))
     norm = np.linalg.norm(vector)
     for step in range(_LANCZOS_STEPS):

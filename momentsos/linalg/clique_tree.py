@@ -25,9 +25,9 @@ MergeRule = Callable[[int, int, int, int], bool]
 """Given the own and shared counts of a child, then of its parent: whether to unite them."""
 
 
-def front_flops(own: Any, shared: Any) -> Any:
+def front_flops(pivots: Any, shared: Any) -> Any:
     """The cost of eliminating a clique's own rows in a sparse Cholesky factorisation."""
-    arithmetic = own**3 / 3 + own * shared * (own + shared)
+    arithmetic = pivots**3 / 3 + pivots * shared * (pivots + shared)
     return arithmetic + _FLOPS_PER_COPY * shared**2 + _FLOPS_PER_FRONT
 
 
@@ -45,6 +45,7 @@ class CliqueTree:
 
     @staticmethod
     def single(count: int) -> CliqueTree:
+        """One clique that holds all `count` nodes."""
         return CliqueTree(np.zeros(count, dtype=np.int64), Sets.of([[]]), np.array([-1]))
 
     @staticmethod
@@ -56,7 +57,8 @@ class CliqueTree:
             return CliqueTree.single(count)
         from momentsos.linalg import ordering  # keeps Numba off the import path
 
-        ranks, holders = np.zeros(0, dtype=np.int64), cliques.transposed(count)
+        ranks = np.zeros(0, dtype=np.int64)
+        holders = cliques.transposed(count)
         if minimum_fill:
             if count > _MOST_FOR_MINIMUM_FILL:
                 limit = f"{_MOST_FOR_MINIMUM_FILL:,}"
@@ -76,10 +78,12 @@ class CliqueTree:
 
     @cached_property
     def own_counts(self) -> Ints:
+        """How many nodes each clique owns."""
         return np.bincount(self.owners, minlength=len(self))
 
     @cached_property
     def cliques(self) -> Sets:
+        """All nodes of each clique, owned or shared."""
         return Sets.of_pairs(
             np.concatenate([self.owners, self.shared.owners]),
             np.concatenate([np.arange(len(self.owners)), self.shared.items]),
@@ -99,7 +103,8 @@ class CliqueTree:
 
         A chain that hangs from one end has no two branches that threads could take at once.
         """
-        weights, parents = costs.tolist(), self.parents.tolist()
+        weights = costs.tolist()
+        parents = self.parents.tolist()
         for child, parent in enumerate(parents):
             if parent >= 0:
                 weights[parent] += weights[child]
@@ -108,10 +113,13 @@ class CliqueTree:
         while parents[path[-1]] >= 0:
             path.append(parents[path[-1]])
         # Each edge of the path turns round, and keeps its separator.
-        turned, separators = self.parents.copy(), np.arange(len(self))
-        turned[path], separators[path] = [-1, *path[:-1]], [path[-1], *path[:-1]]
+        turned = self.parents.copy()
+        separators = np.arange(len(self))
+        turned[path] = [-1, *path[:-1]]
+        separators[path] = [path[-1], *path[:-1]]
         order = np.append(np.delete(np.arange(len(self)), path), path[::-1])
-        cliques, shared = self.cliques.take(order), self.shared.take(separators[order])
+        cliques = self.cliques.take(order)
+        shared = self.shared.take(separators[order])
         is_own = shared.places(cliques.owners, cliques.items) < 0
         owners = np.empty_like(self.owners)
         owners[cliques.items[is_own]] = cliques.owners[is_own]
@@ -120,14 +128,15 @@ class CliqueTree:
 
     def merged(self, rule: MergeRule) -> CliqueTree:
         """Unite a child with its parent where the rule says so, or where it contains the parent."""
-        own, shared = self.own_counts.tolist(), self.shared.sizes.tolist()
+        pivots = self.own_counts.tolist()
+        shared = self.shared.sizes.tolist()
         chosen = np.zeros(len(self), dtype=bool)
         for child, parent in enumerate(self.parents.tolist()):
             if parent >= 0 and (
-                shared[child] == own[parent] + shared[parent]
-                or rule(own[child], shared[child], own[parent], shared[parent])
+                shared[child] == pivots[parent] + shared[parent]
+                or rule(pivots[child], shared[child], pivots[parent], shared[parent])
             ):
-                own[parent] += own[child]
+                pivots[parent] += pivots[child]
                 chosen[child] = True
         return self.united(chosen)
 
@@ -152,6 +161,7 @@ def front_tree(cliques: Sets, count: int) -> CliqueTree:
 
 
 def tree_flops(tree: CliqueTree) -> float:
+    """The cost of a Cholesky factorisation with these fronts."""
     return float(_costs(tree).sum())
 
 
@@ -159,6 +169,6 @@ def _costs(tree: CliqueTree) -> Floats:
     return np.asarray(front_flops(tree.own_counts.astype(np.float64), tree.shared.sizes))
 
 
-def _is_quicker_united(own: int, shared: int, parent_own: int, parent_shared: int) -> bool:
-    apart = front_flops(own, shared) + front_flops(parent_own, parent_shared)
-    return bool(front_flops(own + parent_own, parent_shared) < apart)
+def _is_quicker_united(pivots: int, shared: int, parent_pivots: int, parent_shared: int) -> bool:
+    apart = front_flops(pivots, shared) + front_flops(parent_pivots, parent_shared)
+    return bool(front_flops(pivots + parent_pivots, parent_shared) < apart)

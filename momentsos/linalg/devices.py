@@ -23,17 +23,22 @@ Array = Any
 
 @dataclass(frozen=True)
 class Device:
+    """The processor on which a solver keeps its arrays."""
+
     arrays: Any
     """The module `numpy` or `cupy`."""
 
     @property
     def is_cpu(self) -> bool:
+        """Whether its arrays are NumPy's."""
         return self.arrays is np
 
     def put(self, array: Array) -> Array:
+        """The array on this device, copied there if need be."""
         return self.arrays.asarray(array)
 
     def put_sparse(self, matrix: Any) -> Any:
+        """A sparse matrix of SciPy's on this device."""
         if self.is_cpu:
             return matrix
         canonical = sparse.csr_matrix(matrix, copy=True)
@@ -48,6 +53,7 @@ CPU = Device(np)
 
 @cache
 def device_named(name: str) -> Device:
+    """The device of one of the names in DEVICES. One that is missing is an InputError."""
     if name == "cpu":
         return CPU
     try:
@@ -64,12 +70,15 @@ def device_named(name: str) -> Device:
 
 
 def is_on_host(array: Array) -> bool:
+    """Whether the array is NumPy's, and so in the CPU's memory."""
     return isinstance(array, np.ndarray | np.generic)
 
 
 def on_host(array: Array) -> Any:
+    """The array in the CPU's memory, copied there if need be."""
     return array if is_on_host(array) else array.get()
 
 
 def norm(vector: Array) -> float:
+    """The Euclidean norm of a vector on any device."""
     return math.sqrt(float(vector @ vector))

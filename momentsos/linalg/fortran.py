@@ -41,13 +41,23 @@ def partial_cholesky(
     numbers: NDArray[Any],
 ) -> bool:
     """Factor the first rows of an upper triangle in place, leaving the Schur complement below."""
-    size, width = len(front), front.itemsize
-    integers[0], integers[1], integers[2] = pivots, size - pivots, size
-    lower, first = np.intp(letters.ctypes.data), np.intp(integers.ctypes.data)
-    right, flip, plain = lower + 1, lower + 2, lower + 3
-    rest, stride, info = first + 4, first + 8, first + 12
-    one, corner = np.intp(numbers.ctypes.data), np.intp(front.ctypes.data)
-    side, tail = corner + width * pivots, corner + width * pivots * (size + 1)
+    size = len(front)
+    width = front.itemsize
+    integers[0] = pivots
+    integers[1] = size - pivots
+    integers[2] = size
+    lower = np.intp(letters.ctypes.data)
+    first = np.intp(integers.ctypes.data)
+    right = lower + 1
+    flip = lower + 2
+    plain = lower + 3
+    rest = first + 4
+    stride = first + 8
+    info = first + 12
+    one = np.intp(numbers.ctypes.data)
+    corner = np.intp(front.ctypes.data)
+    side = corner + width * pivots
+    tail = corner + width * pivots * (size + 1)
     solving = right, lower, flip, plain, rest, first, one, corner, stride, side, stride
     updating = lower, plain, rest, first, one + width, side, stride, one, tail, stride
     if width == 8:

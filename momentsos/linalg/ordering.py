@@ -6,7 +6,8 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from momentsos.arrays import Bools, Ints
 from momentsos.runtime.jit import kernel
 
-_EXACT_WORK, _FIRST_EXACT_WORK = 256, 100_000_000
+_EXACT_WORK = 256
+_FIRST_EXACT_WORK = 100_000_000
 """Overlapping cliques make the approximate degree too high. It is counted exactly where that takes
 this few visits for one node, or at the start for all nodes."""
 
@@ -25,64 +26,88 @@ def eliminate(
 
     Returns the step at which each node went, and as (starts, items) the neighbours left by each.
     """
-    count, given = len(holder_starts) - 1, len(starts) - 1
-    begins, ends = np.zeros(given + count, np.int64), np.zeros(given + count, np.int64)
+    count = len(holder_starts) - 1
+    given = len(starts) - 1
+    begins = np.zeros(given + count, np.int64)
+    ends = np.zeros(given + count, np.int64)
     for clique in range(given):
-        begins[clique], ends[clique] = starts[clique], starts[clique + 1]
-    clique_weights, used = ends - begins, len(pool)
-    outside, seen = np.zeros(given + count, np.int64), np.zeros(given + count, np.int64) - 1
-    holder_ends, holders = holder_starts[1:].copy(), holders.copy()
-    weights, fused_next, fused_last = np.ones(count, np.int64), np.arange(count), np.arange(count)
-    steps, marks, hashes = np.zeros(count, np.int64), np.zeros(count, np.int64), np.arange(count)
-    twins, stamps, stamp = np.zeros(count, np.int64) - 1, np.zeros(count, np.int64), np.int64(0)
-    rest_starts, rests = np.zeros(count + 1, np.int64), np.zeros(count, np.int64)
+        begins[clique] = starts[clique]
+        ends[clique] = starts[clique + 1]
+    clique_weights = ends - begins
+    used = len(pool)
+    outside = np.zeros(given + count, np.int64)
+    seen = np.zeros(given + count, np.int64) - 1
+    holder_ends = holder_starts[1:].copy()
+    holders = holders.copy()
+    weights = np.ones(count, np.int64)
+    fused_next = np.arange(count)
+    fused_last = np.arange(count)
+    steps = np.zeros(count, np.int64)
+    marks = np.zeros(count, np.int64)
+    hashes = np.arange(count)
+    twins = np.zeros(count, np.int64) - 1
+    stamps = np.zeros(count, np.int64)
+    stamp = np.int64(0)
+    rest_starts = np.zeros(count + 1, np.int64)
+    rests = np.zeros(count, np.int64)
     # Doubly linked lists of nodes by score; entry count + s is the head of the list for score s.
-    after, before = np.arange(2 * count + 1), np.arange(2 * count + 1)
+    after = np.arange(2 * count + 1)
+    before = np.arange(2 * count + 1)
     for node in range(count - 1, -1, -1):
         degree = 0
         for clique in holders[holder_starts[node] : holder_ends[node]]:
             degree += clique_weights[clique] - 1
         if not len(ranks) and degree < max(_EXACT_WORK, _FIRST_EXACT_WORK // count):
-            own, stamp = holders[holder_starts[node] : holder_ends[node]], stamp + 1
+            held_by = holders[holder_starts[node] : holder_ends[node]]
+            stamp = stamp + 1
             degree = max(
-                0, _weight_beyond(own, begins, ends, pool, weights, marks, 0, stamps, stamp) - 1
+                0, _weight_beyond(held_by, begins, ends, pool, weights, marks, 0, stamps, stamp) - 1
             )
         _link(after, before, node, count + (ranks[node] if len(ranks) else min(degree, count)))
 
-    step, remaining, least = 0, count, 0
+    step = 0
+    remaining = count
+    least = 0
     while remaining:
         while after[count + least] == count + least:
             least += 1
-        pivot, new = after[count + least], given + step
+        pivot = after[count + least]
+        new = given + step
         pool = _with_room(pool, used + count)
         rests = _with_room(rests, rest_starts[step] + count)
         begins[new] = used
-        pool[used], marks[pivot] = pivot, step + 1
+        pool[used] = pivot
+        marks[pivot] = step + 1
         used += 1
         for clique in holders[holder_starts[pivot] : holder_ends[pivot]]:
             for node in pool[begins[clique] : ends[clique]]:
                 if weights[node] and marks[node] <= step:
-                    pool[used], marks[node] = node, step + 1
+                    pool[used] = node
+                    marks[node] = step + 1
                     used += 1
         ends[new] = used
         union = pool[begins[new] : used]
         for node in union:
-            after[before[node]], before[after[node]] = after[node], before[node]
+            after[before[node]] = after[node]
+            before[after[node]] = before[node]
             for clique in holders[holder_starts[node] : holder_ends[node]]:
                 if seen[clique] != step:
-                    seen[clique], outside[clique] = step, clique_weights[clique]
+                    seen[clique] = step
+                    outside[clique] = clique_weights[clique]
                 outside[clique] -= weights[node]
 
         rest_end = rest_starts[step]
         for node in union:
             # Cliques inside the union are absorbed; a node with no other goes with the pivot.
-            kept, hashes[node] = holder_starts[node], 0
+            kept = holder_starts[node]
+            hashes[node] = 0
             for clique in holders[holder_starts[node] : holder_ends[node]]:
                 if outside[clique]:
                     holders[kept] = clique
                     kept += 1
                     hashes[node] = (hashes[node] + clique * 40503) % count
-            goes, member = kept == holder_starts[node], node
+            goes = kept == holder_starts[node]
+            member = node
             for _ in range(weights[node]):
                 if goes:
                     steps[member] = step
@@ -94,8 +119,10 @@ def eliminate(
                 remaining -= weights[node]
                 weights[node] = 0
             else:
-                holders[kept], holder_ends[node] = new, kept + 1
-        rest_starts[step + 1], clique_weights[new] = rest_end, rest_end - rest_starts[step]
+                holders[kept] = new
+                holder_ends[node] = kept + 1
+        rest_starts[step + 1] = rest_end
+        clique_weights[new] = rest_end - rest_starts[step]
 
         for node in union:
             twin = twins[hashes[node]]
@@ -104,7 +131,8 @@ def eliminate(
                 and twin >= 0
                 and _same(holder_starts, holder_ends, holders, node, twin)
             ):
-                fused_next[fused_last[twin]], fused_last[twin] = node, fused_last[node]
+                fused_next[fused_last[twin]] = node
+                fused_last[twin] = fused_last[node]
                 weights[twin] += weights[node]
                 weights[node] = 0
             elif weights[node]:
@@ -112,14 +140,16 @@ def eliminate(
         for node in union:
             twins[hashes[node]] = -1
             if weights[node]:
-                own, degree, work = holders[holder_starts[node] : holder_ends[node] - 1], 0, 0
-                for clique in own:
+                held_by = holders[holder_starts[node] : holder_ends[node] - 1]
+                degree = 0
+                work = 0
+                for clique in held_by:
                     degree += outside[clique]
                     work += ends[clique] - begins[clique]
-                if len(own) > 1 and work < _EXACT_WORK:
+                if len(held_by) > 1 and work < _EXACT_WORK:
                     stamp += 1
                     degree = _weight_beyond(
-                        own, begins, ends, pool, weights, marks, step, stamps, stamp
+                        held_by, begins, ends, pool, weights, marks, step, stamps, stamp
                     )
                 degree += clique_weights[new] - (weights[node] if external else 1)
                 score = ranks[node] if len(ranks) else min(degree, remaining)
@@ -153,7 +183,8 @@ def _weight_beyond(
 
 @kernel()
 def _link(after: Ints, before: Ints, node: int, head: int) -> None:
-    after[node], before[node] = after[head], head
+    after[node] = after[head]
+    before[node] = head
     before[after[head]] = node
     after[head] = node
 
@@ -182,8 +213,11 @@ def _same(starts: Ints, ends: Ints, items: Ints, first: int, second: int) -> boo
 def minimum_fill_ranks(starts: Ints, items: Ints, count: int) -> Ints:
     """The order that always takes a node whose elimination adds the fewest edges."""
     adjacency = np.zeros((count, (count + 63) // 64), np.int64)
-    degrees, fills, ranks = np.zeros(count, np.int64), np.zeros(count, np.int64), np.arange(count)
-    neighbours, common = np.zeros(count, np.int64), np.zeros(count, np.int64)
+    degrees = np.zeros(count, np.int64)
+    fills = np.zeros(count, np.int64)
+    ranks = np.arange(count)
+    neighbours = np.zeros(count, np.int64)
+    common = np.zeros(count, np.int64)
     for clique in range(len(starts) - 1):
         _join(items[starts[clique] : starts[clique + 1]], adjacency, degrees, fills, common)
     for rank in range(count):
@@ -194,7 +228,8 @@ def minimum_fill_ranks(starts: Ints, items: Ints, count: int) -> Ints:
             adjacency[node, pivot >> 6] ^= 1 << (pivot & 63)
             fills[node] -= degrees[node] - degree
             degrees[node] -= 1
-        ranks[pivot], fills[pivot] = rank, count * count
+        ranks[pivot] = rank
+        fills[pivot] = count * count
     return ranks
 
 
@@ -233,11 +268,13 @@ def postorder(parents: Ints, is_merged: Bools) -> tuple[Ints, Ints]:
     A parent's number is above its children's, whose order is kept.
     """
     count = len(parents)
-    targets, sizes = np.arange(count), np.zeros(count + 1, dtype=np.int64)
+    targets = np.arange(count)
+    sizes = np.zeros(count + 1, dtype=np.int64)
     for node in range(count):
         sizes[node] += 0 if is_merged[node] else 1
         sizes[parents[node]] += sizes[node]
-    order, ends = np.empty(sizes[-1], dtype=np.int64), sizes.copy()
+    order = np.empty(sizes[-1], dtype=np.int64)
+    ends = sizes.copy()
     for node in range(count - 1, -1, -1):
         above = targets[parents[node]] if parents[node] >= 0 else -1
         if is_merged[node]:

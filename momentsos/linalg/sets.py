@@ -31,6 +31,7 @@ class Sets:
 
     @staticmethod
     def of(sets: Sequence[Sequence[int] | Ints]) -> Sets:
+        """From a list of members for each set, in any order and with any repeats."""
         lengths = np.array([len(members) for members in sets], dtype=np.int64)
         items = np.concatenate([np.zeros(0), *sets]).astype(np.int64)
         return Sets.of_pairs(np.repeat(np.arange(len(sets)), lengths), items, len(sets))
@@ -42,6 +43,7 @@ class Sets:
 
     @staticmethod
     def concatenate(parts: Sequence[Sets]) -> Sets:
+        """One list with the sets of all parts, in their order."""
         lengths = np.concatenate([[0], *(part.sizes for part in parts)])
         return Sets(
             np.cumsum(lengths), np.concatenate([lengths[:0], *(part.items for part in parts)])
@@ -58,6 +60,7 @@ class Sets:
 
     @cached_property
     def sizes(self) -> Ints:
+        """The number of items in each set."""
         return np.diff(self.starts)
 
     @cached_property
@@ -66,10 +69,12 @@ class Sets:
         return np.repeat(np.arange(len(self)), self.sizes)
 
     def take(self, numbers: Ints) -> Sets:
+        """The sets of these numbers, in that order."""
         _, places = concatenated_ranges(self.starts[numbers], self.sizes[numbers])
         return Sets(np.cumsum(np.append(0, self.sizes[numbers])), self.items[places])
 
     def relabelled(self, labels: Ints) -> Sets:
+        """The same sets with labels[i] in the place of each item i."""
         return Sets.of_pairs(self.owners, labels[self.items], len(self))
 
     def transposed(self, count: int) -> Sets:
@@ -97,7 +102,8 @@ class Sets:
     def places(self, numbers: Ints, items: Ints) -> Ints:
         """Where each item stands within the set beside it; -1 if it is not there."""
         span = int(max(self.items.max(initial=0), items.max(initial=0))) + 1
-        keys, wanted = np.append(self.owners * span + self.items, -1), numbers * span + items
+        keys = np.append(self.owners * span + self.items, -1)
+        wanted = numbers * span + items
         found = np.searchsorted(keys[:-1], wanted)
         return np.where(keys[found] == wanted, found - self.starts[numbers], -1)
 
@@ -109,7 +115,8 @@ class Sets:
             strays = np.bincount(queries.owners[is_outside], minlength=len(queries))
             inside = np.flatnonzero((strays == 0) & (queries.sizes > 0))
             return inside, np.zeros_like(inside)
-        holders, asked = self.transposed(count), np.flatnonzero(queries.sizes)
+        holders = self.transposed(count)
+        asked = np.flatnonzero(queries.sizes)
         # Only the sets that hold a query's rarest item need a look.
         by_rarity = np.lexsort((holders.sizes[queries.items], queries.owners))
         rarest = queries.items[by_rarity[queries.starts[asked]]]
@@ -117,10 +124,13 @@ class Sets:
         found = []
         for part, items in zip(np.split(asked, cuts), np.split(rarest, cuts), strict=True):
             candidates = holders.take(items)
-            query, candidate = part[candidates.owners], candidates.items
+            query = part[candidates.owners]
+            candidate = candidates.items
             may_hold = queries._masks[query] & ~self._masks[candidate] == 0
-            query, candidate = query[may_hold], candidate[may_hold]
-            needed, holds = queries.take(query), np.ones(len(query), dtype=bool)
+            query = query[may_hold]
+            candidate = candidate[may_hold]
+            needed = queries.take(query)
+            holds = np.ones(len(query), dtype=bool)
             holds[needed.owners[self.places(candidate[needed.owners], needed.items) < 0]] = False
             found.append(np.stack([query[holds], candidate[holds]]))
         query, candidate = np.hstack(found)
@@ -136,7 +146,8 @@ class Sets:
     def first_supersets(self, queries: Sets) -> Ints:
         """For each query the first set that contains it; -1 if none does or the query is empty."""
         query, holder = self.supersets(queries)
-        first, starts = np.full(len(queries), -1), run_starts(query)
+        first = np.full(len(queries), -1)
+        starts = run_starts(query)
         first[query[starts]] = holder[starts]
         return first
 

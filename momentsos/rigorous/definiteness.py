@@ -48,13 +48,13 @@ def proved_shift(
     """
     below, spread = (sparse.tril(part, k=-1, format="csr") for part in (matrix.mid, matrix.radius))
     radius = spread + spread.T + sparse.diags_array(matrix.radius.diagonal())
-    own = Enclosure.exact(matrix.mid.diagonal())
-    room = 1.1 * cholesky_error(own.mid + diagonal, radius)
-    wanted = own.mid + np.where(firm, np.minimum(diagonal, -room), diagonal)
+    given = Enclosure.exact(matrix.mid.diagonal())
+    room = 1.1 * cholesky_error(given.mid + diagonal, radius)
+    wanted = given.mid + np.where(firm, np.minimum(diagonal, -room), diagonal)
     pivots = _definite_diagonal(sparse.csr_array(below + below.T), wanted)
     if pivots is None:
         return None
-    return (Enclosure(pivots, cholesky_error(pivots, radius)) - own).upper
+    return (Enclosure(pivots, cholesky_error(pivots, radius)) - given).upper
 
 
 def _definite_diagonal(off_diagonal: sparse.csr_array, wanted: Floats) -> Floats | None:
@@ -100,7 +100,8 @@ def cholesky_succeeds(matrix: sparse.csr_array) -> bool:
 
 def _independent_rows(matrix: sparse.csr_array) -> Bools:
     """Mutually unconnected rows of low degree, by a few rounds of Luby's algorithm."""
-    degrees, starts = np.diff(matrix.indptr), matrix.indptr[:-1]
+    degrees = np.diff(matrix.indptr)
+    starts = matrix.indptr[:-1]
     priorities = degrees + np.random.default_rng(0).random(len(degrees))
     available = degrees <= max(np.quantile(degrees, 0.3), 1.5 * degrees.min())
     chosen = np.zeros(len(degrees), dtype=bool)

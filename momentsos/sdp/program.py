@@ -48,6 +48,7 @@ class BlockGroup:
         return self.size + (0 if self.factors is None else self.factors.shape[0])
 
     def with_entries(self, kept: Bools) -> "BlockGroup":
+        """The same blocks with only the chosen entries."""
         fields = ("matrices", "members", "rows", "columns", "values")
         return replace(self, **{name: getattr(self, name)[kept] for name in fields})
 
@@ -78,6 +79,8 @@ class FreeVariables:
 
 @dataclass(frozen=True)
 class Program:
+    """The pair (P), (D): the blocks with C and the A_i, then b, then B and f."""
+
     groups: tuple[BlockGroup, ...]
     rhs: Floats
     free: FreeVariables | None = None
@@ -99,7 +102,8 @@ class Program:
         entries = sparse.vstack(
             [sparse.csr_array(self.free.cost[None]), self.free.matrix], format="coo"
         )
-        matrices, members = entries.row.astype(np.int64) + COST, entries.col.astype(np.int64)
+        matrices = entries.row.astype(np.int64) + COST
+        members = entries.col.astype(np.int64)
         corner = np.zeros_like(members)
         free = BlockGroup(1, len(self.free.cost), matrices, members, corner, corner, entries.data)
         return (*self.groups, free)
@@ -121,6 +125,7 @@ class Program:
 
     @cached_property
     def schur_tree(self) -> CliqueTree:
+        """The fronts of the Schur matrix, in which constraints meet if they share a block."""
         if len(self.rhs) and any(_meets_most(g, len(self.rhs)) for g in self.groups):
             return CliqueTree.single(len(self.rhs))
         blocks = []

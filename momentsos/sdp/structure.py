@@ -25,20 +25,25 @@ class FixedDiagonal:
 
 
 def fixed_diagonal(program: Program) -> FixedDiagonal | None:
+    """Which constraints fix the diagonal, or None if the program is not of that kind."""
     if program.free is not None or not 1 <= len(program.groups) <= 2:
         return None
-    group, inequalities, slack_coefficients = program.groups[0], np.zeros(0, np.int64), np.zeros(0)
+    group = program.groups[0]
+    inequalities = np.zeros(0, np.int64)
+    slack_coefficients = np.zeros(0)
     for slacks in program.groups[1:]:
         order = np.argsort(slacks.members)
         if slacks.size > 1 or not np.array_equal(slacks.members[order], np.arange(slacks.count)):
             return None
-        inequalities, slack_coefficients = slacks.matrices[order], slacks.values[order]
+        inequalities = slacks.matrices[order]
+        slack_coefficients = slacks.values[order]
     is_inequality = np.zeros(len(program.rhs) + 1, dtype=bool)
     is_inequality[inequalities] = True
     in_inequality = is_inequality[group.matrices]
     listed = np.flatnonzero((group.matrices != COST) & ~in_inequality)
     listed = listed[np.argsort(group.rows[listed])]
-    every, constraints = np.arange(group.size), group.matrices[listed]
+    every = np.arange(group.size)
+    constraints = group.matrices[listed]
     matches = (
         group.count == 1
         and np.array_equal(
@@ -55,7 +60,7 @@ def fixed_diagonal(program: Program) -> FixedDiagonal | None:
 
 
 @dataclass(frozen=True)
-class Terms:
+class ConstraintTerms:
     """The constraints on one block as weighted sums of squares q q' and of products sym(a b').
 
     The vectors are rows. The weights have a row for each constraint.
@@ -68,13 +73,17 @@ class Terms:
     product_weights: sparse.csr_array
 
     @staticmethod
-    def of(group: BlockGroup, count: int) -> "Terms":
+    def of(group: BlockGroup, count: int) -> "ConstraintTerms":
         """The entries of one A_i in one row make a single product."""
-        vectors, listed, size = group.vectors(), group.matrices != COST, group.lifted_size
-        own, apart = listed & (group.rows == group.columns), listed & (group.rows != group.columns)
-        squared, places = np.unique(group.rows[own], return_inverse=True)
+        vectors = group.vectors()
+        listed = group.matrices != COST
+        size = group.lifted_size
+        on_diagonal = listed & (group.rows == group.columns)
+        apart = listed & (group.rows != group.columns)
+        squared, places = np.unique(group.rows[on_diagonal], return_inverse=True)
         square_weights = sparse.csr_array(
-            (group.values[own], (group.matrices[own], places)), (count, len(squared))
+            (group.values[on_diagonal], (group.matrices[on_diagonal], places)),
+            (count, len(squared)),
         )
         first, second = np.sort([group.rows[apart], group.columns[apart]], axis=0)
         keys, places = np.unique(group.matrices[apart] * size + first, return_inverse=True)
@@ -83,7 +92,7 @@ class Terms:
         product_weights = sparse.csr_array(
             (np.ones(len(keys)), (owners, np.arange(len(keys)))), (count, len(keys))
         )
-        return Terms(
+        return ConstraintTerms(
             vectors[squared], square_weights, vectors[lefts], sums @ vectors, product_weights
         )
 
@@ -112,13 +121,16 @@ class Cascade:
 
 
 def cascade_of(program: Program) -> Cascade | None:
+    """The spheres of the program's rows, or None if it is no cascade."""
     if not program.has_one_block or (signs := _slack_signs(program)) is None:
         return None
-    group, count = program.groups[0], len(program.rhs)
+    group = program.groups[0]
+    count = len(program.rhs)
     if count > group.size:
         return None
-    terms = Terms.of(group, count)
-    squares, lefts = terms.squares, terms.lefts
+    terms = ConstraintTerms.of(group, count)
+    squares = terms.squares
+    lefts = terms.lefts
     if any(rows.nnz != rows.shape[0] or (rows.data != 1).any() for rows in (squares, lefts)):
         return None
     diagonal = sparse.csr_array(terms.square_weights @ squares)
@@ -126,19 +138,21 @@ def cascade_of(program: Program) -> Cascade | None:
     fixed = np.zeros(group.size)
     firsts = diagonal.indptr[:-1][is_unit]
     fixed[diagonal.indices[firsts]] = program.rhs[is_unit] / diagonal.data[firsts]
-    of_units = sparse.csr_array(diagonal * (fixed != 0) * ~is_unit[:, None])
-    own = sparse.coo_array(diagonal - of_units)
+    of_units = sparse.csr_array(diagonal.multiply(fixed != 0).multiply(~is_unit[:, None]))
+    sources = sparse.coo_array(diagonal - of_units)
     totals = program.rhs - of_units @ fixed
 
-    owners, turning = terms.product_weights.tocsc().indices, lefts.indices
-    rows, constraints = np.append(own.col, turning), np.append(own.row, owners).astype(np.int64)
+    owners = terms.product_weights.tocsc().indices
+    turning = lefts.indices
+    rows = np.append(sources.col, turning)
+    constraints = np.append(sources.row, owners).astype(np.int64)
     leads = terms.rights[np.arange(len(turning)), turning] if len(turning) else np.zeros(0)
-    coefficients = np.append(own.data, leads)
+    coefficients = np.append(sources.data, leads)
     is_cascade = (
         np.array_equal(np.sort(rows), np.arange(group.size))
-        and np.array_equal(np.sort(np.append(np.unique(own.row), owners)), np.arange(count))
+        and np.array_equal(np.sort(np.append(np.unique(sources.row), owners)), np.arange(count))
         and not (np.diff(diagonal.indptr)[owners].any() or program.rhs[owners].any())
-        and (own.data * totals[own.row] > 0).all()
+        and (sources.data * totals[sources.row] > 0).all()
         and coefficients.all()
         and (coefficients * signs[constraints] >= 0).all()
     )
@@ -150,7 +164,8 @@ def cascade_of(program: Program) -> Cascade | None:
     reads = sparse.coo_array(spread @ terms.rights)
     apart = reads.row != reads.col
     reads = sparse.csr_array((reads.data[apart], (reads.row[apart], reads.col[apart])), reads.shape)
-    order, levels = np.argsort(rows), _levels(reads, own.col)
+    order = np.argsort(rows)
+    levels = _levels(reads, sources.col)
     if levels is None:
         return None
     return Cascade(constraints[order], levels, coefficients[order], reads, totals, of_units)
@@ -170,10 +185,14 @@ def _slack_signs(program: Program) -> Floats | None:
 
 def _levels(reads: sparse.csr_array, sources: Ints) -> Ints | None:
     """None if rows read each other in a cycle, or one reads nothing."""
-    readers, waiting = reads.T.tocsr(), np.diff(reads.indptr).astype(np.int64)
-    levels, ready, level = np.full(len(waiting), -1), sources, 0
+    readers = reads.T.tocsr()
+    waiting = np.diff(reads.indptr).astype(np.int64)
+    levels = np.full(len(waiting), -1)
+    ready = sources
+    level = 0
     while len(ready):
-        levels[ready], level = level, level + 1
+        levels[ready] = level
+        level = level + 1
         reached, counts = np.unique(readers[ready].indices, return_counts=True)
         waiting[reached] -= counts
         ready = reached[waiting[reached] == 0]

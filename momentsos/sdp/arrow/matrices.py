@@ -35,19 +35,23 @@ class Arrow:
         return self.diagonal, self.side, self.corner, self.scalars
 
     def plus(self, share: float, other: Arrow) -> Arrow:
+        """This matrix plus that multiple of the other."""
         sums = [share * part for part in other._parts]
-        for total, own in zip(sums, self._parts, strict=True):
-            total += own
+        for total, part in zip(sums, self._parts, strict=True):
+            total += part
         return Arrow(*sums)
 
     def times(self, share: float) -> Arrow:
+        """That multiple of this matrix."""
         return Arrow(*(share * part for part in self._parts))
 
     def dot(self, other: Arrow) -> float:
+        """The inner product, in which the side counts twice."""
         sums = [np.vdot(*pair) for pair in zip(self._parts, other._parts, strict=True)]
         return float(sum(sums) + sums[1])
 
     def identity(self) -> Arrow:
+        """The identity on the same pattern."""
         ones = np.ones_like(self.diagonal), np.ones_like(self.scalars)
         return Arrow(ones[0], np.zeros(self.side.shape), np.eye(len(self.corner)), ones[1])
 
@@ -63,8 +67,12 @@ class Arrow:
     def after(self, rows: Rows) -> Rows:
         """The rows times this matrix."""
         head, tail = rows
-        own = tail * self.corner.diagonal() if self._is_bipartite else product(tail, self.corner)
-        return head * self.diagonal + product(tail, self.side), product(head, self.side.T) + own
+        of_corner = (
+            tail * self.corner.diagonal() if self._is_bipartite else product(tail, self.corner)
+        )
+        return head * self.diagonal + product(tail, self.side), product(
+            head, self.side.T
+        ) + of_corner
 
 
 class Inverse:
@@ -73,7 +81,9 @@ class Inverse:
     def __init__(self, slack: Arrow) -> None:
         """Raises LinAlgError if S is not positive definite."""
         _require_positive(slack.diagonal, slack.scalars)
-        self.matrix, self.diagonal, self.scalars = slack, 1 / slack.diagonal, 1 / slack.scalars
+        self.matrix = slack
+        self.diagonal = 1 / slack.diagonal
+        self.scalars = 1 / slack.scalars
         side = slack.side * np.sqrt(self.diagonal)
         self._lower = _cholesky(blas.dsyrk(-1.0, side.T, 1.0, slack.corner.T, trans=1, lower=1))
 
@@ -92,6 +102,7 @@ class Inverse:
 
     @property
     def projected(self) -> Arrow:
+        """Its entries on the pattern."""
         head, _ = self.factor
         diagonal = self.diagonal + np.einsum("ki,ki->i", head, head)
         return Arrow(diagonal, *self._tail_rows, self.scalars)
@@ -118,7 +129,9 @@ class Completion:
         _require_positive(primal.diagonal, primal.scalars)
         lower = _cholesky(primal.corner.T.copy(order="F"))
         head = blas.dtrsm(1.0, lower, primal.side.T, side=1, lower=1, trans_a=1).T
-        self.matrix, self.scalars, self.factor = primal, primal.scalars, (head, lower.T)
+        self.matrix = primal
+        self.scalars = primal.scalars
+        self.factor = (head, lower.T)
         self.diagonal = primal.diagonal - np.einsum("ki,ki->i", head, head)
         _require_positive(self.diagonal)
 
@@ -145,14 +158,15 @@ class Completion:
     def whole_factor(self) -> Floats:
         """V with V V' = X."""
         head, tail = self.factor
-        own = np.eye(head.shape[1] + len(tail), head.shape[1]) * np.sqrt(self.diagonal)
-        return np.hstack([np.vstack([head.T, tail.T]), own])
+        of_diagonal = np.eye(head.shape[1] + len(tail), head.shape[1]) * np.sqrt(self.diagonal)
+        return np.hstack([np.vstack([head.T, tail.T]), of_diagonal])
 
 
 def projected(left: Rows, right: Rows, scalars: Floats) -> Arrow:
     """sym(left' right) on the pattern."""
     half = left[1].T / 2
-    side, corner = product(half, right[0]), product(half, right[1])
+    side = product(half, right[0])
+    corner = product(half, right[1])
     side += product(right[1].T / 2, left[0])
     return Arrow(np.einsum("ki,ki->i", left[0], right[0]), side, corner + corner.T, scalars)
 

@@ -12,7 +12,7 @@ from scipy import sparse
 from momentsos.arrays import Bools, Floats
 from momentsos.rigorous.products import Matrix, product, quickest_form
 from momentsos.sdp.arrow.matrices import Completion, Inverse
-from momentsos.sdp.structure import Terms
+from momentsos.sdp.structure import ConstraintTerms
 
 _Vectors = tuple[Matrix, Matrix]
 """Rows, as their columns in the head and those in the tail."""
@@ -23,19 +23,19 @@ class _Weights:
 
     def __init__(self, matrix: sparse.csr_array) -> None:
         self.rows = rows = np.flatnonzero(np.diff(matrix.indptr))
-        self._matrix = own = matrix[rows]
-        is_square = own.shape == (own.nnz, own.nnz)
-        self._is_identity = is_square and not (own != sparse.eye_array(own.nnz)).nnz
+        self._matrix = used = matrix[rows]
+        is_square = used.shape == (used.nnz, used.nnz)
+        self._is_identity = is_square and not (used != sparse.eye_array(used.nnz)).nnz
         self._is_run = not len(rows) or rows[-1] - rows[0] + 1 == len(rows)
 
     def between(self, matrix: Floats, other: "_Weights") -> Floats:
-        left, right = (own._matrix.astype(matrix.dtype) for own in (self, other))
+        left, right = (side._matrix.astype(matrix.dtype) for side in (self, other))
         matrix = matrix if self._is_identity else left @ matrix
         return matrix if other._is_identity else np.asarray((right @ matrix.T).T)
 
     def cells(self, other: "_Weights") -> Any:
         if self._is_run and other._is_run and len(self.rows) and len(other.rows):
-            return tuple(slice(own.rows[0], own.rows[-1] + 1) for own in (self, other))
+            return tuple(slice(side.rows[0], side.rows[-1] + 1) for side in (self, other))
         return np.ix_(self.rows, other.rows)
 
 
@@ -43,9 +43,12 @@ class _Grams:
     """The inner products of the vectors under a diagonal plus U' U."""
 
     def __init__(self, vectors: Sequence[_Vectors], matrix: Completion | Inverse) -> None:
-        self._heads, kind = [head for head, _ in vectors], vectors[0][0].dtype
-        self._diagonal, head, tail = (own.astype(kind) for own in (matrix.diagonal, *matrix.factor))
-        self._images = [product(own[0], head.T) + product(own[1], tail.T) for own in vectors]
+        self._heads = [head for head, _ in vectors]
+        kind = vectors[0][0].dtype
+        self._diagonal, head, tail = (
+            part.astype(kind) for part in (matrix.diagonal, *matrix.factor)
+        )
+        self._images = [product(pair[0], head.T) + product(pair[1], tail.T) for pair in vectors]
 
     def __getitem__(self, pair: tuple[int, int]) -> Floats:
         left, right = pair
@@ -55,8 +58,12 @@ class _Grams:
         return gram
 
 
-class Schur:
-    def __init__(self, terms: Terms, is_head: Bools, scalar_map: sparse.csr_array) -> None:
+class ArrowSchur:
+    """Assembles the Schur matrix of each iterate from the terms of the constraints."""
+
+    def __init__(
+        self, terms: ConstraintTerms, is_head: Bools, scalar_map: sparse.csr_array
+    ) -> None:
         self._vectors = [
             (quickest_form(rows[:, is_head]), quickest_form(rows[:, ~is_head]))
             for rows in (terms.squares, terms.lefts, terms.rights)
@@ -66,9 +73,11 @@ class Schur:
 
     def matrix(self, primal: Completion, inverse: Inverse, kind: type) -> Floats:
         """In single or double precision."""
-        vectors = [tuple(own.astype(kind, copy=False) for own in pair) for pair in self._vectors]
-        x, z = _Grams(vectors, primal), _Grams(vectors, inverse)
-        (squares, products), (q, a, b) = self._weights, range(3)
+        vectors = [tuple(part.astype(kind, copy=False) for part in pair) for pair in self._vectors]
+        x = _Grams(vectors, primal)
+        z = _Grams(vectors, inverse)
+        (squares, products) = self._weights
+        (q, a, b) = range(3)
 
         def both(first: tuple[int, int], second: tuple[int, int]) -> Floats:
             entries = x[first]

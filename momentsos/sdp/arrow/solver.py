@@ -21,11 +21,11 @@ from momentsos.runtime.threads import one_thread
 from momentsos.sdp.arrow import ARROW
 from momentsos.sdp.arrow.constraints import Constraints
 from momentsos.sdp.arrow.matrices import Arrow, Completion, Inverse, Rows
-from momentsos.sdp.arrow.schur import Schur
+from momentsos.sdp.arrow.schur import ArrowSchur
 from momentsos.sdp.mehrotra import boundary_share, centring
 from momentsos.sdp.program import Program
 from momentsos.sdp.solution import Settings, Solution, SolverStatus
-from momentsos.sdp.structure import Terms
+from momentsos.sdp.structure import ConstraintTerms
 
 _MOST_ITERATIONS = 120
 _FIRST_GAP = 100.0
@@ -33,14 +33,16 @@ _FIRST_GAP = 100.0
 _SHORTEST_STEP = 1e-4
 _LARGE = 300
 """Below this size, the threads of BLAS cost more than they save."""
-_ROUGH_REGULARIZATION, _LEAST_ROUGH_PIVOT = 1e-7, 1e-5
+_ROUGH_REGULARIZATION = 1e-7
+_LEAST_ROUGH_PIVOT = 1e-5
 """A large Schur matrix is in single precision until its relative pivots fall below that."""
 
 
 def solve(program: Program, settings: Settings) -> Solution:
+    """Follow the central path, for a program with one block."""
     is_small = program.groups[0].size < _LARGE
     with np.errstate(all="ignore"), one_thread() if is_small else nullcontext():
-        run = _Run(program, settings)
+        run = _ArrowRun(program, settings)
         try:
             return run.solution(run.follow_path())
         except np.linalg.LinAlgError:
@@ -59,13 +61,14 @@ class _Iterate:
     """None once a full step has removed it."""
 
 
-class _Run:
+class _ArrowRun:
     def __init__(self, program: Program, settings: Settings) -> None:
-        self.program, self.settings = program, settings
+        self.program = program
+        self.settings = settings
         self.tolerance = ARROW.tolerance(settings)
-        terms = Terms.of(program.groups[0], len(program.rhs))
+        terms = ConstraintTerms.of(program.groups[0], len(program.rhs))
         self.constraints = constraints = Constraints(program, terms)
-        self.schur = Schur(terms, program.head, constraints.scalar_map)
+        self.schur = ArrowSchur(terms, program.head, constraints.scalar_map)
         self.unit = min(math.sqrt(constraints.cost.dot(constraints.cost)), 1e150) or 1.0
         primal = constraints.cost.identity()
 
@@ -78,7 +81,8 @@ class _Run:
             constraints.cost.plus(-1, slack),
         )
         self.feasible_duals: list[Floats] = []
-        self.iterations, self.regularization = 0, 1e-15
+        self.iterations = 0
+        self.regularization = 1e-15
         self.is_rough = program.groups[0].size >= _LARGE
         if settings.start is not None:
             with suppress(np.linalg.LinAlgError):
@@ -90,11 +94,10 @@ class _Run:
 
         That entry is the bound itself in the matrix form, so y fits any cost that is linear.
         """
-        constraints, first = self.constraints, np.eye(1, len(given))[0]
-        slack, corner = (
-            constraints.cost.plus(-1, constraints.adjoint(given)),
-            constraints.adjoint(first),
-        )
+        constraints = self.constraints
+        first = np.eye(1, len(given))[0]
+        slack = constraints.cost.plus(-1, constraints.adjoint(given))
+        corner = constraints.adjoint(first)
         drops = self.unit * np.geomspace(1e-4, 1e4, 64)
         place = bisect(drops, False, key=lambda drop: _is_definite(slack.plus(drop, corner)))
         drop = 1.5 * drops[min(place, len(drops) - 1)]
@@ -104,7 +107,8 @@ class _Run:
         return _Iterate(Completion(primal), given - drop * first, inverse, residual, None)
 
     def follow_path(self) -> Stopped:
-        settings, seconds = self.settings, 0.0
+        settings = self.settings
+        seconds = 0.0
         while not self._error(self.current.dual) <= self.tolerance:
             if self.feasible_duals and self._value(self.current.dual) > settings.goal:
                 break
@@ -112,8 +116,10 @@ class _Run:
                 return Stopped.STALLED
             if stopped := settings.reason_to_stop(self.solution, seconds):
                 return stopped
-            began, self.current = time.monotonic(), self._next()
-            seconds, self.iterations = time.monotonic() - began, self.iterations + 1
+            began = time.monotonic()
+            self.current = self._next()
+            seconds = time.monotonic() - began
+            self.iterations = self.iterations + 1
             if self.current.dual_residual is None:
                 self.feasible_duals.append(self.current.dual)
         return Stopped.CONVERGED
@@ -123,8 +129,10 @@ class _Run:
 
     def _error(self, dual: Floats) -> float:
         """The relative gap, with what the residuals could add to it."""
-        current, value = self.current, self._value(dual)
-        primal, residual = current.primal.matrix, current.dual_residual
+        current = self.current
+        value = self._value(dual)
+        primal = current.primal.matrix
+        residual = current.dual_residual
         gap = primal.dot(current.inverse.matrix) + abs(value - self._value(current.dual))
         gap += abs(float(dual @ current.primal_residual))
         if residual is not None:
@@ -134,9 +142,14 @@ class _Run:
         return max(gap / size, infeasibility)
 
     def _next(self) -> _Iterate:
-        current, constraints = self.current, self.constraints
-        completion, inverse, residual = current.primal, current.inverse, current.dual_residual
-        primal, slack, schur = completion.matrix, inverse.matrix, self._factored_schur()
+        current = self.current
+        constraints = self.constraints
+        completion = current.primal
+        inverse = current.inverse
+        residual = current.dual_residual
+        primal = completion.matrix
+        slack = inverse.matrix
+        schur = self._factored_schur()
         rhs = current.primal_residual
         if residual is not None:
             rhs = rhs + constraints.apply(completion.response(residual, inverse)[0])
@@ -163,7 +176,8 @@ class _Run:
         dual_step = share * _longest(Inverse, slack, of_slack, 1 / share)
         if max(primal_step, dual_step) < _SHORTEST_STEP:
             raise np.linalg.LinAlgError
-        primal, is_feasible = primal.plus(primal_step, of_primal), dual_step > 1 - 1e-12
+        primal = primal.plus(primal_step, of_primal)
+        is_feasible = dual_step > 1 - 1e-12
         return _Iterate(
             Completion(primal),
             current.dual + dual_step * of_dual,
@@ -202,7 +216,8 @@ class _Run:
             later = earlier
 
     def _provable_dual(self) -> Floats:
-        size, constraints = self.program.groups[0].size, self.constraints
+        size = self.program.groups[0].size
+        constraints = self.constraints
         for dual in self._retreats():
             slack = constraints.cost.plus(-1, constraints.adjoint(dual))
             if _is_definite(slack.shrunk(provable_share(size))):
@@ -210,8 +225,11 @@ class _Run:
         return self.current.dual
 
     def solution(self, stopped: Stopped = Stopped.TIME_LIMIT) -> Solution:
-        program, primal, dual = self.program, self.current.primal, self._provable_dual()
-        is_head, error = program.head, self._error(dual)
+        program = self.program
+        primal = self.current.primal
+        dual = self._provable_dual()
+        is_head = program.head
+        error = self._error(dual)
         factor = primal.whole_factor()[np.argsort(np.argsort(~is_head, kind="stable"))]
         ends = np.cumsum([group.count for group in program.groups[1:]])
         roots = np.split(np.sqrt(primal.scalars)[:, None, None], ends)[:-1]
@@ -242,9 +260,10 @@ def _longest(
 ) -> float:
     """About the longest step, up to `limit`, after which the matrix can be factored."""
     failed = limit
-    for own, theirs in ((point.diagonal, change.diagonal), (point.scalars, change.scalars)):
-        failed = float((own[theirs < 0] / -theirs[theirs < 0]).min(initial=failed))
-    safe, trial = 0.0, failed if failed == limit else 0.98 * failed
+    for values, slopes in ((point.diagonal, change.diagonal), (point.scalars, change.scalars)):
+        failed = float((values[slopes < 0] / -slopes[slopes < 0]).min(initial=failed))
+    safe = 0.0
+    trial = failed if failed == limit else 0.98 * failed
     # A long step needs more digits: what matters then is the part that is left over.
     while failed - safe > (0.03 if failed > 0.9 else 0.15) * failed and failed > _SHORTEST_STEP:
         try:

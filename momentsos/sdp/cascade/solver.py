@@ -15,40 +15,50 @@ from momentsos.sdp.program import Program
 from momentsos.sdp.solution import Settings, Solution, SolverStatus
 from momentsos.sdp.structure import Cascade, cascade_of
 
-_FIRST_RANK, _MEMORY = 16, 5
-_MOST_STEPS, _STEPS_PER_RANK_CHECK = 4000, 50
+_FIRST_RANK = 16
+_MEMORY = 5
+_MOST_STEPS = 4000
+_STEPS_PER_RANK_CHECK = 50
 _SETTLED = 1e-11
 """A relative gradient below this is rounding error."""
 
 
 def solve(program: Program, settings: Settings) -> Solution:
+    """Descend on the spheres of a cascade until a feasible y closes the gap."""
     cascade = cascade_of(program)
     assert cascade is not None
     with np.errstate(all="ignore"):
-        run = _Run(program, cascade, settings)
+        run = _CascadeRun(program, cascade, settings)
         try:
             return run.descend()
         except KeyboardInterrupt:
             return run.solution(Stopped.INTERRUPTED)
 
 
-class _Run:
+class _CascadeRun:
     def __init__(self, program: Program, cascade: Cascade, settings: Settings) -> None:
-        self.program, self.cascade, self.settings = program, cascade, settings
+        self.program = program
+        self.cascade = cascade
+        self.settings = settings
         self.tolerance = CASCADE.tolerance(settings)
-        self.block, self.rng = program.groups[0], np.random.default_rng(settings.seed)
+        self.block = program.groups[0]
+        self.rng = np.random.default_rng(settings.seed)
         cost = self.block.combination(np.append(np.zeros(len(program.rhs)), 1.0))
-        self.spheres, self.depth = Spheres(cascade, cost), int(cascade.levels.max()) + 0.5
+        self.spheres = Spheres(cascade, cost)
+        self.depth = int(cascade.levels.max()) + 0.5
         self.point = self.spheres.at(self.rng.standard_normal((self.block.size, _FIRST_RANK)))
         self.history: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
-        self.steps, self.share = 0, provable_share(self.block.size)
+        self.steps = 0
+        self.share = provable_share(self.block.size)
 
     def descend(self) -> Solution:
-        settings, strictness = self.settings, 0.1
+        settings = self.settings
+        strictness = 0.1
         while self.steps < _MOST_STEPS:
             if stopped := settings.reason_to_stop(self.solution):
                 return self.solution(stopped)
-            has_moved, size = self._step(), abs(self.point.cost) or 1.0
+            has_moved = self._step()
+            size = abs(self.point.cost) or 1.0
             spare = (self.point.cost + self.program.offset - settings.goal) / size
             loss = min(max(self.tolerance / 2, spare / 2), 0.1)
             residual = self._residual()
@@ -69,11 +79,15 @@ class _Run:
 
     def _residual(self) -> float:
         """The relative size of the gradient, and so about the error of the multipliers."""
-        gradient, size = self.point.gradient, abs(self.point.cost) or 1.0
+        gradient = self.point.gradient
+        size = abs(self.point.cost) or 1.0
         return math.sqrt(np.vdot(gradient, self._scaled(gradient)) / size)
 
     def _step(self) -> bool:
-        point, history, search, shares = self.point, self.history, self.point.gradient, []
+        point = self.point
+        history = self.history
+        search = self.point.gradient
+        shares = []
         self.steps += 1
         for move, change, curvature in reversed(history):
             shares.append(np.vdot(move, search) / curvature)
@@ -86,7 +100,8 @@ class _Run:
         for length in 0.3 ** np.arange(8):
             trial = self.spheres.at(point.directions - length * search)
             if trial.cost < point.cost + 1e-14 * abs(point.cost):
-                move, change = trial.directions - point.directions, trial.gradient - point.gradient
+                move = trial.directions - point.directions
+                change = trial.gradient - point.gradient
                 self.point = trial
                 if (curvature := float(np.vdot(move, change))) > 0:
                     history.append((move, change, curvature))
@@ -126,7 +141,8 @@ class _Run:
         return self._solution(np.zeros(len(self.program.rhs)), stopped)
 
     def _solution(self, dual: Floats, stopped: Stopped) -> Solution:
-        program, point = self.program, self.point
+        program = self.program
+        point = self.point
         values = point.cost + program.offset, float(program.rhs @ dual) + program.offset
         error = abs(values[0] - values[1]) / (abs(values[0]) or 1.0)
         is_optimal = error <= 2 * self.tolerance

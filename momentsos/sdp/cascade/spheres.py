@@ -16,7 +16,9 @@ _TINY = 1e-290
 
 
 @dataclass(frozen=True)
-class Point:
+class SpherePoint:
+    """Unit vectors, with the V that they give, its cost and the cost's derivatives."""
+
     directions: Floats
     factor: Floats
     cost: float
@@ -28,11 +30,15 @@ class Point:
 
 
 class Spheres:
+    """Evaluates the cost level by level, and its gradient by going back through the levels."""
+
     def __init__(self, cascade: Cascade, cost: sparse.csr_array) -> None:
-        self.cascade, self._cost, self._stages = cascade, quickest_form(cost), []
+        self.cascade = cascade
+        self._cost = quickest_form(cost)
+        self._stages = []
         self._is_source = is_source = cascade.levels == 0
         shares = cascade.totals[cascade.constraints] / cascade.coefficients
-        self._radii = np.sqrt(shares * is_source)[:, None]
+        self._radii = np.sqrt(np.where(is_source, shares, 0.0))[:, None]
         for level in range(1, int(cascade.levels.max()) + 1):
             rows = np.flatnonzero(cascade.levels == level)
             columns = np.unique(cascade.reads[rows].indices)
@@ -43,36 +49,35 @@ class Spheres:
         owners = self.cascade.constraints
         return sum_by(owners, np.vecdot(left, right), len(owners))[owners, None]
 
-    def at(self, directions: Floats) -> Point:
+    def at(self, directions: Floats) -> SpherePoint:
         """The directions are normalised first."""
         directions = directions / np.sqrt(self._by_sphere(directions, directions))
-        factor, received, radii = (
-            self._radii * directions,
-            np.zeros_like(directions),
-            self._radii.copy(),
-        )
+        factor = self._radii * directions
+        received = np.zeros_like(directions)
+        radii = self._radii.copy()
         for rows, columns, reads in self._stages:
-            received[rows] = own = reads @ factor[columns]
-            radii[rows] = lengths = np.sqrt(np.vecdot(own, own) + _TINY)[:, None] / 2
-            factor[rows] = own / 2 + lengths * directions[rows]
+            received[rows] = diameters = reads @ factor[columns]
+            radii[rows] = lengths = np.sqrt(np.vecdot(diameters, diameters) + _TINY)[:, None] / 2
+            factor[rows] = diameters / 2 + lengths * directions[rows]
         pulls = 2 * (self._cost @ factor)
         cost = float(np.vdot(pulls, factor)) / 2
         for rows, columns, reads in reversed(self._stages):
-            own = pulls[rows]
-            along = np.vecdot(own, directions[rows])[:, None]
-            pulls[columns] += reads.T @ (own / 2 + along / (4 * radii[rows]) * received[rows])
+            pull = pulls[rows]
+            along = np.vecdot(pull, directions[rows])[:, None]
+            pulls[columns] += reads.T @ (pull / 2 + along / (4 * radii[rows]) * received[rows])
         pulls *= radii
         gradient = pulls - self._by_sphere(pulls, directions) * directions
         curvatures = np.sqrt(self._by_sphere(pulls, pulls))
-        return Point(directions, factor, cost, gradient, curvatures, 4 * radii[:, 0] ** 2)
+        return SpherePoint(directions, factor, cost, gradient, curvatures, 4 * radii[:, 0] ** 2)
 
-    def dual(self, point: Point, growth: float) -> Floats:
+    def dual(self, point: SpherePoint, growth: float) -> Floats:
         """The y that makes the point stationary, raised by the factor `growth` a level upstream.
 
         Up to a diagonal congruence, that adds about (growth - 1) / 2 of its own diagonal to S. It
         costs the value a factor of `growth` for each level.
         """
-        cascade, curvatures = self.cascade, point.curvatures[:, 0]
+        cascade = self.cascade
+        curvatures = point.curvatures[:, 0]
         floor = 1e-3 * (growth - 1) * (abs(point.cost) or 1e-100) / len(curvatures)
         weights = (curvatures + floor) * growth ** (cascade.levels.max() + 0.5 - cascade.levels)
         dual = np.zeros(len(cascade.totals))

@@ -36,7 +36,8 @@ def solve(program: Program, settings: Settings) -> Solution:
 
 def _answer(program: Packed, tolerance: float, budget: Budget) -> Answer:
     # Clarabel lists the upper triangle by columns, which is the lower one by rows.
-    cells, count = program.cells, len(program.rhs)
+    cells = program.cells
+    count = len(program.rhs)
     by_rows = np.lexsort((cells.columns, cells.rows, cells.blocks))
     order = np.append(np.arange(program.scalars), program.scalars + by_rows)
     cones = [clarabel.ZeroConeT(program.free), clarabel.NonnegativeConeT(program.nonnegative)]
@@ -44,7 +45,8 @@ def _answer(program: Packed, tolerance: float, budget: Budget) -> Answer:
     matrix = sparse.csc_matrix(program.matrix[:, order].T).sorted_indices()
 
     settings = clarabel.DefaultSettings()
-    settings.verbose, settings.max_threads = False, thread_count()
+    settings.verbose = False
+    settings.max_threads = thread_count()
     settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = tolerance
     settings.time_limit = budget.left
     # The relaxation has chosen its blocks, and the proof needs all of each.

@@ -50,7 +50,8 @@ def _answer(program: Packed, tolerance: float, budget: Budget) -> Answer:
             task.set_Progress(lambda _: int(pressed.is_set()))
             return _read_answer(task, program, task.optimize())
     except mosek.Error as error:
-        code, cause = _name(error.errno), " ".join(str(error.msg).split())
+        code = _name(error.errno)
+        cause = " ".join(str(error.msg).split())
         if code in EARLY_STOPS:
             return Answer(EARLY_STOPS[code])
         if "licens" in code or code == "err_flexlm":
@@ -62,7 +63,9 @@ def _answer(program: Packed, tolerance: float, budget: Budget) -> Answer:
 
 
 def _state(task: Any, program: Packed) -> None:
-    count, free, scalars = len(program.rhs), program.free, program.scalars
+    count = len(program.rhs)
+    free = program.free
+    scalars = program.scalars
     task.putobjsense(mosek.objsense.minimize)
     task.appendcons(count)
     task.putconboundslice(0, count, [mosek.boundkey.fx] * count, program.rhs, program.rhs)
@@ -76,8 +79,10 @@ def _state(task: Any, program: Packed) -> None:
     if program.sizes:
         task.appendbarvars(program.sizes)
         # An entry below the diagonal stands for its mirror image too.
-        cells, cost = program.cells, program.cost[scalars:]
-        places, used = np.array([cells.blocks, cells.rows, cells.columns], np.int32), cost != 0
+        cells = program.cells
+        cost = program.cost[scalars:]
+        places = np.array([cells.blocks, cells.rows, cells.columns], np.int32)
+        used = cost != 0
         task.putbarcblocktriplet(*places.compress(used, axis=1), (cost / cells.weights)[used])
         entries = program.matrix[:, scalars:].tocoo()
         task.putbarablocktriplet(
@@ -100,7 +105,8 @@ def _configure(task: Any, tolerance: float, seconds: float) -> None:
 
 
 def _read_answer(task: Any, program: Packed, termination: Any) -> Answer:
-    interior, early_stop = mosek.soltype.itr, EARLY_STOPS.get(_name(termination))
+    interior = mosek.soltype.itr
+    early_stop = EARLY_STOPS.get(_name(termination))
     if not task.solutiondef(interior):
         return Answer(early_stop or packed.STALLED)
     verdict = early_stop or STATUSES.get(_name(task.getsolsta(interior)), packed.STALLED)

@@ -41,21 +41,28 @@ class Packed:
     @staticmethod
     def of(packing: Packing) -> "Packed":
         """If no constraint is left, it gets t = 1 for a new variable t."""
-        groups, free = packing.program.groups, packing.free
-        matrix, rhs, cost = packing.matrix, packing.rhs, packing.cost
+        groups = packing.program.groups
+        free = packing.free
+        matrix = packing.matrix
+        rhs = packing.rhs
+        cost = packing.cost
         nonnegative = sum(group.count for group in groups if group.size == 1)
         sizes = [group.size for group in groups if group.size > 1 for _ in range(group.count)]
         if not len(rhs):
             matrix = sparse.csr_array(([1.0], ([0], [free])), (1, len(cost) + 1))
-            rhs, cost, nonnegative = np.ones(1), np.insert(cost, free, 0.0), nonnegative + 1
+            rhs = np.ones(1)
+            cost = np.insert(cost, free, 0.0)
+            nonnegative = nonnegative + 1
         return Packed(matrix, rhs, cost, free, nonnegative, sizes)
 
     @property
     def scalars(self) -> int:
+        """The number of coordinates of x before the first block."""
         return self.free + self.nonnegative
 
     @cached_property
     def cells(self) -> Cells:
+        """Where in its block each of the other coordinates lies."""
         known = {size: triangle(size) for size in {0, *self.sizes}}
         triangles = [known[size] for size in (0, *self.sizes)]
         rows, columns, weights = map(np.concatenate, zip(*triangles, strict=True))
@@ -81,6 +88,8 @@ INTERRUPTED = Verdict(SolverStatus.INACCURATE, Stopped.INTERRUPTED)
 
 @dataclass(frozen=True)
 class Answer:
+    """What an external solver claims, in the packed program's units."""
+
     verdict: Verdict
     primal: Floats | None = None
     """x, or a ray of (P), if the solver has one."""

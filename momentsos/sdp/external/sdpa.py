@@ -64,7 +64,8 @@ def _answer(program: Packed, tolerance: float, budget: Budget) -> Answer:
         "upperBound": _UNBOUNDED * scale**2,
     }
     folding = _folding(program)
-    rhs, cost = scale * program.rhs, scale * program.cost @ folding
+    rhs = scale * program.rhs
+    cost = scale * program.cost @ folding
     data = program.matrix @ folding, rhs[:, None], cost[:, None]
     cones = {"l": program.scalars + program.free, "s": tuple(program.sizes)}
     try:
@@ -83,8 +84,10 @@ def _answer(program: Packed, tolerance: float, budget: Budget) -> Answer:
 
 def _folding(program: Packed) -> sparse.csr_array:
     """The map from SDPA's variables to x. A free variable is a difference of two of them."""
-    cells, sizes = program.cells, np.array(program.sizes, dtype=np.int64)
-    corners, widths = (np.cumsum(sizes**2) - sizes**2)[cells.blocks], sizes[cells.blocks]
+    cells = program.cells
+    sizes = np.array(program.sizes, dtype=np.int64)
+    corners = (np.cumsum(sizes**2) - sizes**2)[cells.blocks]
+    widths = sizes[cells.blocks]
     below = corners + cells.columns * widths + cells.rows
     above = corners + cells.rows * widths + cells.columns
     blocks = sparse.csr_array(

@@ -46,7 +46,8 @@ def solve_with(solver: Solver, adapter: Adapter, program: Program, settings: Set
 
 def _solve(adapter: Adapter, program: Program, wanted: float, settings: Settings) -> Solution:
     packing = Packing(program)
-    packed, unmet = Packed.of(packing), packing.unmet
+    packed = Packed.of(packing)
+    unmet = packing.unmet
     if unmet.any():  # a constraint 0 = b is a ray by itself
         return _Measured(packing, Answer(STALLED)).solution(PRIMAL_INFEASIBLE, np.sign(unmet))
     if not all(np.isfinite(data).all() for data in (packed.matrix.data, packed.rhs, packed.cost)):
@@ -72,16 +73,20 @@ class _Measured:
     """An answer in scaled units, with its blocks projected on the cone."""
 
     def __init__(self, packing: Packing, answer: Answer) -> None:
-        self.packing, self.answer = packing, answer
+        self.packing = packing
+        self.answer = answer
         primal, self.dual = _own_point(packing, answer.primal, answer.dual)
         self.factors = [nearest_root(stack) for stack in packing.stacks(primal)]
         self.free = primal[: packing.free]
         primal = packing.joined([factor @ factor.mT for factor in self.factors], self.free)
-        self.applied, self.combined = packing.matrix @ primal, packing.matrix.T @ self.dual
-        self.cost, self.gain = float(packing.cost @ primal), float(packing.rhs @ self.dual)
+        self.applied = packing.matrix @ primal
+        self.combined = packing.matrix.T @ self.dual
+        self.cost = float(packing.cost @ primal)
+        self.gain = float(packing.rhs @ self.dual)
         unit = packing.rhs_scale * packing.cost_scale
         self.values = [unit * value + packing.program.offset for value in (self.cost, self.gain)]
-        residual, slack = self.applied - packing.rhs, packing.cost - self.combined
+        residual = self.applied - packing.rhs
+        slack = packing.cost - self.combined
         violation = self._outside_cone(slack)
         # The parts of the gap can cancel while both objectives are far from the optimum.
         gap = np.abs([primal @ (slack - violation), primal @ violation, self.dual @ residual]).sum()

@@ -21,7 +21,7 @@ _MOST_DENSE_CELLS = 30_000
 
 
 @dataclass(frozen=True)
-class Entries:
+class BlockEntries:
     """Entry t adds halves[t] (w_r w_c' + w_c w_r') to one constraint in one block."""
 
     constraints: Ints
@@ -37,14 +37,17 @@ class Cones:
     def __init__(self, program: Program, device: Device = CPU, *, is_cold: bool = True) -> None:
         """`is_cold` promises that S starts as a diagonal matrix."""
         self.device = device
-        groups, count = program.all_groups, len(program.rhs)
-        self._groups, self._cone_count = groups, len(program.groups)
+        groups = program.all_groups
+        count = len(program.rhs)
+        self._groups = groups
+        self._cone_count = len(program.groups)
         self._vectors = [
             None if g.factors is None else device.put(g.vectors().toarray()[None]) for g in groups
         ]
         self._ends = np.cumsum([0] + [g.count * g.size**2 for g in groups]).tolist()
         self._lifted_ends = np.cumsum([0] + [g.count * g.lifted_size**2 for g in groups]).tolist()
-        self.length, self.cells = self._ends[-1], self._ends[self._cone_count]
+        self.length = self._ends[-1]
+        self.cells = self._ends[self._cone_count]
         self.order = sum(group.size * group.count for group in program.groups)
         self.sizes = np.repeat([g.lifted_size for g in groups], [g.count for g in groups])
         """The lifted size of each block. A free variable counts as a block of size 1."""
@@ -55,7 +58,8 @@ class Cones:
             np.concatenate([getattr(group, field) for group in groups])
             for field in ("matrices", "rows", "columns", "values")
         )
-        listed, is_free = matrices != COST, blocks >= first_blocks[self._cone_count]
+        listed = matrices != COST
+        is_free = blocks >= first_blocks[self._cone_count]
         squares = np.concatenate([_squared_norms(group) for group in groups])
         self.row_scales = _inverse_norms(matrices, squares, listed & ~is_free, count)
         # Beside a free variable, a tiny entry in a block is only what rounding left.
@@ -66,13 +70,16 @@ class Cones:
         block_scales = _inverse_norms(blocks, values**2, listed & is_free, len(self.sizes))
         self.free_scales = block_scales[first_blocks[self._cone_count] :]
         halves = values * block_scales[blocks] / 2
-        self.entries = Entries(*(a[listed] for a in (matrices, blocks, rows, columns, halves)))
+        self.entries = BlockEntries(*(a[listed] for a in (matrices, blocks, rows, columns, halves)))
 
-        corners, widths = (np.cumsum(self.sizes**2) - self.sizes**2)[blocks], self.sizes[blocks]
+        corners = (np.cumsum(self.sizes**2) - self.sizes**2)[blocks]
+        widths = self.sizes[blocks]
         cells = np.concatenate(
             [corners + rows * widths + columns, corners + columns * widths + rows]
         )
-        values, owners, is_cost = np.tile(halves, 2), np.tile(matrices, 2), np.tile(~listed, 2)
+        values = np.tile(halves, 2)
+        owners = np.tile(matrices, 2)
+        is_cost = np.tile(~listed, 2)
         self.matrix = sparse.csr_array(
             (values[~is_cost], (owners[~is_cost], cells[~is_cost])), (count, self._lifted_ends[-1])
         )
@@ -97,6 +104,7 @@ class Cones:
         return [vector[span].reshape(shape) for span, shape in self._shapes]
 
     def joined(self, stacks: list[Array], free: Array | float = 0.0) -> Array:
+        """The vector with these groups of blocks and free variables."""
         if len(self._groups) == len(stacks) == 1:
             return stacks[0].ravel()
         vector: Array = self.device.arrays.empty(self.length)
@@ -106,6 +114,7 @@ class Cones:
         return vector
 
     def blockwise(self, function: Callable[..., Array], *vectors: Array) -> list[Array]:
+        """The function's value on each group's stacks from these vectors."""
         return list(map(function, *map(self.stacks, vectors)))
 
     def product(self, left: Array, right: Array) -> Array:
@@ -142,9 +151,11 @@ class Cones:
         return product
 
     def symmetrized(self, vector: Array) -> Array:
+        """The vector with the symmetric part of each block."""
         return self.joined(self.blockwise(symmetrized, vector), vector[self.cells :])
 
     def identity(self) -> Array:
+        """Identity blocks, with the free variables at 0."""
         vector = np.zeros(self.length)
         for stack in self.stacks(vector):
             stack.reshape(len(stack), stack.shape[1] ** 2)[:, :: stack.shape[1] + 1] = 1.0
@@ -155,6 +166,7 @@ class Cones:
         return self._map @ self.lifted(vector)
 
     def adjoint(self, dual: Array) -> Array:
+        """A*(y), and then B'y."""
         return self._lowered(self._adjoint_map @ dual)
 
     def lifted(self, vector: Array) -> Array:

@@ -37,11 +37,15 @@ class _Block:
 
 
 class DeviceSchur:
+    """It has the methods of `Schur`, and always works in double precision."""
+
     is_single = False
 
     def __init__(self, cones: Cones) -> None:
-        self._device, self._regularization = cones.device, 0.0
-        self.largest_front, matrix = cones.matrix.shape[0], cones.matrix.tocsc()
+        self._device = cones.device
+        self._regularization = 0.0
+        self.largest_front = cones.matrix.shape[0]
+        matrix = cones.matrix.tocsc()
         self.flops = self.largest_front**3 / 3
         corners = np.cumsum(cones.sizes**2) - cones.sizes**2
         self._scalars = self._device.put(corners[cones.sizes == 1])
@@ -52,13 +56,15 @@ class DeviceSchur:
         ]
 
     def _block(self, matrix: sparse.csr_array, corner: int, size: int) -> _Block:
-        device, constraints = self._device, np.flatnonzero(np.diff(matrix.indptr))
+        device = self._device
+        constraints = np.flatnonzero(np.diff(matrix.indptr))
         entries = (matrix := matrix[constraints]).tocoo()
         rows, columns = np.divmod(entries.col, size)
         keys, places = np.unique(entries.row.astype(np.int64) * size + rows, return_inverse=True)
         stacked = sparse.csr_array((entries.data, (places, columns)), (len(keys) + 1, size))
         counts = np.bincount(keys // size, minlength=len(constraints))
-        starts, numbers = np.cumsum(counts) - counts, np.append(keys % size, 0)
+        starts = np.cumsum(counts) - counts
+        numbers = np.append(keys % size, 0)
 
         def chunk(chosen: Ints) -> _Chunk:
             table = np.full((len(chosen), counts[chosen].max()), len(keys))
@@ -67,7 +73,8 @@ class DeviceSchur:
             parts = device.put(constraints[chosen]), device.put(numbers[table])
             return _Chunk(*parts, device.put_sparse(stacked[table.ravel()]))
 
-        order, step = np.argsort(counts, kind="stable"), max(1, _CELLS_AT_ONCE // size**2)
+        order = np.argsort(counts, kind="stable")
+        step = max(1, _CELLS_AT_ONCE // size**2)
         chunks = [chunk(order[first : first + step]) for first in range(0, len(order), step)]
         cells = slice(corner, corner + size**2)
         return _Block(cells, size, device.put(constraints), device.put_sparse(matrix), chunks)
@@ -78,10 +85,8 @@ class DeviceSchur:
     def factor(self, primal: Array, inverse: Array) -> None:
         """For lifted X and Z. Raises LinAlgError if M is more indefinite than rounding explains."""
         self._factor = None
-        matrix, every = (
-            self._assembled(primal, inverse),
-            self._device.arrays.arange(self.largest_front),
-        )
+        matrix = self._assembled(primal, inverse)
+        every = self._device.arrays.arange(self.largest_front)
         diagonal = matrix[every, every]
         while self._factor is None:
             # An empty row gets a tiny pivot: its dy is 0 if its b is, and otherwise a ray.
@@ -92,7 +97,8 @@ class DeviceSchur:
                 self._regularization = raised_regularization(self._regularization)
 
     def _assembled(self, primal: Array, inverse: Array) -> Array:
-        put, matrix = self._device.put, self._device.arrays.zeros((self.largest_front,) * 2)
+        put = self._device.put
+        matrix = self._device.arrays.zeros((self.largest_front,) * 2)
         weights = sparse.diags_array(on_host(primal[self._scalars] * inverse[self._scalars]))
         part = (self._of_scalars @ weights @ self._of_scalars.T).tocoo()
         matrix[put(part.row), put(part.col)] = put(part.data)
@@ -106,4 +112,5 @@ class DeviceSchur:
         return matrix
 
     def solve(self, rhs: Array) -> Array:
+        """The y with M y = rhs, for the M that was last factored."""
         return solve_factored(self._factor, rhs)

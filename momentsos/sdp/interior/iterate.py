@@ -14,7 +14,8 @@ from momentsos.sdp.interior.cones import Cones
 from momentsos.sdp.interior.scaled import ScaledProgram
 from momentsos.sdp.solution import Solution, SolverStatus, Start
 
-_FIRST_PRIMAL, _FIRST_SLACK = 1.0, 10.0
+_FIRST_PRIMAL = 1.0
+_FIRST_SLACK = 10.0
 _WARMTH = 0.99
 
 
@@ -33,6 +34,8 @@ class Definite:
 
 @dataclass(frozen=True)
 class Iterate:
+    """The point after `number` steps, in the scaled program's units."""
+
     program: ScaledProgram
     primal: Definite
     dual: Array
@@ -43,8 +46,10 @@ class Iterate:
     def first(program: ScaledProgram, start: Start | None) -> Iterate:
         """Multiples of the identity, or a point most of the way from there to `start`."""
         cones = program.cones
-        primal, slack = _FIRST_PRIMAL * cones.identity(), _FIRST_SLACK * cones.identity()
-        dual, put = np.zeros_like(program.rhs), cones.device.put
+        primal = _FIRST_PRIMAL * cones.identity()
+        slack = _FIRST_SLACK * cones.identity()
+        dual = np.zeros_like(program.rhs)
+        put = cones.device.put
         if start is not None:
             dual = put(start.dual / (cones.row_scales * program.cost_scale))
             near_primal = cones.joined([put(factor @ factor.mT) for factor in start.factors])
@@ -58,30 +63,37 @@ class Iterate:
 
     @cached_property
     def primal_residual(self) -> Array:
+        """b - A(X) - B u."""
         return self.program.rhs - self.program.cones.apply(self.primal.vector)
 
     @cached_property
     def dual_residual(self) -> Array:
+        """C - A*(y) - S, and then f - B'y."""
         return self.program.cost - self.program.cones.adjoint(self.dual) - self.slack.vector
 
     @cached_property
     def complementarity(self) -> float:
+        """<X, S>, which is the gap at a feasible point."""
         return float(self.primal.vector @ self.slack.vector)
 
     @cached_property
     def primal_objective(self) -> float:
+        """<C, X> + f'u."""
         return float(self.program.cost @ self.primal.vector)
 
     @cached_property
     def dual_objective(self) -> float:
+        """b'y."""
         return float(self.program.rhs @ self.dual)
 
     @cached_property
     def dual_infeasibility(self) -> float:
+        """The norm of the residual of (D)."""
         return norm(self.dual_residual)
 
     @cached_property
     def infeasibility(self) -> float:
+        """The larger of the norms of the two residuals."""
         return max(norm(self.primal_residual), self.dual_infeasibility)
 
     @cached_property
@@ -108,14 +120,17 @@ class Iterate:
         """How far the point, as a direction, is from showing each kind of infeasibility."""
         of_dual = norm(self.program.cost - self.dual_residual)
         of_primal = norm(self.program.rhs - self.primal_residual)
-        gain, saving = self.dual_objective, -self.primal_objective
+        gain = self.dual_objective
+        saving = -self.primal_objective
         return {
             SolverStatus.PRIMAL_INFEASIBLE: of_dual / gain if gain > 1 else np.inf,
             SolverStatus.DUAL_INFEASIBLE: of_primal / saving if saving > 1 else np.inf,
         }
 
     def solution(self, status: SolverStatus, stopped: Stopped, iterations: int) -> Solution:
-        program, cones = self.program, self.program.cones
+        """This point in the user's units."""
+        program = self.program
+        cones = self.program.cones
         return Solution(
             status=status,
             stopped=stopped,

@@ -50,19 +50,25 @@ def add_block(
     product X A_i Z, whichever takes less work. With `share` = (k, n), only every n-th slot from the
     k-th on is taken; different shares write to different cells.
     """
-    size, first = slots.block_sizes[block], slots.block_cells[block]
-    starts, places, last_slot = slots.starts, slots.places, slots.block_starts[block + 1]
-    rows, columns, halves, cells = slots.rows, slots.columns, slots.halves, size * size
+    size = slots.block_sizes[block]
+    first = slots.block_cells[block]
+    starts = slots.starts
+    places = slots.places
+    last_slot = slots.block_starts[block + 1]
+    rows = slots.rows
+    columns = slots.columns
+    halves = slots.halves
+    cells = size * size
     x = primal[first : first + cells].reshape(size, size)
     z = inverse[first : first + cells].reshape(size, size)
-    left, right = (
-        scratch[:cells].reshape(size, size),
-        scratch[cells : 2 * cells].reshape(size, size),
-    )
+    left = scratch[:cells].reshape(size, size)
+    right = scratch[cells : 2 * cells].reshape(size, size)
     product = scratch[2 * cells : 3 * cells].reshape(size, size)
     for slot in range(slots.block_starts[block] + share[0], last_slot, share[1]):
-        begin, end = starts[slot], starts[slot + 1]
-        later, support = starts[last_slot] - begin, min(size, 2 * (end - begin))
+        begin = starts[slot]
+        end = starts[slot + 1]
+        later = starts[last_slot] - begin
+        support = min(size, 2 * (end - begin))
         by_product = 3.0 * (end - begin) * later > later + cells * (0.05 * support + 0.2) + 300
         if by_product:
             used = _gather(x, z, rows, columns, halves, begin, end, marks, left, right)
@@ -71,12 +77,14 @@ def add_block(
         for other in range(np.uint64(slot), np.uint64(last_slot)):
             total = 0.0
             for t in range(np.uint64(starts[other]), np.uint64(starts[other + np.uint64(1)])):
-                p, q = rows[t], columns[t]
+                p = rows[t]
+                q = columns[t]
                 if by_product:
                     total += halves[t] * (product[p, q] + product[q, p])
                     continue
                 for s in range(np.uint64(begin), np.uint64(end)):
-                    a, b = rows[s], columns[s]
+                    a = rows[s]
+                    b = columns[s]
                     total += (halves[s] * halves[t]) * (
                         x[a, p] * z[b, q]
                         + x[a, q] * z[b, p]
@@ -101,7 +109,8 @@ def _gather(
     right: Floats,
 ) -> int:
     """Fill `left` with the rows of X, and `right` with those of A Z, in which A has entries."""
-    used, size = 0, len(x)
+    used = 0
+    size = len(x)
     for t in range(begin, end):
         for a, b in ((rows[t], columns[t]), (columns[t], rows[t])):
             if marks[a] < 0:
@@ -110,7 +119,8 @@ def _gather(
                     left[used, k] = x[a, k]
                     right[used, k] = 0.0
                 used += 1
-            target, half = marks[a], halves[t]
+            target = marks[a]
+            half = halves[t]
             for k in range(size):
                 right[target, k] += half * z[b, k]
     for t in range(begin, end):
@@ -127,7 +137,8 @@ def longest_step(point: Floats, direction: Floats, length: float) -> float:
     """
     factor = np.empty(point.shape[1:])
     for block in range(len(point)):
-        safe, trial = 0.0, length
+        safe = 0.0
+        trial = length
         while length - safe > 2e-4 * length and length > 1e-12:
             if _is_definite(point[block], direction[block], trial, factor):
                 safe = trial

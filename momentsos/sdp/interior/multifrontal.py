@@ -17,6 +17,8 @@ from momentsos.sdp.interior.kernels import Indices, Slots, add_block
 
 
 class Fronts(NamedTuple):
+    """The clique tree as flat arrays, with each front's place in the factor and on the stack."""
+
     starts: Ints
     rows: Indices
     """Those of front k are rows[starts[k] : starts[k + 1]], and it owns the first pivots[k]."""
@@ -51,10 +53,11 @@ def factorize(
     factor, work, stack = memory
     products, marks = scratch
     for k in chosen:
-        size, pivots = fronts.starts[k + 1] - fronts.starts[k], fronts.pivots[k]
+        size = fronts.starts[k + 1] - fronts.starts[k]
+        pivots = fronts.pivots[k]
         panel = factor[fronts.factor_starts[k] : fronts.factor_starts[k + 1]]
         front = (panel if size == pivots else work[: size * size]).reshape(size, size)
-        for i in range(size * (not is_begun)):
+        for i in range(0 if is_begun else size):
             front[i, i:].fill(0)
         for block in fronts.blocks[fronts.block_starts[k] : fronts.block_starts[k + 1]]:
             add_block(
@@ -92,7 +95,8 @@ def factorize(
 @kernel(fastmath=True)
 def _extend_add(front: NDArray[Any], places: Indices, packed: NDArray[Any]) -> None:
     for i in range(len(places)):
-        row, columns = front[places[i]], places[i:]
+        row = front[places[i]]
+        columns = places[i:]
         for j in range(len(columns)):
             row[columns[j]] += packed[j]
         packed = packed[len(columns) :]
@@ -101,17 +105,21 @@ def _extend_add(front: NDArray[Any], places: Indices, packed: NDArray[Any]) -> N
 @kernel(fastmath=True)
 def substitute(fronts: Fronts, factor: NDArray[Any], vector: Floats) -> None:
     """Overwrite `vector` with the solution of L L' x = vector."""
-    count, local = len(fronts.pivots), np.empty(len(vector))
+    count = len(fronts.pivots)
+    local = np.empty(len(vector))
     for turn in range(2 * count):
-        forward, k = turn < count, min(turn, 2 * count - 1 - turn)
-        rows, pivots = fronts.rows[fronts.starts[k] : fronts.starts[k + 1]], fronts.pivots[k]
+        forward = turn < count
+        k = min(turn, 2 * count - 1 - turn)
+        rows = fronts.rows[fronts.starts[k] : fronts.starts[k + 1]]
+        pivots = fronts.pivots[k]
         size = len(rows)
         for j in range(size):
             local[j] = vector[rows[j]]
         for step in range(pivots):
             i = step if forward else pivots - 1 - step
             first = fronts.factor_starts[k] + i * size + i
-            entries, later = factor[first + 1 : first + size - i], local[i + 1 : size]
+            entries = factor[first + 1 : first + size - i]
+            later = local[i + 1 : size]
             value = local[i]
             if forward:
                 value /= factor[first]

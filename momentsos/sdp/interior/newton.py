@@ -29,6 +29,8 @@ _LARGEST_FOR_BISECTION = 100
 
 @dataclass(frozen=True)
 class Direction:
+    """A step (dX, du), dy and dS."""
+
     primal: Array
     dual: Array
     slack: Array
@@ -38,7 +40,8 @@ class NewtonSystem:
     """The factored system at one iterate."""
 
     def __init__(self, iterate: Iterate, schur: Schur | DeviceSchur) -> None:
-        self._iterate, self._schur = iterate, schur
+        self._iterate = iterate
+        self._schur = schur
         self._cones = cones = iterate.program.cones
         # With w in the place of u and 1 in that of Z, free variables need no formulas of their own.
         self._inverse = cones.joined(list(map(inverse_factored, iterate.slack.factors)), 1.0)
@@ -51,7 +54,10 @@ class NewtonSystem:
         schur.factor(cones.lifted(self._left), cones.lifted(self._inverse))
 
     def direction(self, target: float, predictor: Direction | None) -> Direction:
-        iterate, cones, known = self._iterate, self._cones, self._carried
+        """The step toward X S = target I, corrected for a predictor's second-order term."""
+        iterate = self._iterate
+        cones = self._cones
+        known = self._carried
         centring = target * self._inverse - iterate.primal.vector
         centring[cones.cells :] = 0.0
         rhs = iterate.primal_residual - cones.apply(centring)
@@ -100,7 +106,8 @@ class NewtonSystem:
         Near the end M is too ill-conditioned for one solve, and whatever is left of r is paid for
         in the proved bound. Returns the best dX met, and the change to dy that goes with it.
         """
-        iterate, cones = self._iterate, self._cones
+        iterate = self._iterate
+        cones = self._cones
         residual = iterate.primal_residual - cones.apply(primal)
         enough = max(
             1e-3 * norm(iterate.primal_residual),
@@ -108,7 +115,9 @@ class NewtonSystem:
         )
         enough = max(min(enough, 1e-5 if self._schur.is_single else 1e-9), 1e-15)
         correction = search = np.zeros_like(residual)
-        best, least, previous = (primal, correction), norm(residual), 1.0
+        best = (primal, correction)
+        least = norm(residual)
+        previous = 1.0
         for done in range(_MOST_REFINEMENTS):
             if least <= enough:
                 break
@@ -121,9 +130,12 @@ class NewtonSystem:
             curvature = float(search @ image)
             if not (curvature > 0 and energy > 0):
                 break
-            length, previous = energy / curvature, energy
-            primal, correction = primal + length * response, correction + length * search
+            length = energy / curvature
+            previous = energy
+            primal = primal + length * response
+            correction = correction + length * search
             residual = residual - length * image
             if (size := norm(residual)) < least:
-                best, least = (primal, correction), size
+                best = (primal, correction)
+                least = size
         return best

@@ -18,10 +18,12 @@ def shares(tree: CliqueTree, costs: Floats, threads: int) -> list[Ints]:
 
     The heaviest subtree is split again and again, and the best of those stages is kept.
     """
-    everything, total = np.arange(len(tree)), float(costs.sum())
+    everything = np.arange(len(tree))
+    total = float(costs.sum())
     if threads == 1 or total < _FEWEST_FLOPS:
         return [everything]
-    weights, firsts = costs.tolist(), everything.tolist()
+    weights = costs.tolist()
+    firsts = everything.tolist()
     children: list[list[int]] = [[] for _ in range(len(tree) + 1)]
     for child, parent in enumerate(tree.parents.tolist()):
         children[parent].append(child)
@@ -30,19 +32,25 @@ def shares(tree: CliqueTree, costs: Floats, threads: int) -> list[Ints]:
             firsts[parent] = min(firsts[parent], firsts[child])
     # BLAS shares out a large front by itself.
     waits = costs / np.where(tree.own_counts + tree.shared.sizes > _LARGE_FRONT, threads, 1)
-    heap, split = sorted((-weights[root], root) for root in children[-1]), list[int]()
-    below, waiting, best = total, 0.0, (0.9 * float(waits.sum()), -1)
+    heap = sorted((-weights[root], root) for root in children[-1])
+    split = list[int]()
+    below = total
+    waiting = 0.0
+    best = (0.9 * float(waits.sum()), -1)
     while heap:
         best = min(best, (waiting + max(-heap[0][0], below / threads), len(split)))
         if -heap[0][0] < total / (_GRAIN * threads):
             break
         split.append(top := heapq.heappop(heap)[1])
-        below, waiting = below - costs[top], waiting + waits[top]
+        below = below - costs[top]
+        waiting = waiting + waits[top]
         for child in children[top]:
             heapq.heappush(heap, (-weights[child], child))
     if best[1] < 0:
         return [everything]
-    owners, loads, above = np.full(len(tree), threads), np.zeros(threads), split[: best[1]]
+    owners = np.full(len(tree), threads)
+    loads = np.zeros(threads)
+    above = split[: best[1]]
     roots = {child for top in [-1, *above] for child in children[top]} - set(above)
     for root in sorted(roots, key=lambda root: (-weights[root], root)):
         owners[firsts[root] : root + 1] = thread = loads.argmin()
@@ -52,13 +60,12 @@ def shares(tree: CliqueTree, costs: Floats, threads: int) -> list[Ints]:
 
 def stack_starts(tree: CliqueTree, parts: list[Ints]) -> Ints:
     """Each packed Schur complement goes where those of its children in the same part were."""
-    starts, lengths = (
-        np.zeros(len(tree), dtype=np.int64),
-        tree.shared.sizes * (tree.shared.sizes + 1) // 2,
-    )
+    starts = np.zeros(len(tree), dtype=np.int64)
+    lengths = tree.shared.sizes * (tree.shared.sizes + 1) // 2
     end = 0
     for part in parts:
-        bases, top = dict[int, int](), end
+        bases = dict[int, int]()
+        top = end
         for front, parent, length in zip(
             part.tolist(), tree.parents[part].tolist(), lengths[part].tolist(), strict=True
         ):

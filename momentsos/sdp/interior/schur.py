@@ -30,18 +30,21 @@ class Schur:
     """
 
     def __init__(self, cones: Cones, tree: CliqueTree) -> None:
-        self._device, self._order = cones.device, np.argsort(tree.owners, kind="stable")
-        self.flops, self._regularization = tree_flops(tree), 0.0
+        self._device = cones.device
+        self._order = np.argsort(tree.owners, kind="stable")
+        self.flops = tree_flops(tree)
+        self._regularization = 0.0
         self._slots, homes = _slots(cones, tree, positions := np.argsort(self._order))
         pairs = np.diff(self._slots.starts[self._slots.block_starts]).astype(np.float64) ** 2
-        own, shared = tree.own_counts.astype(np.float64), tree.shared.sizes
-        costs = front_flops(own, shared) + _FLOPS_PER_PAIR * sum_by(homes, pairs, len(tree))
+        pivots = tree.own_counts.astype(np.float64)
+        shared = tree.shared.sizes
+        costs = front_flops(pivots, shared) + _FLOPS_PER_PAIR * sum_by(homes, pairs, len(tree))
         self._parts = shares(tree, costs, thread_count())
         # A dense matrix has no subtrees to share out, so the threads share its heavy blocks.
         is_shared = (pairs > _HEAVY_PAIRS) & (len(tree) == 1 < thread_count())
         self._shared_blocks = np.flatnonzero(is_shared).tolist()
         self._fronts = _fronts(tree, positions, np.where(is_shared, -1, homes), self._parts)
-        sizes = (tree.own_counts + shared) * (shared > 0)
+        sizes = np.where(shared > 0, tree.own_counts + shared, 0)
         self._work_lengths = [int(sizes[part].max(initial=0)) ** 2 for part in self._parts]
         self._stack_length = int((self._fronts.stack_starts + shared * (shared + 1) // 2).max())
         largest = int(self._slots.block_sizes.max(initial=0))
@@ -59,11 +62,13 @@ class Schur:
         self.is_single = dtype is np.float32
 
     def use_double(self) -> None:
+        """Factor in double precision from now on."""
         self._allocate(np.float64)
 
     def factor(self, primal: Array, inverse: Array) -> None:
         """For lifted X and Z. Raises LinAlgError if M is more indefinite than rounding explains."""
-        primal, inverse = on_host(primal), on_host(inverse)
+        primal = on_host(primal)
+        inverse = on_host(inverse)
 
         def run(part: int) -> bool:
             if self._shared_blocks:
@@ -88,7 +93,8 @@ class Schur:
                 self._regularization = raised_regularization(self._regularization)
 
     def _add_shared_blocks(self, primal: Floats, inverse: Floats) -> None:
-        front, threads = self._factor.reshape(len(self._order), -1), len(self._scratches)
+        front = self._factor.reshape(len(self._order), -1)
+        threads = len(self._scratches)
         data = self._slots, primal, inverse, 1 + self._regularization
 
         def add(block: int, thread: int) -> None:
@@ -99,7 +105,9 @@ class Schur:
             in_threads(partial(add, block), threads)
 
     def solve(self, rhs: Array) -> Array:
-        ordered, solution = on_host(rhs)[self._order], np.empty(len(rhs))
+        """The y with M y = rhs, for the M that was last factored."""
+        ordered = on_host(rhs)[self._order]
+        solution = np.empty(len(rhs))
         substitute(self._fronts, self._factor, ordered)
         solution[self._order] = ordered
         return self._device.put(solution)
@@ -114,16 +122,16 @@ def raised_regularization(share: float) -> float:
 
 def _slots(cones: Cones, tree: CliqueTree, positions: Ints) -> tuple[Slots, Ints]:
     """With the front of each block. `positions` numbers the constraints in elimination order."""
-    rows, entries, block_count = tree.cliques.relabelled(positions), cones.entries, len(cones.sizes)
+    rows = tree.cliques.relabelled(positions)
+    entries = cones.entries
+    block_count = len(cones.sizes)
     keys = entries.blocks * len(positions) + positions[entries.constraints]
     _, slot_of_entry, lengths = np.unique(keys, return_inverse=True, return_counts=True)
     heaviness = np.where(lengths > _HEAVY, lengths, 0)[slot_of_entry]
     order = np.lexsort((keys, -heaviness, entries.blocks))
     starts = run_starts(keys[order])
-    slot_blocks, slot_constraints = (
-        entries.blocks[order[starts]],
-        entries.constraints[order[starts]],
-    )
+    slot_blocks = entries.blocks[order[starts]]
+    slot_constraints = entries.constraints[order[starts]]
     # A block goes to the first front that needs one of its rows; that front holds them all.
     homes = np.full(block_count, len(tree) - 1)
     np.minimum.at(homes, slot_blocks, tree.owners[slot_constraints])

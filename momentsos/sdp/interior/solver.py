@@ -23,14 +23,16 @@ from momentsos.sdp.transforms.face import Face
 _MOST_ITERATIONS = 150
 _MOST_EXTRA_CORRECTORS = 4
 _MOST_REFINEMENTS_IN_SINGLE = 4
-_LARGE_BLOCK, _LARGE_FRONT = 150, 1200
+_LARGE_BLOCK = 150
+_LARGE_FRONT = 1200
 """Below both sizes, the threads of BLAS cost more than they save."""
 _PATIENCE = 8
 """Iterations without progress by any measure, after which the run has stalled."""
 
 
 def solve(program: Program, settings: Settings) -> Solution:
-    run = _Run(Face(program), settings)
+    """Follow the central path to an optimum or a ray, and give the best iterate otherwise."""
+    run = _InteriorRun(Face(program), settings)
     largest_block = max(program.blocks, default=0)
     is_fine = largest_block < _LARGE_BLOCK and run.schur.largest_front < _LARGE_FRONT
     try:
@@ -42,12 +44,15 @@ def solve(program: Program, settings: Settings) -> Solution:
         return run.solution(Stopped.INTERRUPTED)
 
 
-class _Run:
+class _InteriorRun:
     def __init__(self, face: Face, settings: Settings) -> None:
-        self.face, self.settings, program = face, settings, face.program
+        self.face = face
+        self.settings = settings
+        program = face.program
         scaled = ScaledProgram(program, settings)
         self.current = self.best = Iterate.first(scaled, None if face.is_proper else settings.start)
-        cones, tree = scaled.cones, program.schur_tree
+        cones = scaled.cones
+        tree = program.schur_tree
         is_dense = len(tree) == 1 and len(program.rhs) and (cones.sizes > 1).sum() <= MOST_BLOCKS
         self.schur = (
             DeviceSchur(cones) if is_dense and not cones.device.is_cpu else Schur(cones, tree)
@@ -70,7 +75,8 @@ class _Run:
                 return self.solution(Stopped.STALLED)
             if stopped := self.settings.reason_to_stop(self.solution, seconds):
                 return self.solution(stopped)
-            began, self.current = time.monotonic(), self._next()
+            began = time.monotonic()
+            self.current = self._next()
             # The first step may include compiling.
             seconds = time.monotonic() - began if self.current.number > 1 else 0.0
             if self._is_best(self.current):
@@ -78,7 +84,8 @@ class _Run:
         return self.solution(Stopped.CONVERGED)
 
     def solution(self, stopped: Stopped = Stopped.TIME_LIMIT) -> Solution:
-        settings, status = self.settings, SolverStatus.INACCURATE
+        settings = self.settings
+        status = SolverStatus.INACCURATE
         if self.best.error <= max(settings.acceptable_error, self.tolerance):
             status = SolverStatus.OPTIMAL
             stopped = Stopped.CONVERGED if stopped is Stopped.STALLED else stopped
@@ -104,12 +111,14 @@ class _Run:
         )
         improved = measures < 0.9 * self.records
         if improved.any():
-            self.records[improved], self.last_progress = measures[improved], current.number
+            self.records[improved] = measures[improved]
+            self.last_progress = current.number
         patience = 2 if self.best.error <= self.settings.acceptable_error else _PATIENCE
         return current.number >= min(_MOST_ITERATIONS, self.last_progress + patience)
 
     def _next(self) -> Iterate:
-        current, cones = self.current, self.current.program.cones
+        current = self.current
+        cones = self.current.program.cones
         system = NewtonSystem(current, self.schur)
 
         predictor = system.direction(0.0, None)
@@ -118,7 +127,8 @@ class _Run:
             (current.primal.vector + primal_step * predictor.primal)
             @ (current.slack.vector + dual_step * predictor.slack)
         )
-        shortest, gap = min(primal_step, dual_step), current.complementarity
+        shortest = min(primal_step, dual_step)
+        gap = current.complementarity
         target = centring(predicted, gap, shortest) * gap / max(cones.order, 1)
         corrector, (primal_step, dual_step) = self._corrected(
             system, target, predictor, boundary_share(shortest)
@@ -143,7 +153,8 @@ class _Run:
             other_steps = system.step_lengths(other, share)
             if sum(other_steps) < sum(steps) + 0.005 or min(other_steps) < min(steps):
                 break
-            direction, steps = other, other_steps
+            direction = other
+            steps = other_steps
         return direction, steps
 
 

@@ -17,7 +17,8 @@ class Support:
     """The cells of one block on which S, and every change of it, can be nonzero."""
 
     def __init__(self, group: BlockGroup) -> None:
-        every, size = np.arange(group.size), group.size
+        every = np.arange(group.size)
+        size = group.size
         ends = np.hstack([[group.rows, group.columns], [group.columns, group.rows], [every, every]])
         self._cells = np.unique(ends[0] * size + ends[1])
         self._ends = np.array(np.divmod(self._cells, size), dtype=np.uint32)
@@ -32,6 +33,7 @@ class Support:
         return support if len(support._cells) < _DENSEST * group.size**2 else None
 
     def times_slack(self, left: Floats, slack: Floats, out: Floats) -> None:
+        """Write the product into `out`, reading the slack on these cells only."""
         values = slack.ravel()[self._cells]
         lefts, outs = (np.array_split(stack[0], self._threads) for stack in (left, out))
         in_threads(lambda k: _times_sparse(lefts[k], self._ends, values, outs[k]), self._threads)
@@ -44,7 +46,8 @@ class Support:
 @kernel(fastmath=True)
 def _times_sparse(left: Floats, ends: Indices, values: Floats, out: Floats) -> None:
     for i in range(len(left)):
-        row, target = left[i], out[i]
+        row = left[i]
+        target = out[i]
         target.fill(0)
         for t in range(len(values)):
             target[ends[1, t]] += row[ends[0, t]] * values[t]
@@ -54,7 +57,9 @@ def _times_sparse(left: Floats, ends: Indices, values: Floats, out: Floats) -> N
 def _sampled(left: Floats, symmetric: Floats, ends: Indices) -> Floats:
     values = np.empty(ends.shape[1])
     for t in range(len(values)):
-        row, column, total = left[ends[0, t]], symmetric[ends[1, t]], 0.0
+        row = left[ends[0, t]]
+        column = symmetric[ends[1, t]]
+        total = 0.0
         for k in range(len(row)):
             total += row[k] * column[k]
         values[t] = total

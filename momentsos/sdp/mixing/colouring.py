@@ -11,6 +11,8 @@ _FEWEST_ROWS_PER_COLOUR = 20
 
 
 class ColouredSweeps:
+    """A sweep that moves all rows of one colour at once, colour after colour."""
+
     def __init__(self, cost: sparse.csr_array, colours: Ints, device: Device) -> None:
         classes = [np.flatnonzero(colours == colour) for colour in range(colours.max() + 1)]
         self._device = device
@@ -34,6 +36,7 @@ class ColouredSweeps:
             for rows, pulls in self._classes:
                 target = pulls @ moved
                 lengths = np.sqrt((target * target).sum(axis=1, keepdims=True) + 1e-280)
-                target = weight * target / lengths + (1 - weight * (lengths > 2e-140)) * moved[rows]
+                kept = np.where(lengths > 2e-140, 1 - weight, 1.0)  # a row with no pull stays
+                target = weight * target / lengths + kept * moved[rows]
                 moved[rows] = target / np.sqrt((target * target).sum(axis=1, keepdims=True))
         factor[:] = on_host(moved)

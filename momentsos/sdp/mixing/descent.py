@@ -28,18 +28,25 @@ def sufficient_rank(constraints: int) -> int:
 
 
 def unit_rows(matrix: Floats) -> Floats:
+    """The matrix with each row divided by its length."""
     return np.asarray(matrix / np.linalg.norm(matrix, axis=1, keepdims=True))
 
 
 def widened(factor: Floats, rng: np.random.Generator, columns: int = 8) -> Floats:
+    """The factor with some more columns of small random entries, and unit rows again."""
     return unit_rows(np.hstack([factor, 0.02 * rng.standard_normal((len(factor), columns))]))
 
 
 class Descent:
+    """The sweeps for one cost. They change `factor` in place."""
+
     def __init__(
         self, cost: sparse.csr_array, factor: Floats, rng: np.random.Generator, device: Device
     ) -> None:
-        self.cost, self.factor, self.rng, self.sweeps = cost, factor, rng, 0
+        self.cost = cost
+        self.factor = factor
+        self.rng = rng
+        self.sweeps = 0
         pattern = cost.indptr.astype(np.int64), cost.indices.astype(np.uint32)
         self._sweep = ColouredSweeps.of(cost, device) or partial(relax_rows, *pattern, cost.data)
 
@@ -54,6 +61,7 @@ class Descent:
 
     @property
     def value(self) -> float:
+        """<C, V V'> at the present V."""
         return float(np.vdot(self.cost @ self.factor, self.factor))
 
     def multipliers_within(self, gap: float) -> Floats | None:
@@ -68,6 +76,7 @@ class Descent:
         return None
 
     def feasible_multipliers(self) -> Floats:
+        """The best feasible multipliers that there is time to find."""
         multipliers, least = self._multipliers()
         shift = max(-1.5 * least, 1e-9)
         while not self._is_feasible(multipliers - 0.99 * shift) and math.isfinite(shift):

@@ -23,7 +23,8 @@ def relax_rows(
             for k in range(rank):
                 target[k] = 0.0
             for entry in range(starts[i], starts[i + 1]):
-                value, j = values[entry], columns[entry]
+                value = values[entry]
+                j = columns[entry]
                 for k in range(rank):
                     target[k] -= value * factor[j, k]
             length = 0.0

@@ -8,7 +8,8 @@ from momentsos.sdp.mixing.quasi_newton import Pairs, minimize
 from momentsos.sdp.mixing.scaled import UnitProgram
 
 _MEMORY = 4
-_STEPS, _LAST_STEPS = 30, 200
+_STEPS = 30
+_LAST_STEPS = 200
 """Quasi-Newton steps before an update of the weights. The bound that weights give is only as good
 as the minimisation before them, so the last one is long."""
 _PENALTY = 0.3
@@ -21,18 +22,22 @@ _ACTIVE_SHARE = 0.1
 
 
 class Multipliers:
+    """The present V and weights, with the `slacks` A x + b of the inequalities."""
+
     def __init__(self, program: UnitProgram, factor: Floats, weights: Floats) -> None:
-        self.factor, self.weights, self.slacks = factor, weights, np.zeros(len(weights))
-        size, rows, upper = program.size, program.rows, sparse.triu(program.cost, format="coo")
+        self.factor = factor
+        self.weights = weights
+        self.slacks = np.zeros(len(weights))
+        size = program.size
+        rows = program.rows
+        upper = sparse.triu(program.cost, format="coo")
         both = np.append(
             upper.row.astype(np.int64) * size + upper.col,
             program.pairs[0] * size + program.pairs[1],
         )
         cells, places = np.unique(both, return_inverse=True)
-        costs, columns = (
-            sum_by(places[: upper.nnz], 2 * upper.data, len(cells)),
-            places[upper.nnz :][rows.indices],
-        )
+        costs = sum_by(places[: upper.nnz], 2 * upper.data, len(cells))
+        columns = places[upper.nnz :][rows.indices]
         ends = np.stack(np.divmod(cells, size))
         lefts, rights = ends.astype(np.uint32)
         side = size if _DENSE_SHARE * size**2 < len(cells) else 0
@@ -54,6 +59,7 @@ class Multipliers:
         self._scales = 1 / (fields + _ACTIVE_SHARE * self._penalty * loads + 1e-3 * typical)
 
     def update(self, *, is_last: bool) -> None:
+        """Minimise the augmented Lagrangian roughly, and move the weights by the slacks."""
         history = np.empty((2, _MEMORY, self.factor.size), dtype=np.float32)
         steps = _LAST_STEPS if is_last else _STEPS
         minimize(

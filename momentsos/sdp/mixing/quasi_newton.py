@@ -39,31 +39,41 @@ def lagrangian(
     scratch: Floats,
 ) -> float:
     """L(V). Fills in its gradient along the spheres, and A x + b."""
-    entries, slopes, rank, total = scratch[0], scratch[1], factor.shape[1], 0.0
-    gram, matrix = pairs.squares[0], pairs.squares[1]
+    entries = scratch[0]
+    slopes = scratch[1]
+    rank = factor.shape[1]
+    total = 0.0
+    gram = pairs.squares[0]
+    matrix = pairs.squares[1]
     if len(gram):
         np.dot(factor, factor.T, gram)
     for p in range(len(entries)):
-        i, j, entry = pairs.lefts[p], pairs.rights[p], 0.0
+        i = pairs.lefts[p]
+        j = pairs.rights[p]
+        entry = 0.0
         if len(gram):
             entry = gram[i, j]
         else:
             for k in range(rank):
                 entry += factor[i, k] * factor[j, k]
-        entries[p], slopes[p] = entry, pairs.costs[p]
+        entries[p] = entry
+        slopes[p] = pairs.costs[p]
         total += pairs.costs[p] * entry
     for row in range(len(slacks)):
         slack = pairs.offsets[row]
         for t in range(pairs.starts[row], pairs.starts[row + 1]):
             slack += pairs.values[t] * entries[pairs.columns[t]]
-        slacks[row], push = slack, weights[row] - penalty * slack
+        slacks[row] = slack
+        push = weights[row] - penalty * slack
         if push > 0:
             total += push * push / (2 * penalty)
             for t in range(pairs.starts[row], pairs.starts[row + 1]):
                 slopes[pairs.columns[t]] -= push * pairs.values[t]
     gradient.fill(0)
     for p in range(len(entries)):
-        i, j, slope = pairs.lefts[p], pairs.rights[p], slopes[p]
+        i = pairs.lefts[p]
+        j = pairs.rights[p]
+        slope = slopes[p]
         if len(gram):
             matrix[i, j] = matrix[j, i] = slope
         elif slope != 0:
@@ -97,19 +107,21 @@ def minimize(
 
     `history` is room for the last moves, history[0], and changes of the gradient, history[1].
     """
-    (size, rank), memory, scratch = factor.shape, history.shape[1], np.empty((2, len(pairs.costs)))
-    gradient, new_gradient, trial = np.empty((size, rank)), np.empty((size, rank)), factor.copy()
-    search, shares, curvatures = (
-        np.empty(size * rank, np.float32),
-        np.zeros(memory),
-        np.zeros(memory),
-    )
-    moves, changes, rows = history[0], history[1], search.reshape(size, rank)
-    value, stored, stretch = (
-        lagrangian(pairs, weights, penalty, factor, gradient, slacks, scratch),
-        0,
-        1.0,
-    )
+    (size, rank) = factor.shape
+    memory = history.shape[1]
+    scratch = np.empty((2, len(pairs.costs)))
+    gradient = np.empty((size, rank))
+    new_gradient = np.empty((size, rank))
+    trial = factor.copy()
+    search = np.empty(size * rank, np.float32)
+    shares = np.zeros(memory)
+    curvatures = np.zeros(memory)
+    moves = history[0]
+    changes = history[1]
+    rows = search.reshape(size, rank)
+    value = lagrangian(pairs, weights, penalty, factor, gradient, slacks, scratch)
+    stored = 0
+    stretch = 1.0
     for _ in range(steps):
         for i in range(size):
             for k in range(rank):
@@ -126,7 +138,8 @@ def minimize(
             share = shares[slot] - _dot(changes[slot], search) / curvatures[slot]
             _add(search, np.float32(share), moves[slot])
 
-        length, new_value = 1.0, np.inf
+        length = 1.0
+        new_value = np.inf
         while length > 1e-4:
             for i in range(size):
                 squared = 0.0
@@ -144,17 +157,26 @@ def minimize(
             lagrangian(pairs, weights, penalty, factor, gradient, slacks, scratch)
             return
 
-        slot, curvature, scaled = stored % memory, 0.0, 0.0
-        move, change = moves[slot].reshape(size, rank), changes[slot].reshape(size, rank)
+        slot = stored % memory
+        curvature = 0.0
+        scaled = 0.0
+        move = moves[slot].reshape(size, rank)
+        change = changes[slot].reshape(size, rank)
         for i in range(size):
             for k in range(rank):
-                step, turn = trial[i, k] - factor[i, k], new_gradient[i, k] - gradient[i, k]
-                move[i, k], change[i, k], factor[i, k] = step, turn, trial[i, k]
+                step = trial[i, k] - factor[i, k]
+                turn = new_gradient[i, k] - gradient[i, k]
+                move[i, k] = step
+                change[i, k] = turn
+                factor[i, k] = trial[i, k]
                 curvature += step * turn
                 scaled += turn * turn * scales[i]
-        gradient, new_gradient, value = new_gradient, gradient, new_value
+        gradient, new_gradient = new_gradient, gradient
+        value = new_value
         if curvature > 1e-30:
-            curvatures[slot], stretch, stored = curvature, curvature / scaled, stored + 1
+            curvatures[slot] = curvature
+            stretch = curvature / scaled
+            stored = stored + 1
         else:
             stored = 0
 

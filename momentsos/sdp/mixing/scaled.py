@@ -15,11 +15,16 @@ from momentsos.sdp.structure import fixed_diagonal
 
 
 class UnitProgram:
+    """Scales a program with a fixed diagonal, and maps solutions both ways."""
+
     def __init__(self, program: Program) -> None:
         fixed = fixed_diagonal(program)
         assert fixed is not None
-        self.program, self.fixed, group = program, fixed, program.groups[0]
-        self.size, count = group.size, len(fixed.inequalities)
+        self.program = program
+        self.fixed = fixed
+        group = program.groups[0]
+        self.size = group.size
+        count = len(fixed.inequalities)
         self.lengths = np.sqrt(program.rhs[fixed.constraints] / fixed.coefficients)
         stretch = sparse.diags_array(self.lengths)
         cost = group.combination(np.append(np.zeros(len(program.rhs)), 1.0))
@@ -33,11 +38,9 @@ class UnitProgram:
         numbers = np.full(len(program.rhs) - COST, -1)
         numbers[fixed.inequalities] = np.arange(count)
         listed = numbers[group.matrices] >= 0
-        owners, rows, columns = (
-            numbers[group.matrices[listed]],
-            group.rows[listed],
-            group.columns[listed],
-        )
+        owners = numbers[group.matrices[listed]]
+        rows = group.rows[listed]
+        columns = group.columns[listed]
         values = group.values[listed] * self.lengths[rows] * self.lengths[columns]
         apart = rows != columns
         sizes = max_by(owners[apart], np.abs(values[apart]), count)
@@ -50,8 +53,8 @@ class UnitProgram:
         self._diagonals = sparse.coo_array(
             (values[~apart], (rows[~apart], owners[~apart])), (self.size, count)
         )
-        own = sum_by(owners[~apart], values[~apart], count)
-        self.offsets = own - program.rhs[fixed.inequalities] * self._row_scales
+        constants = sum_by(owners[~apart], values[~apart], count)
+        self.offsets = constants - program.rhs[fixed.inequalities] * self._row_scales
 
     def penalized_cost(self, weights: Floats) -> sparse.csr_array:
         """The matrix of <C, X> - weights' A x."""
@@ -61,13 +64,15 @@ class UnitProgram:
         return sparse.csr_array(self.cost - half - half.T)
 
     def value(self, scaled: float) -> float:
+        """The user's objective, from <C, X>."""
         return self.scale * scaled + self.constant
 
     def dual(self, multipliers: Floats, weights: Floats) -> Floats:
         """The program's y, from the multipliers of the diagonal and those of the inequalities."""
-        fixed, dual = self.fixed, np.empty(len(self.program.rhs))
-        own = self.scale * (multipliers - self._diagonals @ weights) + self._cost_diagonal
-        dual[fixed.constraints] = own / self.program.rhs[fixed.constraints]
+        fixed = self.fixed
+        dual = np.empty(len(self.program.rhs))
+        of_diagonal = self.scale * (multipliers - self._diagonals @ weights) + self._cost_diagonal
+        dual[fixed.constraints] = of_diagonal / self.program.rhs[fixed.constraints]
         dual[fixed.inequalities] = self.scale * weights * self._row_scales
         return dual
 

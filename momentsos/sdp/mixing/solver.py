@@ -27,18 +27,21 @@ _MOST_UPDATES = 5000
 
 
 def solve(program: Program, settings: Settings) -> Solution:
-    run = _Run(UnitProgram(program), settings)
+    """Solve a program with a fixed diagonal. The y that it gives is feasible in any case."""
+    run = _MixingRun(UnitProgram(program), settings)
     try:
         return run.with_inequalities() if len(run.weights) else run.descend(0.0)
     except KeyboardInterrupt:
         return run.solution(Stopped.INTERRUPTED)
 
 
-class _Run:
+class _MixingRun:
     def __init__(self, program: UnitProgram, settings: Settings) -> None:
-        self.program, self.settings = program, settings
+        self.program = program
+        self.settings = settings
         self.tolerance = MIXING.tolerance(settings)
-        self.rng, count = np.random.default_rng(settings.seed), len(program.offsets)
+        self.rng = np.random.default_rng(settings.seed)
+        count = len(program.offsets)
         if (start := settings.start) is None:
             rank = min(_FIRST_RANK, sufficient_rank(program.size + count))
             self.factor = unit_rows(self.rng.standard_normal((program.size, rank)))
@@ -46,7 +49,8 @@ class _Run:
         else:
             self.factor = self._resized(unit_rows(start.factors[0][0]))
             self.weights = program.weights(start.dual)
-        self.slacks, self.iterations = np.zeros(count), 0
+        self.slacks = np.zeros(count)
+        self.iterations = 0
         self.descent: Descent | None = None
 
     def _resized(self, factor: Floats) -> Floats:
@@ -60,20 +64,22 @@ class _Run:
     def with_inequalities(self) -> Solution:
         from momentsos.sdp.mixing.multipliers import Multipliers  # compiles only where needed
 
-        method, settings = Multipliers(self.program, self.factor, self.weights), self.settings
-        most, updates = _UPDATES_PER_ROUND if settings.is_round else _MOST_UPDATES, 0
+        method = Multipliers(self.program, self.factor, self.weights)
+        settings = self.settings
+        most = _UPDATES_PER_ROUND if settings.is_round else _MOST_UPDATES
+        updates = 0
         while True:
             goal = min(most, max(_FIRST_UPDATES, int(1.5 * updates)))
             while updates < goal:
                 if stopped := settings.reason_to_stop(self.solution):
                     return self.solution(stopped)
                 method.update(is_last=updates + 1 == goal)
-                updates, self.iterations, self.descent = updates + 1, self.iterations + 1, None
-                self.factor, self.weights, self.slacks = (
-                    method.factor,
-                    method.weights,
-                    method.slacks,
-                )
+                updates = updates + 1
+                self.iterations = self.iterations + 1
+                self.descent = None
+                self.factor = method.factor
+                self.weights = method.weights
+                self.slacks = method.slacks
             solution = self.descend(0.1 * float(self.weights @ np.abs(self.slacks)))
             if solution.status is SolverStatus.OPTIMAL or solution.stopped is not Stopped.CONVERGED:
                 return solution
@@ -83,7 +89,9 @@ class _Run:
 
     def descend(self, affordable: float) -> Solution:
         """Solve for the current weights, to the tolerance or to the gap `affordable`."""
-        descent, program, tolerance = self._descent(), self.program, self.tolerance
+        descent = self._descent()
+        program = self.program
+        tolerance = self.tolerance
         while descent.sweeps < _MOST_SWEEPS:
             goal = max(_FIRST_SWEEPS, int(1.3 * descent.sweeps))
             while descent.sweeps < goal:
@@ -112,7 +120,9 @@ class _Run:
         return self._solution(self._descent().feasible_multipliers(), stopped)
 
     def _solution(self, multipliers: Floats, stopped: Stopped) -> Solution:
-        program, weights, descent = self.program, self.weights, self._descent()
+        program = self.program
+        weights = self.weights
+        descent = self._descent()
         factor = self.factor if len(weights) else descent.factor
         primal_value = program.value(float(np.vdot(program.cost @ factor, factor)))
         dual_value = program.value(float(multipliers.sum() - weights @ program.offsets))

@@ -14,20 +14,24 @@ class Anderson:
     def __init__(self, length: int, device: Device) -> None:
         self._device = device
         self._steps, self._images = device.arrays.zeros((2, _MEMORY, length), np.float32)
-        self._gram, self._projections = np.zeros((_MEMORY, _MEMORY)), np.zeros(_MEMORY)
+        self._gram = np.zeros((_MEMORY, _MEMORY))
+        self._projections = np.zeros(_MEMORY)
         self.forget()
 
     def forget(self) -> None:
+        """Drop the history, as after a change of the map."""
         self._count = 0
         self._last: tuple[Array, Array] | None = None
 
     def next(self, image: Array, step: Array) -> Array:
         """From the plain next point, and the step that led to it."""
-        last, step = self._last, step.astype(np.float32)
+        last = self._last
+        step = step.astype(np.float32)
         self._last = image, step
         if last is None:
             return image
-        slot, self._count = self._count % _MEMORY, self._count + 1
+        slot = self._count % _MEMORY
+        self._count = self._count + 1
         used = min(self._count, _MEMORY)
         self._images[slot] = image - last[0]
         np.subtract(step, last[1], out=self._steps[slot])
@@ -36,7 +40,8 @@ class Anderson:
         column = projections - self._projections[:used]
         column[slot] = float(self._steps[slot] @ self._steps[slot])
         self._gram[slot, :used] = self._gram[:used, slot] = column
-        self._projections[:used], gram = projections, self._gram[:used, :used]
+        self._projections[:used] = projections
+        gram = self._gram[:used, :used]
         damping = _DAMPING * (gram.diagonal() + float(step @ step)) + 1e-300
         weights = np.linalg.solve(gram + np.diag(damping), projections).astype(np.float32)
         return image - self._device.put(weights) @ self._images[:used]

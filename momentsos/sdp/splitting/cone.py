@@ -12,10 +12,15 @@ _LARGE = 80
 
 
 class Cone:
+    """Large blocks keep their eigenvectors from one projection to the next."""
+
     def __init__(self, packing: Packing, device: Device) -> None:
         groups = packing.program.groups
-        self._spans, self._triangles = packing.spans, [Triangle(g.size, device) for g in groups]
-        self._spectra = [[Spectrum() for _ in range(g.count * (g.size > _LARGE))] for g in groups]
+        self._spans = packing.spans
+        self._triangles = [Triangle(g.size, device) for g in groups]
+        self._spectra = [
+            [Spectrum() for _ in range(g.count)] if g.size > _LARGE else [] for g in groups
+        ]
 
     def negative_part(self, vector: Array, tolerance: float) -> Array:
         """The N in the dual cone for which vector + N is the projection, to about `tolerance`."""

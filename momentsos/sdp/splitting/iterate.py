@@ -16,11 +16,14 @@ from momentsos.runtime.budget import Stopped
 from momentsos.sdp.solution import Solution, SolverStatus
 from momentsos.sdp.splitting.scaled import SplitProgram
 
-_NEAR, _ENTRY_SHARE = 1e-2, 0.02
+_NEAR = 1e-2
+_ENTRY_SHARE = 0.02
 
 
 @dataclass(frozen=True)
-class Iterate:
+class SplitIterate:
+    """A point z, with w s, the step from it, and the multipliers of its projection on the plane."""
+
     program: SplitProgram
     point: Array
     weight: float
@@ -29,22 +32,25 @@ class Iterate:
     step: Array
 
     @staticmethod
-    def at(program: SplitProgram, point: Array, weight: float, tolerance: float) -> "Iterate":
+    def at(program: SplitProgram, point: Array, weight: float, tolerance: float) -> "SplitIterate":
         """`tolerance` is for the projection on the cone."""
-        plane, slack = program.plane, program.cone.negative_part(point, tolerance)
+        plane = program.plane
+        slack = program.cone.negative_part(point, tolerance)
         step = slack - weight * program.cost
         reflected = point + slack
         reflected += step
         multipliers = plane.solve(program.rhs - plane.apply(reflected))
         step += plane.adjoint(multipliers)
-        return Iterate(program, point, weight, slack, multipliers, step)
+        return SplitIterate(program, point, weight, slack, multipliers, step)
 
     @cached_property
     def length(self) -> float:
+        """The norm of the step, which is 0 at a solution."""
         return norm(self.step)
 
     @cached_property
     def primal(self) -> Array:
+        """x, which is the projection of z on the cone."""
         return self.point + self.weighted_slack
 
     @cached_property
@@ -55,6 +61,7 @@ class Iterate:
 
     @cached_property
     def dual(self) -> Array:
+        """The y for which c - A'y is nearest to s."""
         return (self.multipliers - self._residual[1]) / self.weight
 
     @cached_property
@@ -68,7 +75,8 @@ class Iterate:
     def values(self) -> tuple[float, float]:
         """Those of (P) and (D), in the user's units."""
         program = self.program
-        primal, dual = float(program.cost @ self.primal), float(program.rhs @ self.dual)
+        primal = float(program.cost @ self.primal)
+        dual = float(program.rhs @ self.dual)
         return program.value(primal), program.value(dual)
 
     @cached_property
@@ -79,7 +87,8 @@ class Iterate:
     @cached_property
     def error(self) -> float:
         """The parts of the gap are added in absolute value, because they can cancel."""
-        (primal, dual), unit = self.values, self.program.unit
+        (primal, dual) = self.values
+        unit = self.program.unit
         of_primal = unit * float(self.dual @ self._residual[0])
         gap = abs(primal - dual + of_primal) + max(abs(of_primal), self.residual_cost)
         # Conjugate gradients that stop short would understate the distance from the plane.
@@ -91,14 +100,17 @@ class Iterate:
 
     def _worst_entry(self) -> float:
         """The largest residual beside its own entry's size. In a norm, one huge entry hides all."""
-        program, combination = self.program, self.program.plane.adjoint(self.dual)
+        program = self.program
+        combination = self.program.plane.adjoint(self.dual)
         residual = program.cost - combination - self.weighted_slack / self.weight
         of_dual = abs(residual) / (abs(program.cost) + abs(combination) + program.usual_cost)
         of_primal = abs(self._residual[0]) / (abs(program.rhs) + program.usual_rhs)
-        return max(float(own.max()) if len(own) else 0.0 for own in (of_dual, of_primal))
+        return max(float(shares.max()) if len(shares) else 0.0 for shares in (of_dual, of_primal))
 
     def solution(self, status: SolverStatus, stopped: Stopped, iterations: int) -> Solution:
-        program, packing = self.program, self.program.packing
+        """This point in the user's units. Its factors cost an eigendecomposition of each block."""
+        program = self.program
+        packing = self.program.packing
         scales = np.sqrt(program.rhs_scale * program.group_scales)
         return Solution(
             status=status,

@@ -13,7 +13,9 @@ from momentsos.rigorous.products import sparse_product
 
 _DAMPING = 1e-12
 """Rows may be dependent."""
-_LARGEST_DENSE, _LEAST_PIVOT, _MOST_STEPS = 3000, 1e-5, 200
+_LARGEST_DENSE = 3000
+_LEAST_PIVOT = 1e-5
+_MOST_STEPS = 200
 
 
 class Plane:
@@ -23,19 +25,24 @@ class Plane:
     """
 
     def __init__(self, matrix: sparse.csr_array, device: Device) -> None:
-        self._device, self._matrix = device, device.put_sparse(matrix)
+        self._device = device
+        self._matrix = device.put_sparse(matrix)
         self._adjoint = device.put_sparse(matrix.T)
         is_shared = np.bincount(matrix.indices, minlength=matrix.shape[1]) > 1
         squares = sparse.csr_array((matrix.data**2, matrix.indices, matrix.indptr), matrix.shape)
-        diagonal, shared = np.maximum(squares @ ~is_shared, _DAMPING), matrix[:, is_shared]
+        diagonal = np.maximum(squares @ ~is_shared, _DAMPING)
+        shared = matrix[:, is_shared]
         rows = np.flatnonzero(np.diff(shared.indptr))
-        self._rows, self._inverse = device.put(rows), device.put(1 / diagonal)
+        self._rows = device.put(rows)
+        self._inverse = device.put(1 / diagonal)
         self._solve = _solver(diagonal[rows], shared[rows]) if len(rows) else None
 
     def apply(self, vector: Array) -> Array:
+        """The product A x."""
         return self._matrix @ vector
 
     def adjoint(self, dual: Array) -> Array:
+        """The product A' w."""
         return self._adjoint @ dual
 
     def solve(self, rhs: Array) -> Array:
@@ -66,11 +73,14 @@ def _by_columns(
     diagonal: Floats, side: sparse.csr_array, is_weak: Bools
 ) -> Callable[[Floats], Floats]:
     """Woodbury's formula, in t = U' w and the w of the rows whose D is too small to divide by."""
-    inverse, weak, columns = ~is_weak / diagonal, side[is_weak].toarray(), side.shape[1]
+    inverse = ~is_weak / diagonal
+    weak = side[is_weak].toarray()
+    columns = side.shape[1]
     scaled = sparse.csr_array(sparse.diags_array(inverse) @ side)
     inner = sparse_product(side.T.tocsr(), scaled).toarray() + np.eye(columns)
     system = np.block([[inner, -weak.T], [weak, np.diag(diagonal[is_weak])]])
-    factor, transposed = linalg.lu_factor(system, check_finite=False), scaled.T
+    factor = linalg.lu_factor(system, check_finite=False)
+    transposed = scaled.T
 
     def solve(rhs: Floats) -> Floats:
         both = linalg.lu_solve(

@@ -21,22 +21,25 @@ class SplitProgram:
         self.device = device = device_named(settings.device)
         self._settings = settings
         self.packing = packing = Packing(program)
-        matrix, self._scales = packing.matrix, np.ones(len(packing.cost))
+        matrix = packing.matrix
+        self._scales = np.ones(len(packing.cost))
         lengths = sum_by(matrix.indices, matrix.data**2, len(packing.cost))
         self.group_scales = np.array([_typical(lengths[span]) ** -0.4 for span in packing.spans])
         for span, scale in zip(packing.spans, self.group_scales, strict=True):
             self._scales[span] = scale
         matrix.data *= self._scales[matrix.indices]
-        self.plane, self.cone = Plane(matrix, device), Cone(packing, device)
-        cost, rhs = device.put(packing.cost * self._scales), device.put(packing.rhs)
+        self.plane = Plane(matrix, device)
+        self.cone = Cone(packing, device)
+        cost = device.put(packing.cost * self._scales)
+        rhs = device.put(packing.rhs)
         nearest = self.plane.adjoint(self.plane.solve(rhs))
-        self._cost_size, rhs_size = norm(cost) or 1.0, norm(nearest) or 1.0
-        self.cost, self.rhs, self.nearest = (
-            cost / self._cost_size,
-            rhs / rhs_size,
-            nearest / rhs_size,
-        )
-        self.usual_cost, self.usual_rhs = _median_size(self.cost), _median_size(self.rhs)
+        self._cost_size = norm(cost) or 1.0
+        rhs_size = norm(nearest) or 1.0
+        self.cost = cost / self._cost_size
+        self.rhs = rhs / rhs_size
+        self.nearest = nearest / rhs_size
+        self.usual_cost = _median_size(self.cost)
+        self.usual_rhs = _median_size(self.rhs)
         self.rhs_scale = packing.rhs_scale * rhs_size
         self.unit = self.rhs_scale * packing.cost_scale * self._cost_size
         radii = self.scaled_dual(np.full(len(program.rhs), settings.dual_radius))
@@ -44,6 +47,7 @@ class SplitProgram:
         """What a unit of residual in each row can cost."""
 
     def value(self, scaled: float) -> float:
+        """The user's objective, from a scaled one."""
         return self.unit * scaled + self.packing.program.offset
 
     def size_of(self, primal: float, dual: float) -> float:
@@ -51,12 +55,15 @@ class SplitProgram:
         return self._settings.size_of(primal, dual, least=min(1.0, self.unit))
 
     def scaled_dual(self, dual: Floats) -> Array:
+        """The user's y in these units, on the device."""
         return self.device.put(self.packing.scaled_dual(dual) / self._cost_size)
 
     def unscaled_dual(self, dual: Array) -> Floats:
+        """A y of these units in the user's, on the CPU."""
         return self.packing.unscaled_dual(self._cost_size * on_host(dual))
 
     def scaled_primal(self, factors: tuple[Floats, ...]) -> Array:
+        """The packed x in these units, from the user's factors."""
         packing = self.packing
         packed = packing.joined([factor @ factor.mT for factor in factors], np.zeros(packing.free))
         return self.device.put(packed / (self._scales * self.rhs_scale))

@@ -11,14 +11,16 @@ from momentsos.sdp.program import Program
 from momentsos.sdp.solution import Settings, Solution, SolverStatus
 from momentsos.sdp.splitting import SPLITTING
 from momentsos.sdp.splitting.anderson import Anderson
-from momentsos.sdp.splitting.iterate import Iterate
+from momentsos.sdp.splitting.iterate import SplitIterate
 from momentsos.sdp.splitting.scaled import SplitProgram
 
 _FIRST_WEIGHT = 0.1
 _RELAXATION = 1.6
-_BALANCE, _BALANCE_IF_ATTAINED = 0.25, 0.05
+_BALANCE = 0.25
+_BALANCE_IF_ATTAINED = 0.05
 """The ratio aimed at between the relative residuals of (P) and (D)."""
-_STEPS_PER_LOOK, _LOOKS_PER_WEIGHT = 5, 2
+_STEPS_PER_LOOK = 5
+_LOOKS_PER_WEIGHT = 2
 _PROJECTION_ERROR = 0.1
 """Relative to the last step."""
 _WORST_GROWTH = 1.5
@@ -28,8 +30,9 @@ _PATIENCE = 1000
 
 
 def solve(program: Program, settings: Settings) -> Solution:
+    """Iterate until the error meets the tolerance, and give the best iterate otherwise."""
     with np.errstate(all="ignore"):
-        run = _Run(SplitProgram(program, settings), settings)
+        run = _SplittingRun(SplitProgram(program, settings), settings)
         try:
             is_void = run.program.packing.unmet.any()
             return run.solution(Stopped.STALLED if is_void else run.iterate())
@@ -39,20 +42,26 @@ def solve(program: Program, settings: Settings) -> Solution:
             return run.solution(Stopped.INTERRUPTED)
 
 
-class _Run:
+class _SplittingRun:
     def __init__(self, program: SplitProgram, settings: Settings) -> None:
-        self.program, self.settings, self.iterations = program, settings, 0
+        self.program = program
+        self.settings = settings
+        self.iterations = 0
         self.tolerance = SPLITTING.tolerance(settings)
         self.anderson = Anderson(len(program.cost), program.device)
-        primal, slack, weight = program.nearest, program.cost, _FIRST_WEIGHT
+        primal = program.nearest
+        slack = program.cost
+        weight = _FIRST_WEIGHT
         if (start := settings.start) is not None:
             primal = program.scaled_primal(start.factors)
             slack = program.cost - program.plane.adjoint(program.scaled_dual(start.dual))
-        self.best = self.current = Iterate.at(program, primal - weight * slack, weight, 1e-2)
+        self.best = self.current = SplitIterate.at(program, primal - weight * slack, weight, 1e-2)
         self.imbalances: list[float] = []
 
     def iterate(self) -> Stopped:
-        settings, record, last_progress = self.settings, math.inf, 0
+        settings = self.settings
+        record = math.inf
+        last_progress = 0
         while True:
             if self._error(self.current) <= self.tolerance:
                 # The eigenvalues that were not followed may have a say.
@@ -63,7 +72,8 @@ class _Run:
             if error < self._error(self.best):
                 self.best = self.current
             if error < 0.8 * record:
-                record, last_progress = error, self.iterations
+                record = error
+                last_progress = self.iterations
             is_stuck = self.iterations - last_progress > max(_PATIENCE, self.iterations / 3)
             if is_stuck or math.isinf(error) or self.iterations >= settings.most_iterations:
                 return Stopped.STALLED
@@ -73,9 +83,10 @@ class _Run:
                     return stopped
                 self._advance()
 
-    def _error(self, iterate: Iterate) -> float:
+    def _error(self, iterate: SplitIterate) -> float:
         """Beside a value that (D) attains, the iterate's own y need not be accurate."""
-        primal, attained = iterate.values[0], self.settings.attained
+        primal = iterate.values[0]
+        attained = self.settings.attained
         if attained is None or math.isinf(iterate.error):
             return iterate.error
         gap = (abs(primal - attained) + iterate.residual_cost) / self.program.size_of(
@@ -83,13 +94,14 @@ class _Run:
         )
         return min(iterate.error, max(gap, iterate.infeasibilities[0]))
 
-    def _at(self, point: Array, tolerance: float, weight: float | None = None) -> Iterate:
+    def _at(self, point: Array, tolerance: float, weight: float | None = None) -> SplitIterate:
         self.iterations += 1
-        return Iterate.at(self.program, point, weight or self.current.weight, tolerance)
+        return SplitIterate.at(self.program, point, weight or self.current.weight, tolerance)
 
     def _advance(self) -> None:
         current = self.current
-        plain, tolerance = _RELAXATION * current.step, _PROJECTION_ERROR * current.length
+        plain = _RELAXATION * current.step
+        tolerance = _PROJECTION_ERROR * current.length
         plain += current.point
         point = self.anderson.next(plain, current.step)
         self.current = self._at(point, tolerance)
@@ -106,7 +118,8 @@ class _Run:
         self.imbalances.append(math.log(primal / dual / balance))
         if len(self.imbalances) < _LOOKS_PER_WEIGHT:
             return
-        factor, self.imbalances = float(np.clip(np.exp(-np.mean(self.imbalances) / 2), 0.2, 5)), []
+        factor = float(np.clip(np.exp(-np.mean(self.imbalances) / 2), 0.2, 5))
+        self.imbalances = []
         if not 0.6 < factor < 1.6 and 1e-9 < factor * current.weight < 1e9:
             self.anderson.forget()
             point = current.primal - factor * current.weighted_slack
@@ -115,7 +128,8 @@ class _Run:
             )
 
     def solution(self, stopped: Stopped = Stopped.TIME_LIMIT) -> Solution:
-        best, attained = self.best, self.settings.attained
+        best = self.best
+        attained = self.settings.attained
         error = self._error(best)
         is_optimal = stopped is Stopped.CONVERGED and error <= self.tolerance
         status = SolverStatus.OPTIMAL if is_optimal else SolverStatus.INACCURATE

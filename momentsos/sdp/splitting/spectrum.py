@@ -11,7 +11,8 @@ from momentsos.linalg.batched import cholesky, eigh, inverse_triangular
 from momentsos.linalg.devices import Array, norm, on_host
 from momentsos.rigorous.products import product
 
-_SPARE, _SPARE_SHARE = 8, 0.2
+_SPARE = 8
+_SPARE_SHARE = 0.2
 """Eigenvectors followed beyond zero: a number, and a share of those before it."""
 _MOST_SHARE = 0.27
 """Following more of the spectrum is no quicker than computing all of it."""
@@ -25,8 +26,11 @@ _LARGEST_INVERSE_TRACE = 1e4
 
 
 class Spectrum:
+    """What is remembered of one block's eigenvectors."""
+
     def __init__(self) -> None:
-        self._sign, self._age = 1.0, _LONGEST_AGE
+        self._sign = 1.0
+        self._age = _LONGEST_AGE
         self._followed: Array = None
         self._rest: tuple[Array, Array] = None, None
 
@@ -48,7 +52,8 @@ class Spectrum:
         values, vectors = eigh(matrix)
         self._sign = 1.0 if 2 * _count_negative(values) <= len(values) else -1.0
         if self._sign < 0:
-            values, vectors = -values[::-1], vectors[:, ::-1]
+            values = -values[::-1]
+            vectors = vectors[:, ::-1]
         count = int((1 + _SPARE_SHARE) * _count_negative(values)) + _SPARE
         followed = vectors[:, :count]
         self._age = 0 if count < _MOST_SHARE * len(values) else _LONGEST_AGE
@@ -59,11 +64,14 @@ class Spectrum:
 
     def _corrected(self, matrix: Array, tolerance: float) -> tuple[Array, Array] | None:
         """None if the followed vectors no longer do."""
-        vectors, (rest_values, rest), count = self._followed, self._rest, self._followed.shape[1]
+        vectors = self._followed
+        (rest_values, rest) = self._rest
+        count = self._followed.shape[1]
         vectors = vectors.astype(matrix.dtype, copy=False)
         images = self._sign * product(matrix, vectors)
         small = product(vectors.T, images)
-        values, residuals = small.diagonal(), images - product(vectors, small)
+        values = small.diagonal()
+        residuals = images - product(vectors, small)
         for _ in range(_MOST_CORRECTIONS):
             shares = product(rest.T, residuals.astype(np.float32))
             shares /= (rest_values - np.minimum(values, 0) + 1e-9).astype(np.float32)
@@ -72,8 +80,10 @@ class Spectrum:
                 return None
             images = self._sign * product(matrix, basis)
             values, axes = eigh(product(basis.T, images))
-            vectors, images = product(basis, axes), product(images, axes)
-            residuals, negative = images - vectors * values, _count_negative(values)
+            vectors = product(basis, axes)
+            images = product(images, axes)
+            residuals = images - vectors * values
+            negative = _count_negative(values)
             if negative > count - 2:
                 return None
             if norm(residuals[:, :negative].ravel()) <= tolerance:

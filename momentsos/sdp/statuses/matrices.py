@@ -28,11 +28,13 @@ class Primal:
 
     @staticmethod
     def of(entries: ProgramEntries, solution: Solution) -> "Primal":
+        """The solution's X and u."""
         primal = Primal.of_factors(entries, all_factors(entries, solution))
         return replace(primal, cells=primal.cells * row_signs(entries, solution)[entries.rows])
 
     @staticmethod
     def of_factors(entries: ProgramEntries, factors: list[Floats]) -> "Primal":
+        """X = V V' for these factors, one stack for each group."""
         cells = np.empty(len(entries.values))
         for span, factor in zip(entries.spans, factors, strict=True):
             members, rows, columns = _places(entries, span)
@@ -63,7 +65,8 @@ class Slack:
     def __init__(self, entries: ProgramEntries, dual: Floats, constant: float = 1.0) -> None:
         self._entries = entries
         self.terms = entries.values * np.append(-dual, constant)[entries.matrices]
-        rows, terms = entries.rows[entries.is_diagonal], self.terms[entries.is_diagonal]
+        rows = entries.rows[entries.is_diagonal]
+        terms = self.terms[entries.is_diagonal]
         self.diagonal = sum_by(rows, terms, entries.order)
         self.sizes = sum_by(rows, np.abs(terms), entries.order)
         """Of the terms of each diagonal element, added up."""
@@ -87,13 +90,16 @@ class Slack:
         chosen = rows[entries.rows] | rows[entries.columns]
         if not chosen.any():
             return True
-        cells, terms = entries.cells[chosen], self.terms[chosen]
-        sums, sizes = np.bincount(cells, terms), np.bincount(cells, np.abs(terms))
+        cells = entries.cells[chosen]
+        terms = self.terms[chosen]
+        sums = np.bincount(cells, terms)
+        sizes = np.bincount(cells, np.abs(terms))
         return bool((np.abs(sums) <= tolerance * np.minimum(sizes, largest_size)).all())
 
     def terms_in(self, rows: Bools) -> sparse.csr_array:
         """For each element in these rows, its term from each A_i, and last from C."""
-        entries, count = self._entries, len(self._entries.rhs) + 1
+        entries = self._entries
+        count = len(self._entries.rhs) + 1
         chosen = rows[entries.rows] | rows[entries.columns]
         cells, numbers = np.unique(entries.cells[chosen], return_inverse=True)
         coordinates = numbers, entries.matrices[chosen] % count
@@ -123,6 +129,7 @@ def row_signs(entries: ProgramEntries, solution: Solution) -> Floats:
 
 
 def row_lengths(factors: list[Floats]) -> Floats:
+    """The norm of each row of each factor, in one vector."""
     return np.concatenate([np.linalg.norm(factor, axis=2).ravel() for factor in factors])
 
 

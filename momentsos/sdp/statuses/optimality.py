@@ -96,7 +96,8 @@ def _passes(entries: ProgramEntries, primal: _PrimalPoint, dual: Floats, toleran
 
 
 def _primal_point(entries: ProgramEntries, matrix: Primal, limit: float) -> _PrimalPoint:
-    products, sizes = matrix.products(entries), matrix.sizes(entries)
+    products = matrix.products(entries)
+    sizes = matrix.sizes(entries)
     residuals = entries.rhs - products[:COST]
     error = float(np.abs(residuals).max()) / max(1.0, norm(entries.rhs))
     shares = _residual_shares(entries, products, sizes)
@@ -142,7 +143,8 @@ def _is_dual_feasible(
     entries: ProgramEntries, primal: _PrimalPoint, dual: Floats, limit: float
 ) -> bool:
     slack = Slack(entries, dual)
-    is_empty, scales = slack.sizes == 0, _largest_scales(entries, slack)
+    is_empty = slack.sizes == 0
+    scales = _largest_scales(entries, slack)
     if not slack.vanishes(is_empty, limit, float(scales[is_empty].min(initial=np.inf))):
         return False
     allowances = limit * np.minimum(slack.sizes, scales)
@@ -161,7 +163,8 @@ def _is_dual_feasible(
 def _largest_scales(entries: ProgramEntries, slack: Slack) -> Floats:
     """For each row, the size of its block of C, divided by a power of how far S has outgrown C."""
     is_cost = entries.matrices == COST
-    blocks, squares = entries.blocks[entries.rows[is_cost]], entries.values[is_cost] ** 2
+    blocks = entries.blocks[entries.rows[is_cost]]
+    squares = entries.values[is_cost] ** 2
     norms = np.sqrt(sum_by(blocks, squares, len(entries.block_sizes)))
     scales = np.maximum(norms, 1.0)[entries.blocks]
     is_curved = entries.block_sizes[entries.blocks] > 1

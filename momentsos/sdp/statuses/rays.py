@@ -69,29 +69,35 @@ class _PrimalRay:
         self.lengths = row_lengths(self._factors)
 
     def is_found(self, support: Bools, clear: float) -> bool:
-        entries, factors = self._entries, self._factors
-        last_residual, scales = math.inf, np.zeros(0)
+        entries = self._entries
+        factors = self._factors
+        last_residual = math.inf
+        scales = np.zeros(0)
         for _ in range(_MOST_ROUNDS):
             kept = support & self._matters(factors, support, clear)
             factors = self._truncated(factors, kept, clear)
             primal = Primal.of_factors(entries, factors)
-            products, sizes = primal.products(entries), primal.sizes(entries)
+            products = primal.products(entries)
+            sizes = primal.sizes(entries)
             if not products[COST] < -_LEAST_GAIN * sizes[COST]:
                 return False
             if (np.abs(products) <= _ROUNDING * sizes)[:COST].all():
                 return True
             if not len(scales) or kept.sum() < support.sum():
-                last_residual, scales = math.inf, reciprocals(sizes[:COST])
+                last_residual = math.inf
+                scales = reciprocals(sizes[:COST])
             residuals = scales * products[:COST]
             if not norm(residuals) < 0.7 * last_residual:
                 return False
-            last_residual, support = norm(residuals), kept
+            last_residual = norm(residuals)
+            support = kept
             factors = self._corrected(factors, scales, residuals)
         return False
 
     def _matters(self, factors: list[Floats], support: Bools, clear: float) -> Bools:
         """The rows that are not wiped out, and have a clear share in some equation or the cost."""
-        entries, lengths = self._entries, np.where(support, row_lengths(factors), 0.0)
+        entries = self._entries
+        lengths = np.where(support, row_lengths(factors), 0.0)
         terms = np.abs(entries.values) * lengths[entries.rows] * lengths[entries.columns]
         shares = terms * reciprocals(by_matrix(entries, terms))[entries.matrices]
         largest = np.maximum(
@@ -102,7 +108,8 @@ class _PrimalRay:
 
     def _truncated(self, factors: list[Floats], kept: Bools, clear: float) -> list[Floats]:
         """On those rows, and without the small eigenvalues that X has with a unit diagonal."""
-        truncated, scales = [], np.where(kept, reciprocals(row_lengths(factors)), 0.0)
+        truncated = []
+        scales = np.where(kept, reciprocals(row_lengths(factors)), 0.0)
         for span, factor in zip(self._entries.spans, factors, strict=True):
             unit_rows = factor * scales[span.rows].reshape(span.count, span.size, 1)
             values, axes = np.linalg.eigh(multiply(transposed(unit_rows), unit_rows))
@@ -112,7 +119,8 @@ class _PrimalRay:
 
     def _corrected(self, factors: list[Floats], scales: Floats, residuals: Floats) -> list[Floats]:
         """A step of Gauss and Newton, which changes each row of V by the least share."""
-        entries, spans = self._entries, self._entries.spans
+        entries = self._entries
+        spans = self._entries.spans
         lengths = [np.linalg.norm(factor, axis=2, keepdims=True) for factor in factors]
         ends = np.cumsum([factor.size for factor in factors])
 
@@ -144,7 +152,9 @@ class _PrimalRay:
 
 def _dual_ray_near(entries: ProgramEntries, first: Floats, clear: float) -> bool:
     """The rows of S whose diagonal cancels must vanish, and then the eigenvalues near zero."""
-    dual, is_zero, last_residual = first, entries.is_free, math.inf
+    dual = first
+    is_zero = entries.is_free
+    last_residual = math.inf
     for _ in range(_MOST_ROUNDS):
         dual = np.where(np.abs(dual) > _WIPED_OUT * np.abs(first), dual, 0.0)
         gains = entries.rhs * dual
@@ -165,7 +175,8 @@ def _dual_ray_near(entries: ProgramEntries, first: Floats, clear: float) -> bool
             return True
         if not kernel.residual < 0.7 * last_residual:
             return False
-        last_residual, dual = kernel.residual, dual * kernel.correction()
+        last_residual = kernel.residual
+        dual = dual * kernel.correction()
     return False
 
 
@@ -181,7 +192,8 @@ class _Kernel:
         """The largest term of each element of y."""
         self._zero_rows = slack.terms_in(is_zero)[:, :COST]
         self._zero_scales = reciprocals(abs(self._zero_rows).sum(axis=1))
-        self._projectors, self.residual = [], 0.0
+        self._projectors = []
+        self.residual = 0.0
         for span in entries.spans:
             values, axes = np.linalg.eigh(stack_of(entries, span, self._terms))
             axes = np.where(values[:, None] <= clear, axes, 0.0)
@@ -191,7 +203,8 @@ class _Kernel:
 
     def correction(self) -> Floats:
         """Factors for the elements of y, by a step of Newton's method."""
-        entries, projectors = self._entries, self._projectors
+        entries = self._entries
+        projectors = self._projectors
         ends = np.cumsum([projector.size for projector in projectors])
 
         def forward(factors: Floats) -> Floats:

@@ -25,7 +25,8 @@ _FLOPS_PER_PAIR = 100
 
 def decomposed(program: Program) -> Program:
     """The same program, if there is nothing to split."""
-    groups, count = list[BlockGroup](), len(program.rhs)
+    groups = list[BlockGroup]()
+    count = len(program.rhs)
     for group in program.groups:
         is_sparse = len(group.values) < _DENSEST * group.count * group.size**2
         parts = [group]
@@ -36,7 +37,8 @@ def decomposed(program: Program) -> Program:
         new.size == old.size for new, old in zip(groups, program.groups, strict=True)
     ):
         return program
-    rhs, free = np.append(program.rhs, np.zeros(count - len(program.rhs))), program.free
+    rhs = np.append(program.rhs, np.zeros(count - len(program.rhs)))
+    free = program.free
     if free is not None:
         added = sparse.csr_array((count - len(program.rhs), len(free.cost)))
         free = replace(free, matrix=sparse.vstack([free.matrix, added], format="csr"))
@@ -62,25 +64,24 @@ def _split(group: BlockGroup, count: int) -> tuple[list[BlockGroup], int]:
     entries = [(group.matrices, homes, rows, columns, group.values)]
     for children, shared in tree.shared.by_size():
         first, second = np.triu_indices(shared.shape[1])
-        ends, owners = (
-            (shared[:, first].ravel(), shared[:, second].ravel()),
-            children.repeat(len(first)),
-        )
-        numbers, ones, count = (
-            count + np.arange(len(owners)),
-            np.ones(len(owners)),
-            count + len(owners),
-        )
+        ends = (shared[:, first].ravel(), shared[:, second].ravel())
+        owners = children.repeat(len(first))
+        numbers = count + np.arange(len(owners))
+        ones = np.ones(len(owners))
+        count = count + len(owners)
         entries += [(numbers, owners, *ends, ones), (numbers, tree.parents[owners], *ends, -ones)]
     matrices, homes, rows, columns, values = map(np.concatenate, zip(*entries, strict=True))
-    cliques, groups = tree.cliques, []
-    rows, columns = cliques.places(homes, rows), cliques.places(homes, columns)
+    cliques = tree.cliques
+    groups = []
+    rows = cliques.places(homes, rows)
+    columns = cliques.places(homes, columns)
     for size in np.unique(cliques.sizes).tolist():
-        numbers, own = np.flatnonzero(cliques.sizes == size), cliques.sizes[homes] == size
-        members = np.searchsorted(numbers, homes[own])
+        numbers = np.flatnonzero(cliques.sizes == size)
+        here = cliques.sizes[homes] == size
+        members = np.searchsorted(numbers, homes[here])
         groups.append(
             BlockGroup(
-                size, len(numbers), matrices[own], members, rows[own], columns[own], values[own]
+                size, len(numbers), matrices[here], members, rows[here], columns[here], values[here]
             )
         )
     return groups, count
@@ -91,7 +92,7 @@ def _worth_uniting(tree: CliqueTree, present: Ints) -> Bools:
     shared = tree.shared.sizes
     links = shared * (shared + 1) // 2
     loads = present + np.bincount(tree.parents + 1, links, len(tree) + 1)[1:]
-    sizes, own, up = (a.astype(np.float64).tolist() for a in (tree.cliques.sizes, loads, links))
+    sizes, pivots, up = (a.astype(np.float64).tolist() for a in (tree.cliques.sizes, loads, links))
     unite = np.zeros(len(tree), dtype=bool)
 
     def cost(size: float, rows: float, linking: float) -> float:
@@ -101,8 +102,12 @@ def _worth_uniting(tree: CliqueTree, present: Ints) -> Bools:
     for child, parent in enumerate(tree.parents.tolist()):
         if parent >= 0:
             size = sizes[parent] + sizes[child] - float(shared[child])
-            rows = own[parent] + own[child] - up[child]
-            apart = cost(sizes[child], own[child], up[child])
-            if cost(size, rows, up[parent]) < apart + cost(sizes[parent], own[parent], up[parent]):
-                unite[child], sizes[parent], own[parent] = True, size, rows
+            rows = pivots[parent] + pivots[child] - up[child]
+            apart = cost(sizes[child], pivots[child], up[child])
+            if cost(size, rows, up[parent]) < apart + cost(
+                sizes[parent], pivots[parent], up[parent]
+            ):
+                unite[child] = True
+                sizes[parent] = size
+                pivots[parent] = rows
     return unite

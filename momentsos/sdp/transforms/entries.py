@@ -36,9 +36,12 @@ class ProgramEntries:
 
     @staticmethod
     def of(program: Program) -> "ProgramEntries":
+        """The nonzero entries in the lower triangles, with all factors multiplied out."""
         groups = [expanded(group) for group in program.all_groups]
         groups = [group.with_entries(group.values != 0) for group in groups]
-        spans, rows, columns = [], [], []
+        spans = []
+        rows = []
+        columns = []
         first_row = first_entry = 0
         for group in groups:
             corners = first_row + group.size * group.members
@@ -78,6 +81,7 @@ class ProgramEntries:
 
     @cached_property
     def block_sizes(self) -> Ints:
+        """The size of each block, through all groups."""
         return np.repeat([span.size for span in self.spans], [span.count for span in self.spans])
 
     @cached_property

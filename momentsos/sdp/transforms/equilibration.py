@@ -34,7 +34,8 @@ class Units:
     @staticmethod
     def natural(entries: ProgramEntries) -> "Units":
         """Those that equilibrate the program."""
-        order, count = entries.order, len(entries.rhs)
+        order = entries.order
+        count = len(entries.rhs)
         used = np.flatnonzero(entries.rhs)
         unknowns = order + count + 2
         matrices = order + entries.matrices % (count + 1)
@@ -58,7 +59,8 @@ class Units:
 
     def __sub__(self, other: "Units") -> "Units":
         """Those that lead from the other units to these."""
-        of_rows, of_matrices = self.of_rows - other.of_rows, self.of_matrices - other.of_matrices
+        of_rows = self.of_rows - other.of_rows
+        of_matrices = self.of_matrices - other.of_matrices
         return Units(of_rows, of_matrices, self.of_rhs - other.of_rhs)
 
     @property
@@ -75,12 +77,14 @@ class Units:
         return int(np.abs(np.hstack([self.of_rows, self.of_matrices, self.of_rhs])).max())
 
     def scaled_entries(self, entries: ProgramEntries) -> ProgramEntries:
+        """The entries and b in these units."""
         exponents = self.of_rows[entries.rows] + self.of_rows[entries.columns]
         exponents += self.of_matrices[entries.matrices]
         values = np.ldexp(entries.values, exponents)
         return replace(entries, values=values, rhs=self._scaled_rhs(entries.rhs))
 
     def scaled_program(self, program: Program) -> Program:
+        """The program in these units, without its offset."""
         parts = self._by_group(program)
         groups = tuple(map(self._scaled_group, program.groups, parts))
         free = program.free

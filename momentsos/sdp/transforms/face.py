@@ -21,30 +21,34 @@ class Face:
     """`program` is the original one on the face. The constraints solved for stay, but empty."""
 
     def __init__(self, original: Program) -> None:
-        self._original, groups = original, list(original.groups)
+        self._original = original
+        groups = list(original.groups)
         self._reductions: list[tuple[int, Ints, Floats]] = []
         count = len(original.rhs)
         listed = [np.bincount(g.matrices - COST, minlength=count + 1) for g in groups]
-        lengths, rhs = sum(listed, np.zeros(count + 1)), original.rhs.copy()
+        lengths = sum(listed, np.zeros(count + 1))
+        rhs = original.rhs.copy()
         is_single = np.append((original.rhs == 0) & (lengths[1:] == 1), False)
         for number, group in enumerate(groups):
             null = is_single[group.matrices] & (group.rows == group.columns) & (group.values != 0)
             if original.free is None and group.count == 1 and 0 < null.sum() < group.size:
                 groups[number], basis = _restricted(group, np.flatnonzero(null))
                 self._reductions.append((number, np.flatnonzero(null), basis))
-                own = np.flatnonzero(((listed[number] == lengths) & (lengths > 0))[1:])
-                dependent = _dependent(groups[number], own, rhs)
-                groups[number], rhs[dependent] = (
-                    groups[number].with_entries(~np.isin(groups[number].matrices, dependent)),
-                    0.0,
+                confined = np.flatnonzero(((listed[number] == lengths) & (lengths > 0))[1:])
+                dependent = _dependent(groups[number], confined, rhs)
+                groups[number] = groups[number].with_entries(
+                    ~np.isin(groups[number].matrices, dependent)
                 )
+                rhs[dependent] = 0.0
         self.is_proper = bool(self._reductions)
         self.program = (
             replace(original, groups=tuple(groups), rhs=rhs) if self.is_proper else original
         )
 
     def restore(self, solution: Solution) -> Solution:
-        factors, dual = list(solution.factors), solution.dual.copy()
+        """A solution on the face, as one of the original program."""
+        factors = list(solution.factors)
+        dual = solution.dual.copy()
         for number, null, basis in self._reductions:
             factors[number] = basis @ factors[number]
             group = self._original.groups[number]
@@ -66,7 +70,8 @@ def _restricted(group: BlockGroup, null: Ints) -> tuple[BlockGroup, Floats]:
     basis[pivots[rank:]] = np.eye(group.size - rank)
     basis[pivots[:rank]] = -linalg.solve_triangular(triangle[:rank, :rank], triangle[:rank, rank:])
     order = np.concatenate([pivots[rank:], pivots[:rank], np.arange(group.size, group.lifted_size)])
-    places, kept = np.argsort(order), np.setdiff1d(np.arange(len(group.values)), null)
+    places = np.argsort(order)
+    kept = np.setdiff1d(np.arange(len(group.values)), null)
     reduced = BlockGroup(
         size=group.size - rank,
         count=1,
@@ -83,7 +88,8 @@ def _restricted(group: BlockGroup, null: Ints) -> tuple[BlockGroup, Floats]:
 def _dependent(group: BlockGroup, candidates: Ints, rhs: Floats) -> Ints:
     """Constraints that others imply on the face, as seen at random points. Left in, their
     multipliers would drift far, and drown the proof in rounding errors."""
-    count, entries = len(candidates), np.flatnonzero(np.isin(group.matrices, candidates))
+    count = len(candidates)
+    entries = np.flatnonzero(np.isin(group.matrices, candidates))
     if not len(entries) or (len(entries) + count**2 / 30) * count > _MOST_WORK:
         return candidates[:0]
     points = group.vectors() @ np.random.default_rng(0).normal(size=(group.size, count + 5))

@@ -39,7 +39,8 @@ def expanded(group: BlockGroup) -> BlockGroup:
     factored = _is_factored(group)
     if not factored.any():
         return group
-    vectors, plain = group.vectors(), ~factored
+    vectors = group.vectors()
+    plain = ~factored
     keys = _parts(group)[factored] * group.lifted_size + group.rows[factored]
     keys, places = np.unique(keys, return_inverse=True)
     owners, lifted_rows = np.divmod(keys, group.lifted_size)
@@ -72,10 +73,14 @@ def _parts(group: BlockGroup) -> Ints:
 
 
 def with_factors(group: BlockGroup) -> BlockGroup:
+    """A single block with its long constraints as factors, where they are of such a form."""
     if group.count > 1 or group.factors is not None:
         return group
     order = np.argsort(group.matrices, kind="stable")
-    numbers, weights, vectors, lefts = list[int](), [], [], []
+    numbers = list[int]()
+    weights = []
+    vectors = []
+    lefts = []
     for entries in np.split(order, run_starts(group.matrices[order])[1:]):
         if len(entries) < _FEWEST_ENTRIES or group.matrices[entries[0]] == COST:
             continue
@@ -87,7 +92,8 @@ def with_factors(group: BlockGroup) -> BlockGroup:
             vectors.append(found[1])
     if not numbers:
         return group
-    kept, places = ~np.isin(group.matrices, numbers), group.size + np.arange(len(numbers))
+    kept = ~np.isin(group.matrices, numbers)
+    places = group.size + np.arange(len(numbers))
     return replace(
         group,
         matrices=np.append(group.matrices[kept], numbers),
@@ -101,7 +107,9 @@ def with_factors(group: BlockGroup) -> BlockGroup:
 
 def _star(group: BlockGroup, entries: Ints) -> tuple[int, Floats]:
     """r and a, if all these entries are in row or column r, as for a neuron. Otherwise r is -1."""
-    rows, columns, vector = group.rows[entries], group.columns[entries], np.zeros(group.size)
+    rows = group.rows[entries]
+    columns = group.columns[entries]
+    vector = np.zeros(group.size)
     for hub in (int(rows[0]), int(columns[0])):
         if ((rows == hub) | (columns == hub)).all():
             vector[rows + columns - hub] = group.values[entries]
@@ -111,7 +119,8 @@ def _star(group: BlockGroup, entries: Ints) -> tuple[int, Floats]:
 
 def _rank_one(group: BlockGroup, entries: Ints) -> tuple[float, Floats] | None:
     """w and a, if these entries, none of them repeated, make up w a a' to rounding error."""
-    rows, columns = group.rows[entries], group.columns[entries]
+    rows = group.rows[entries]
+    columns = group.columns[entries]
     support = np.union1d(rows, columns)
     if 2 * len(entries) != len(support) * (len(support) + 1):
         return None

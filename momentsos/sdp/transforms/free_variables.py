@@ -19,16 +19,19 @@ def with_free_variables(program: Program) -> Program:
     cells = scalars.members, scalars.matrices - COST
     columns = sparse.csr_array((scalars.values, cells), (scalars.count, len(program.rhs) + 1))
     prints = columns @ np.random.default_rng(0).uniform(1, 2, columns.shape[1])
-    above, below = np.flatnonzero(prints > 0), np.flatnonzero(prints < 0)
+    above = np.flatnonzero(prints > 0)
+    below = np.flatnonzero(prints < 0)
     _, first, second = np.intersect1d(prints[above], -prints[below], return_indices=True)
-    first, second = above[first], below[second]
+    first = above[first]
+    second = below[second]
     is_pair = abs(columns[first] + columns[second]).sum(axis=1) == 0
     if not is_pair.any():
         return program
-    free, stays = columns[first[is_pair]].T.tocsr(), np.ones(scalars.count, dtype=bool)
+    free = columns[first[is_pair]].T.tocsr()
+    stays = np.ones(scalars.count, dtype=bool)
     stays[first[is_pair]] = stays[second[is_pair]] = False
     rest = scalars.with_entries(stays[scalars.members])
     rest = replace(rest, count=int(stays.sum()), members=(np.cumsum(stays) - 1)[rest.members])
-    groups = [group for group in program.groups if group.size > 1] + [rest] * bool(rest.count)
+    groups = [*(group for group in program.groups if group.size > 1), rest]
     variables = FreeVariables(free[1:], free[:1].toarray()[0])
-    return replace(program, groups=tuple(groups), free=variables)
+    return replace(program, groups=tuple(group for group in groups if group.count), free=variables)

@@ -59,7 +59,8 @@ class _Attempts:
     best: Solution
 
     def __init__(self, program: Program, solver: Solver, settings: Settings) -> None:
-        self._program, self._solver = program, solver
+        self._program = program
+        self._solver = solver
         self.tolerance = max(solver.tolerance(settings), settings.acceptable_error)
         entries = ProgramEntries.of(program)
         self._natural = Units.natural(entries)
