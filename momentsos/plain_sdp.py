@@ -17,16 +17,21 @@ from momentsos.model.problem import Sense
 from momentsos.model.summary import Summarized, blocks_as_json, format_blocks
 from momentsos.options import Options
 from momentsos.results.result import Progress
-from momentsos.runtime.budget import Stopped
+from momentsos.runtime.budget import Budget, OutOfTimeError, Stopped
 from momentsos.runtime.run import running
 from momentsos.sdp import SolverStatus
+from momentsos.sdp.solution import stop_for
 from momentsos.sdp.statuses.retries import solve_checked
 from momentsos.sdp.transforms.free_variables import with_free_variables
+from momentsos.validation import require_limits
 
 _SWAPPED = {
     SolverStatus.PRIMAL_INFEASIBLE: SolverStatus.DUAL_INFEASIBLE,
     SolverStatus.DUAL_INFEASIBLE: SolverStatus.PRIMAL_INFEASIBLE,
 }
+_REPORT_SECONDS = 2.0
+_REPORT_SHARE = 0.05
+"""Building a solution for a report may take this share of the time."""
 _MESSAGE = "This is a numerical result of a plain SDP solver, not a proof."
 
 
@@ -79,31 +84,18 @@ def solve_sdpa(
     `tolerance` is the relative error at which to stop; by default each solver has its own. The
     other keywords are as for `solve`.
     """
-    limits = {"time_limit": time_limit, "memory_limit": memory_limit}
-    Options.of(limits | {"order": 1, "solver": solver, "device": device, "seed": seed})
+    start = time.perf_counter()
+    require_limits(time_limit, memory_limit)
+    Options.of({"order": 1, "solver": solver, "device": device, "seed": seed})
     if tolerance is not None and not (isinstance(tolerance, Real) and 0 < tolerance < 1):
         raise InputError(f"tolerance must be a number between 0 and 1, not {tolerance!r}")
-    start = reported = time.monotonic()
-
-    def monitor(current: Callable[[], sdp.Solution]) -> bool:
-        nonlocal reported
-        if progress is not None and (began := time.monotonic()) > reported + 2:
-            solution = current()
-            now = time.monotonic()
-            stage = f"estimate {-solution.primal_value:.10g}  error {solution.error:.1e}"
-            progress(Progress(stage, now - start, Sense.MINIMIZE, None, None))
-            reported = now + 20 * (now - began)
-        return False
-
     program = read_sdpa(path)
-    spec = sdp.SolverSpec(solver, may_split_blocks=True)
-    with running(time_limit, memory_limit):
+    with running(time_limit, memory_limit) as budget:
+        monitor = None if progress is None else _reporter(progress, budget)
         settings = sdp.Settings(device=device, seed=seed, monitor=monitor)
-        if tolerance is not None:
-            settings = settings.at(tolerance)
-        wants_free = any(candidate.prefers_free_variables for candidate in spec.solvers)
-        stated = with_free_variables(program) if wants_free else program
-        solution = sdp.solve(stated, spec, settings, run=solve_checked)
+        solution = _solve(program, solver, settings.at(tolerance) if tolerance else settings)
+        if solution.stopped is Stopped.INTERRUPTED:
+            budget.cancel()
     is_finite = np.isfinite([solution.primal_value, solution.error, *solution.dual]).all()
     if solution.status is SolverStatus.OPTIMAL and not is_finite:
         raise InputError(f"{path}: the numbers overflow double precision; rescale the program")
@@ -117,5 +109,42 @@ def solve_sdpa(
         solver=solution.solver,
         iterations=solution.iterations,
         blocks=program.blocks,
-        seconds=time.monotonic() - start,
+        seconds=time.perf_counter() - start,
     )
+
+
+def _solve(program: sdp.Program, solver: str, settings: sdp.Settings) -> sdp.Solution:
+    """If not even a first iterate is reached, a solution with no numbers in it."""
+    spec = sdp.SolverSpec(solver, may_split_blocks=True)
+    try:
+        if any(candidate.prefers_free_variables for candidate in spec.solvers):
+            program = with_free_variables(program)
+        return sdp.solve(program, spec, settings, run=solve_checked)
+    except (OutOfTimeError, KeyboardInterrupt) as error:
+        return sdp.Solution(
+            status=SolverStatus.INACCURATE,
+            stopped=stop_for(error),
+            factors=(),
+            free=np.zeros(0),
+            dual=np.zeros(0),
+            primal_value=np.nan,
+            dual_value=np.nan,
+            error=np.nan,
+            iterations=0,
+            solver=solver,
+        )
+
+
+def _reporter(progress: Callable[[Progress], None], budget: Budget) -> sdp.Monitor:
+    due = _REPORT_SECONDS
+
+    def report(current: Callable[[], sdp.Solution]) -> bool:
+        nonlocal due
+        if (began := budget.elapsed) > due:
+            solution = current()
+            stage = f"estimate {-solution.primal_value:.10g}  error {solution.error:.1e}"
+            progress(Progress(stage, budget.elapsed, Sense.MINIMIZE, None, None))
+            due = budget.elapsed + _REPORT_SECONDS + (budget.elapsed - began) / _REPORT_SHARE
+        return False
+
+    return report

@@ -13,12 +13,25 @@ from scipy.linalg import blas, lapack
 
 from momentsos.arrays import Floats
 from momentsos.linalg.devices import Array, is_on_host, on_host
+from momentsos.runtime.steps import checkpoint_if_large, pieces
+from momentsos.runtime.threads import interruptibly, share_cores
 
 _LARGE = 64
 _MANY_CELLS = 50_000
 _FEW = 2
 """Matrices, up to which calling LAPACK for each costs less than NumPy's checks."""
 _LANCZOS_STEPS = 60
+_FLOPS_AT_ONCE = 3e10
+_SECONDS_AT_ONCE = 0.3
+_LARGEST_AT_ONCE = 4500
+"""LAPACK factors or inverts a matrix of this size in about a second."""
+_QUICK_FLOPS = 1e11
+"""A second, on a quick machine: a step that is not begun could not have ended in time."""
+
+
+def eigh_seconds(size: int) -> float:
+    """About how long the eigendecomposition of one matrix takes. It cannot be cut into pieces."""
+    return size**2 * (1e-7 + 1e-10 * size)
 
 
 def transposed(stack: Floats) -> Floats:
@@ -44,19 +57,42 @@ def multiply(left: Floats, right: Floats, out: Floats | None = None) -> Floats:
     shape = (len(left), left.shape[1], right.shape[2])
     gemm = blas.get_blas_funcs("gemm", (left, right))
     product = np.empty(shape, gemm.dtype) if out is None else out
-    for first, second, target in zip(left, right, product, strict=True):
-        flip_first = not first.flags.c_contiguous
+    share_cores()
+    checkpoint_if_large(2 * left.size * shape[2] / _QUICK_FLOPS, 0.0, "a product of matrices")
+    for number in range(len(left)):
+        second = right[number]
         flip_second = not second.flags.c_contiguous
-        gemm(
-            1.0,
-            second if flip_second else second.T,
-            first if flip_first else first.T,
-            trans_a=flip_second,
-            trans_b=flip_first,
-            c=target.T,
-            overwrite_c=True,
-        )
+        for part in pieces(shape[1], _FLOPS_AT_ONCE / (2 * max(second.size, 1))):
+            first = left[number, part]
+            flip_first = not first.flags.c_contiguous
+            gemm(
+                1.0,
+                second if flip_second else second.T,
+                first if flip_first else first.T,
+                trans_a=flip_second,
+                trans_b=flip_first,
+                c=product[number, part].T,
+                overwrite_c=True,
+            )
     return product
+
+
+def factor_in_place(matrix: Array) -> bool:
+    """Overwrite the upper triangle of a row-major matrix with the U of U' U; False if that fails.
+
+    What is below the diagonal stays. A large factorisation can be interrupted as by `checkpoint`.
+    """
+    size = len(matrix)
+    seconds = size**3 / 3 / _QUICK_FLOPS
+    checkpoint_if_large(seconds * matrix.itemsize / 8, 0.0, "a Cholesky factorisation")
+    if size > _LARGEST_AT_ONCE:
+        from momentsos.linalg.fortran import partial_cholesky, workspace  # it loads Numba
+
+        memory = workspace(matrix.dtype)
+        return interruptibly(lambda halt: partial_cholesky(matrix, size, halt, *memory), seconds)
+    potrf = lapack.dpotrf if matrix.dtype == np.float64 else lapack.spotrf
+    _, failed = potrf(matrix.T, lower=True, clean=False, overwrite_a=True)
+    return not failed and bool(np.isfinite(matrix.diagonal()).all())
 
 
 def cholesky(stack: Array) -> Array:
@@ -71,6 +107,11 @@ def cholesky(stack: Array) -> Array:
         factors = np.sqrt(np.where(stack > 0, stack, np.nan))
     elif stack.shape[1] <= _LARGE and len(stack) > _FEW:
         factors = np.linalg.cholesky(stack)
+    elif stack.shape[1] > _LARGEST_AT_ONCE:
+        factors = stack.copy()
+        if not all(map(factor_in_place, factors)):
+            raise np.linalg.LinAlgError
+        factors = np.ascontiguousarray(np.tril(transposed(factors)))
     else:
         factors = stack.copy()
         if any(lapack.dpotrf(matrix.T, overwrite_a=True)[1] for matrix in factors):
@@ -90,6 +131,12 @@ def inverse_factored(factors: Array) -> Array:
         inverses = inverse_triangular(factors)
         return transposed(inverses) @ inverses
     inverses = factors.copy()
+    if size > _LARGEST_AT_ONCE:
+        for factor, inverse in zip(factors, inverses, strict=True):
+            for part in pieces(size, _FLOPS_AT_ONCE / (2 * size**2)):
+                units = np.eye(len(inverse[part]), size, part.start)
+                inverse[part] = lapack.dpotrs(factor.T, units.T)[0].T
+        return symmetrized(inverses)
     routine = lapack.dtrtri if size <= _LARGE else lapack.dpotri
     for matrix in inverses:
         routine(matrix.T, overwrite_c=True)
@@ -118,9 +165,25 @@ def eigh(matrix: Array) -> tuple[Array, Array]:
     if not is_on_host(matrix) or not len(matrix):
         values, vectors = np.linalg.eigh(matrix)
         return values, vectors
+    share_cores()
+    seconds = eigh_seconds(len(matrix)) * matrix.itemsize / 8
+    checkpoint_if_large(seconds, 3 * matrix.nbytes, "an eigendecomposition")
     values, vectors, failed = lapack.get_lapack_funcs("syevd", (matrix,))(matrix.T, lower=True)
     if failed:
         raise np.linalg.LinAlgError
+    return values, vectors
+
+
+def eigh_each(stack: Array) -> tuple[Array, Array]:
+    """The eigenvalues and the eigenvectors of each matrix."""
+    if stack.shape[1] > _LARGE and len(stack):
+        values, vectors = map(np.stack, zip(*map(eigh, stack), strict=True))
+    elif (seconds := len(stack) * eigh_seconds(stack.shape[1])) > _SECONDS_AT_ONCE:
+        parts = pieces(len(stack), len(stack) * _SECONDS_AT_ONCE / seconds)
+        found = [np.linalg.eigh(stack[part]) for part in parts]
+        values, vectors = map(np.concatenate, zip(*found, strict=True))
+    else:
+        values, vectors = np.linalg.eigh(stack)
     return values, vectors
 
 
@@ -128,10 +191,7 @@ def nearest_root(stack: Array) -> Array:
     """V with V V' the nearest PSD matrix."""
     if stack.shape[1] == 1:
         return np.sqrt(np.maximum(stack, 0))
-    if stack.shape[1] <= _LARGE or not len(stack):
-        values, vectors = np.linalg.eigh(stack)
-    else:
-        values, vectors = map(np.stack, zip(*map(eigh, stack), strict=True))
+    values, vectors = eigh_each(stack)
     return vectors * np.sqrt(np.maximum(values, 0))[:, None, :]
 
 
@@ -156,6 +216,7 @@ def _lanczos_least(factor: Floats, matrix: Floats) -> float:
     vector = np.random.default_rng(0).standard_normal(len(matrix))
     norm = np.linalg.norm(vector)
     for step in range(_LANCZOS_STEPS):
+        checkpoint_if_large(3e-9 * matrix.size, 0.0, "a step of Lanczos's method")
         vectors[step] = vector / norm
         vector = blas.dtrsv(factor.T, vectors[step])
         vector = blas.dtrsv(factor.T, blas.dsymv(1.0, matrix.T, vector), trans=1)

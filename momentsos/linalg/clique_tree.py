@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,18 @@ import numpy as np
 from momentsos.arrays import Bools, Floats, Ints
 from momentsos.errors import TooLargeError
 from momentsos.linalg.sets import Sets
+from momentsos.runtime.budget import checkpoint, current_budget
+from momentsos.runtime.steps import checkpoint_if_large
+from momentsos.runtime.threads import interruptibly
 
 _MOST_FOR_MINIMUM_FILL = 60_000
 """Its adjacency matrix takes one bit a pair."""
 
 _LARGEST_DENSE = 300
 """Up to this size a matrix is factored as one front."""
+_BYTES_PER_ITEM = 80
+_SECONDS_PER_ITEM = 3e-8
+"""What it costs to make a tree of the elimination, for each neighbour that a step leaves."""
 _FLOPS_PER_COPY = 100
 _FLOPS_PER_FRONT = 30_000
 
@@ -59,14 +65,26 @@ class CliqueTree:
 
         ranks = np.zeros(0, dtype=np.int64)
         holders = cliques.transposed(count)
+        seconds = 1e-10 * count**3 + 1e-7 * len(cliques.items)  # if the graph fills up
         if minimum_fill:
             if count > _MOST_FOR_MINIMUM_FILL:
                 limit = f"{_MOST_FOR_MINIMUM_FILL:,}"
                 raise TooLargeError(f"min-fill takes at most {limit} nodes; use min-degree")
-            ranks = ordering.minimum_fill_ranks(cliques.starts, cliques.items, count)
-        steps, starts, items = ordering.eliminate(
-            cliques.starts, cliques.items.copy(), holders.starts, holders.items, ranks, external
-        )
+            checkpoint(size=count**2 / 8, what="the ordering by minimum fill")
+            search = partial(ordering.minimum_fill_ranks, cliques.starts, cliques.items, count)
+            ranks = interruptibly(search, seconds)
+        most_items = count**2
+        if not current_budget().fits(_BYTES_PER_ITEM * most_items):
+            most_items = int(current_budget().memory_left / _BYTES_PER_ITEM)
+        graph = cliques.starts, cliques.items.copy(), holders.starts, holders.items
+        search = partial(ordering.eliminate, *graph, ranks, external, most_items)
+        steps, starts, items = interruptibly(search, seconds)
+        if len(items) > most_items:
+            raise TooLargeError(
+                f"the chordal extension of a graph of {count:,} nodes would not fit in the limit "
+                f"of {current_budget().memory / 1e9:.3g} GB"
+            )
+        checkpoint_if_large(_SECONDS_PER_ITEM * len(items), 0.0, "a clique tree")
         shared = Sets(starts, items)
         parents = np.full(len(shared), len(shared))
         np.minimum.at(parents, shared.owners, steps[items])

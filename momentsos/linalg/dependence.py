@@ -5,26 +5,38 @@ from scipy import linalg, sparse
 
 from momentsos.arrays import Bools
 from momentsos.linalg.sets import Sets
+from momentsos.runtime.budget import checkpoint, current_budget
 
 _MOST_FLOPS = 5e10
+_SECONDS_PER_FLOP = 2e-10
+"""Pivoting keeps half of a QR factorisation at the speed of memory."""
+_TIME_SHARE = 0.3
 _RANK_TOLERANCE = 1e-11
 
 
 def independent_rows(matrix: sparse.csr_array) -> Bools:
-    """A row with a column of its own is independent. The rest go by connected components,
-    and one too large to factor stays whole."""
-    is_own = np.bincount(matrix.indices, minlength=matrix.shape[1]) == 1
-    keep = np.asarray(abs(matrix) @ is_own > 0)
+    """Rows that span all rows, and are independent as far as the budget lets that be found out.
+
+    A row with a column of its own is independent. The rest go by connected components, and one
+    that is too large to factor stays whole.
+    """
+    is_private = np.bincount(matrix.indices, minlength=matrix.shape[1]) == 1
+    keep = np.asarray(abs(matrix) @ is_private > 0)
     doubtful = np.flatnonzero(~keep & (np.diff(matrix.indptr) > 0))
     if not len(doubtful):
         return keep
+    budget = current_budget().share(_TIME_SHARE)
     by_column = matrix[doubtful].tocsc()
     links = Sets(by_column.indptr.astype(np.int64), by_column.indices.astype(np.int64))
     labels = links.components(len(doubtful))
     for rows in Sets.of_pairs(labels, doubtful, int(labels.max()) + 1):
+        checkpoint()
         part = matrix[rows]
         columns = np.unique(part.indices)
-        if len(rows) < 2 or len(rows) * len(columns) * min(len(rows), len(columns)) > _MOST_FLOPS:
+        cells = len(rows) * len(columns)
+        flops = cells * min(len(rows), len(columns))
+        is_affordable = budget.allows(_SECONDS_PER_FLOP * flops) and budget.fits(32 * cells)
+        if len(rows) < 2 or flops > _MOST_FLOPS or not is_affordable:
             keep[rows] = True
             continue
         dense = part[:, columns].toarray()

@@ -11,7 +11,12 @@ from numba import types
 from numba.extending import get_cython_function_address
 from numpy.typing import NDArray
 
-from momentsos.runtime.jit import kernel
+from momentsos.runtime.jit import is_halted, kernel
+from momentsos.runtime.threads import Halt
+
+_FLOPS_AT_ONCE = 5e10
+_NARROWEST_PANEL = 128
+"""A narrower one would leave BLAS waiting for memory."""
 
 
 def _routine(library: str, name: str, arguments: int) -> Any:
@@ -36,38 +41,47 @@ def workspace(dtype: Any) -> tuple[NDArray[np.uint8], NDArray[np.int32], NDArray
 def partial_cholesky(
     front: NDArray[Any],
     pivots: int,
+    halt: Halt,
     letters: NDArray[np.uint8],
     integers: NDArray[np.int32],
     numbers: NDArray[Any],
 ) -> bool:
-    """Factor the first rows of an upper triangle in place, leaving the Schur complement below."""
+    """Factor the first rows of an upper triangle in place, leaving the Schur complement below.
+
+    False if a pivot is not positive. A large front goes panel by panel, so that it can be halted.
+    """
     size = len(front)
     width = front.itemsize
-    integers[0] = pivots
-    integers[1] = size - pivots
-    integers[2] = size
     lower = np.intp(letters.ctypes.data)
-    first = np.intp(integers.ctypes.data)
     right = lower + 1
     flip = lower + 2
     plain = lower + 3
+    first = np.intp(integers.ctypes.data)
     rest = first + 4
     stride = first + 8
     info = first + 12
     one = np.intp(numbers.ctypes.data)
-    corner = np.intp(front.ctypes.data)
-    side = corner + width * pivots
-    tail = corner + width * pivots * (size + 1)
-    solving = right, lower, flip, plain, rest, first, one, corner, stride, side, stride
-    updating = lower, plain, rest, first, one + width, side, stride, one, tail, stride
-    if width == 8:
-        _dpotrf(lower, first, corner, stride, info)
-        if size > pivots:
-            _dtrsm(*solving)
-            _dsyrk(*updating)
-    else:
-        _spotrf(lower, first, corner, stride, info)
-        if size > pivots:
-            _strsm(*solving)
-            _ssyrk(*updating)
-    return bool(integers[3] == 0 and np.isfinite(front[pivots - 1, pivots - 1]))
+    panel = max(_NARROWEST_PANEL, int(_FLOPS_AT_ONCE / size**2))
+    for begin in range(0, pivots, panel):
+        end = min(begin + panel, pivots)
+        integers[0] = end - begin
+        integers[1] = size - end
+        integers[2] = size
+        corner = np.intp(front.ctypes.data) + width * begin * (size + 1)
+        side = corner + width * (end - begin)
+        tail = corner + width * (end - begin) * (size + 1)
+        solving = right, lower, flip, plain, rest, first, one, corner, stride, side, stride
+        updating = lower, plain, rest, first, one + width, side, stride, one, tail, stride
+        if width == 8:
+            _dpotrf(lower, first, corner, stride, info)
+            if size > end:
+                _dtrsm(*solving)
+                _dsyrk(*updating)
+        else:
+            _spotrf(lower, first, corner, stride, info)
+            if size > end:
+                _strsm(*solving)
+                _ssyrk(*updating)
+        if integers[3] or not np.isfinite(front[end - 1, end - 1]) or is_halted(halt):
+            return False
+    return True

@@ -4,7 +4,8 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from momentsos.arrays import Bools, Ints
-from momentsos.runtime.jit import kernel
+from momentsos.runtime.jit import is_halted, kernel
+from momentsos.runtime.threads import Halt
 
 _EXACT_WORK = 256
 _FIRST_EXACT_WORK = 100_000_000
@@ -14,7 +15,14 @@ this few visits for one node, or at the start for all nodes."""
 
 @kernel()
 def eliminate(
-    starts: Ints, pool: Ints, holder_starts: Ints, holders: Ints, ranks: Ints, external: bool
+    starts: Ints,
+    pool: Ints,
+    holder_starts: Ints,
+    holders: Ints,
+    ranks: Ints,
+    external: bool,
+    most_items: int,
+    halt: Halt,
 ) -> tuple[Ints, Ints, Ints]:
     """Eliminate the nodes of a union of cliques, by least `ranks` or, if none, by least degree.
 
@@ -25,6 +33,7 @@ def eliminate(
     graph that needs none.
 
     Returns the step at which each node went, and as (starts, items) the neighbours left by each.
+    It ends unfinished once those are more than `most_items`.
     """
     count = len(holder_starts) - 1
     given = len(starts) - 1
@@ -68,7 +77,7 @@ def eliminate(
     step = 0
     remaining = count
     least = 0
-    while remaining:
+    while remaining and rest_starts[step] <= most_items and not is_halted(halt):
         while after[count + least] == count + least:
             least += 1
         pivot = after[count + least]
@@ -193,7 +202,7 @@ def _link(after: Ints, before: Ints, node: int, head: int) -> None:
 def _with_room(array: Ints, length: int) -> Ints:
     if length <= len(array):
         return array
-    longer = np.zeros(2 * length, np.int64)
+    longer = np.empty(2 * length, np.int64)
     for place in range(len(array)):
         longer[place] = array[place]
     return longer
@@ -210,7 +219,7 @@ def _same(starts: Ints, ends: Ints, items: Ints, first: int, second: int) -> boo
 
 
 @kernel()
-def minimum_fill_ranks(starts: Ints, items: Ints, count: int) -> Ints:
+def minimum_fill_ranks(starts: Ints, items: Ints, count: int, halt: Halt | None = None) -> Ints:
     """The order that always takes a node whose elimination adds the fewest edges."""
     adjacency = np.zeros((count, (count + 63) // 64), np.int64)
     degrees = np.zeros(count, np.int64)
@@ -221,6 +230,8 @@ def minimum_fill_ranks(starts: Ints, items: Ints, count: int) -> Ints:
     for clique in range(len(starts) - 1):
         _join(items[starts[clique] : starts[clique + 1]], adjacency, degrees, fills, common)
     for rank in range(count):
+        if halt is not None and is_halted(halt):
+            break
         pivot = np.argmin(fills * (count + 1) + degrees)
         degree = _shared(adjacency[pivot], adjacency[pivot], neighbours)
         _join(neighbours[:degree], adjacency, degrees, fills, common)

@@ -2,15 +2,21 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
 
 from momentsos.arrays import Bools, Floats
+from momentsos.linalg.batched import factor_in_place
 from momentsos.rigorous.enclosure import UNDERFLOW, Enclosure, gamma
-from momentsos.rigorous.products import EnclosedMatrix, Matrix
+from momentsos.rigorous.products import SECONDS_PER_FLOP, EnclosedMatrix, Matrix
+from momentsos.runtime.steps import checkpoint_if_large
 
 _DENSE_SIZE = 400
 _FLOPS_PER_SPARSE_ENTRY = 4000
 """Dense flops that take as long as a round of elimination spends on one stored entry."""
+_SECONDS_PER_SPARSE_ENTRY = 2e-8
+_BYTES_PER_SPARSE_ENTRY = 50
+_MOST_FILL = 2e7
+"""With more new entries than this, a round takes seconds, and hundreds of them would follow."""
+_WHAT = "the Cholesky test of a matrix"
 
 
 def cholesky_error(pivots: Floats, radius: Matrix) -> Floats:
@@ -75,27 +81,35 @@ def cholesky_succeeds(matrix: sparse.csr_array) -> bool:
     """Whether a floating-point Cholesky factorisation of a symmetric matrix runs to the end.
 
     Each round eliminates mutually unconnected rows of low degree, which is one sparse product.
-    LAPACK takes what is left once that is faster.
+    LAPACK takes what is left once that is faster. A large matrix with a dominant diagonal is
+    definite, and passes at once. Every costly step has a `checkpoint` before it.
     """
+    if (size := matrix.shape[0]) > _DENSE_SIZE:
+        sums = abs(matrix) @ np.ones(size)
+        if (matrix.diagonal() > (0.5 + gamma(size + 2)) * sums).all():
+            return True
+    most_entries = matrix.nnz + _MOST_FILL
     while (size := matrix.shape[0]) > _DENSE_SIZE:
         diagonal = matrix.diagonal()
         if not (diagonal > 0).all():
             return False
-        if 8 * matrix.nnz > size**2:
+        if matrix.nnz > min(size**2 / 8, most_entries):
             break
         pivots = _independent_rows(matrix)
         if int(pivots.sum()) * size**2 < _FLOPS_PER_SPARSE_ENTRY * matrix.nnz:
             break
+        entries = matrix.nnz + np.square(np.diff(matrix.indptr)[pivots], dtype=np.float64).sum()
+        checkpoint_if_large(
+            _SECONDS_PER_SPARSE_ENTRY * entries, _BYTES_PER_SPARSE_ENTRY * entries, _WHAT
+        )
         rest = matrix[~pivots]
         columns = rest[:, pivots]
         columns.data /= np.sqrt(diagonal[pivots])[columns.indices]
         # Sorted indices make entries (i, j) and (j, i) of the product the same sum.
         columns.sort_indices()
         matrix = rest[:, ~pivots] - columns @ columns.T
-    if not size:
-        return True
-    factor, failed = lapack.dpotrf(matrix.toarray().T, overwrite_a=True, clean=False)
-    return not failed and bool(np.isfinite(factor.diagonal()).all())
+    checkpoint_if_large(size**3 / 3 * SECONDS_PER_FLOP, 8 * size**2, _WHAT)
+    return not size or factor_in_place(matrix.toarray())
 
 
 def _independent_rows(matrix: sparse.csr_array) -> Bools:

@@ -4,8 +4,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar, cast
 
-from numba import njit
+import numpy as np
+from llvmlite import ir
+from numba import njit, types
 from numba.core import event
+from numba.extending import intrinsic
+from numpy.typing import NDArray
 
 from momentsos.runtime.clock import CLOCK
 
@@ -48,3 +52,18 @@ def _surviving_a_full_disk(compile_and_save: Callable[[Any], Any]) -> Callable[[
         return compile_and_save(signature)
 
     return compile_for
+
+
+@intrinsic
+def _load_atomically(context: Any, address: Any) -> Any:
+    def generate(_: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer = builder.inttoptr(arguments[0], ir.IntType(8).as_pointer())
+        return builder.load_atomic(pointer, "monotonic", 1)
+
+    return types.uint8(types.intp), generate
+
+
+@kernel()
+def is_halted(halt: NDArray[np.uint8]) -> bool:
+    """Whether another thread has set the byte. A plain read could be moved out of its loop."""
+    return bool(_load_atomically(np.intp(halt.ctypes.data)))

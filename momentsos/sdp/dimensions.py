@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from momentsos.linalg.batched import eigh_seconds
 from momentsos.runtime.budget import Budget
 from momentsos.sdp.program import COST, Program
 from momentsos.sdp.structure import cascade_of, fixed_diagonal
@@ -99,6 +100,11 @@ class Dimensions:
         """As `expanded`. If they have not been counted, every factor may fill a matrix."""
         filled = min(self.factors, self.constraints + 1) * self.largest**2
         return self.entries + filled if self.expanded is None else self.expanded
+
+    @property
+    def eigh_seconds(self) -> float:
+        """About how long an eigendecomposition of every block takes."""
+        return sum(count * eigh_seconds(size) for size, count in self.blocks.items())
 
     def triangles(self, power: int = 1) -> int:
         """The sum over the blocks of that power of the number of cells in a triangle."""

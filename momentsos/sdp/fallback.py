@@ -20,6 +20,8 @@ from momentsos.sdp.transforms.one_block import with_one_block
 
 _SPLIT_LEAD = 1.5
 """How many times quicker a program must be estimated with its blocks split."""
+_SPLIT_SHARE = 0.3
+"""Of the time, for finding that out."""
 _UNCERTAIN_SHARE = 0.7
 """A solver of uncertain speed hands over once it has used this share of its fallback's time."""
 
@@ -99,10 +101,12 @@ def _steps(
     while spec.is_automatic and (fallback := steps[-1].solver.fallback):
         steps.append(_Step(fallback, program, sizes))
     is_general = steps[-1].solver is GENERAL and not steps[0].solver.needs_one_block
-    if spec.may_split_blocks and is_general and (split := decomposed(program)) is not program:
-        step = _Step(GENERAL, split, Dimensions.of(split))
-        if _SPLIT_LEAD * step.seconds < steps[0].seconds and step.fits(budget):
-            steps.insert(0, step)
+    if spec.may_split_blocks and is_general:
+        with suppress(OutOfTimeError, TooLargeError), budget.share(_SPLIT_SHARE).applied():
+            if (split := decomposed(program)) is not program:
+                step = _Step(GENERAL, split, Dimensions.of(split))
+                if _SPLIT_LEAD * step.seconds < steps[0].seconds and step.fits(budget):
+                    steps.insert(0, step)
     return steps
 
 

@@ -5,8 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
+import numpy as np
+
 from momentsos.arrays import Floats
-from momentsos.runtime.budget import Budget, Stopped, current_budget
+from momentsos.errors import TooLargeError
+from momentsos.runtime.budget import Budget, OutOfTimeError, Stopped, current_budget
+from momentsos.runtime.threads import share_cores
 
 
 class SolverStatus(StrEnum):
@@ -115,6 +119,32 @@ class Settings:
         self, current: Callable[[], Solution], next_seconds: float = 0.0
     ) -> Stopped | None:
         """Why a solver should not take a next step of that length, if it should not."""
+        share_cores()
         if self.monitor is not None and self.monitor(current):
             return Stopped.CONVERGED
         return self.budget.reason_to_stop(next_seconds)
+
+
+def stop_for(error: BaseException) -> Stopped:
+    """The reason to report for one of the three exceptions that `checkpoint` raises."""
+    if isinstance(error, KeyboardInterrupt):
+        return Stopped.INTERRUPTED
+    return Stopped.MEMORY if isinstance(error, TooLargeError) else Stopped.TIME_LIMIT
+
+
+def concluded(
+    iterate: Callable[[], Solution | Stopped],
+    solution: Callable[[Stopped], Solution],
+    budget: Budget,
+) -> Solution:
+    """Run a solver's loop. However that ends, `solution` gets a moment to build the best so far."""
+    try:
+        end = iterate()
+    except np.linalg.LinAlgError:
+        end = Stopped.STALLED
+    except (OutOfTimeError, TooLargeError, KeyboardInterrupt) as error:
+        end = stop_for(error)
+    if isinstance(end, Solution):
+        return end
+    with budget.child(0.0 if end is Stopped.INTERRUPTED else None).wrap_up().applied():
+        return solution(end)

@@ -54,6 +54,8 @@ class Solver:
     """Whether the automatic choice should take it for a program that it accepts."""
     fallback: Solver | None = None
     """What the automatic choice tries next if this one stalls."""
+    finishing_seconds: Callable[[Dimensions], float] = lambda _: 0.0
+    """The time from its last iteration to its solution. It stops that much before the deadline."""
     iterations: Callable[[Dimensions], float] | None = None
     """The count that `seconds` assumes, if the true one can be many times that."""
     package: tuple[str, str] | None = None

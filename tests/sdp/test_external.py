@@ -28,6 +28,7 @@ from momentsos.runtime.budget import Budget
 from momentsos.runtime.threads import thread_count
 from momentsos.sdp.catalogue import CATALOGUE
 from momentsos.sdp.external import packed
+from momentsos.sdp.external import solver as external_solver
 from momentsos.sdp.transforms.factors import expanded, expanded_entries
 
 MODULES = {solver.name: solver.package[0] for solver in CATALOGUE if solver.package}
@@ -292,10 +293,10 @@ def test_a_passed_deadline_stops_the_solver(name):
 
 
 def test_sdpa_is_stopped_at_the_deadline_and_survives_a_crash():
-    adapter = adapter_of("sdpa")
+    adapter_of("sdpa")
     limit = sdp.Settings(budget=Budget(0.2))
     assert sdp.solve(unit_diagonal(0, 400), "sdpa", limit).stopped == "time limit"
-    with adapter._WORKERS.borrowed(1, thread_count()) as worker:
+    with external_solver._WORKERS.borrowed(1, thread_count()) as worker:
         worker.submit(os._exit, 0)
     assert sdp.solve(case_16(4)[0], "sdpa").stopped == "stalled"
     assert sdp.solve(case_16(4)[0], "sdpa").status == "optimal"

@@ -13,7 +13,7 @@ from scipy import linalg, sparse
 
 # Each of these has a namesake in CuPy 14, to which NumPy hands the call.
 FUNCTIONS = {
-    *("broadcast_to", "concatenate", "hstack", "split", "stack", "zeros_like"),
+    *("broadcast_to", "concatenate", "hstack", "split", "stack", "where", "zeros_like"),
     *("cholesky", "eigh", "eigvalsh", "inv"),
 }
 METHODS = (

@@ -15,7 +15,8 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from momentsos.arrays import Floats
-from momentsos.rigorous.products import product
+from momentsos.rigorous.products import SECONDS_PER_FLOP, product
+from momentsos.runtime.steps import checkpoint_if_large
 
 Rows = tuple[Floats, Floats]
 """A matrix, as its columns in the head and those in the tail."""
@@ -81,6 +82,7 @@ class Inverse:
     def __init__(self, slack: Arrow) -> None:
         """Raises LinAlgError if S is not positive definite."""
         _require_positive(slack.diagonal, slack.scalars)
+        _checkpoint(slack.side)
         self.matrix = slack
         self.diagonal = 1 / slack.diagonal
         self.scalars = 1 / slack.scalars
@@ -127,6 +129,7 @@ class Completion:
     def __init__(self, primal: Arrow) -> None:
         """Raises LinAlgError if X has no positive definite completion."""
         _require_positive(primal.diagonal, primal.scalars)
+        _checkpoint(primal.side)
         lower = _cholesky(primal.corner.T.copy(order="F"))
         head = blas.dtrsm(1.0, lower, primal.side.T, side=1, lower=1, trans_a=1).T
         self.matrix = primal
@@ -171,6 +174,12 @@ def projected(left: Rows, right: Rows, scalars: Floats) -> Arrow:
     return Arrow(np.einsum("ki,ki->i", left[0], right[0]), side, corner + corner.T, scalars)
 
 
+def _checkpoint(side: Floats) -> None:
+    """Before a call of BLAS that costs the tail's square times the size."""
+    flops = len(side) ** 2 * sum(side.shape)
+    checkpoint_if_large(flops * SECONDS_PER_FLOP, 2 * side.nbytes, "a step of the arrow solver")
+
+
 def _require_positive(*vectors: Floats) -> None:
     if not all((vector > 0).all() for vector in vectors):
         raise np.linalg.LinAlgError
@@ -184,9 +193,11 @@ def _cholesky(matrix: Floats) -> Floats:
 
 
 def _triangular_product(lower: Floats, matrix: Floats, *, transposed: bool = False) -> Floats:
+    _checkpoint(matrix)
     return np.asarray(blas.dtrmm(1.0, lower, matrix.T, side=1, lower=1, trans_a=not transposed).T)
 
 
 def _solved(upper: Floats, matrix: Floats) -> Floats:
     """The inverse of upper', times the matrix."""
+    _checkpoint(matrix)
     return np.asarray(blas.dtrsm(1.0, upper.T, matrix.T, side=1, lower=1, trans_a=1).T)

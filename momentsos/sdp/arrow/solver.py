@@ -5,7 +5,6 @@ even where the variables have no box. It cannot detect infeasibility.
 """
 
 import math
-import time
 from bisect import bisect
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext, suppress
@@ -15,8 +14,9 @@ import numpy as np
 from scipy.linalg import lapack
 
 from momentsos.arrays import Floats
+from momentsos.linalg.batched import factor_in_place
 from momentsos.rigorous.definiteness import provable_share
-from momentsos.runtime.budget import Stopped
+from momentsos.runtime.budget import OutOfTimeError, Stopped
 from momentsos.runtime.threads import one_thread
 from momentsos.sdp.arrow import ARROW
 from momentsos.sdp.arrow.constraints import Constraints
@@ -24,13 +24,15 @@ from momentsos.sdp.arrow.matrices import Arrow, Completion, Inverse, Rows
 from momentsos.sdp.arrow.schur import ArrowSchur
 from momentsos.sdp.mehrotra import boundary_share, centring
 from momentsos.sdp.program import Program
-from momentsos.sdp.solution import Settings, Solution, SolverStatus
+from momentsos.sdp.solution import Settings, Solution, SolverStatus, concluded
 from momentsos.sdp.structure import ConstraintTerms
 
 _MOST_ITERATIONS = 120
 _FIRST_GAP = 100.0
 """The first X is I, and the first <X, S> this times the norm of C."""
 _SHORTEST_STEP = 1e-4
+_FINISHING_SHARE = 0.3
+"""Of an iteration's time, for finding a provable y and the factor of X."""
 _LARGE = 300
 """Below this size, the threads of BLAS cost more than they save."""
 _ROUGH_REGULARIZATION = 1e-7
@@ -41,14 +43,9 @@ _LEAST_ROUGH_PIVOT = 1e-5
 def solve(program: Program, settings: Settings) -> Solution:
     """Follow the central path, for a program with one block."""
     is_small = program.groups[0].size < _LARGE
-    with np.errstate(all="ignore"), one_thread() if is_small else nullcontext():
+    with one_thread() if is_small else nullcontext():
         run = _ArrowRun(program, settings)
-        try:
-            return run.solution(run.follow_path())
-        except np.linalg.LinAlgError:
-            return run.solution(Stopped.STALLED)
-        except KeyboardInterrupt:
-            return run.solution(Stopped.INTERRUPTED)
+        return concluded(run.follow_path, run.solution, settings.budget)
 
 
 @dataclass(frozen=True)
@@ -116,10 +113,10 @@ class _ArrowRun:
                 return Stopped.STALLED
             if stopped := settings.reason_to_stop(self.solution, seconds):
                 return stopped
-            began = time.monotonic()
+            step = settings.budget.child()
             self.current = self._next()
-            seconds = time.monotonic() - began
-            self.iterations = self.iterations + 1
+            seconds = (1 + _FINISHING_SHARE) * step.elapsed
+            self.iterations += 1
             if self.current.dual_residual is None:
                 self.feasible_duals.append(self.current.dual)
         return Stopped.CONVERGED
@@ -191,20 +188,16 @@ class _ArrowRun:
         if self.is_rough:
             rough = self.schur.matrix(current.primal, current.inverse, np.float32)
             np.fill_diagonal(rough, rough.diagonal() * (1 + _ROUGH_REGULARIZATION))
-            diagonal = rough.diagonal().copy()
-            factor, failed = lapack.spotrf(rough.T, lower=1, clean=0, overwrite_a=1)
-            self.is_rough = (
-                not failed and (factor.diagonal() ** 2 / diagonal).min() > _LEAST_ROUGH_PIVOT
-            )
-            if self.is_rough:
-                return np.asarray(factor, np.float64)
+            least = _LEAST_ROUGH_PIVOT * rough.diagonal()
+            if factor_in_place(rough) and (rough.diagonal() ** 2 > least).all():
+                return np.asarray(rough.T, np.float64)
+            self.is_rough = False
         schur = self.schur.matrix(current.primal, current.inverse, np.float64)
         diagonal = np.where(schur.diagonal() > 0, schur.diagonal(), 1.0)
         while self.regularization < 1e-6:
             np.fill_diagonal(schur, diagonal * (1 + self.regularization))
-            factor, failed = lapack.dpotrf(schur.T, lower=1, clean=0)
-            if not failed and np.isfinite(factor.diagonal()).all():
-                return np.asarray(factor)
+            if factor_in_place(factor := schur.copy()):
+                return factor.T
             self.regularization *= 30
         raise np.linalg.LinAlgError
 
@@ -218,10 +211,11 @@ class _ArrowRun:
     def _provable_dual(self) -> Floats:
         size = self.program.groups[0].size
         constraints = self.constraints
-        for dual in self._retreats():
-            slack = constraints.cost.plus(-1, constraints.adjoint(dual))
-            if _is_definite(slack.shrunk(provable_share(size))):
-                return dual
+        with suppress(OutOfTimeError):
+            for dual in self._retreats():
+                slack = constraints.cost.plus(-1, constraints.adjoint(dual))
+                if _is_definite(slack.shrunk(provable_share(size))):
+                    return dual
         return self.current.dual
 
     def solution(self, stopped: Stopped = Stopped.TIME_LIMIT) -> Solution:

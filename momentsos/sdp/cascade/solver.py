@@ -2,17 +2,20 @@
 
 import math
 from collections import deque
+from contextlib import suppress
 
 import numpy as np
 from scipy import sparse
 
 from momentsos.arrays import Floats
-from momentsos.rigorous.definiteness import cholesky_succeeds, provable_share
-from momentsos.runtime.budget import Stopped
+from momentsos.errors import TooLargeError
+from momentsos.rigorous.definiteness import provable_share
+from momentsos.runtime.budget import OutOfTimeError, Stopped
 from momentsos.sdp.cascade import CASCADE
 from momentsos.sdp.cascade.spheres import Spheres
+from momentsos.sdp.feasibility import FeasibilityTest
 from momentsos.sdp.program import Program
-from momentsos.sdp.solution import Settings, Solution, SolverStatus
+from momentsos.sdp.solution import Settings, Solution, SolverStatus, concluded
 from momentsos.sdp.structure import Cascade, cascade_of
 
 _FIRST_RANK = 16
@@ -27,12 +30,8 @@ def solve(program: Program, settings: Settings) -> Solution:
     """Descend on the spheres of a cascade until a feasible y closes the gap."""
     cascade = cascade_of(program)
     assert cascade is not None
-    with np.errstate(all="ignore"):
-        run = _CascadeRun(program, cascade, settings)
-        try:
-            return run.descend()
-        except KeyboardInterrupt:
-            return run.solution(Stopped.INTERRUPTED)
+    run = _CascadeRun(program, cascade, settings)
+    return concluded(run.descend, run.solution, settings.budget)
 
 
 class _CascadeRun:
@@ -49,17 +48,19 @@ class _CascadeRun:
         self.point = self.spheres.at(self.rng.standard_normal((self.block.size, _FIRST_RANK)))
         self.history: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
         self.steps = 0
+        self.test = FeasibilityTest(settings, self.block.size)
+        self.last_feasible = np.zeros(len(program.rhs))
+        """The y of the last test that passed."""
         self.share = provable_share(self.block.size)
 
-    def descend(self) -> Solution:
-        settings = self.settings
+    def descend(self) -> Solution | Stopped:
         strictness = 0.1
         while self.steps < _MOST_STEPS:
-            if stopped := settings.reason_to_stop(self.solution):
-                return self.solution(stopped)
+            if stopped := self.test.reason_to_stop(self.solution):
+                return stopped
             has_moved = self._step()
             size = abs(self.point.cost) or 1.0
-            spare = (self.point.cost + self.program.offset - settings.goal) / size
+            spare = (self.point.cost + self.program.offset - self.settings.goal) / size
             loss = min(max(self.tolerance / 2, spare / 2), 0.1)
             residual = self._residual()
             is_settled = not has_moved or not residual > _SETTLED
@@ -71,7 +72,7 @@ class _CascadeRun:
                 has_widened = self._widen()
                 if is_settled and not has_widened:
                     break
-        return self.solution(Stopped.STALLED)
+        return Stopped.STALLED
 
     def _scaled(self, gradient: Floats) -> Floats:
         curvatures = self.point.curvatures
@@ -130,15 +131,17 @@ class _CascadeRun:
         dual = self.spheres.dual(self.point, growth)
         slack = self.block.combination(np.append(-dual, 1.0))
         slack = sparse.csr_array(slack - sparse.diags_array(self.share * slack.diagonal()))
-        return dual if np.isfinite(dual).all() and cholesky_succeeds(slack) else None
+        return dual if np.isfinite(dual).all() and self.test.passes(slack) else None
 
     def solution(self, stopped: Stopped = Stopped.TIME_LIMIT) -> Solution:
         loss = 10 * max(self.tolerance, self._residual())
-        while loss < 1e30:
-            if (dual := self._feasible_dual(loss)) is not None:
-                return self._solution(dual, stopped)
-            loss *= 5 + 3 * loss
-        return self._solution(np.zeros(len(self.program.rhs)), stopped)
+        with suppress(OutOfTimeError, TooLargeError):
+            while loss < 1e30 and self.test.is_affordable:
+                if (dual := self._feasible_dual(loss)) is not None:
+                    self.last_feasible = dual
+                    break
+                loss *= 5 + 3 * loss
+        return self._solution(self.last_feasible, stopped)
 
     def _solution(self, dual: Floats, stopped: Stopped) -> Solution:
         program = self.program

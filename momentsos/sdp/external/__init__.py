@@ -43,6 +43,7 @@ def _external(
         memory=memory,
         default_tolerance=INTERIOR.default_tolerance,
         tolerance_for_gap=INTERIOR.tolerance_for_gap,
+        finishing_seconds=lambda sizes: 2.5 * sizes.eigh_seconds,
         package=package,
         takes_factors=False,
         has_schur_matrix=has_schur_matrix,

@@ -4,16 +4,11 @@ It has no time limit, ignores Ctrl-C and ends its process on some errors, so it 
 """
 
 import math
-from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from momentsos.arrays import Floats
 from momentsos.runtime.budget import Budget
-from momentsos.runtime.native_output import silenced
-from momentsos.runtime.processes import CrashError, ThreadPools
 from momentsos.runtime.threads import thread_count
 from momentsos.sdp.external import SDPA, packed
 from momentsos.sdp.external.packed import Answer, Packed
@@ -36,7 +31,6 @@ STATUSES = {
 """In `sdpacall`, p is (P). SDPA's manual and `sdpap.solve` name the two sides the other way."""
 _LEAST_GAP = 1e-6
 """SDPA stops at this absolute gap, as pdFEAS, whatever the tolerance. So b and c are magnified."""
-_WORKERS = ThreadPools(idle_seconds=300)
 _FIRST_ITERATE = 100.0
 _UNBOUNDED = 1e9
 """An iterate of this value is close enough to a ray."""
@@ -46,12 +40,14 @@ _SEARCH_REGION = 1e6
 
 def solve(program: Program, settings: Settings) -> Solution:
     """The measured solution of a program."""
-    return solve_with(SDPA, _answer, program, settings)
+    return solve_with(SDPA, _answer, program, settings, needs_worker=True)
 
 
 def _answer(program: Packed, tolerance: float, budget: Budget) -> Answer:
-    if not budget.allows():
-        return Answer(packed.OUT_OF_TIME)
+    """`sdpap.solve` would add conversions that are not needed, and slow checks of its answer."""
+    from sdpap import SymCone, param  # only the worker loads it
+    from sdpap.sdpacall.sdpacall import solve_sdpa
+
     scale = math.sqrt(_LEAST_GAP / tolerance)
     options = {
         "print": "no",
@@ -67,19 +63,12 @@ def _answer(program: Packed, tolerance: float, budget: Budget) -> Answer:
     rhs = scale * program.rhs
     cost = scale * program.cost @ folding
     data = program.matrix @ folding, rhs[:, None], cost[:, None]
-    cones = {"l": program.scalars + program.free, "s": tuple(program.sizes)}
-    try:
-        with _WORKERS.borrowed(1, thread_count()) as worker:
-            seconds = None if math.isinf(budget.left) else budget.left
-            primal, dual, info = worker.call(partial(_call, data, cones, options), seconds)
-    except TimeoutError:
-        return Answer(packed.OUT_OF_TIME)
-    except KeyboardInterrupt:
-        return Answer(packed.INTERRUPTED)
-    except CrashError:
-        return Answer(packed.STALLED)
+    cones = SymCone(l=program.scalars + program.free, s=tuple(program.sizes))
+    found = solve_sdpa(*map(sparse.csc_matrix, data), cones, param(options))
+    primal, dual = (side.toarray().ravel() / scale for side in found[:2])
+    info = found[3]
     verdict = STATUSES.get(info["phasevalue"], packed.STALLED)
-    return Answer(verdict, folding @ primal / scale, dual / scale, info["iteration"])
+    return Answer(verdict, folding @ primal, dual, info["iteration"])
 
 
 def _folding(program: Packed) -> sparse.csr_array:
@@ -100,17 +89,3 @@ def _folding(program: Packed) -> sparse.csr_array:
     identity = sparse.eye_array(program.scalars, format="csr")
     scalars = sparse.hstack([identity, -identity[:, : program.free]])
     return sparse.csr_array(sparse.block_diag([scalars, blocks]))
-
-
-def _call(
-    data: tuple[Any, ...], cones: dict[str, Any], options: dict[str, Any]
-) -> tuple[Floats, Floats, dict[str, Any]]:
-    """`sdpap.solve` would add conversions that are not needed, and slow checks of its answer."""
-    with silenced():
-        from sdpap import SymCone, param
-        from sdpap.sdpacall.sdpacall import solve_sdpa
-
-        primal, dual, _, info = solve_sdpa(
-            *map(sparse.csc_matrix, data), SymCone(**cones), param(options)
-        )
-    return primal.toarray().ravel(), dual.toarray().ravel(), info

@@ -1,18 +1,25 @@
 """Running an outside solver, and measuring its answer instead of taking its word."""
 
 from collections.abc import Callable
+from concurrent.futures import BrokenExecutor
+from functools import partial
 
 import numpy as np
 
 from momentsos.arrays import Floats
 from momentsos.linalg.batched import nearest_root
 from momentsos.linalg.devices import norm
-from momentsos.runtime.budget import Budget, Stopped
+from momentsos.runtime.budget import Budget, OutOfTimeError, Stopped, current_budget
 from momentsos.runtime.native_output import silenced
+from momentsos.runtime.processes import ThreadPools
+from momentsos.runtime.steps import checkpoint_if_large
+from momentsos.runtime.threads import awaited, thread_count
 from momentsos.sdp.choice import require_memory
 from momentsos.sdp.dimensions import Dimensions
 from momentsos.sdp.external.packed import (
     DUAL_INFEASIBLE,
+    INTERRUPTED,
+    OUT_OF_TIME,
     PRIMAL_INFEASIBLE,
     SOLVED,
     STALLED,
@@ -29,22 +36,69 @@ from momentsos.sdp.transforms.packing import Packing
 _CLAIMED_RAY_ERROR = 1e-6
 """The relative residual up to which a ray is accepted, if the solver says that it is one."""
 _LEAST_TOLERANCE = 1e-13
+_LONGEST_IN_PROCESS = 5.0
+"""Estimated seconds. An iteration of a longer run would be a noticeable wait."""
+_WORKER_SHARE = 0.8
+_START_SECONDS = 1.0
+"""A worker is told to stop after that share of the time, less its start, so as not to be killed."""
+_WORKERS = ThreadPools(idle_seconds=300)
 
 
 Adapter = Callable[[Packed, float, Budget], Answer]
 """Solves a packed program to a tolerance."""
 
 
-def solve_with(solver: Solver, adapter: Adapter, program: Program, settings: Settings) -> Solution:
-    """Solve on the face, as these solvers too lose accuracy without an interior."""
+def solve_with(
+    solver: Solver,
+    adapter: Adapter,
+    program: Program,
+    settings: Settings,
+    *,
+    needs_worker: bool = False,
+) -> Solution:
+    """Solve on the face, as these solvers too lose accuracy without an interior.
+
+    They cannot be stopped within an iteration, so a long run goes to a process that can be killed.
+    """
     face = Face(program)
+    sizes = Dimensions.of(face.program)
     if face.is_proper:  # it has new factors
-        sizes = Dimensions.of(face.program)
         require_memory(solver, sizes, settings.budget, "the program", "Try a smaller one.")
-    return face.restore(_solve(adapter, face.program, solver.tolerance(settings), settings))
+    finishing = solver.finishing_seconds(sizes)
+    checkpoint_if_large(2 * finishing, 0.0, "a first iteration")
+    is_long = solver.seconds(sizes) > _LONGEST_IN_PROCESS
+    call = partial(_in_worker if needs_worker or is_long else _in_this_process, adapter)
+    budget = settings.budget.child(settings.budget.left - finishing)
+    return face.restore(_solve(call, face.program, solver.tolerance(settings), settings, budget))
 
 
-def _solve(adapter: Adapter, program: Program, wanted: float, settings: Settings) -> Solution:
+def _in_this_process(adapter: Adapter, packed: Packed, tolerance: float, seconds: float) -> Answer:
+    with silenced():
+        return adapter(packed, tolerance, current_budget().child(seconds))
+
+
+def _in_worker(adapter: Adapter, packed: Packed, tolerance: float, seconds: float) -> Answer:
+    if not seconds:
+        return Answer(OUT_OF_TIME)
+    work = partial(_in_this_process, adapter, packed, tolerance)
+    try:
+        with _WORKERS.borrowed(1, thread_count()) as worker:
+            return awaited(worker.submit(work, _WORKER_SHARE * seconds - _START_SECONDS))
+    except OutOfTimeError:
+        return Answer(OUT_OF_TIME)
+    except KeyboardInterrupt:
+        return Answer(INTERRUPTED)
+    except BrokenExecutor:
+        return Answer(STALLED)
+
+
+def _solve(
+    call: Callable[[Packed, float, float], Answer],
+    program: Program,
+    wanted: float,
+    settings: Settings,
+    budget: Budget,
+) -> Solution:
     packing = Packing(program)
     packed = Packed.of(packing)
     unmet = packing.unmet
@@ -54,9 +108,11 @@ def _solve(adapter: Adapter, program: Program, wanted: float, settings: Settings
         return _Measured(packing, Answer(STALLED)).solution(STALLED, np.zeros(len(unmet)))
 
     def attempt(tolerance: float) -> _Measured:
-        with silenced():
-            answer = adapter(packed, max(tolerance, _LEAST_TOLERANCE), settings.budget)
-        return _Measured(packing, answer)
+        with budget.applied():
+            answer = call(packed, max(tolerance, _LEAST_TOLERANCE), budget.left)
+        is_interrupted = answer.verdict == INTERRUPTED
+        with settings.budget.child(0.0 if is_interrupted else None).wrap_up().applied():
+            return _Measured(packing, answer)
 
     best = last = attempt(wanted)
     # The solver judged in scaled units, in which a value near 0 hides an error that matters.

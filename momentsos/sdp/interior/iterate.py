@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from momentsos.linalg.batched import cholesky, transposed
+from momentsos.linalg.batched import cholesky, eigh_each, transposed
 from momentsos.linalg.devices import Array, norm, on_host
 from momentsos.runtime.budget import Stopped
 from momentsos.sdp.interior.cones import Cones
@@ -147,5 +147,5 @@ class Iterate:
 
 
 def _absolute(stack: Array) -> Array:
-    values, vectors = np.linalg.eigh(stack)
+    values, vectors = eigh_each(stack)
     return (vectors * np.abs(values)[:, None, :]) @ transposed(vectors)

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from momentsos.arrays import Floats, Ints
-from momentsos.runtime.jit import kernel
+from momentsos.runtime.jit import is_halted, kernel
+from momentsos.runtime.threads import Halt
 
 Indices = NDArray[np.uint32]
 """Unsigned, so that Numba emits no check for negative indices."""
@@ -43,6 +44,7 @@ def add_block(
     diagonal_scale: float,
     scratch: Floats,
     marks: Ints,
+    halt: Halt,
 ) -> None:
     """Add one block's <A_i, X A_j Z> to the upper triangle of `front`.
 
@@ -65,6 +67,8 @@ def add_block(
     right = scratch[cells : 2 * cells].reshape(size, size)
     product = scratch[2 * cells : 3 * cells].reshape(size, size)
     for slot in range(slots.block_starts[block] + share[0], last_slot, share[1]):
+        if is_halted(halt):
+            return
         begin = starts[slot]
         end = starts[slot + 1]
         later = starts[last_slot] - begin

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from momentsos.arrays import Floats, Ints
 from momentsos.linalg.fortran import partial_cholesky
 from momentsos.runtime.jit import kernel
+from momentsos.runtime.threads import Halt
 from momentsos.sdp.interior.kernels import Indices, Slots, add_block
 
 
@@ -45,6 +46,7 @@ def factorize(
     memory: tuple[NDArray[Any], NDArray[Any], NDArray[Any]],
     scratch: tuple[Floats, Ints],
     workspace: tuple[NDArray[np.uint8], NDArray[np.int32], NDArray[Any]],
+    halt: Halt,
 ) -> bool:
     """Fill in the rows of the factor, memory[0], that the chosen fronts own.
 
@@ -70,6 +72,7 @@ def factorize(
                 diagonal_scale,
                 products,
                 marks,
+                halt,
             )
         for child in fronts.children[fronts.child_starts[k] : fronts.child_starts[k + 1]]:
             first = fronts.starts[child] + fronts.pivots[child]
@@ -79,7 +82,7 @@ def factorize(
             # An empty row gets a tiny pivot: its dy is 0 if its b is, and otherwise a ray.
             if front[i, i] == 0:
                 front[i, i] = 1e-25
-        if pivots and not partial_cholesky(front, pivots, *workspace):
+        if pivots and not partial_cholesky(front, pivots, halt, *workspace):
             return False
         if size > pivots:
             top = fronts.stack_starts[k]

@@ -10,7 +10,8 @@ from momentsos.linalg.clique_tree import CliqueTree, front_flops, tree_flops
 from momentsos.linalg.devices import Array, on_host
 from momentsos.linalg.fortran import workspace
 from momentsos.linalg.sets import Sets
-from momentsos.runtime.threads import in_threads, thread_count
+from momentsos.runtime.threads import Halt, in_threads, interruptibly, thread_count
+from momentsos.sdp.dimensions import FLOPS
 from momentsos.sdp.interior.cones import Cones
 from momentsos.sdp.interior.kernels import Slots, add_block
 from momentsos.sdp.interior.multifrontal import Fronts, factorize, substitute
@@ -39,6 +40,7 @@ class Schur:
         pivots = tree.own_counts.astype(np.float64)
         shared = tree.shared.sizes
         costs = front_flops(pivots, shared) + _FLOPS_PER_PAIR * sum_by(homes, pairs, len(tree))
+        self._seconds = float(costs.sum()) / FLOPS
         self._parts = shares(tree, costs, thread_count())
         # A dense matrix has no subtrees to share out, so the threads share its heavy blocks.
         is_shared = (pairs > _HEAVY_PAIRS) & (len(tree) == 1 < thread_count())
@@ -67,12 +69,17 @@ class Schur:
 
     def factor(self, primal: Array, inverse: Array) -> None:
         """For lifted X and Z. Raises LinAlgError if M is more indefinite than rounding explains."""
-        primal = on_host(primal)
-        inverse = on_host(inverse)
+        attempt = partial(self._factorize, on_host(primal), on_host(inverse))
+        while not interruptibly(attempt, self._seconds):
+            if self.is_single:
+                self.use_double()
+            else:
+                self._regularization = raised_regularization(self._regularization)
 
+    def _factorize(self, primal: Floats, inverse: Floats, halt: Halt) -> bool:
         def run(part: int) -> bool:
             if self._shared_blocks:
-                self._add_shared_blocks(primal, inverse)
+                self._add_shared_blocks(primal, inverse, halt)
             return factorize(
                 self._parts[part],
                 bool(self._shared_blocks),
@@ -84,21 +91,18 @@ class Schur:
                 self._memories[part],
                 self._scratches[part],
                 workspace(self._factor.dtype),
+                halt,
             )
 
-        while not (all(in_threads(run, len(self._parts) - 1)) and run(-1)):
-            if self.is_single:
-                self.use_double()
-            else:
-                self._regularization = raised_regularization(self._regularization)
+        return all(in_threads(run, len(self._parts) - 1)) and run(-1)
 
-    def _add_shared_blocks(self, primal: Floats, inverse: Floats) -> None:
+    def _add_shared_blocks(self, primal: Floats, inverse: Floats, halt: Halt) -> None:
         front = self._factor.reshape(len(self._order), -1)
         threads = len(self._scratches)
         data = self._slots, primal, inverse, 1 + self._regularization
 
         def add(block: int, thread: int) -> None:
-            add_block(front, block, (thread, threads), *data, *self._scratches[thread])
+            add_block(front, block, (thread, threads), *data, *self._scratches[thread], halt)
 
         in_threads(lambda thread: np.array_split(front, threads)[thread].fill(0), threads)
         for block in self._shared_blocks:

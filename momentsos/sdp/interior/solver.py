@@ -1,13 +1,14 @@
 """An infeasible primal-dual path-following method with Mehrotra's predictor and corrector."""
 
-import time
 from contextlib import nullcontext
 
 import numpy as np
 
 from momentsos.arrays import Floats
 from momentsos.runtime.budget import Stopped
+from momentsos.runtime.steps import checkpoint_if_large
 from momentsos.runtime.threads import one_thread
+from momentsos.sdp.dimensions import FLOPS
 from momentsos.sdp.interior import INTERIOR, block_flops
 from momentsos.sdp.interior.cones import Cones
 from momentsos.sdp.interior.device_schur import MOST_BLOCKS, DeviceSchur
@@ -17,7 +18,7 @@ from momentsos.sdp.interior.scaled import ScaledProgram
 from momentsos.sdp.interior.schur import Schur
 from momentsos.sdp.mehrotra import boundary_share, centring
 from momentsos.sdp.program import Program
-from momentsos.sdp.solution import Settings, Solution, SolverStatus
+from momentsos.sdp.solution import Settings, Solution, SolverStatus, concluded
 from momentsos.sdp.transforms.face import Face
 
 _MOST_ITERATIONS = 150
@@ -26,22 +27,21 @@ _MOST_REFINEMENTS_IN_SINGLE = 4
 _LARGE_BLOCK = 150
 _LARGE_FRONT = 1200
 """Below both sizes, the threads of BLAS cost more than they save."""
+_LEAST_SHARE_OF_ESTIMATE = 0.3
+"""An iteration on sparse blocks can be this much quicker than its estimate."""
 _PATIENCE = 8
 """Iterations without progress by any measure, after which the run has stalled."""
 
 
 def solve(program: Program, settings: Settings) -> Solution:
     """Follow the central path to an optimum or a ray, and give the best iterate otherwise."""
+    flops = sum(count * block_flops(size) for size, count in program.blocks.items())
+    checkpoint_if_large(_LEAST_SHARE_OF_ESTIMATE * flops / FLOPS, 0.0, "a first iteration")
     run = _InteriorRun(Face(program), settings)
     largest_block = max(program.blocks, default=0)
     is_fine = largest_block < _LARGE_BLOCK and run.schur.largest_front < _LARGE_FRONT
-    try:
-        with np.errstate(all="ignore"), one_thread() if is_fine else nullcontext():
-            return run.follow_path()
-    except np.linalg.LinAlgError:
-        return run.solution(Stopped.STALLED)
-    except KeyboardInterrupt:
-        return run.solution(Stopped.INTERRUPTED)
+    with one_thread() if is_fine else nullcontext():
+        return concluded(run.follow_path, run.solution, settings.budget)
 
 
 class _InteriorRun:
@@ -64,7 +64,7 @@ class _InteriorRun:
         self.last_progress = 0
         self.tolerance = INTERIOR.tolerance(settings)
 
-    def follow_path(self) -> Solution:
+    def follow_path(self) -> Solution | Stopped:
         seconds = 0.0
         while self.best.error > self.tolerance:
             for status, error in self.current.ray_errors.items():
@@ -72,16 +72,16 @@ class _InteriorRun:
                     ray = self.current.solution(status, Stopped.CONVERGED, self.current.number)
                     return self.face.restore(ray)
             if self._has_stalled():
-                return self.solution(Stopped.STALLED)
+                return Stopped.STALLED
             if stopped := self.settings.reason_to_stop(self.solution, seconds):
-                return self.solution(stopped)
-            began = time.monotonic()
+                return stopped
+            step = self.settings.budget.child()
             self.current = self._next()
-            # The first step may include compiling.
-            seconds = time.monotonic() - began if self.current.number > 1 else 0.0
+            # The first step includes loading the kernels.
+            seconds = step.elapsed if self.current.number > 1 else 0.0
             if self._is_best(self.current):
                 self.best = self.current
-        return self.solution(Stopped.CONVERGED)
+        return Stopped.CONVERGED
 
     def solution(self, stopped: Stopped = Stopped.TIME_LIMIT) -> Solution:
         settings = self.settings

@@ -2,24 +2,32 @@
 
 Any V gives multipliers y_i = (C V V')_ii whose sum is the primal value. If C - Diag(y) + d I is
 positive definite, y - d is dual feasible and the gap is n d. A Cholesky factorisation tests that,
-so the multipliers returned are feasible however early the run stops.
+so the multipliers returned are feasible however early the run stops. Until a test has passed,
+they are those that make the diagonal dominant, which need no test.
 """
 
 import math
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import eigvalsh_tridiagonal
 
 from momentsos.arrays import Floats
+from momentsos.errors import TooLargeError
 from momentsos.linalg.devices import Device
-from momentsos.rigorous.definiteness import cholesky_succeeds
+from momentsos.runtime.budget import OutOfTimeError, checkpoint
+from momentsos.sdp.feasibility import FeasibilityTest
 from momentsos.sdp.mixing.colouring import ColouredSweeps
 from momentsos.sdp.mixing.kernels import relax_rows
 
 _WORK_PER_CALL = 3e8
 """Multiplications between two looks at the clock."""
 _LEAST_SHIFT = 1e-13
+_DOMINANCE = 1 + 1e-6
+"""Enough for the rounding errors of a proof."""
+_LANCZOS_STEPS = 300
 
 
 def sufficient_rank(constraints: int) -> int:
@@ -34,6 +42,7 @@ def unit_rows(matrix: Floats) -> Floats:
 
 def widened(factor: Floats, rng: np.random.Generator, columns: int = 8) -> Floats:
     """The factor with some more columns of small random entries, and unit rows again."""
+    checkpoint(size=4 * factor.nbytes, what="a factor of higher rank")
     return unit_rows(np.hstack([factor, 0.02 * rng.standard_normal((len(factor), columns))]))
 
 
@@ -41,12 +50,19 @@ class Descent:
     """The sweeps for one cost. They change `factor` in place."""
 
     def __init__(
-        self, cost: sparse.csr_array, factor: Floats, rng: np.random.Generator, device: Device
+        self,
+        cost: sparse.csr_array,
+        factor: Floats,
+        rng: np.random.Generator,
+        device: Device,
+        test: FeasibilityTest,
     ) -> None:
         self.cost = cost
         self.factor = factor
         self.rng = rng
         self.sweeps = 0
+        self._test = test
+        self._feasible = -_DOMINANCE * (abs(cost) @ np.ones(len(factor))) - _LEAST_SHIFT
         pattern = cost.indptr.astype(np.int64), cost.indices.astype(np.uint32)
         self._sweep = ColouredSweeps.of(cost, device) or partial(relax_rows, *pattern, cost.data)
 
@@ -77,11 +93,21 @@ class Descent:
 
     def feasible_multipliers(self) -> Floats:
         """The best feasible multipliers that there is time to find."""
+        with suppress(OutOfTimeError, TooLargeError):
+            if self._test.is_affordable:
+                self._improve_feasible()
+        return self._feasible
+
+    def _improve_feasible(self) -> None:
         multipliers, least = self._multipliers()
         shift = max(-1.5 * least, 1e-9)
-        while not self._is_feasible(multipliers - 0.99 * shift) and math.isfinite(shift):
-            shift *= 3
-        return multipliers - shift
+        if self._test.is_large:
+            shift = max(shift, -1.1 * _least_ritz_value(self._slack(multipliers)))
+        while self._test.is_affordable and (multipliers - shift).sum() > self._feasible.sum():
+            if self._test.passes(self._slack(multipliers - 0.99 * shift)):
+                self._feasible = multipliers - shift
+            else:
+                shift *= 3
 
     def _multipliers(self) -> tuple[Floats, float]:
         """y, and the least Rayleigh quotient of C - Diag(y) on the span of V."""
@@ -95,4 +121,29 @@ class Descent:
         return multipliers, float(np.linalg.eigvalsh(projected)[0])
 
     def _is_feasible(self, multipliers: Floats) -> bool:
-        return cholesky_succeeds(sparse.csr_array(self.cost - sparse.diags_array(multipliers)))
+        slack = self._slack(multipliers)
+        if self._test.is_slow and _least_ritz_value(slack) < 0:
+            return False
+        return self._test.passes(slack)
+
+    def _slack(self, multipliers: Floats) -> sparse.csr_array:
+        return sparse.csr_array(self.cost - sparse.diags_array(multipliers))
+
+
+def _least_ritz_value(matrix: sparse.csr_array) -> float:
+    """An estimate of the least eigenvalue from above, by Lanczos's method."""
+    vector = unit_rows(np.random.default_rng(0).standard_normal((1, matrix.shape[0])))[0]
+    previous = np.zeros_like(vector)
+    diagonal = []
+    beside = [0.0]
+    while len(diagonal) < _LANCZOS_STEPS:
+        checkpoint()
+        image = matrix @ vector - beside[-1] * previous
+        diagonal.append(float(image @ vector))
+        image -= diagonal[-1] * vector
+        beside.append(float(np.linalg.norm(image)))
+        if not beside[-1] > _LEAST_SHIFT:
+            break
+        previous = vector
+        vector = image / beside[-1]
+    return float(eigvalsh_tridiagonal(diagonal, beside[1:-1], check_finite=False)[0])

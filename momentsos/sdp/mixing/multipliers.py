@@ -1,9 +1,13 @@
 """The method of multipliers, which finds the weights of the inequalities."""
 
+from functools import partial
+
 import numpy as np
 from scipy import sparse
 
 from momentsos.arrays import Floats, sum_by
+from momentsos.runtime.budget import checkpoint
+from momentsos.runtime.threads import interruptibly
 from momentsos.sdp.mixing.quasi_newton import Pairs, minimize
 from momentsos.sdp.mixing.scaled import UnitProgram
 
@@ -12,6 +16,7 @@ _STEPS = 30
 _LAST_STEPS = 200
 """Quasi-Newton steps before an update of the weights. The bound that weights give is only as good
 as the minimisation before them, so the last one is long."""
+_SECONDS_PER_PRODUCT = 5e-10
 _PENALTY = 0.3
 """Relative to the mean cost of a pair."""
 _USUAL_DEGREE = 100
@@ -60,9 +65,11 @@ class Multipliers:
 
     def update(self, *, is_last: bool) -> None:
         """Minimise the augmented Lagrangian roughly, and move the weights by the slacks."""
+        checkpoint(size=8 * self.factor.nbytes, what="the weights of the inequalities")
         history = np.empty((2, _MEMORY, self.factor.size), dtype=np.float32)
         steps = _LAST_STEPS if is_last else _STEPS
-        minimize(
+        search = partial(
+            minimize,
             self._pairs,
             self.weights,
             self._penalty,
@@ -72,4 +79,6 @@ class Multipliers:
             steps,
             history,
         )
+        work = len(self._pairs.costs) * self.factor.shape[1] + len(self._pairs.values)
+        interruptibly(search, _SECONDS_PER_PRODUCT * steps * work)
         self.weights = (self.weights - self._penalty * self.slacks).clip(min=0)

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from momentsos.arrays import Floats
-from momentsos.runtime.jit import kernel
+from momentsos.runtime.jit import is_halted, kernel
+from momentsos.runtime.threads import Halt
 
 Indices = NDArray[np.uint32]
 
@@ -102,6 +103,7 @@ def minimize(
     slacks: Floats,
     steps: int,
     history: NDArray[np.float32],
+    halt: Halt,
 ) -> None:
     """L-BFGS in place. `scales` guesses the inverse curvature of each row.
 
@@ -123,6 +125,8 @@ def minimize(
     stored = 0
     stretch = 1.0
     for _ in range(steps):
+        if is_halted(halt):
+            return
         for i in range(size):
             for k in range(rank):
                 rows[i, k] = gradient[i, k]

@@ -9,11 +9,12 @@ import numpy as np
 from momentsos.arrays import Floats
 from momentsos.linalg.devices import device_named
 from momentsos.runtime.budget import Stopped
+from momentsos.sdp.feasibility import FeasibilityTest
 from momentsos.sdp.mixing import MIXING
 from momentsos.sdp.mixing.descent import Descent, sufficient_rank, unit_rows, widened
 from momentsos.sdp.mixing.scaled import UnitProgram
 from momentsos.sdp.program import Program
-from momentsos.sdp.solution import Settings, Solution, SolverStatus
+from momentsos.sdp.solution import Settings, Solution, SolverStatus, concluded
 
 _FIRST_RANK = 24
 _MOST_WARM_RANK = 96
@@ -29,10 +30,8 @@ _MOST_UPDATES = 5000
 def solve(program: Program, settings: Settings) -> Solution:
     """Solve a program with a fixed diagonal. The y that it gives is feasible in any case."""
     run = _MixingRun(UnitProgram(program), settings)
-    try:
-        return run.with_inequalities() if len(run.weights) else run.descend(0.0)
-    except KeyboardInterrupt:
-        return run.solution(Stopped.INTERRUPTED)
+    iterate = run.with_inequalities if len(run.weights) else run.descend
+    return concluded(iterate, run.solution, settings.budget)
 
 
 class _MixingRun:
@@ -40,6 +39,7 @@ class _MixingRun:
         self.program = program
         self.settings = settings
         self.tolerance = MIXING.tolerance(settings)
+        self.test = FeasibilityTest(settings, program.size)
         self.rng = np.random.default_rng(settings.seed)
         count = len(program.offsets)
         if (start := settings.start) is None:
@@ -61,58 +61,56 @@ class _MixingRun:
         factor = factor @ axes[:, -rank:]
         return widened(factor, self.rng, rank - factor.shape[1])
 
-    def with_inequalities(self) -> Solution:
+    def with_inequalities(self) -> Solution | Stopped:
         from momentsos.sdp.mixing.multipliers import Multipliers  # compiles only where needed
 
         method = Multipliers(self.program, self.factor, self.weights)
-        settings = self.settings
-        most = _UPDATES_PER_ROUND if settings.is_round else _MOST_UPDATES
+        most = _UPDATES_PER_ROUND if self.settings.is_round else _MOST_UPDATES
         updates = 0
         while True:
             goal = min(most, max(_FIRST_UPDATES, int(1.5 * updates)))
             while updates < goal:
-                if stopped := settings.reason_to_stop(self.solution):
-                    return self.solution(stopped)
+                if stopped := self.test.reason_to_stop(self.solution):
+                    return stopped
                 method.update(is_last=updates + 1 == goal)
-                updates = updates + 1
-                self.iterations = self.iterations + 1
+                updates += 1
+                self.iterations += 1
                 self.descent = None
                 self.factor = method.factor
                 self.weights = method.weights
                 self.slacks = method.slacks
             solution = self.descend(0.1 * float(self.weights @ np.abs(self.slacks)))
-            if solution.status is SolverStatus.OPTIMAL or solution.stopped is not Stopped.CONVERGED:
+            if isinstance(solution, Stopped) or solution.status is SolverStatus.OPTIMAL:
                 return solution
             if updates >= most:
-                return solution if settings.is_round else self.solution(Stopped.STALLED)
+                return solution if self.settings.is_round else Stopped.STALLED
             method.factor = self._resized(method.factor)
 
-    def descend(self, affordable: float) -> Solution:
+    def descend(self, affordable: float = 0.0) -> Solution | Stopped:
         """Solve for the current weights, to the tolerance or to the gap `affordable`."""
         descent = self._descent()
         program = self.program
-        tolerance = self.tolerance
         while descent.sweeps < _MOST_SWEEPS:
             goal = max(_FIRST_SWEEPS, int(1.3 * descent.sweeps))
             while descent.sweeps < goal:
-                if stopped := self.settings.reason_to_stop(self.solution):
-                    return self.solution(stopped)
+                if stopped := self.test.reason_to_stop(self.solution):
+                    return stopped
                 descent.descend(goal)
             value = descent.value - float(self.weights @ program.offsets)
             size = self.settings.size_of(program.value(value), least=1.0)
             size = min(0.99 * size / program.scale, abs(value))
-            gap = max(tolerance * size / (2 if len(self.weights) else 1), affordable)
+            gap = max(self.tolerance * size / (2 if len(self.weights) else 1), affordable)
             if self.settings.is_round:
                 gap *= max(1.0, descent.sweeps / _SWEEPS_PER_ROUND) ** 2
             if (multipliers := descent.multipliers_within(gap)) is not None:
                 return self._solution(multipliers, Stopped.CONVERGED)
-        return self.solution(Stopped.STALLED)
+        return Stopped.STALLED
 
     def _descent(self) -> Descent:
         if self.descent is None:
             cost = self.program.penalized_cost(self.weights)
             self.descent = Descent(
-                cost, self.factor.copy(), self.rng, device_named(self.settings.device)
+                cost, self.factor.copy(), self.rng, device_named(self.settings.device), self.test
             )
         return self.descent
 

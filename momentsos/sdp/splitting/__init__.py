@@ -61,6 +61,7 @@ SPLITTING = Solver(
     tolerance_for_gap=lambda gap: min(3e-6, gap / 3),
     suits=_suits,
     fallback=INTERIOR,
+    finishing_seconds=lambda sizes: sizes.eigh_seconds,
     iterations=_iterations,
     takes_factors=False,
     prefers_free_variables=True,

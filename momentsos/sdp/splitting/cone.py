@@ -5,6 +5,7 @@ import numpy as np
 from momentsos.arrays import Floats
 from momentsos.linalg.batched import nearest_root
 from momentsos.linalg.devices import Array, Device, on_host
+from momentsos.runtime.budget import OutOfTimeError
 from momentsos.sdp.splitting.spectrum import Spectrum
 from momentsos.sdp.transforms.packing import Packing, Triangle
 
@@ -40,8 +41,10 @@ class Cone:
         return part
 
     def roots(self, vector: Array) -> list[Floats]:
-        """For each group, the V for which V V' is the projection."""
-        return [
-            on_host(nearest_root(triangle.unpacked(vector[span])))
-            for span, triangle in zip(self._spans, self._triangles, strict=True)
-        ]
+        """For each group, the V for which V V' is the projection; 0 if there is no time for it."""
+        pairs = zip(self._spans, self._triangles, strict=True)
+        stacks = [triangle.unpacked(vector[span]) for span, triangle in pairs]
+        try:
+            return [on_host(nearest_root(stack)) for stack in stacks]
+        except OutOfTimeError:
+            return [np.zeros((*stack.shape[:2], 1)) for stack in stacks]

@@ -10,6 +10,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 from momentsos.arrays import Bools, Floats
 from momentsos.linalg.devices import Array, Device, on_host
 from momentsos.rigorous.products import sparse_product
+from momentsos.runtime.budget import checkpoint
 
 _DAMPING = 1e-12
 """Rows may be dependent."""
@@ -66,7 +67,8 @@ def _solver(diagonal: Floats, side: sparse.csr_array) -> Callable[[Floats], Floa
         return partial(linalg.cho_solve, factor, check_finite=False)
     normal = LinearOperator((rows, rows), lambda w: diagonal * w + side @ (w @ side), dtype=float)
     jacobi = sparse.diags_array(1 / (diagonal + side.power(2).sum(axis=1)))
-    return lambda rhs: cg(normal, rhs, rtol=1e-10, maxiter=_MOST_STEPS, M=jacobi)[0]
+    solve = partial(cg, rtol=1e-10, maxiter=_MOST_STEPS, M=jacobi, callback=lambda _: checkpoint())
+    return lambda rhs: solve(normal, rhs)[0]
 
 
 def _by_columns(

@@ -7,8 +7,10 @@ import numpy as np
 
 from momentsos.linalg.devices import Array, norm
 from momentsos.runtime.budget import Stopped
+from momentsos.runtime.steps import checkpoint_if_large
+from momentsos.sdp.dimensions import Dimensions
 from momentsos.sdp.program import Program
-from momentsos.sdp.solution import Settings, Solution, SolverStatus
+from momentsos.sdp.solution import Settings, Solution, SolverStatus, concluded
 from momentsos.sdp.splitting import SPLITTING
 from momentsos.sdp.splitting.anderson import Anderson
 from momentsos.sdp.splitting.iterate import SplitIterate
@@ -31,15 +33,10 @@ _PATIENCE = 1000
 
 def solve(program: Program, settings: Settings) -> Solution:
     """Iterate until the error meets the tolerance, and give the best iterate otherwise."""
-    with np.errstate(all="ignore"):
-        run = _SplittingRun(SplitProgram(program, settings), settings)
-        try:
-            is_void = run.program.packing.unmet.any()
-            return run.solution(Stopped.STALLED if is_void else run.iterate())
-        except np.linalg.LinAlgError:
-            return run.solution(Stopped.STALLED)
-        except KeyboardInterrupt:
-            return run.solution(Stopped.INTERRUPTED)
+    finishing = SPLITTING.finishing_seconds(Dimensions(program.blocks, len(program.rhs)))
+    checkpoint_if_large(1.5 * finishing, 0.0, "a first iteration")
+    run = _SplittingRun(SplitProgram(program, settings), settings)
+    return concluded(lambda: run.iterate(finishing), run.solution, settings.budget)
 
 
 class _SplittingRun:
@@ -58,7 +55,9 @@ class _SplittingRun:
         self.best = self.current = SplitIterate.at(program, primal - weight * slack, weight, 1e-2)
         self.imbalances: list[float] = []
 
-    def iterate(self) -> Stopped:
+    def iterate(self, finishing_seconds: float) -> Stopped:
+        if self.program.packing.unmet.any():
+            return Stopped.STALLED
         settings = self.settings
         record = math.inf
         last_progress = 0
@@ -79,7 +78,8 @@ class _SplittingRun:
                 return Stopped.STALLED
             self._balance()
             for _ in range(_STEPS_PER_LOOK):
-                if stopped := settings.reason_to_stop(self.solution):
+                # The next step may need an eigendecomposition too.
+                if stopped := settings.reason_to_stop(self.solution, 2 * finishing_seconds):
                     return stopped
                 self._advance()
 

@@ -9,6 +9,7 @@ from scipy.sparse.linalg import lsqr
 from momentsos.arrays import Bools, Floats, Ints, sum_by
 from momentsos.linalg.batched import cholesky, multiply, transposed
 from momentsos.rigorous.definiteness import cholesky_succeeds
+from momentsos.runtime.steps import checkpoint_if_large
 from momentsos.sdp.solution import Solution
 from momentsos.sdp.transforms.entries import GroupSpan, ProgramEntries
 
@@ -38,7 +39,10 @@ class Primal:
         cells = np.empty(len(entries.values))
         for span, factor in zip(entries.spans, factors, strict=True):
             members, rows, columns = _places(entries, span)
-            if len(rows) * factor.shape[2] < span.count * span.size**2:
+            gathered = len(rows) * factor.shape[2]
+            cheapest = min(gathered, span.count * span.size**2)
+            checkpoint_if_large(5e-9 * cheapest, 16 * cheapest, "checking the solution")
+            if gathered < span.count * span.size**2:
                 cells[span.entries] = np.vecdot(factor[members, rows], factor[members, columns])
             else:
                 cells[span.entries] = multiply(factor, transposed(factor))[members, rows, columns]

@@ -14,8 +14,9 @@ from scipy import linalg
 from scipy.sparse.linalg import LinearOperator, lsqr
 
 from momentsos.arrays import Bools, Floats, max_by
-from momentsos.linalg.batched import multiply, transposed
+from momentsos.linalg.batched import eigh_each, multiply, transposed
 from momentsos.linalg.devices import norm
+from momentsos.runtime.budget import checkpoint
 from momentsos.sdp.program import COST
 from momentsos.sdp.solution import Solution
 from momentsos.sdp.statuses.matrices import (
@@ -74,6 +75,7 @@ class _PrimalRay:
         last_residual = math.inf
         scales = np.zeros(0)
         for _ in range(_MOST_ROUNDS):
+            checkpoint()
             kept = support & self._matters(factors, support, clear)
             factors = self._truncated(factors, kept, clear)
             primal = Primal.of_factors(entries, factors)
@@ -112,7 +114,7 @@ class _PrimalRay:
         scales = np.where(kept, reciprocals(row_lengths(factors)), 0.0)
         for span, factor in zip(self._entries.spans, factors, strict=True):
             unit_rows = factor * scales[span.rows].reshape(span.count, span.size, 1)
-            values, axes = np.linalg.eigh(multiply(transposed(unit_rows), unit_rows))
+            values, axes = eigh_each(multiply(transposed(unit_rows), unit_rows))
             factor = np.where(kept[span.rows].reshape(span.count, span.size, 1), factor, 0.0)
             truncated.append(multiply(factor, np.where(values[:, None] > clear, axes, 0.0)))
         return truncated
@@ -129,6 +131,7 @@ class _PrimalRay:
             return [length * part.reshape(factor.shape) for part, length, factor in parts]
 
         def forward(shares: Floats) -> Floats:
+            checkpoint()
             halves = map(multiply, changes(shares), map(transposed, factors))
             cells = entries_of(entries, [half + transposed(half) for half in halves])
             return scales * by_matrix(entries, entries.values * cells)[:COST]
@@ -156,6 +159,7 @@ def _dual_ray_near(entries: ProgramEntries, first: Floats, clear: float) -> bool
     is_zero = entries.is_free
     last_residual = math.inf
     for _ in range(_MOST_ROUNDS):
+        checkpoint()
         dual = np.where(np.abs(dual) > _WIPED_OUT * np.abs(first), dual, 0.0)
         gains = entries.rhs * dual
         if not gains.sum() > _LEAST_GAIN * np.abs(gains).sum():
@@ -195,7 +199,7 @@ class _Kernel:
         self._projectors = []
         self.residual = 0.0
         for span in entries.spans:
-            values, axes = np.linalg.eigh(stack_of(entries, span, self._terms))
+            values, axes = eigh_each(stack_of(entries, span, self._terms))
             axes = np.where(values[:, None] <= clear, axes, 0.0)
             self._projectors.append(multiply(axes, transposed(axes)))
             largest = float(np.abs(values[values <= clear]).max(initial=0.0))
@@ -208,6 +212,7 @@ class _Kernel:
         ends = np.cumsum([projector.size for projector in projectors])
 
         def forward(factors: Floats) -> Floats:
+            checkpoint()
             terms = self._terms * np.append(factors, 0.0)[entries.matrices]
             stacks = (stack_of(entries, span, terms) for span in entries.spans)
             parts = [part.ravel() for part in map(_compressed, stacks, projectors)]

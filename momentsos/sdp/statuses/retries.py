@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from momentsos.runtime.budget import Stopped
+from momentsos.errors import TooLargeError
+from momentsos.runtime.budget import OutOfTimeError, Stopped
 from momentsos.sdp.program import COST, BlockGroup, Program
-from momentsos.sdp.solution import Settings, Solution, SolverStatus, Start
+from momentsos.sdp.solution import Settings, Solution, SolverStatus, Start, stop_for
 from momentsos.sdp.solver import Solver
 from momentsos.sdp.statuses.optimality import checked_optimum
 from momentsos.sdp.statuses.rays import has_dual_ray, has_primal_ray
@@ -32,32 +33,17 @@ def solve_checked(solver: Solver, program: Program, settings: Settings) -> Solut
     refutes, it runs to a tighter tolerance, and then with a margin that keeps S inside the cone.
     """
     attempts = _Attempts(program, solver, settings)
-    for units in attempts.choices_of_units():
-        if attempts.is_settled_by(units, settings):
-            return attempts.best
-    if attempts.refuted is None:
-        return attempts.best
-    units, claimed = attempts.refuted
-    tight = settings.at(_TIGHTENING * solver.tolerance(settings))
-    tight = replace(tight, acceptable_error=settings.acceptable_error)
-    if claimed.status is not SolverStatus.OPTIMAL:
-        attempts.is_settled_by(
-            units, replace(tight, ray_tolerance=_TIGHTENING * tight.ray_tolerance)
-        )
-        return attempts.best
-    if solver.resumes:
-        tight = replace(tight, start=Start(claimed.factors, claimed.dual))
-    if not attempts.is_settled_by(units, tight):
-        trace = sum(float(np.square(factor).sum()) for factor in claimed.factors)
-        margin = attempts.tolerance * abs(claimed.primal_value) / (trace or 1.0)
-        # The margin must exceed the solver's error, which for `splitting` is the tolerance.
-        attempts.is_settled_by(units, tight if solver.resumes else settings, margin)
+    try:
+        attempts.settle(settings)
+    except (OutOfTimeError, TooLargeError, KeyboardInterrupt) as error:
+        if attempts.best is None:
+            raise
+        return replace(attempts.best, stopped=stop_for(error))
+    assert attempts.best is not None
     return attempts.best
 
 
 class _Attempts:
-    best: Solution
-
     def __init__(self, program: Program, solver: Solver, settings: Settings) -> None:
         self._program = program
         self._solver = solver
@@ -66,8 +52,28 @@ class _Attempts:
         self._natural = Units.natural(entries)
         self._entries = self._natural.scaled_entries(entries)
         self._outcomes: list[Solution] = []
+        self.best: Solution | None = None
         self.refuted: tuple[Units, Solution] | None = None
         """The most nearly true claim that failed the check, in the solver's units."""
+
+    def settle(self, settings: Settings) -> None:
+        if any(self.is_settled_by(units, settings) for units in self.choices_of_units()):
+            return
+        if self.refuted is None:
+            return
+        units, claimed = self.refuted
+        tight = replace(settings, tolerance=_TIGHTENING * self._solver.tolerance(settings))
+        if claimed.status is not SolverStatus.OPTIMAL:
+            tight = replace(tight, ray_tolerance=_TIGHTENING * tight.ray_tolerance)
+            self.is_settled_by(units, tight)
+            return
+        if self._solver.resumes:
+            tight = replace(tight, start=Start(claimed.factors, claimed.dual))
+        if not self.is_settled_by(units, tight):
+            trace = sum(float(np.square(factor).sum()) for factor in claimed.factors)
+            margin = self.tolerance * abs(claimed.primal_value) / (trace or 1.0)
+            # The margin must exceed the solver's error, which for `splitting` is the tolerance.
+            self.is_settled_by(units, tight if self._solver.resumes else settings, margin)
 
     def choices_of_units(self) -> list[Units]:
         natural = self._natural
@@ -80,6 +86,9 @@ class _Attempts:
         """Runs the solver once. True if its status stands, or if it was cut short."""
         program = _with_margin(units.scaled_program(self._program), margin)
         claimed = self._solver.run(program, self._monitored(settings, units))
+        if self.best is None:  # in case the check is cut short
+            unchecked = replace(claimed, status=SolverStatus.INACCURATE)
+            self.best = (-units).scaled_solution(self._program, unchecked)
         natural = (self._natural - units).scaled_solution(self._program, claimed)
         outcome = (-self._natural).scaled_solution(self._program, self._checked(natural))
         if outcome.status is not SolverStatus.INACCURATE:

@@ -14,11 +14,15 @@ from scipy import sparse
 from momentsos.arrays import Bools, Ints
 from momentsos.linalg.clique_tree import CliqueTree, front_flops
 from momentsos.linalg.sets import Sets
+from momentsos.runtime.budget import checkpoint
 from momentsos.sdp.interior import block_flops
 from momentsos.sdp.program import COST, BlockGroup, Program
 
 _SMALLEST = 100
 _DENSEST = 0.05
+_SECONDS_PER_LINK = 3e-7
+_BYTES_PER_LINK = 200
+"""For each cell that a clique shares with its parent."""
 _FLOPS_PER_PAIR = 100
 """Of assembling the Schur matrix."""
 
@@ -62,6 +66,8 @@ def _split(group: BlockGroup, count: int) -> tuple[list[BlockGroup], int]:
     # Children come before their parents, so the first of two owners holds both nodes.
     homes = np.minimum(tree.owners[rows], tree.owners[columns])
     entries = [(group.matrices, homes, rows, columns, group.values)]
+    links = float(np.square(tree.shared.sizes, dtype=np.float64).sum())
+    checkpoint(_SECONDS_PER_LINK * links, _BYTES_PER_LINK * links, "splitting the blocks")
     for children, shared in tree.shared.by_size():
         first, second = np.triu_indices(shared.shape[1])
         ends = (shared[:, first].ravel(), shared[:, second].ravel())

@@ -13,6 +13,7 @@ from scipy import sparse
 from scipy.sparse.linalg import cg
 
 from momentsos.arrays import Floats, Ints, max_by
+from momentsos.runtime.steps import checkpoint_if_large
 from momentsos.sdp.program import COST, BlockGroup, FreeVariables, Program
 from momentsos.sdp.solution import Solution
 from momentsos.sdp.transforms.entries import ProgramEntries
@@ -36,6 +37,7 @@ class Units:
         """Those that equilibrate the program."""
         order = entries.order
         count = len(entries.rhs)
+        checkpoint_if_large(2e-7 * len(entries.values), 200 * len(entries.values), "equilibration")
         used = np.flatnonzero(entries.rhs)
         unknowns = order + count + 2
         matrices = order + entries.matrices % (count + 1)
@@ -48,7 +50,14 @@ class Units:
         logarithms = np.log2(np.abs(np.append(cells, entries.rhs[used]))).clip(-1075, 1024)
         normal = incidence.T @ incidence
         jacobi = sparse.diags_array(1 / np.maximum(normal.diagonal(), 1))
-        fitted = cg(normal, -logarithms @ incidence, rtol=1e-8, maxiter=_MOST_STEPS, M=jacobi)[0]
+        fitted, _ = cg(
+            normal,
+            -logarithms @ incidence,
+            rtol=1e-8,
+            maxiter=_MOST_STEPS,
+            M=jacobi,
+            callback=lambda _: checkpoint_if_large(1e-8 * normal.nnz, 0.0, "equilibration"),
+        )
         if not np.abs(fitted).max() < _LARGEST_EXPONENT:
             fitted = np.zeros(unknowns)
         exponents = np.rint(fitted).astype(np.int64)

@@ -8,9 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 from scipy import linalg, sparse
-from scipy.linalg import lapack
 
 from momentsos.arrays import Floats, Ints
+from momentsos.linalg.batched import factor_in_place
+from momentsos.runtime.steps import checkpoint_if_large
 from momentsos.sdp.program import COST, BlockGroup, Program
 from momentsos.sdp.solution import Solution
 
@@ -62,6 +63,8 @@ class Face:
 
 
 def _restricted(group: BlockGroup, null: Ints) -> tuple[BlockGroup, Floats]:
+    seconds = 2e-10 * group.size * len(null) ** 2
+    checkpoint_if_large(seconds, 24 * group.size * group.lifted_size, "the program's face")
     vectors = group.vectors()
     normals = _unit_rows(vectors[group.rows[null]].toarray())
     triangle, pivots = linalg.qr(normals, mode="r", pivoting=True)
@@ -114,6 +117,6 @@ def _weight_for_definiteness(slack: Floats, normal: Floats) -> float:
     scale = float(np.abs(slack).max()) or 1.0
     slack = slack + 1e-9 * scale * np.eye(len(slack))
     for weight in scale * 4.0 ** np.arange(16):
-        if not lapack.dpotrf(slack + weight * normal)[1]:
+        if factor_in_place(slack + weight * normal):
             break
     return float(weight)
