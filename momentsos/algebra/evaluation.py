@@ -20,7 +20,8 @@ _RANGES_AT_ONCE = 8192
 
 
 def _checkpoint(terms: Terms, passes: float, copies: float) -> None:
-    checkpoint_rows(len(terms), terms.degree, "evaluating the polynomials", passes, copies)
+    if terms.monomials.size > _FEW_CELLS:  # local solvers evaluate small ones very often
+        checkpoint_rows(len(terms), terms.degree, "evaluating the polynomials", passes, copies)
 
 
 def enclose(polynomials: Factored, point: Enclosure) -> Enclosure:

@@ -75,9 +75,6 @@ class Fingerprints:
         return self.real + self.spin
 
 
-Prints = Fingerprints  # LEFTOVER: Fingerprints
-
-
 class Index:
     """Finds keys in a fixed list."""
 

@@ -59,12 +59,6 @@ def sides(relation: Any) -> tuple[Any, Any, str]:
     raise InputError(f"{relation} is not a constraint; use <=, >= or sympy.Eq")
 
 
-def constraint_from_sympy(relation: Any) -> Any:  # LEFTOVER: momentsos.algebra.as_constraint
-    from momentsos.algebra import as_constraint
-
-    return as_constraint(relation)
-
-
 def _table(symbols: list[Any]) -> Variables:
     """Sign assumptions become bounds, since SymPy may already have simplified with them."""
     for symbol in symbols:

@@ -8,6 +8,7 @@ from scipy import linalg
 from scipy.linalg import lapack
 
 from momentsos.arrays import Floats
+from momentsos.linalg.batched import factor_in_place
 from momentsos.rigorous.definiteness import cholesky_error
 from momentsos.rigorous.enclosure import UNDERFLOW, Enclosure, gamma, quietly
 from momentsos.rigorous.products import (
@@ -22,6 +23,8 @@ from momentsos.runtime.steps import checkpoint_if_large, pieces
 
 _MOST_DENSE_FLOPS = 1e11
 _LARGEST_FOR_EIGH = 1100
+_LARGEST_AT_ONCE = 3000
+"""Rows of a Cholesky factorisation that takes under half a second."""
 _POWER_STEPS = 20
 _SECONDS_PER_CELL = 1e-9
 _NORM = "bounding the norm of a matrix"
@@ -62,7 +65,7 @@ def largest_eigenvalue_above(matrix: Enclosure) -> float:
         pivots = estimate + share * len(mid) * scale - diagonal.mid
         trial = -mid
         np.fill_diagonal(trial, pivots)
-        if _cholesky(trial) is not None:
+        if factor_in_place(trial):
             proved = (Enclosure(pivots, cholesky_error(pivots, radius)) + diagonal).upper
             return min(scale, float(proved.max()))
     return scale
@@ -163,6 +166,8 @@ def _mirrored(matrix: Floats) -> Floats:
 
 
 def _cholesky(matrix: Floats) -> Floats | None:
-    _checkpoint_factorisation(len(matrix), copies=0)
+    if len(matrix) > _LARGEST_AT_ONCE:
+        return np.triu(matrix).T if factor_in_place(matrix) else None
+    # Checking a network's certificate computes this again, and other variants round otherwise.
     factor, failed = lapack.dpotrf(matrix.T, overwrite_a=True)
     return None if failed or not np.isfinite(factor.diagonal()).all() else np.asarray(factor.T)

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from truth import as_meant
 
 import momentsos as ms
-from momentsos.algebra.printing import format_number
+from momentsos.algebra import format_number
 from momentsos.cli.main import main
 
 MIXTURE = "Minimize\nx + y\nSubject To\nx + y <= 0.3\nBounds\nx >= 0.1\ny >= 0.2\nEnd\n"

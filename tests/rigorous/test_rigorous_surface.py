@@ -125,6 +125,16 @@ def test_eigenvalues_and_norms_hold_for_every_member(rng, largest_for_eigh, monk
         assert not is_exactly_semidefinite(norm**2 * 49 / 50 * identity - member @ member.T)
 
 
+@pytest.mark.parametrize("largest_at_once", [100, 1])
+def test_a_compressed_matrix_holds_the_image_of_every_member(rng, largest_at_once, monkeypatch):
+    monkeypatch.setattr(norms, "_LARGEST_AT_ONCE", largest_at_once)
+    matrix, member = uncertain(rng, (4, 9))
+    factor = fractions(norms.compressed(matrix).mid)
+    assert factor.shape == (4, 4)
+    assert is_exactly_semidefinite(factor @ factor.T - member @ member.T)
+    assert not is_exactly_semidefinite(factor @ factor.T * 9 / 10 - member @ member.T)
+
+
 @pytest.mark.parametrize(
     "step",
     [
