@@ -62,14 +62,14 @@ def tuning_seconds(network: Network) -> float:
     return float(SECONDS_PER_PRODUCT * (works + tuning).sum() + _SECONDS_PER_LAYER * passes)
 
 
-def raise_lower_bounds(
-    least: Floats, directions: Floats, network: Network, domain: Domain, hidden: Sequence[Interval]
+def tighten_limits(
+    limits: Floats, directions: Floats, network: Network, domain: Domain, hidden: Sequence[Interval]
 ) -> None:
-    """Tighten `least`, lower bounds on directions @ outputs, in place and batch by batch."""
+    """Lower the upper `limits` on directions @ outputs, in place and batch by batch."""
     propagation = _extended(None, network, domain, hidden)
     steps = _tuning_steps(propagation, len(directions) * _works_per_target(network)[-1])
     for batch in batches(np.arange(len(directions)), sum(network.sizes)):
-        least[batch] = np.fmax(least[batch], _least(propagation, directions[batch], steps))
+        limits[batch] = np.fmin(limits[batch], -_least(propagation, -directions[batch], steps))
 
 
 def _extended(

@@ -17,6 +17,8 @@ SECONDS_PER_PRODUCT = 6e-11
 """For one multiplication in a product of matrices, on one core."""
 SECONDS_PER_CELL = 5e-9
 """For writing one double of a large array."""
+SVD_PRODUCTS = 15
+"""A singular value decomposition takes as long as this many products of its matrix."""
 UNAFFORDABLE = (OutOfTimeError, TooLargeError)
 """What a step raises if it does not fit the budget."""
 

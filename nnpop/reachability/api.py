@@ -1,36 +1,35 @@
-"""`reach`."""
+"""`reach`: its arguments, its result and its picture."""
 
-import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 import momentsos as ms
+from momentsos.arrays import Floats
 from momentsos.files.output import require_writable, try_writing, write_figure
 from momentsos.files.text import FilePath
 from momentsos.rigorous import Enclosure, as_typed
-from momentsos.runtime.threads import one_thread_pool
-from nnpop.bounds import neuron_bounds
-from nnpop.formulations.lift import Lifted, lift
-from nnpop.model.activations import Interval
+from momentsos.runtime.run import running
+from momentsos.validation import require_choice
+from nnpop.model.costs import UNAFFORDABLE
 from nnpop.model.domains import Domain, as_norm
 from nnpop.model.input_clip import unclipped
+from nnpop.model.intervals import Interval
 from nnpop.model.mondeq import Model, require_layout, require_model
 from nnpop.model.source import Source
-from nnpop.options import chosen_domain, given_options, require_choice
-from nnpop.reachability import drawing
-from nnpop.reachability.enclosing import Enclosing, Stage
-from nnpop.reachability.outputs import Outputs
+from nnpop.options import chosen_domain
+from nnpop.reachability import picture
 from nnpop.reachability.polytope import default_directions
-from nnpop.reachability.result import ReachResult, as_directions, covering
-from nnpop.reachability.subsets import layered
+from nnpop.reachability.programs import Stage
+from nnpop.reachability.result import ReachResult, as_directions
+from nnpop.reachability.strategy import POLICY, OuterSetSearch
 
 SHAPES = ("ellipsoid", "polytope")
-_REFUSED = {"rounds", "target", "gap_tolerance", "feasibility_tolerance", "minimizers", "points"}
 
 
 def reach(
@@ -47,6 +46,9 @@ def reach(
     bounds: Sequence[Interval] | None = None,
     plot: FilePath | None = None,
     outputs: Sequence[int] | None = None,
+    time_limit: float | None = None,
+    memory_limit: float | None = None,
+    progress: Callable[[ms.Progress], None] | None = None,
     **options: Any,
 ) -> ReachResult:
     """An ellipsoid or a polytope that is proved to hold the network's outputs over a domain.
@@ -54,12 +56,11 @@ def reach(
     That is a `domain`, the ball of a `center`, `radius` and `norm`, or the box from `lower` to
     `upper`. A polytope has a side for each row of `directions`. `bounds` are as from
     `neuron_bounds`, and are trusted. `plot` names a picture of two `outputs` to write. Other
-    keywords choose the relaxation, by default order 1, and the solver.
+    keywords choose the relaxation, by default order 1, and the solver. At a limit, and on Ctrl-C,
+    the result is the best set that was proved by then.
     """
-    start, options = time.monotonic(), given_options(options)
-    settings, options = ms.Options.of(options), {k: options[k] for k in options if k != "progress"}
-    for name in options.keys() & _REFUSED:
-        raise ms.InputError(f"reach does not take the option {name}")
+    seed = ms.Options.of(options | {"progress": progress}).seed
+    options = _relaxation_options(options)
     require_model(network)
     require_choice("shape", shape, SHAPES)
     if (norm is None) != (center is None and radius is None):
@@ -73,26 +74,48 @@ def reach(
         raise ms.InputError("directions go with the shape polytope")
     if outputs is not None and plot is None:
         raise ms.InputError("outputs go with a plot")
-    with one_thread_pool(), np.errstate(all="ignore"):
-        if plot is not None:
-            pair = drawing.plotted_pair(network(domain.center), outputs)
-            figure = drawing.new_figure(plot)
-            require_writable(plot, network.source.files)
-        normals = None if directions is None else as_directions(directions, network.sizes[-1])
+    normals = None if directions is None else as_directions(directions, network.sizes[-1])
+    model, within = unclipped(network, domain) if bounds is None else (network, domain)
+    assert within is not None
+    known = None if bounds is None else _checked(model, bounds)
+    with running(time_limit, memory_limit) as budget:
+        if plot is not None or (shape == "polytope" and normals is None):
+            central = _central_outputs(network, domain)
         if shape == "polytope" and normals is None:
-            normals = Enclosure.exact(default_directions(network(domain.center)))
-        model, within = unclipped(network, domain) if bounds is None else (network, domain)
-        assert within is not None
-        bounds = neuron_bounds(model, within) if bounds is None else _checked(model, bounds)
-        lifted = lift(model, within, bounds, compress=True)
-        stages = _stages(model, lifted, bounds, options)
-        work = Enclosing(Outputs(lifted, within.norm), stages, start, settings)
-        result = _result(work, normals, bounds[-1], network.source)
+            normals = Enclosure.exact(default_directions(central))
+        reserve = 0.0
         if plot is not None:
-            drawing.draw(figure, result, network, domain, pair, settings.seed)
-            failure = try_writing(partial(write_figure, figure, plot, drawing.DOTS_PER_INCH))
-            result = replace(result, message=f"{result.message} {failure}".strip())
-    return result
+            pair = picture.plotted_pair(central, outputs)
+            figure = picture.new_figure(plot)
+            require_writable(plot, network.source.files)
+            reserve = min(POLICY.plot_seconds, POLICY.plot_share * budget.left)
+        search = OuterSetSearch(model, within, options, progress, budget.reserving(reserve), known)
+        result = _result(search, normals, network.source)
+        if plot is None:
+            return result
+        with budget.wrap_up().applied():
+            picture.draw(figure, result, network, domain, central, pair, seed)
+        failure = try_writing(partial(write_figure, figure, plot, picture.DOTS_PER_INCH))
+    return replace(result, message=f"{result.message} {failure}".strip())
+
+
+def _relaxation_options(options: dict[str, Any]) -> dict[str, Any]:
+    """Those that differ from the defaults. An SOS program refuses at once any it does not take."""
+    changed = {
+        name: value
+        for name, value in options.items()
+        if not (isinstance(value, str | Real | None) and value == getattr(ms.Options, name))
+    }
+    Stage("", [], changed).require(ms.SosProgram(), 1)
+    return changed
+
+
+def _central_outputs(network: Model, domain: Domain) -> Floats:
+    """They only choose defaults, so zeros will do where a large monDEQ leaves no time."""
+    try:
+        return network(domain.center)
+    except UNAFFORDABLE:
+        return np.zeros(network.sizes[-1])
 
 
 def _checked(network: Model, bounds: Any) -> list[Interval]:
@@ -106,41 +129,24 @@ def _checked(network: Model, bounds: Any) -> list[Interval]:
     return [(pair[0].lower, pair[1].upper) for pair in pairs]
 
 
-def _stages(
-    network: Model, lifted: Lifted, bounds: Sequence[Interval], options: dict[str, Any]
-) -> list[Stage]:
-    order, level, constraints = options.get("order", 1), options.get("level"), lifted.constraints
-    named = [name for name in ("level", "subsets", "krivine") if options.get(name)]
-    dense: dict[str, Any] = {} if "cliques" in options else {"sparsity": "dense"}
-    if order == 1 and not named:
-        return [Stage("order 1", constraints, dense | options, is_first_order=True)]
-    first = Stage("order 1", constraints, {"sparsity": "dense"}, is_first_order=True)
-    words = [f"{k} {'custom' if callable(options[k]) else options[k]}" for k in named]
-    if level and not callable(level) and "subsets" not in options:
-        more, rule = layered(network, lifted, bounds, level)
-        constraints, options = [*constraints, *more], options | {"subsets": rule}
-    return [first, Stage(", ".join([f"order {order}", *words]), constraints, options, False)]
-
-
-def _result(
-    work: Enclosing, normals: Enclosure | None, known: Interval, source: Source
-) -> ReachResult:
-    box = Enclosure(work.outputs.center, work.outputs.radii)
-    limits = None if normals is None else covering(work.limits(normals.mid), normals, box.magnitude)
-    found = work.ellipsoid() if normals is None else None
+def _result(search: OuterSetSearch, normals: Enclosure | None, source: Source) -> ReachResult:
+    """Run the search: for a polytope with these normals, or with none for an ellipsoid."""
+    fields: dict[str, Any] = dict.fromkeys(("Q", "q", "logdet", "A", "b"))
+    if normals is None:
+        found = search.ellipsoid()
+        fields |= {"shape": "ellipsoid", "Q": found.matrix, "q": found.offset}
+        fields["logdet"] = found.logdet
+    else:
+        limits = search.limits(normals)
+        fields |= {"shape": "polytope", "A": normals.mid, "b": limits}
     return ReachResult(
         function=source.function,
-        shape="ellipsoid" if found else "polytope",
-        Q=found.matrix if found else None,
-        q=found.offset if found else None,
-        logdet=found.logdet if found else None,
-        A=None if normals is None else normals.mid,
-        b=limits,
-        lower=np.maximum(box.lower, known[0]),
-        upper=np.minimum(box.upper, known[1]),
-        relaxation=work.relaxation,
-        blocks=work.blocks,
-        stopped=work.stopped,
-        seconds=time.monotonic() - work.start,
-        message=" ".join(source.remarks),
+        lower=search.box[0],
+        upper=search.box[1],
+        relaxation=search.relaxation,
+        blocks=search.blocks,
+        stopped=search.stopped,
+        seconds=search.budget.elapsed,
+        message=" ".join([*source.remarks, search.note]).strip(),
+        **fields,
     )

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 import momentsos as ms
 from momentsos.arrays import Bools, Floats
 from momentsos.rigorous import Enclosure, enclose_product, row_norms_above, spectral_norm_above
-from nnpop.reachability.fitting import Fit
-from nnpop.reachability.outputs import Outputs
+from momentsos.runtime.budget import current_budget
+from nnpop.model.costs import SVD_PRODUCTS, afford
+from nnpop.model.intervals import Interval
+from nnpop.reachability.outputs import THINNEST, LiftedOutputs, typical_sizes
+from nnpop.reachability.programs import Fit
 
 _exact = Enclosure.exact
 
@@ -22,15 +26,25 @@ class Ellipsoid:
     matrix: Floats
     offset: Floats
 
-    @property
+    @cached_property
     def logdet(self) -> float:
+        """The log determinant of the matrix. The higher, the smaller the ellipsoid."""
+        diagonal = self.matrix.diagonal()
+        if np.count_nonzero(self.matrix) == np.count_nonzero(diagonal):
+            return float(np.log(np.abs(diagonal)).sum())
         return float(np.linalg.slogdet(self.matrix)[1])
 
     def support(self, directions: Floats) -> Floats:
-        """For any v, d'y = v'(Q y + q) - v'q + (d - Q'v)'y. The last term is rounding error."""
+        """An upper bound on each row d times y.
+
+        For any v, d'y = v'(Q y + q) - v'q + (d - Q'v)'y. The last term is rounding error.
+        """
+        afford("the ellipsoid's inverse", products=5 * len(self.offset) ** 3)
         scales = np.ldexp(1.0, -np.frexp(np.abs(self.matrix).max(axis=0))[1])
-        matrix, wanted = _exact(self.matrix).scaled(scales), _exact(directions).scaled(scales)
-        inverse, offset = _exact(np.linalg.inv(matrix.mid)), _exact(self.offset)
+        matrix = _exact(self.matrix).scaled(scales)
+        wanted = _exact(directions).scaled(scales)
+        inverse = _exact(np.linalg.inv(matrix.mid))
+        offset = _exact(self.offset)
         defect = _exact(np.eye(len(scales))) - enclose_product(inverse, matrix)
         room = _exact(1.0) - _length(defect.ravel())
         farthest = (_length(inverse.ravel()) + _length(enclose_product(inverse, offset))) / room
@@ -44,10 +58,33 @@ def _length(vectors: Enclosure) -> Enclosure:
     return _exact(row_norms_above(vectors, 2))
 
 
-def ellipsoid_of(outputs: Outputs, axes: Floats, is_thick: Bools, fit: Fit) -> Ellipsoid:
-    """`fit` is in the thick ones of the coordinates axes @ (y - center)."""
-    stretch, shift = np.eye(len(axes)), np.zeros(len(axes))
-    stretch[np.ix_(is_thick, is_thick)], shift[is_thick] = fit.matrix[:, 1:], fit.matrix[:, 0]
+def around_box(box: Interval) -> Ellipsoid:
+    """An ellipsoid along the axes that passes just outside the box's corners."""
+    values = Enclosure.between(*box)
+    size = len(values.mid)
+    current_budget().require_memory(8 * size**2, "the ellipsoid's matrix")
+    widths = np.maximum(values.radius, THINNEST * typical_sizes(values.mid, values.radius))
+    # The offsets are rounded by at most about 2^-53 / THINNEST of a width.
+    scales = 1 / (widths * np.sqrt(size) * (1 + 1e-7))
+    offsets = -scales * values.mid
+    if not _length(values * _exact(scales) + _exact(offsets)).upper <= 1:
+        raise ms.InputError("the outputs are too badly scaled for an ellipsoid; try a polytope")
+    return Ellipsoid(np.diag(scales), offsets)
+
+
+def ellipsoid_of(
+    outputs: LiftedOutputs, axes: Floats, is_thick: Bools, fit: Fit
+) -> Ellipsoid | None:
+    """From a fit in the thick ones of the coordinates axes @ (y - center).
+
+    None if the outputs are so badly scaled that rounding errors spoil the proof.
+    """
+    size = len(axes)
+    afford("the ellipsoid", products=2 * SVD_PRODUCTS * size**3, cells=24 * size**2)
+    stretch = np.eye(size)
+    stretch[np.ix_(is_thick, is_thick)] = fit.matrix[:, 1:]
+    shift = np.zeros(size)
+    shift[is_thick] = fit.matrix[:, 0]
     stretch[~is_thick] *= fit.radius
     flat = _exact(outputs.extents(axes[~is_thick])) * _exact(fit.radius)
     radius = _length(Enclosure.concatenate([_exact([fit.radius]), flat]))
@@ -55,17 +92,18 @@ def ellipsoid_of(outputs: Outputs, axes: Floats, is_thick: Bools, fit: Fit) -> E
 
     def turned(turn: Floats, is_symmetric: bool) -> tuple[Ellipsoid, float]:
         """About turn @ (known @ (y - center) + shift), and a bound on its norm at any output."""
-        wanted, middle = (enclose_product(_exact(turn), own) for own in (known, _exact(shift)))
+        wanted = enclose_product(_exact(turn), known)
+        middle = enclose_product(_exact(turn), _exact(shift))
         matrix = (wanted.mid + wanted.mid.T) / 2 if is_symmetric else wanted.mid
         offset = middle.mid - matrix @ outputs.center
         drift = enclose_product(_exact(matrix), _exact(outputs.center)) + _exact(offset) - middle
-        spread = Enclosure(np.zeros(len(axes)), outputs.radii)
+        spread = Enclosure(np.zeros(size), outputs.radii)
         error = enclose_product(_exact(matrix) - wanted, spread) + drift
         most = _exact(spectral_norm_above(_exact(turn))) * radius + _length(error)
         return Ellipsoid(matrix, offset), float(most.upper)
 
     left, _, right = np.linalg.svd(known.mid)
-    mirror = np.diag(np.append(np.linalg.slogdet(known.mid)[0], np.ones(len(axes) - 1)))
+    mirror = np.diag(np.append(np.linalg.slogdet(known.mid)[0], np.ones(size - 1)))
     # The symmetric Q comes first. Outputs of very different sizes can make it too inexact.
     for turn, is_symmetric, slacks in (
         (right.T @ left.T, True, (1e-11, 1e-8, 1e-6, 1e-5)),
@@ -75,4 +113,4 @@ def ellipsoid_of(outputs: Outputs, axes: Floats, is_thick: Bools, fit: Fit) -> E
             found, most = turned(turn / (float(radius.upper) * (1 + slack)), is_symmetric)
             if most <= 1:
                 return found
-    raise ms.InputError("the outputs are too badly scaled for an ellipsoid; try the shape polytope")
+    return None

@@ -6,6 +6,7 @@ import numpy as np
 
 from momentsos.arrays import Floats
 from momentsos.rigorous import Enclosure, enclose_product
+from momentsos.runtime.budget import current_budget
 
 _SIDES_IN_THE_PLANE = 16
 
@@ -20,7 +21,10 @@ class Polytope:
     upper: Floats
 
     def support(self, directions: Floats) -> Floats:
-        """For any v >= 0, d'y <= v'b + (d - A'v)'y. A linear program finds v."""
+        """An upper bound on each row d times y.
+
+        For any v >= 0, d'y <= v'b + (d - A'v)'y. A linear program finds v.
+        """
         found = np.array([self._weights(direction) for direction in directions])
         weights = Enclosure.exact(found.reshape(len(directions), len(self.limits)))
         rest = Enclosure.exact(directions) - enclose_product(weights, Enclosure.exact(self.normals))
@@ -34,7 +38,8 @@ class Polytope:
         box = Enclosure.between(self.lower, self.upper)
         rows = np.vstack([direction, self.normals]) * box.radius
         sizes = np.abs(rows).max(axis=1).clip(min=1e-150)
-        rows, limits = rows / sizes[:, None], (self.limits - self.normals @ box.mid) / sizes[1:]
+        rows /= sizes[:, None]
+        limits = (self.limits - self.normals @ box.mid) / sizes[1:]
         found = linprog(-rows[0], rows[1:], limits.clip(-1e9, 1e9), bounds=(-1, 1))
         if not found.success:
             return np.zeros(len(limits))
@@ -51,5 +56,8 @@ def default_directions(central: Floats) -> Floats:
     """Around the plane; or each output, its negative, and its excess over the highest one."""
     if len(central) == 2:
         return around(_SIDES_IN_THE_PLANE)
-    units, top = np.eye(len(central)), int(central.argmax())
+    # These, and the enclosures that are made of them.
+    current_budget().require_memory(8 * 12 * len(central) ** 2, "the polytope's normals")
+    units = np.eye(len(central))
+    top = int(central.argmax())
     return np.vstack([units, 0.0 - units, np.delete(units - units[top], top, axis=0)])

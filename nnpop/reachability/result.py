@@ -10,6 +10,7 @@ import momentsos as ms
 from momentsos.arrays import Floats
 from momentsos.model.summary import Summarized, format_bound
 from momentsos.rigorous import Enclosure, as_typed, enclose_product
+from nnpop.model.costs import despite_deadline
 from nnpop.reachability.ellipsoid import Ellipsoid
 from nnpop.reachability.polytope import Polytope
 
@@ -17,7 +18,7 @@ _MOST_SHOWN = 4
 
 
 def as_directions(given: ArrayLike, size: int) -> Enclosure:
-    """As rows, which mean what was typed."""
+    """A user's directions as rows, which mean what was typed."""
     typed = as_typed(given, "the directions")
     directions = typed.mid
     if directions.ndim not in (1, 2) or directions.shape[-1] != size:
@@ -30,6 +31,7 @@ def as_directions(given: ArrayLike, size: int) -> Enclosure:
     return Enclosure(directions.reshape(-1, size), typed.radius.reshape(-1, size))
 
 
+@despite_deadline
 def covering(limits: Floats, directions: Enclosure, largest: Floats) -> Floats:
     """From bounds on d @ y for the midpoints to bounds for every d, where abs(y) <= largest."""
     if not directions.radius.any():
@@ -63,12 +65,14 @@ class ReachResult(Summarized):
     seconds: float
     message: str = ""
 
+    @despite_deadline
     def support(self, directions: ArrayLike) -> Floats:
         """For each row d, an upper bound on d @ y over the outer set, rounded outward."""
         rows = as_directions(directions, len(self.lower))
         with np.errstate(all="ignore"):
             if self.Q is not None and self.q is not None:
-                ellipsoid, axes = Ellipsoid(self.Q, self.q), np.eye(len(self.q))
+                ellipsoid = Ellipsoid(self.Q, self.q)
+                axes = np.eye(len(self.q))
                 largest = np.maximum(ellipsoid.support(axes), ellipsoid.support(-axes))
                 return covering(ellipsoid.support(rows.mid), rows, largest)
             assert self.A is not None and self.b is not None  # noqa: PT018
@@ -76,21 +80,25 @@ class ReachResult(Summarized):
             return covering(limits, rows, np.maximum(-self.lower, self.upper))
 
     def to_dict(self) -> dict[str, Any]:
-        fields = {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in vars(self).items()}
+        """The fields as plain numbers, strings and lists, for JSON."""
+        fields = {
+            name: value.tolist() if isinstance(value, np.ndarray) else value
+            for name, value in vars(self).items()
+        }
         blocks = [{"size": size, "count": count} for size, count in self.blocks.items()]
         return fields | {"blocks": blocks}
 
     def summary_rows(self) -> list[tuple[str, str]]:
+        """The labels and texts of the printed summary."""
         sides = "" if self.b is None else f" of {len(self.b):,} half-spaces"
         rows = [("about", self.function)]
         rows.append(("outer set", f"{self.shape}{sides} that holds every output (proved)"))
         if self.logdet is not None:
             rows.append(("log det Q", f"{self.logdet:.7g}"))
-        for number, (low, high) in enumerate(
-            zip(self.lower[:_MOST_SHOWN].tolist(), self.upper.tolist(), strict=False)
-        ):
-            ends = format_bound(low, ms.Sense.MINIMIZE), format_bound(high, ms.Sense.MAXIMIZE)
-            rows.append((f"output {number}", " to ".join(ends)))
+        for number in range(min(len(self.lower), _MOST_SHOWN)):
+            low = format_bound(float(self.lower[number]), ms.Sense.MINIMIZE)
+            high = format_bound(float(self.upper[number]), ms.Sense.MAXIMIZE)
+            rows.append((f"output {number}", f"{low} to {high}"))
         if len(self.lower) > _MOST_SHOWN:
             rows.append(("...", f"({len(self.lower):,} outputs in all)"))
         rows.append(("relaxation", self.relaxation))

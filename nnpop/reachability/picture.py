@@ -1,0 +1,121 @@
+"""A picture of two outputs: samples, the outer set's shadow and the decision boundary."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import momentsos as ms
+from momentsos.arrays import Floats
+from momentsos.errors import missing_extra
+from momentsos.files.text import FilePath
+from momentsos.runtime.budget import checkpoint, current_budget
+from nnpop.model.costs import UNAFFORDABLE
+from nnpop.model.domains import Domain
+from nnpop.model.mondeq import Model
+from nnpop.reachability.polytope import around
+from nnpop.reachability.result import ReachResult
+
+DOTS_PER_INCH = 150
+_FEWEST_SIDES = 15
+_MOST_SIDES = 240
+"""Of the polygon that is drawn around the outer set."""
+_EXTREMES = 48
+"""Directions in which the samples are pushed outward."""
+_SAMPLES = 2000
+"""Of each kind: between those extremes, and scattered."""
+_SAMPLES_AT_ONCE = 100
+
+
+def plotted_pair(central: Floats, given: Any) -> tuple[int, int]:
+    """The two outputs that were given, or by default the highest of those at the centre."""
+    if len(central) < 2:
+        raise ms.InputError("a plot needs a network with at least two outputs")
+    pair = np.argsort(-central, kind="stable")[:2] if given is None else np.asarray(given)
+    is_valid = pair.shape == (2,) and pair.dtype.kind in "iu" and pair[0] != pair[1]
+    if not is_valid or pair.min() < 0 or pair.max() >= len(central):
+        raise ms.InputError(f"outputs must be two different numbers from 0 to {len(central) - 1}")
+    return int(pair[0]), int(pair[1])
+
+
+def new_figure(path: FilePath) -> Any:
+    """An empty figure, if a picture can be written under that name."""
+    try:
+        from matplotlib.backend_bases import FigureCanvasBase
+        from matplotlib.figure import Figure
+    except ImportError:
+        raise missing_extra("a plot", "Matplotlib", "plot") from None
+    ending = Path(path).suffix[1:].lower()
+    known = FigureCanvasBase.get_supported_filetypes()
+    if ending and ending not in known:
+        raise ms.InputError(f"cannot write {path}: a plot ends in one of {', '.join(known)}")
+    return Figure(figsize=(6.4, 5.6), layout="constrained")
+
+
+def draw(
+    figure: Any,
+    result: ReachResult,
+    model: Model,
+    domain: Domain,
+    central: Floats,
+    pair: Sequence[int],
+    seed: int,
+) -> None:
+    """Fill the figure, with as many samples and sides as the budget has time for."""
+    plane = np.where(np.array(pair)[:, None] == np.arange(len(central)), 1.0, 0.0)
+    samples = central[None] @ plane.T
+    with current_budget().share(0.3).applied(), suppress(*UNAFFORDABLE):
+        for inputs in _inputs(model, domain, plane, seed):
+            samples = np.vstack([samples, model(inputs) @ plane.T])
+    corners = _outline(result, plane)
+    axes = figure.subplots()
+    label = f"outer {result.shape} (proved)"
+    axes.fill(*corners.T, facecolor="#dbe9f6", edgecolor="#1f5fa0", label=label)
+    axes.plot(*samples.T, ".", color="#d95f02", markersize=2, label="sampled outputs")
+    axes.plot(*samples[0], "k+", markersize=9, label="output at the centre")
+    # The nearest point of the boundary keeps it in view.
+    nearest = np.full(2, samples[0].mean())
+    axes.axline(nearest, slope=1, color="0.3", linestyle="--", label="decision boundary")
+    title = f"{result.function} ({result.relaxation})"
+    axes.set(xlabel=f"output {pair[0]}", ylabel=f"output {pair[1]}", title=title)
+    axes.margins(0.08)
+    figure.legend(loc="outside lower center", ncols=2, frameon=False)
+
+
+def _outline(result: ReachResult, plane: Floats) -> Floats:
+    """Where neighbouring supporting lines meet. The first few show how long more would take."""
+    budget = current_budget().child()
+    normals = around(_FEWEST_SIDES)
+    limits = result.support(normals @ plane)
+    if budget.allows(budget.elapsed * _MOST_SIDES / _FEWEST_SIDES):
+        normals = around(_MOST_SIDES)
+        limits = result.support(normals @ plane)
+    lines = np.column_stack([normals, limits])
+    pairs = np.stack([lines, np.roll(lines, -1, axis=0)], axis=1)
+    return np.asarray(np.linalg.solve(pairs[..., :2], pairs[..., 2:])[..., 0])
+
+
+def _inputs(model: Model, domain: Domain, plane: Floats, seed: int) -> Iterator[Floats]:
+    """Batches of points of the domain.
+
+    With many inputs, random points all give about the centre's output. So the first push the
+    outputs outward, and half of the others lie between those.
+    """
+    rng = np.random.default_rng(seed)
+
+    def scattered(count: int) -> Floats:
+        return domain.center + domain.radii * rng.uniform(-1, 1, (count, len(domain.center)))
+
+    extremes = domain.nearest(scattered(_EXTREMES))
+    for point, direction in zip(extremes, around(_EXTREMES) @ plane, strict=True):
+        for _ in range(3):
+            checkpoint()
+            point[:] = domain.lowest_points((direction @ model.jacobian(point))[None])[0]
+        yield domain.nearest(point[None])
+    for _ in range(_SAMPLES // _SAMPLES_AT_ONCE):
+        checkpoint()
+        first, second = extremes[rng.integers(_EXTREMES, size=(2, _SAMPLES_AT_ONCE))]
+        between = first + rng.random((_SAMPLES_AT_ONCE, 1)) * (second - first)
+        yield domain.nearest(np.vstack([between, scattered(_SAMPLES_AT_ONCE)]))
