@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from momentsos.algebra import Polynomial
-from momentsos.arrays import Floats, Ints
+from momentsos.arrays import Floats
 from momentsos.proof.certificate import Identity
 from momentsos.relaxation.blocks import MatrixBlock, MeasureBlock, MomentBlock, slack_variables
 from momentsos.relaxation.builder import Placement, ProgramBuilder
@@ -89,32 +89,34 @@ class Assembly:
     ) -> Placement:
         """Each row is matched to an affine function, whose constant is its right side."""
         builder = self._builder
-        functions = [sparse.csr_array(conditions.gain[None])]
-
-        def rows_for(matched: sparse.csr_array) -> Ints:
-            functions.append(matched)
-            return builder.new_rows(matched[:, :1].toarray()[:, 0])
-
+        blocks = []
+        functions = []
         for constraint in conditions.polynomials:
             slack = tightening.of(constraint)
-            block = MomentBlock(
-                constraint.problem, constraint.pattern, constraint.lowered(slack), slack
-            )
+            parts = constraint.lowered(slack)
+            block = MomentBlock(constraint.problem, constraint.pattern, parts, slack)
+            blocks.append(block)
             terms = block.terms
-            width = len(conditions.gain)
             matched = Linear(
-                block.row_count, width, block.term_rows, terms.owners, terms.coefficients
+                block.row_count, parts.size, block.term_rows, terms.owners, terms.coefficients
             )
-            placement = builder.add(rows_for(matched.matrix), block.groups, block.free)
-            self._measures.append((block, placement))
+            functions.append(matched.matrix)
             self.implied += filter(None, matched.take(block.empty_rows).exact_rows())
-        for stack, entries in matrices:
-            ones = np.ones(entries.shape[0])
-            group = BlockGroup(stack.size, stack.count, np.arange(len(ones)), *stack.places, ones)
-            builder.add(rows_for(entries), [group])
-        rows_for(conditions.equalities.matrix)
-        columns = -sparse.vstack(functions, format="csr")[:, 1:]
-        return builder.add(COST + np.arange(columns.shape[0]), free=columns.tocoo())
+        functions += [*(entries for _, entries in matrices), conditions.equalities.matrix]
+        rows = [builder.new_rows(function[:, :1].toarray()[:, 0]) for function in functions]
+        columns = -sparse.vstack(
+            [sparse.csr_array(conditions.gain[None]), *functions], format="csr"
+        )[:, 1:]
+        decisions = builder.add(np.concatenate([[COST], *rows]), free=columns.tocoo())
+        for block, of_block in zip(blocks, rows, strict=False):
+            self._measures.append((block, builder.add(of_block, block.groups, block.free)))
+        for (stack, _), of_stack in zip(matrices, rows[len(blocks) :], strict=False):
+            numbers = np.arange(len(of_stack))
+            group = BlockGroup(
+                stack.size, stack.count, numbers, *stack.places, np.ones(len(numbers))
+            )
+            builder.add(of_stack, [group])
+        return decisions
 
     def _add_as_dual(
         self,

@@ -8,6 +8,7 @@ import numpy as np
 
 from momentsos import sdp
 from momentsos.arrays import Floats
+from momentsos.errors import TooLargeError
 from momentsos.proof.certificate import Certificate, Identity
 from momentsos.relaxation.proof_slack import slack_ladder
 from momentsos.rigorous.traced import of_fractions
@@ -69,7 +70,15 @@ class Attempts:
         self._proof_seconds: float | None = None
 
     def run(self, conditions: Conditions, *, retry: bool) -> None:
-        """Without `retry`, values that are not verified are returned as they are."""
+        """Improve `best`. Without `retry`, values that are not verified are left as they are."""
+        try:
+            self._improve(conditions, retry=retry)
+        except TooLargeError:
+            if self.best.solver is None:
+                raise
+            self.best = replace(self.best, stopped=Stopped.MEMORY)
+
+    def _improve(self, conditions: Conditions, *, retry: bool) -> None:
         first = self.best = self._attempt(conditions, Tightening())
         if first.status is SosStatus.VERIFIED or first.stopped.is_cut_short:
             return

@@ -9,7 +9,6 @@ from momentsos.algebra import monomials as mono
 from momentsos.algebra.factored import align
 from momentsos.arrays import Ints
 from momentsos.errors import InputError
-from momentsos.rigorous.enclosure import Enclosure
 
 
 def derivative(polynomial: Any, x: Any) -> Polynomial:
@@ -51,13 +50,10 @@ def positions_of(x: Factored) -> Ints:
     positions = terms.monomials.ravel()
     weights = terms.coefficients
     is_plain = (terms.counts == 1).all() and (terms.degrees == 1).all()
-    if not is_plain or not _are_ones(weights) or len(np.unique(positions)) < x.size:
+    has_unit_weights = (weights.mid == 1).all() and not weights.radius.any()
+    if not is_plain or not has_unit_weights or len(np.unique(positions)) < x.size:
         raise InputError(f"expected distinct variables, not {Polynomial(x, (x.size,))}")
     return positions
-
-
-def _are_ones(values: Enclosure) -> bool:
-    return bool((values.mid == 1).all() and not values.radius.any())
 
 
 def monomials_in(table: Variables, rows: Ints) -> Polynomial:

@@ -8,42 +8,13 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from truth import clarabel_value, maximum_cut, typed
+from sparse_problems import KINDS, at_most, chain, value
+from truth import maximum_cut, typed
 
 import momentsos as ms
-from momentsos.relaxation import assemble
 from momentsos.sparsity.rules import RULES
 
 seeds = st.integers(0, 10**6)
-KINDS = ["box", "balls", "spin", "binary", "sphere", "mixed"]
-
-
-def chain(seed, kind, count=6):
-    """A random problem on the overlapping triples of a ring, with a cubic term for order 2."""
-    rng = np.random.default_rng(seed)
-    if kind == "mixed":
-        halves = ms.variables("s", 3, domain="spin"), ms.variables("x", 3, lower=-1, upper=2)
-        x = ms.stack(halves, axis=1).ravel()
-    elif kind in ("spin", "binary"):
-        x = ms.variables("x", count, domain=kind)
-    else:
-        x = ms.variables("x", count, **({"lower": -1, "upper": 2} if kind == "box" else {}))
-    objective = sum(rng.normal(size=count) @ (x * np.roll(x, k)) for k in (0, 1, 2))
-    objective += rng.normal(size=count) @ x * rng.integers(2)
-    norms = x[:-2] ** 2 + x[1:-1] ** 2 + x[2:] ** 2
-    constraints = {"balls": [norms <= 1], "sphere": [norms[::3] == 1]}.get(kind, [])
-    return ms.minimize(objective, [*constraints, x[0] * x[1] >= -0.1])
-
-
-def value(problem, **options):
-    result = ms.solve(problem, **options)
-    assert ms.check(result.certificate)
-    assert result.value is None or result.bound <= result.value + 1e-6
-    return result.bound
-
-
-def at_most(first, second):
-    return first <= second + 1e-5 * (1 + abs(second))
 
 
 def test_the_four_cycle_on_three_choices_of_cliques():
@@ -99,6 +70,7 @@ def test_levels_run_from_one_order_to_the_next(seed, kind, sparsity):
     assert at_most(bounds[1], second)
 
 
+@pytest.mark.slow
 @settings(max_examples=12)
 @given(seeds, st.sampled_from(KINDS))
 def test_a_pattern_that_contains_another_is_never_weaker(seed, kind):
@@ -109,10 +81,11 @@ def test_a_pattern_that_contains_another_is_never_weaker(seed, kind):
         [{"order": 2, "sparsity": "term", "sparse_order": k} for k in (1, 2)],
         [{"order": 2, "sparsity": "term", "closure": c} for c in ("chordal", "block")],
     ):
-        bounds = [value(problem, **own) for own in options]
+        bounds = [value(problem, **keywords) for keywords in options]
         assert all(itertools.starmap(at_most, itertools.pairwise(bounds))), options
 
 
+@pytest.mark.slow
 @settings(max_examples=12)
 @given(seeds, st.sampled_from(KINDS), st.sampled_from(["min-degree", "min-fill", "maximal"]))
 def test_no_sparse_bound_beats_the_dense_one(seed, kind, chordal):
@@ -124,27 +97,6 @@ def test_no_sparse_bound_beats_the_dense_one(seed, kind, chordal):
         assert at_most(value(problem, level=3, subsets=subsets, chordal=chordal, rounds=2), dense)
     complete = value(problem, order=2, sparsity="term", closure="block", sparse_order=9)
     assert complete == pytest.approx(dense, rel=1e-4, abs=1e-4)
-
-
-@settings(max_examples=10)
-@given(seeds, st.sampled_from(KINDS), st.sampled_from(["dense", "correlative", "both"]))
-def test_reductions_keep_the_value_that_clarabel_finds_without_them(seed, kind, sparsity):
-    problem = chain(seed, kind, 6 if kind in ("mixed", "sphere") else 5)
-    outline = ms.relax(problem, order=2, sparsity=sparsity)
-    expected = -clarabel_value(assemble(outline.problem, outline.outline).program)
-    assert value(problem, order=2, sparsity=sparsity) == pytest.approx(expected, rel=1e-4, abs=1e-4)
-
-
-@settings(max_examples=10)
-@given(seeds, st.sampled_from([{"order": 2, "sparsity": "both"}, {"level": 2}]))
-def test_splitting_the_blocks_of_a_wide_ball_keeps_the_value(seed, options):
-    rng, x = np.random.default_rng(seed), ms.variables("x", 6)
-    objective = rng.normal(size=5) @ (x[1:] * x[:-1]) + rng.normal(size=6) @ x ** rng.choice([1, 2])
-    problem = ms.minimize(objective, [x @ x <= 1, x[0] * x[1] >= 0.1 * x[2]])
-    outline = ms.relax(problem, **options)
-    assert outline.solved_blocks != outline.blocks
-    expected = -clarabel_value(assemble(outline.problem, outline.outline).program)
-    assert value(problem, **options) == pytest.approx(expected, rel=1e-4, abs=1e-4)
 
 
 def test_a_rule_of_ones_own_sees_its_site_and_the_last_moments():
@@ -235,6 +187,7 @@ def test_minimisers_are_glued_from_the_cliques():
     assert found == {(*(a * (-1) ** np.arange(11)), b) for a in (1, -1) for b in (1, -1)}
 
 
+@pytest.mark.slow
 def test_a_sparse_solution_is_rounded_along_its_clique_tree():
     rng, x = np.random.default_rng(0), ms.variables("x", 300)
     signs = rng.choice([-1, 1], 299)
@@ -255,6 +208,7 @@ def test_the_published_bound_for_rosenbrock(options):
     assert (result.bound, result.value) == pytest.approx((97.436, 97.4452), abs=1e-3)
 
 
+@pytest.mark.slow
 def test_many_variables_with_constraints_are_polished():
     x = ms.variables("x", 400)
     pairs = x.reshape(-1, 2)
@@ -312,6 +266,7 @@ def test_sublevel_bounds_on_cuts_hold(seed):
     assert result.bound >= result.value == maximum_cut(weights + weights.T)
 
 
+@pytest.mark.slow
 def test_published_sublevel_values(data):
     result = ms.solve(ms.maxcut(ms.read_graph(data / "maxcut" / "G11.txt")), level=6)
     assert (result.status, result.value) == ("optimal", 564)
