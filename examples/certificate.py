@@ -2,7 +2,8 @@
 
 import momentsos as ms
 
-x, y = ms.variables("x"), ms.variables("y")
+x = ms.variables("x")
+y = ms.variables("y")
 problem = ms.minimize(x * y, x**2 + y**2 <= 1)
 print(ms.solve(problem, certificate="certificate.cert"), end="\n\n")
 

@@ -2,7 +2,8 @@
 
 import momentsos as ms
 
-x, y = ms.variables("x", lower=-5, upper=5), ms.variables("y", lower=-5, upper=5)
+x = ms.variables("x", lower=-5, upper=5)
+y = ms.variables("y", lower=-5, upper=5)
 problem = ms.minimize((x**2 + y - 11) ** 2 + (x + y**2 - 7) ** 2)
 result = ms.solve(problem, minimizers="all", certificate="minimizers.cert")
 print(result)

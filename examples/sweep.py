@@ -6,6 +6,7 @@ import momentsos as ms
 
 
 def random_graph(seed):
+    """A graph of 20 nodes, with each edge drawn with probability 1/2."""
     return nx.gnp_random_graph(20, 0.5, seed=seed)
 
 

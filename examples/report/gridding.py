@@ -21,11 +21,13 @@ from report_common import (
 
 import momentsos as ms
 
-LOWER, UPPER, SIDES = 0.1, 0.9, 8
+LOWER = 0.1
+UPPER = 0.9
+SIDES = 8
 
 
 def cells(parts):
-    """The lower and the upper corner of each."""
+    """The lower and the upper corner of each cell, with each input cut into that many parts."""
     intervals = pairwise(np.linspace(LOWER, UPPER, parts + 1))
     return [np.transpose(cell) for cell in product(intervals, repeat=2)]
 
@@ -34,9 +36,13 @@ def cells(parts):
 @small_option
 @out_option
 def main(small, out):
-    width, grids = (10, [1, 2]) if small else (40, [1, 2, 4])
-    network, rows = random_network([2, width, width, width, 2]), []
-    outputs, central = sampled_outputs(network, *cells(1)[0]), network([0.5, 0.5])
+    """Run the experiment, and print and return its results."""
+    width = 10 if small else 40
+    grids = [1, 2] if small else [1, 2, 4]
+    network = random_network([2, width, width, width, 2])
+    rows = []
+    outputs = sampled_outputs(network, *cells(1)[0])
+    central = network([0.5, 0.5])
     lead = np.array([-1, 1] if central.argmax() == 0 else [1, -1])
     figure = Figure(figsize=(4 * len(grids), 4.4), layout="constrained")
     axes = figure.subplots(1, len(grids), sharex=True, sharey=True)

@@ -18,10 +18,12 @@ from sklearn.neural_network import MLPClassifier
 import momentsos as ms
 import nnpop
 
-RADIUS, METHODS = 0.75, ("sdp", "sdp+")
+RADIUS = 0.75
+METHODS = ("sdp", "sdp+")
 
 
 def trained(x, y):
+    """The network of a classifier that is fitted to the flowers."""
     classifier = MLPClassifier([10] * 4, max_iter=300, learning_rate_init=0.01, random_state=0)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         classifier.fit(x, y)
@@ -30,8 +32,12 @@ def trained(x, y):
 
 
 def rival_lead(network, center, label):
-    units, ball = np.eye(3), nnpop.Ball(center, RADIUS, "inf")
-    leads, row, values = np.delete(units - units[label], label, axis=0), {}, []
+    """Each method's bound on the greatest lead of a rival, and the lead that is attained."""
+    units = np.eye(3)
+    ball = nnpop.Ball(center, RADIUS, "inf")
+    leads = np.delete(units - units[label], label, axis=0)
+    row = {}
+    values = []
     for method in METHODS:
         results = [nnpop.maximum(network, ball, lead, method=method) for lead in leads]
         row[method] = rounded_up(max(result.bound for result in results))
@@ -42,19 +48,22 @@ def rival_lead(network, center, label):
 @click.command(help=__doc__)
 @small_option
 def main(small):
+    """Run the experiment, and print and return its results."""
     x, y = load_iris(return_X_y=True)
     x = (x - x.mean(axis=0)) / x.std(axis=0)
     network = trained(x, y)
-    plain, tight = results = [
+    results = [
         nnpop.certify(network, x, y, "inf", RADIUS, method=method, first=2 if small else None)
         for method in METHODS
     ]
-    rows = [{"method": name, **own.radii[0]} for name, own in zip(METHODS, results, strict=True)]
+    rows = [
+        {"method": name, **result.radii[0]} for name, result in zip(METHODS, results, strict=True)
+    ]
     counts = ms.Table(rows, list(rows[0]))
-    pairs = zip(plain.samples, tight.samples, strict=True)
+    pairs = zip(*(result.samples for result in results), strict=True)
     numbers = [31] if small else [1, 5, 20, 22, 31]
     numbers += [one.index + 1 for one, other in pairs if one.verdict != other.verdict]
-    rows = [{"flower": own} | rival_lead(network, x[own - 1], y[own - 1]) for own in numbers]
+    rows = [{"flower": n} | rival_lead(network, x[n - 1], y[n - 1]) for n in numbers]
     costs = ms.Table(rows, list(rows[0]))
     print(costs, counts, sep="\n\n")
     return costs, counts

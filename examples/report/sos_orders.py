@@ -16,11 +16,13 @@ BALL = nnpop.Ball([0, 0], 1, "inf")
 @click.command(help=__doc__)
 @small_option
 def main(small):
+    """Run the experiment, and print and return its results."""
     width, seeds = (4, [3]) if small else (8, range(5))
     networks = {f"seed {seed}": random_network([2, width, 1], seed) for seed in seeds}
-    problems = {name: nnpop.robustness_problem(own, BALL, [1]) for name, own in networks.items()}
+    problems = {name: nnpop.robustness_problem(net, BALL, [1]) for name, net in networks.items()}
     results = ms.sweep(problems, order=[1, 2], sparsity="dense")
-    bounds, rows = {(row["instance"], row["order"]): row["bound"] for row in results}, []
+    bounds = {(row["instance"], row["order"]): row["bound"] for row in results}
+    rows = []
     for name, network in networks.items():
         sdp = nnpop.maximum(network, BALL, [1], method="sdp")
         orders = {f"order {order}": rounded_up(bounds[name, order]) for order in (1, 2)}

@@ -18,6 +18,7 @@ BALL = nnpop.Ball(np.zeros(5), 0.5, "inf")
 
 
 def rival_lead(network, changed, sparse):
+    """The LP bound on the rival's lead, when that many inputs may change."""
     weights = [-1, 1] if network(BALL.center).argmax() == 0 else [1, -1]
     return nnpop.maximum(
         network, BALL, weights, method="lp", max_changed=changed, sparse=sparse, workers=1
@@ -25,7 +26,9 @@ def rival_lead(network, changed, sparse):
 
 
 def compared(networks, changed):
-    row, bounds = {"k": changed, "LPs": math.comb(len(BALL.center), changed)}, {}
+    """One row of the table: both bounds and their times, as means over the networks."""
+    row = {"k": changed, "LPs": math.comb(len(BALL.center), changed)}
+    bounds = {}
     for sparse in ("enumeration", "l1"):
         results = [rival_lead(network, changed, sparse) for network in networks]
         bounds[sparse] = np.array([result.bound for result in results])
@@ -36,6 +39,7 @@ def compared(networks, changed):
 
 
 def plot(table, count):
+    """A figure of the mean bounds, and of how often they agree."""
     figure = Figure(figsize=(9, 3.8), layout="constrained")
     left, right = figure.subplots(1, 2, subplot_kw={"xlabel": "k", "xticks": table["k"]})
     for sparse in ("enumeration", "l1"):
@@ -51,6 +55,7 @@ def plot(table, count):
 @small_option
 @out_option
 def main(small, out):
+    """Run the experiment, and print and return its results."""
     networks = [random_network([5, 5, 2], seed) for seed in range(1 if small else 100)]
     rows = [compared(networks, changed) for changed in range(1, 6)]
     table = ms.Table(rows, list(rows[0]))

@@ -23,10 +23,14 @@ CENTER = np.ones(2)
 
 
 def measured(ax, width, radius, count):
-    box, excess, ranges = (CENTER - radius, CENTER + radius), [], []
+    """The mean excess over that many networks. The first is drawn."""
+    box = (CENTER - radius, CENTER + radius)
+    excess = []
+    ranges = []
     for seed in range(count):
         network = random_network([2, width, 2], seed)
-        outputs, (_, corners) = sampled_outputs(network, *box), outer_polygon(network, *box, 4)
+        outputs = sampled_outputs(network, *box)
+        _, corners = outer_polygon(network, *box, 4)
         ranges.append(np.ptp(outputs, axis=0))
         excess.append(np.ptp(corners, axis=0) - ranges[-1])
         if seed == 0:
@@ -36,6 +40,7 @@ def measured(ax, width, radius, count):
 
 
 def series(cases, count, path):
+    """A table with a row for each (width, radius). Their plots are saved at the path."""
     figure = Figure(figsize=(3.6 * len(cases), 3.8), layout="constrained")
     axes = figure.subplots(1, len(cases))
     rows = [measured(ax, *case, count) for ax, case in zip(axes, cases, strict=True)]
@@ -48,11 +53,14 @@ def series(cases, count, path):
 @small_option
 @out_option
 def main(small, out):
-    widths, width, count = ([5, 60], 30, 2) if small else ([10, 30, 100, 300], 100, 5)
+    """Run the experiment, and print and return its results."""
+    widths = [5, 60] if small else [10, 30, 100, 300]
+    width = 30 if small else 100
+    count = 2 if small else 5
     radii = [0.1, 0.8] if small else [0.1, 0.2, 0.4, 0.8]
     tables = (
-        series([(own, 0.4) for own in widths], count, out / "width.png"),
-        series([(width, own) for own in radii], count, out / "radius.png"),
+        series([(neurons, 0.4) for neurons in widths], count, out / "width.png"),
+        series([(width, radius) for radius in radii], count, out / "radius.png"),
     )
     print(*tables, sep="\n\n")
     return tables

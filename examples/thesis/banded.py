@@ -9,7 +9,7 @@ import nnpop
 
 
 def measured(networks, time_limit):
-    # Building an LP is not interrupted, so a cell is ended by force soon after its limit.
+    """A table with a row for each network and method."""
     limits = {"time_limit": time_limit, "timeout": time_limit + 10}
     sdps = nnpop.sweep(networks, "inf", level=4, subsets=["ordered", "adaptive"], **limits)
     lps = nnpop.sweep(networks, "inf", method="lipopt", degree=[3, 4], **limits)
@@ -32,7 +32,7 @@ def measured(networks, time_limit):
 
 
 def plot(table):
-    """Relative to the best witness. A solve that was cut short is left out."""
+    """A figure of the bounds over the best witness. A solve that was cut short is left out."""
     best = dict.fromkeys(table["instance"], 0)
     for row in table:
         best[row["instance"]] = max(best[row["instance"]], row["value"] or 0)
@@ -55,8 +55,10 @@ def plot(table):
 @out_option
 @time_limit_option(15.0, "for each bound")
 def main(small, out, time_limit):
-    size, widths = (8, [2, 3]) if small else (80, [4, 8, 20, 80])
-    networks = {f"band {own}": random_network(size, size, 1, band(size, own)) for own in widths}
+    """Run the experiment, and print and return its results."""
+    size = 8 if small else 80
+    widths = [2, 3] if small else [4, 8, 20, 80]
+    networks = {f"band {k}": random_network(size, size, 1, band(size, k)) for k in widths}
     table = measured(networks, time_limit)
     print(table)
     plot(table).savefig(out / "banded.png")

@@ -13,18 +13,22 @@ import momentsos as ms
 
 def layer(width):
     """The terms of a ReLU layer with no constraints, so that every block is a moment matrix."""
-    x, z = ms.variables("x", width), ms.variables("z", width)
+    x = ms.variables("x", width)
+    z = ms.variables("z", width)
     weights = np.random.default_rng(0).normal(size=(width, width))
     return ms.minimize(z @ (z - weights @ x - 1) + x @ (x - 1))
 
 
 def small_examples(out):
-    x, y = ms.variables("x", 4), ms.variables("y", 2)
+    """A table of the thesis's two small problems. Their sparsity graphs are saved in `out`."""
+    x = ms.variables("x", 4)
+    y = ms.variables("y", 2)
     problems = {
         "correlative": ms.minimize(x @ np.roll(x, 1), x**2 + np.roll(x, 1) ** 2 <= 1),
         "term": ms.minimize(y[0] * y[1], (y**4).sum() <= 1),
     }
-    figure, rows = Figure(figsize=(10, 4.5), layout="constrained"), []
+    figure = Figure(figsize=(10, 4.5), layout="constrained")
+    rows = []
     for ax, (sparsity, problem) in zip(figure.subplots(1, 2), problems.items(), strict=True):
         options = {"order": 2, "sparsity": sparsity, "presolve": False}
         ms.relax(problem, **options).draw(sparsity, ax)
@@ -38,6 +42,7 @@ def small_examples(out):
 @small_option
 @out_option
 def main(small, out):
+    """Run the experiment, and print and return its results."""
     problem = layer(4 if small else 10)
     settings = {name: {"order": 2, "sparsity": name} for name in ("dense", "correlative", "term")}
     settings |= {f"level {level}": {"level": level} for level in (2, 4)}

@@ -17,7 +17,8 @@ from thesis_common import band, random_network, time_limit_option, with_data
 import momentsos as ms
 import nnpop
 
-NETWORK, IMAGES = "networks/raghunathan/nips_sdp.npz", "chen/mnist_100.npz"
+NETWORK = "networks/raghunathan/nips_sdp.npz"
+IMAGES = "chen/mnist_100.npz"
 
 
 def trained(size, width):
@@ -37,7 +38,8 @@ def trained(size, width):
 def certified(outputs, constants, radius):
     """The thesis's criterion II: each lead exceeds the radius times the sum of two constants."""
     if outputs.shape[1] == 1:  # a logit, whose rival is zero
-        outputs, constants = np.pad(outputs, [(0, 0), (1, 0)]), np.pad(constants, (1, 0))
+        outputs = np.pad(outputs, [(0, 0), (1, 0)])
+        constants = np.pad(constants, (1, 0))
     labels = outputs.argmax(axis=1, keepdims=True)
     leads = outputs.max(axis=1, keepdims=True) - outputs
     holds = (leads > radius * (constants + constants[labels])) | (labels == range(len(constants)))
@@ -45,15 +47,17 @@ def certified(outputs, constants, radius):
 
 
 def ratios(network, x, radii, methods, time_limit):
-    outputs, rows = network(x), []
+    """A table of how many inputs each method certifies at each radius."""
+    outputs = network(x)
+    rows = []
     numbers = range(outputs.shape[1])
     table = nnpop.sweep(network, "inf", output=numbers, method=methods, time_limit=time_limit)
     cells = {(row["method"], row["output"]): row for row in table}
-    constants = {own: [cells[own, k]["bound"] for k in numbers] for own in methods}
+    constants = {method: [cells[method, k]["bound"] for k in numbers] for method in methods}
     constants["witnesses"] = [cells[methods[0], k]["best"] for k in numbers]
-    for name, own in constants.items():
-        largest = {"value" if name == "witnesses" else "bound": max(own), "sense": "maximize"}
-        counts = {str(radius): certified(outputs, np.array(own), radius) for radius in radii}
+    for name, values in constants.items():
+        largest = {"value" if name == "witnesses" else "bound": max(values), "sense": "maximize"}
+        counts = {str(radius): certified(outputs, np.array(values), radius) for radius in radii}
         rows.append({"method": name, "of": len(x)} | largest | counts)
     return ms.Table(rows, ["method", "bound", "value", "of", *map(str, radii)])
 
@@ -62,14 +66,17 @@ def ratios(network, x, radii, methods, time_limit):
 @with_data(NETWORK, IMAGES)
 @time_limit_option(10.0, "for each constant")
 def main(data, time_limit):
+    """Run the experiment, and print and return its results."""
     network, x = trained(80, 7) if data else trained(8, 3)
     radii = [step / 100 for step in range(1, 8)]
     first = ratios(network, x, radii, ["shor", "sublevel", "lipopt"], time_limit)
     print(first, end="\n\n", flush=True)
     if data:
-        network, x = nnpop.load(data / NETWORK), np.load(data / IMAGES)["x"]
+        network = nnpop.load(data / NETWORK)
+        x = np.load(data / IMAGES)["x"]
     else:
-        network, x = random_network(8, 6, 2), np.random.default_rng(0).normal(size=(100, 8))
+        network = random_network(8, 6, 2)
+        x = np.random.default_rng(0).normal(size=(100, 8))
     radii = [0.01, 0.02, 0.04, 0.06, 0.08, 0.1]
     second = ratios(network, x, radii, ["shor", "sublevel"], time_limit)
     print(second)

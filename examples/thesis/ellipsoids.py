@@ -15,14 +15,14 @@ import nnpop
 
 
 def two_relus(inputs, seed):
-    """The small biases leave both unstable."""
+    """A random network with two ReLUs, whose small biases leave both unstable."""
     rng = np.random.default_rng(seed)
     weights = [rng.normal(size=(2, inputs)) / inputs**0.5, rng.normal(size=(2, 2))]
     return nnpop.Network(weights, [rng.normal(size=2) / 10, rng.normal(size=2)])
 
 
 def output_hull(network):
-    """From the boundary of the zonotope that the ReLUs receive, and from their common kink."""
+    """The outputs' convex hull, from the edges of the ReLUs' input set and their common kink."""
     angles = np.linspace(0, 2 * np.pi, 20_000)
     corners = np.sign(np.column_stack([np.cos(angles), np.sin(angles)]) @ network.weights[0])
     turns = np.flatnonzero((corners[1:] != corners[:-1]).any(axis=1))
@@ -34,7 +34,10 @@ def output_hull(network):
 
 
 def least_logdet(points):
-    """Over triangular matrices [[v0, v1], [0, v2]] and offsets (v3, v4). Not proved."""
+    """The log det of the least ellipsoid around the points, found numerically.
+
+    The unknowns are a triangular matrix [[v0, v1], [0, v2]] and an offset (v3, v4).
+    """
     points = points - points.mean(axis=0)
     found = optimize.minimize(
         lambda v: -np.log(v[0] * v[2]),
@@ -50,8 +53,10 @@ def least_logdet(points):
 
 
 def plot(hull, results):
+    """A figure of the ellipsoids around the hull of the outputs."""
     figure = Figure(figsize=(7, 5), layout="constrained")
-    ax, angles = figure.subplots(), np.linspace(0, 2 * np.pi, 200)
+    ax = figure.subplots()
+    angles = np.linspace(0, 2 * np.pi, 200)
     circle = np.array([np.cos(angles), np.sin(angles)])
     ax.fill(*hull.T, color="0.8", label="hull of the outputs")
     for name, result in results.items():
@@ -67,14 +72,21 @@ def plot(hull, results):
 @click.option("--inputs", type=click.IntRange(min=2), help="By default 20.")
 @click.option("--dense", is_flag=True, help="Dense order 2 too, which suits about 10 inputs.")
 def main(small, out, inputs, dense):
-    inputs, rows = inputs or (4 if small else 20), []
+    """Run the experiment, and print and return its results."""
+    inputs = inputs or (4 if small else 20)
+    rows = []
     settings = {"order 1": {}, "level 1": {"level": 1}, "level 2": {"level": 2}}
-    settings |= {"order 2": {"order": 2, "sparsity": "dense"}} if dense else {}
+    if dense:
+        settings["order 2"] = {"order": 2, "sparsity": "dense"}
     for seed in range(1 if small else 5):
-        network, ball = two_relus(inputs, seed), nnpop.Ball(np.zeros(inputs), 1.0, "inf")
-        results = {name: nnpop.reach(network, ball, **own) for name, own in settings.items()}
+        network = two_relus(inputs, seed)
+        ball = nnpop.Ball(np.zeros(inputs), 1.0, "inf")
+        results = {
+            name: nnpop.reach(network, ball, **options) for name, options in settings.items()
+        }
         hull = output_hull(network)
-        first, least = results["order 1"].logdet, least_logdet(hull)
+        first = results["order 1"].logdet
+        least = least_logdet(hull)
         rows += [
             {
                 "seed": seed,
@@ -92,8 +104,9 @@ def main(small, out, inputs, dense):
     table = ms.Table(rows, ["seed", "relaxation", "bound", "least", "closed", "seconds"])
     print(table, end="\n\n")
     for name in list(settings)[1:]:
-        own = [(row["closed"], row["seconds"]) for row in rows if row["relaxation"] == name]
-        print("{}: closes {:.1%} of the gap in {:.2f} s (medians)".format(name, *np.median(own, 0)))
+        runs = [(row["closed"], row["seconds"]) for row in rows if row["relaxation"] == name]
+        closed, seconds = np.median(runs, axis=0)
+        print(f"{name}: closes {closed:.1%} of the gap in {seconds:.2f} s (medians)")
     return table
 
 

@@ -16,6 +16,7 @@ FILE = "maxcut/G11.txt"
 @with_data(FILE)
 @out_option
 def main(data, out):
+    """Run the experiment, and print and return its results."""
     if data:
         table = ms.sweep({"G11": data / FILE}, level=[0, 3, 4, 5, 6, 8], depth=[1, 2, 3])
     else:

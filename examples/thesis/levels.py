@@ -18,6 +18,7 @@ FILES = {"g200": "maxcut/g200.txt", "G32": "maxcut/G32.txt", "gka1d": "qubo/gka1
 
 
 def stand_in(name):
+    """A small instance with the structure of the named one."""
     banded = signed(nx.power(nx.path_graph(24), 5))
     return {"g200": banded, "G32": torus(6, 6), "gka1d": "qubo:20:0.3"}[name]
 
@@ -26,6 +27,7 @@ def stand_in(name):
 @with_data(*FILES.values())
 @subset_option("--instance", "names", list(FILES))
 def main(data, names):
+    """Run the experiment, and print and return its results."""
     if data:
         table = ms.sweep({name: data / FILES[name] for name in names}, level=[0, 4, 6, 8])
     else:

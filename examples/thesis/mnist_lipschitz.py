@@ -16,8 +16,10 @@ from thesis_common import out_option, random_network, subset_option, time_limit_
 import momentsos as ms
 import nnpop
 
-NETWORK, CENTER = "chen/mnist_784_500.npz", "chen/mnist_784_500_center.npy"
-RADIUS, STEP = 10, 1e-3
+NETWORK = "chen/mnist_784_500.npz"
+CENTER = "chen/mnist_784_500_center.npy"
+RADIUS = 10
+STEP = 1e-3
 
 
 def moved_into_ball(network, pair, center):
@@ -25,8 +27,10 @@ def moved_into_ball(network, pair, center):
 
     The LP minimises how far the neurons are from keeping their signs along the whole step.
     """
-    weights, biases = network.weights[0], network.biases[0]
-    signs, direction = np.sign(weights @ pair.mean(axis=0) + biases), np.sign(pair[0] - pair[1])
+    weights = network.weights[0]
+    biases = network.biases[0]
+    signs = np.sign(weights @ pair.mean(axis=0) + biases)
+    direction = np.sign(pair[0] - pair[1])
     found = linprog(
         np.repeat([0, 1], [len(center), len(signs)]),
         -np.hstack([signs[:, None] * weights, np.eye(len(signs))]),
@@ -42,6 +46,7 @@ def moved_into_ball(network, pair, center):
 @subset_option("--method", "methods", ["sublevel", "shor", "lipopt", "sampling", "auto"])
 @time_limit_option(60.0, "for each method")
 def main(data, out, methods, time_limit):
+    """Run the experiment, and print and return its results."""
     network = nnpop.load(data / NETWORK) if data else random_network(10, 6, 1)
     center = np.load(data / CENTER) if data else np.zeros(10)
     results = nnpop.sweep(network, "inf", method=methods, time_limit=time_limit)

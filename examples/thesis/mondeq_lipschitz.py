@@ -16,6 +16,7 @@ import nnpop
 @subset_option("--method", "methods", ["pabbaraju", "shor", "auto"])
 @time_limit_option(60.0, "for each bound")
 def main(data, methods, time_limit):
+    """Run the experiment, and print and return its results."""
     results = nnpop.sweep(load_mondeq(data), [2, "inf"], method=methods, time_limit=time_limit)
     table = ms.Table(results.rows, ["norm", "method", "stopped", "bound", "value", "seconds"])
     print(table)

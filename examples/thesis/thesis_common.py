@@ -15,6 +15,7 @@ out_option = click.option("--out", default=".", type=_FOLDER, help="The folder t
 
 
 def time_limit_option(seconds, what):
+    """The option --time-limit, with this default."""
     positive = click.FloatRange(min=0, min_open=True)
     return click.option(
         "--time-limit", default=seconds, type=positive, show_default=True, help=f"Seconds {what}."
@@ -30,7 +31,7 @@ def subset_option(flag, name, choices):
 
 
 def with_data(*files):
-    """Takes a folder that holds these files, or --small, with which `data` is None."""
+    """A decorator that adds the argument DATA, which must hold these files, or --small."""
 
     def decorate(function):
         @click.argument("data", required=False, type=_FOLDER)
@@ -50,13 +51,14 @@ def with_data(*files):
 
 def signed(graph, seed=0):
     """The graph with random weights of 1 and -1."""
-    graph, rng = nx.convert_node_labels_to_integers(graph), np.random.default_rng(seed)
+    graph = nx.convert_node_labels_to_integers(graph)
+    rng = np.random.default_rng(seed)
     nx.set_edge_attributes(graph, {edge: rng.choice([-1, 1]) for edge in graph.edges}, "weight")
     return graph
 
 
 def torus(rows, columns):
-    """G11 and G32 are grids of this kind."""
+    """A grid on a torus with weights of 1 and -1, as G11 and G32 are."""
     return signed(nx.grid_2d_graph(rows, columns, periodic=True))
 
 
@@ -66,6 +68,7 @@ def band(size, width):
 
 
 def random_network(inputs, hidden, outputs, mask=1, seed=0):
+    """A network with one hidden layer. Its first weights are multiplied by the mask."""
     rng = np.random.default_rng(seed)
     first = mask * rng.normal(size=(hidden, inputs)) / inputs**0.5
     second = rng.normal(size=(outputs, hidden)) / hidden**0.5
@@ -73,6 +76,7 @@ def random_network(inputs, hidden, outputs, mask=1, seed=0):
 
 
 def load_mondeq(data):
+    """The thesis's monDEQ from the data folder, or a small random one if there is none."""
     if data:
         return nnpop.load(data / "chen/mondeq_784_87.npz")
     rng = np.random.default_rng(0)

@@ -13,7 +13,8 @@ import momentsos as ms
 import nnpop
 
 IMAGES = "chen/mnist_100.npz"
-MEAN, DEVIATION = 0.1307, 0.3081
+MEAN = 0.1307
+DEVIATION = 0.3081
 """The network takes pixels that are normalised by these. Radii are in pixel units."""
 BALLS = {2: 0.1, "inf": 0.01}
 MODELS = {
@@ -28,10 +29,13 @@ MODELS = {
 @with_data("chen/mondeq_784_87.npz", IMAGES)
 @click.option("--first", type=click.IntRange(min=1), help="Only this many images.")
 def main(data, first):
-    network, rows = load_mondeq(data), []
+    """Run the experiment, and print and return its results."""
+    network = load_mondeq(data)
+    rows = []
     if data:
         with np.load(data / IMAGES) as images:
-            x, y = images["x"], images["y"]
+            x = images["x"]
+            y = images["y"]
     else:
         x = np.random.default_rng(0).random((3, network.sizes[0]))
         y = network((x - MEAN) / DEVIATION).argmax(axis=1)

@@ -86,11 +86,12 @@ def test_levels_close_most_of_the_gap(run):
     for row in run("levels"):
         shares[row["instance"]].append(row["closed"])
     assert len(shares) == 3
-    for own in shares.values():
-        assert falls(own[::-1])
-        assert 0.5 < own[-1] <= 1
+    for closed in shares.values():
+        assert falls(closed[::-1])
+        assert 0.5 < closed[-1] <= 1
 
 
+@pytest.mark.slow
 def test_every_method_tightens_shor_on_banded_networks(run):
     table = run("banded", plots=["banded"])
     bounds, values = (column(table, name, "instance", "method") for name in ("bound", "value"))
@@ -101,7 +102,8 @@ def test_every_method_tightens_shor_on_banded_networks(run):
 
 def test_the_saved_witness_lies_in_the_ball_and_attains_the_best_value(run, load):
     table = run("mnist_lipschitz")
-    bounds, pair = column(table, "bound", "method"), np.load("witness.npy")
+    bounds = column(table, "bound", "method")
+    pair = np.load("witness.npy")
     outputs = load("thesis_common").random_network(10, 6, 1)(pair)
     quotient = np.ptp(outputs) / np.abs(pair[0] - pair[1]).max()
     assert np.abs(pair).max() <= 10
@@ -117,20 +119,22 @@ def test_shor_improves_on_the_closed_form_for_a_mondeq(run):
         assert falls([bounds[norm, "shor"], bounds[norm, "auto"], values[norm, "auto"]])
 
 
+@pytest.mark.slow
 def test_certified_ratios_fall_with_the_radius(run):
     for table in run("certified_ratios"):
-        counts = {row["method"]: [row[own] for own in table.shown[4:]] for row in table}
-        for own in counts.values():
-            assert falls([table["of"][0], *own], slack=0)
-            assert own[0] > own[-1]
-            assert (np.array(own) <= counts["witnesses"]).all()
+        counts = {row["method"]: [row[radius] for radius in table.shown[4:]] for row in table}
+        for by_radius in counts.values():
+            assert falls([table["of"][0], *by_radius], slack=0)
+            assert by_radius[0] > by_radius[-1]
+            assert (np.array(by_radius) <= counts["witnesses"]).all()
 
 
 def test_the_lipschitz_criterion_adds_the_constants_of_the_label_and_the_rival(load):
     certified = load("certified_ratios").certified
-    scores, logits = np.array([[0.0, 6, 3]]), np.array([[-2.0], [1.0]])
-    assert [certified(scores, np.array([4, 2, 0]), own) for own in (0.9, 1)] == [1, 0]
-    assert [certified(logits, np.array([2]), own) for own in (0.4, 0.5, 1)] == [2, 1, 0]
+    scores = np.array([[0.0, 6, 3]])
+    logits = np.array([[-2.0], [1.0]])
+    assert [certified(scores, np.array([4, 2, 0]), radius) for radius in (0.9, 1)] == [1, 0]
+    assert [certified(logits, np.array([2]), radius) for radius in (0.4, 0.5, 1)] == [2, 1, 0]
 
 
 def test_the_robustness_model_certifies_the_most(run):
