@@ -37,15 +37,18 @@ def study(solve):
 
 
 @pytest.mark.parametrize("is_option", [True, False])
-def test_cells_share_the_memory_and_a_large_one_runs_again_alone(is_option, tmp_path):
+def test_cells_share_the_memory_and_a_large_one_runs_again_alone(is_option, tmp_path, monkeypatch):
     def gigabytes_given(needed):
         if needed * 1e9 > current_budget().memory:
             raise ms.TooLargeError("too large")
         return current_budget().memory / 1e9
 
+    saved = []
+    monkeypatch.setattr(ms.SweepResults, "_save", lambda _, folder: saved.append(folder))
     keywords = {"workers": 2, "out": tmp_path} | ({"memory_limit": 4} if is_option else {})
     with Budget(memory_limit=None if is_option else 4).applied():
         table = study(gigabytes_given).run([1, 3, 5], keywords)
+    assert saved == [tmp_path]
     assert table["bound"] == [2, 4, None]
     assert table["status"][2] == "out of memory"
     assert len((tmp_path / "sweep.jsonl").read_text().splitlines()) == 3
