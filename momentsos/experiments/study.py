@@ -20,6 +20,7 @@ from momentsos.model.problem import Sense
 from momentsos.results.result import Progress
 from momentsos.runtime.budget import Budget, OutOfTimeError, Stopped, current_budget
 from momentsos.runtime.run import running
+from momentsos.runtime.steps import untimed
 from momentsos.runtime.workers import Workers, completed, memory_share
 from momentsos.validation import require_positive
 
@@ -53,8 +54,8 @@ class Study:
 
     def run(self, instances: Any, keywords: dict[str, Any]) -> SweepResults:
         """Sweep over these instances. The keywords are the settings, and those of `SweepPlan`."""
-        with running(None, None):
-            return _sweep(self, instances, keywords)
+        with running(None, None) as budget, untimed():
+            return _sweep(self, instances, keywords, budget)
 
 
 @dataclass(frozen=True)
@@ -130,7 +131,7 @@ class _Rows:
             self.keep(key, row | {"is_first": True})
 
 
-def _sweep(study: Study, instances: Any, keywords: dict[str, Any]) -> SweepResults:
+def _sweep(study: Study, instances: Any, keywords: dict[str, Any], budget: Budget) -> SweepResults:
     plan = SweepPlan(
         **{name: keywords[name] for name in keywords.keys() & vars(SweepPlan()).keys()}
     )
@@ -153,7 +154,8 @@ def _sweep(study: Study, instances: Any, keywords: dict[str, Any]) -> SweepResul
     for key, task in tasks.items():
         rows.renew(key, task)
     missing = {key: task for key, task in tasks.items() if key not in rows.done}
-    is_whole = _run(missing, plan, workers, rows)
+    with budget.applied():
+        is_whole = _run(missing, plan, workers, rows)
     records = [rows.done[head["cell"]] | head for head in heads if head["cell"] in rows.done]
     results = SweepResults.of(records, best, is_complete=is_whole).with_note(rows.failure)
     return results if plan.out is None else results.saved(plan.out)

@@ -18,7 +18,7 @@ from momentsos.rigorous.enclosure import Enclosure
 from momentsos.rigorous.literals import as_typed, of_decimals
 from momentsos.runtime.interrupts import cleaned_up_by
 from momentsos.runtime.stages import stage
-from momentsos.runtime.steps import checkpoint_if_large, pieces
+from momentsos.runtime.steps import checkpoint_if_large, pieces, untimed
 
 FilePath = str | PathLike[str]
 Line = tuple[int, str]
@@ -58,7 +58,7 @@ def reading(path: FilePath) -> Iterator[Path]:
         if file.stat().st_size > MAX_FILE_BYTES:
             raise TooLargeError(f"the file is larger than the limit of {MAX_FILE_BYTES:,} bytes")
         unpacking = _unpacked(file) if _is_gzipped(file) else nullcontext(file)
-        with stage("reading"), unpacking as plain:
+        with stage("reading"), untimed(), unpacking as plain:
             yield plain
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from None

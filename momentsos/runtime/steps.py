@@ -1,9 +1,11 @@
 """Checkpoints for steps and loops that may be of any size."""
 
+import math
 from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
 from typing import TypeVar
 
-from momentsos.runtime.budget import checkpoint
+from momentsos.runtime.budget import Budget, checkpoint, current_budget
 
 Item = TypeVar("Item")
 
@@ -34,3 +36,9 @@ def paced(items: Iterable[Item], what: str) -> Iterator[Item]:
     for count, item in enumerate(items, 1):
         checkpoint(size=0.0 if count % _ITEMS_BETWEEN_MEMORY_CHECKS else _HEADROOM, what=what)
         yield item
+
+
+def untimed() -> AbstractContextManager[Budget]:
+    """Lift the deadline, and not the memory limit, for reading or writing: half is no answer."""
+    budget = current_budget()
+    return (budget if math.isinf(budget.total) else Budget(None, budget.memory / 1e9)).applied()

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+from budgets import expired
 from click.testing import CliRunner
 from model_files import GAMS, PIP, QPLIB
 
@@ -104,3 +105,9 @@ def test_the_memory_limit_covers_reading(command, name, content, write):
     outcome = CliRunner().invoke(main, arguments)
     assert outcome.exit_code == 2
     assert "reading the file would need about" in outcome.stderr
+
+
+def test_a_deadline_does_not_stop_reading(write):
+    edges = "".join(f"{node} {node + 1} 1\n" for node in range(1, 50_000))
+    with expired().applied():
+        assert len(ms.read_graph(write("path.txt", f"50000 49999\n{edges}")).ends) == 49_999
