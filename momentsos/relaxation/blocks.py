@@ -116,14 +116,14 @@ class MomentBlock(MeasureBlock):
             )
             for batch, entries in zip(pattern.blocks, layout.blocks, strict=True)
         )
-        columns = [
-            sparse.coo_array(
-                (entries.values, (entries.moments, entries.members * batch.size + entries.rows)),
-                shape=(self.row_count, batch.count * batch.size),
-            )
-            for batch, entries in zip(pattern.multipliers, layout.multipliers, strict=True)
-        ]
-        self.free = sparse.hstack(columns, format="coo") if columns else None
+        if pattern.multipliers:
+            *starts, width = np.cumsum([0, *(b.count * b.size for b in pattern.multipliers)])
+            parts = zip(starts, pattern.multipliers, layout.multipliers, strict=True)
+            columns = [start + e.members * batch.size + e.rows for start, batch, e in parts]
+            rows = np.concatenate([entries.moments for entries in layout.multipliers])
+            values = np.concatenate([entries.values for entries in layout.multipliers])
+            places = rows, np.concatenate(columns)
+            self.free = sparse.coo_array((values, places), (self.row_count, width))
 
     @property
     def coefficients(self) -> Floats:

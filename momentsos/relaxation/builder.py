@@ -34,7 +34,8 @@ class ProgramBuilder:
     def __init__(self) -> None:
         self._rhs = np.zeros(0)
         self._groups: list[BlockGroup] = []
-        self._free: list[tuple[Ints, sparse.coo_array]] = []
+        self._free: list[tuple[Floats, Ints, Ints]] = []
+        """The values, rows and columns of the free variables' entries."""
         self._free_count = 0
         self._kept: Ints | slice = slice(0, COST)
         """The rows that the built program has."""
@@ -52,7 +53,7 @@ class ProgramBuilder:
         first_free = self._free_count
         self._groups += [replace(group, matrices=rows[group.matrices]) for group in groups]
         if free is not None:
-            self._free.append((rows[free.row], free))
+            self._free.append((free.data, rows[free.row], first_free + free.col))
             self._free_count += free.shape[1]
         return Placement(
             rows, slice(first_group, len(self._groups)), slice(first_free, self._free_count)
@@ -62,12 +63,9 @@ class ProgramBuilder:
         """The program with all its rows."""
         if not self._free_count:
             return Program(tuple(self._groups), self._rhs, None, offset)
-        height = len(self._rhs) + 1
-        columns = [
-            sparse.csr_array((free.data, (rows - COST, free.col)), (height, free.shape[1]))
-            for rows, free in self._free
-        ]
-        matrix = sparse.hstack(columns, format="csr")
+        values, rows, columns = map(np.concatenate, zip(*self._free, strict=True))
+        shape = len(self._rhs) + 1, self._free_count
+        matrix = sparse.csr_array((values, (rows - COST, columns)), shape)
         free = FreeVariables(matrix[1:], matrix[:1].toarray()[0])
         return Program(tuple(self._groups), self._rhs, free, offset)
 

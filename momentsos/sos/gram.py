@@ -96,11 +96,10 @@ class GramMatrices:
         upper = np.triu_indices(len(gram))
         cells = np.zeros(gram.shape, dtype=np.int64)
         cells[upper] = cells.T[upper] = 1 + np.arange(len(upper[0]))
-        lines = cells.tolist()
+        lines = [line.tolist() for line in cells]
         matches: dict[Monomial, Row] = {}
-        for cell, number in paced(
-            zip(cells.ravel().tolist(), self._products.flat, strict=True), _WHAT
-        ):
+        entries = zip(cells.ravel().tolist(), self._products.flat, strict=True)
+        for cell, number in paced(entries, _WHAT):
             row = matches.setdefault(self.monomials[number], {})
             row[cell] = row.get(cell, Fraction(0)) + 1
         for monomial, coefficient in self.normalized.coefficients.items():
@@ -116,7 +115,7 @@ class GramMatrices:
                 values = solution_near([*matches.values(), *annulled], guess)
                 if values is None:
                     break
-                if squares := self._squares([[values[cell] for cell in line] for line in lines]):
+                if squares := self._squares([[values[k] for k in line] for line in lines]):
                     return squares
         return None
 

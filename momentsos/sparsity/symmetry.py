@@ -56,7 +56,7 @@ def _random_solution(rows: Ints, count: int) -> Keys:
     """Bits whose XOR over each row is 0. Relations of one or two unknowns are merged away first."""
     labels = np.arange(count)
     while True:
-        mono.checkpoint_rows(*rows.shape, _WHAT, passes=2, copies=4)
+        mono.checkpoint_rows(len(rows), rows.shape[1], _WHAT, passes=2, copies=4)
         checkpoint()
         rows = mono.unique(mono.normalized(rows, np.full(count, Domain.SPIN)))[0]
         degrees = mono.degrees(rows)
