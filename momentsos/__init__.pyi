@@ -15,6 +15,7 @@ from .proof.certificate import Certificate
 from .proof.check import CheckResult, recheck
 from .proof.derivation import check
 from .proof.files import read_certificate, write_certificate
+from .relaxation.estimate import Estimate, estimate
 from .relaxation.plan import Relaxation
 from .results.result import Progress, Result, Status
 from .runtime.budget import Budget, Stopped
@@ -38,6 +39,7 @@ __all__ = [
     "CheckResult",
     "Constraint",
     "EmptinessResult",
+    "Estimate",
     "Graph",
     "InputError",
     "Moments",
@@ -67,6 +69,7 @@ __all__ = [
     "check",
     "concatenate",
     "derivative",
+    "estimate",
     "is_sos",
     "max_clique",
     "maxcut",

@@ -1,30 +1,65 @@
-"""The options of `solve` and `relax`, validated once."""
+"""The options of `solve` and `relax`, validated and parsed once."""
 
 import math
 import sys
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass, fields
-from numbers import Integral, Real
+from functools import cached_property
+from numbers import Real
 from typing import Any
 
 from momentsos.algebra.monomials import MAX_DEGREE
 from momentsos.algebra.table import MAX_VARIABLES
 from momentsos.errors import InputError
 from momentsos.linalg.devices import DEVICES, device_named
+from momentsos.presolve import Presolve
+from momentsos.relaxation.spec import (
+    Automatic,
+    FixedOrder,
+    Hierarchy,
+    Krivine,
+    RelaxationSpec,
+    SparsitySpec,
+    SublevelRule,
+)
 from momentsos.results.result import Progress, Result
-from momentsos.sdp import SOLVERS, require_installed
+from momentsos.runtime.budget import DEFAULT_TIME_LIMIT, current_budget
+from momentsos.sdp import SOLVERS, Needs, SolverSpec
 from momentsos.sparsity.chordal import EXTENSIONS
 from momentsos.sparsity.rules import RULES
 from momentsos.sparsity.site import PerSite, Rule
+from momentsos.validation import (
+    require_choice,
+    require_known,
+    require_limits,
+    require_positive,
+    require_whole,
+)
 
-DEFAULT_TIME_LIMIT = 60.0
 SPARSITIES = ("auto", "dense", "correlative", "term", "both")
 CLOSURES = ("chordal", "block")
 SUBSETS = (*RULES, "adaptive")
+_CHOICES: dict[str, tuple[object, ...]] = {
+    "sparsity": SPARSITIES,
+    "chordal": EXTENSIONS,
+    "closure": CLOSURES,
+    "merge_cliques": (True, False, None),
+    "solver": SOLVERS,
+    "device": DEVICES,
+    "minimizers": ("any", "all"),
+    "presolve": (True, False),
+    "points": (True, False),
+    "products": (True, False),
+}
+_MOST_STEPS = 10**6
+_FINE_GAP = 1e-6
+"""A smaller gap takes the accuracy of an interior-point solver."""
 
 
 @dataclass(frozen=True)
 class Options:
+    """The keywords of `solve` and `relax`."""
+
     order: int | None = None
     """Solve exactly this relaxation. By default the order rises while the gap is open."""
     sparsity: str = "auto"
@@ -59,13 +94,13 @@ class Options:
     time_limit: float | None = None
     """Seconds. By default 60 when the relaxation is chosen automatically, and else none."""
     memory_limit: float | None = None
-    """Gigabytes that a relaxation may be estimated to need. By default 80% of the machine's."""
+    """Gigabytes that the run may take. By default 80% of the machine's, or of the container's."""
     presolve: bool = True
     """False neither scales the variables nor adds a constraint."""
     minimizers: str = "any"
     """With "all", the order rises until the list of minimisers is complete."""
     gap_tolerance: float = 1e-5
-    """The status is `optimal` once abs(value - bound) / max(1, abs(value)) is this small."""
+    """The status is `optimal` once `Result.gap` is this small."""
     feasibility_tolerance: float = 1e-8
     """How far a point may violate a constraint; less for one whose coefficients are below 1."""
     target: float | None = None
@@ -80,43 +115,33 @@ class Options:
 
     @staticmethod
     def of(keywords: dict[str, Any]) -> "Options":
-        known = [option.name for option in fields(Options)]
-        for name in keywords.keys() - known:
-            raise InputError(f"unknown option {name!r}; the options are {', '.join(known)}")
+        """Options from a user's keywords, with a message for one that is unknown."""
+        require_known(keywords, (option.name for option in fields(Options)))
         return Options(**keywords)
 
     def __post_init__(self) -> None:
-        self._require_whole("order", 1, MAX_DEGREE // 2, optional=True)
-        self._require_whole("krivine", 1, MAX_DEGREE, optional=True)
-        self._require_whole("seed", 0, 2**63)
-        for name in ("sparse_order", "rounds"):
-            self._require_whole(name, 1, 10**6, optional=True)
-        for name in ("level", "depth"):
-            if not callable(getattr(self, name)) or self.subsets == "adaptive":
-                self._require_whole(name, 0, MAX_VARIABLES, optional=name == "level")
-        if self.subsets is not None and not callable(self.subsets):
-            self._require_choice("subsets", SUBSETS)
-        self._require_choice("sparsity", SPARSITIES)
-        self._require_choice("chordal", EXTENSIONS)
-        self._require_choice("closure", CLOSURES)
-        self._require_choice("merge_cliques", (True, False, None))
+        require_whole("order", self.order, 1, MAX_DEGREE // 2, optional=True)
+        require_whole("krivine", self.krivine, 1, MAX_DEGREE, optional=True)
+        require_whole("seed", self.seed, 0, 2**63)
+        require_whole("sparse_order", self.sparse_order, 1, _MOST_STEPS, optional=True)
+        require_whole("rounds", self.rounds, 1, _MOST_STEPS, optional=True)
+        for name, given in (("level", self.level), ("depth", self.depth)):
+            if not callable(given) or self.subsets == "adaptive":
+                require_whole(name, given, 0, MAX_VARIABLES, optional=name == "level")
+        if not callable(self.subsets):
+            require_choice("subsets", self.subsets, (*SUBSETS, None))
+        for name, choices in _CHOICES.items():
+            require_choice(name, getattr(self, name), choices)
         self._require_consistent()
-        self._require_choice("solver", SOLVERS)
-        require_installed(self.solver)
-        self._require_choice("device", DEVICES)
+        SolverSpec(self.solver).require_installed()
         device_named(self.device)
-        self._require_choice("minimizers", ("any", "all"))
-        for name in ("presolve", "points", "products"):
-            self._require_choice(name, (True, False))
         if self.target is not None and not (
             isinstance(self.target, Real) and abs(self.target) <= sys.float_info.max
         ):
             raise InputError(f"target must be a finite number, not {self.target!r}")
-        for name in ("time_limit", "memory_limit"):
-            if getattr(self, name) is not None:
-                self._require_positive(name, math.inf)
-        for name in ("gap_tolerance", "feasibility_tolerance"):
-            self._require_positive(name, 1.0)
+        require_limits(self.time_limit, self.memory_limit)
+        require_positive("gap_tolerance", self.gap_tolerance, 1.0)
+        require_positive("feasibility_tolerance", self.feasibility_tolerance, 1.0)
         if not isinstance(self.start, Result | None):
             raise InputError(f"start must be the result of a solve, not {self.start!r}")
         if self.progress is not None and not callable(self.progress):
@@ -154,39 +179,64 @@ class Options:
         ):
             raise InputError("bases fix the blocks, so they go with no term sparsity or subsets")
 
-    def _require_whole(self, name: str, least: int, most: int, *, optional: bool = False) -> None:
-        value = getattr(self, name)
-        if value is None and optional:
-            return
-        if (
-            isinstance(value, bool)
-            or not isinstance(value, Integral)
-            or not least <= int(value) <= most
-        ):
-            raise InputError(f"{name} must be a whole number from {least} to {most}, not {value!r}")
+    @cached_property
+    def relaxation(self) -> RelaxationSpec:
+        """The options that decide which relaxations are built, as typed parts."""
+        # Cliques, bases and subsets speak of the user's variables, which must then stay.
+        names_variables = self.has_rule or self.cliques is not None or self.bases is not None
+        # A shift would change the monomials that define these relaxations.
+        names_monomials = (
+            self.structure in ("term", "both") or self.bases is not None or self.subsets == "terms"
+        )
+        presolve = Presolve(
+            reformulate=self.presolve,
+            substitute=not names_variables,
+            shift=not names_monomials,
+            is_linear=self.krivine is not None,
+        )
+        needs = Needs(accuracy=self.minimizers == "all" or self.gap_tolerance < _FINE_GAP)
+        is_shor = self.order == 1 and self.sparsity == "dense" and not self.products
+        return RelaxationSpec(
+            self._hierarchy(),
+            self._sparsity(),
+            presolve,
+            SolverSpec(self.solver, needs),
+            is_bare=is_shor and not self.presolve and not self.points,
+            seed=self.seed,
+        )
 
-    def _require_positive(self, name: str, most: float) -> None:
-        value, is_number = getattr(self, name), isinstance(getattr(self, name), Real)
-        if not is_number or not (0 < value <= min(most, sys.float_info.max) or value == most):
-            limit = "" if math.isinf(most) else f" of at most {most:g}"
-            raise InputError(f"{name} must be a positive number{limit}, not {value!r}")
+    def _hierarchy(self) -> Hierarchy:
+        if self.is_automatic:
+            return Automatic()
+        if self.krivine is not None:
+            return Krivine(int(self.krivine))
+        if self.has_rule:
+            rule = self.subsets or "ordered"
+            return SublevelRule(self.order, rule, self.level, self.depth, self.rounds)
+        assert not callable(self.level)
+        is_adaptive = self.subsets == "adaptive"
+        return FixedOrder(self.order, self.products, is_adaptive, self.level, self.rounds)
 
-    def _require_choice(self, name: str, choices: tuple[object, ...]) -> None:
-        value = getattr(self, name)
-        if not isinstance(value, Hashable) or value not in choices:
-            raise InputError(f"{name} must be one of {', '.join(map(str, choices))}, not {value!r}")
+    def _sparsity(self) -> SparsitySpec:
+        is_plain = self.level is None and not self.has_rule and self.krivine is None
+        merges_by_default = self.structure == "auto" and is_plain
+        return SparsitySpec(
+            kind=self.structure,
+            chordal=self.chordal,
+            cliques=self.cliques,
+            merges_cliques=merges_by_default if self.merge_cliques is None else self.merge_cliques,
+            sparse_order=self.sparse_order,
+            term_completion="maximal" if self.closure == "block" else self.chordal,
+            bases=self.bases,
+        )
 
     @property
     def is_automatic(self) -> bool:
+        """Whether no option fixes the relaxation."""
         return all(
             given is None
             for given in (self.order, self.level, self.subsets, self.bases, self.krivine)
         )
-
-    @property
-    def is_order_1_only(self) -> bool:
-        """Whether the solver that was asked for takes nothing but the dense first relaxation."""
-        return self.solver in ("lowrank", "arrow")
 
     @property
     def has_rule(self) -> bool:
@@ -210,25 +260,10 @@ class Options:
         )
 
     @property
-    def merges_cliques(self) -> bool:
-        if self.merge_cliques is None:
-            return (
-                self.structure == "auto"
-                and self.level is None
-                and not (self.has_rule or self.krivine)
-            )
-        return self.merge_cliques
-
-    @property
-    def names_monomials(self) -> bool:
-        """Whether the relaxation is defined by the user's monomials, which a shift would change."""
-        return (
-            self.structure in ("term", "both") or self.bases is not None or self.subsets == "terms"
-        )
-
-    @property
     def seconds(self) -> float:
+        """The time limit. A run with no natural end has a default, unless a budget ends it."""
         if self.time_limit is not None:
             return self.time_limit
         is_open_ended = self.is_automatic or (self.subsets == "adaptive" and self.rounds is None)
-        return DEFAULT_TIME_LIMIT if is_open_ended else math.inf
+        is_unlimited = current_budget().left == math.inf
+        return DEFAULT_TIME_LIMIT if is_open_ended and is_unlimited else math.inf

@@ -5,30 +5,18 @@ problem; one with a typed decimal has another key. Its point, status and gap wer
 loosely, and are judged again.
 """
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from momentsos.errors import InputError
 from momentsos.experiments.cells import Record
-from momentsos.heuristics.feasibility import Judge
+from momentsos.heuristics.feasibility import FeasibilityTest
 from momentsos.model.problem import Problem
 from momentsos.options import Options
 from momentsos.relaxation.planner import Planner
 from momentsos.results.result import Status
-from momentsos.search.ledger import Ledger, gap_scale
-
-
-@dataclass
-class _StoredLedger(Ledger):
-    """A row keeps its bound, and not the certificate."""
-
-    bound: float = 0.0
-
-    @property
-    def least_cost(self) -> float:
-        return self.problem.sense.sign * self.bound
+from momentsos.search.optimality import PopIncumbent
 
 
 def renewed(problem: Problem, keywords: dict[str, Any], row: Record) -> Record | None:
@@ -38,15 +26,18 @@ def renewed(problem: Problem, keywords: dict[str, Any], row: Record) -> Record |
         bound = float(row["bound"])
         point = np.array([row["witness"][name] for name in problem.variables.names], dtype=float)
         with np.errstate(all="ignore"):
-            frame = Planner.of(problem, options).derivation.frame
+            frame = Planner.of(problem, options.relaxation).derivation.frame
     except (InputError, KeyError, TypeError, ValueError):
         return None
-    candidate = Judge(problem, frame, options.feasibility_tolerance).candidate(point, point)
-    scale = gap_scale(problem, frame)
-    ledger = _StoredLedger(problem, frame, scale, options.gap_tolerance, bound=bound)
-    if candidate is None or not ledger.is_credible(candidate):
+    candidate = FeasibilityTest(problem, frame, options.feasibility_tolerance).candidate(
+        point, point
+    )
+    incumbent = PopIncumbent(problem, frame, options.gap_tolerance)
+    incumbent.offer_bound(problem.sense.sign * bound, None)  # a row keeps no certificate
+    if candidate is None or not incumbent.is_credible(candidate.cost):
         return None
-    status = Status.OPTIMAL if ledger.is_optimal(candidate) else Status.BOUNDED
+    incumbent.offer_point(candidate)
+    status = Status.OPTIMAL if incumbent.is_closed else Status.BOUNDED
     if status != row.get("status"):
         return None
-    return row | {"gap": scale.gap(candidate.cost, ledger.least_cost)}
+    return row | {"gap": incumbent.gap(incumbent.bound)}

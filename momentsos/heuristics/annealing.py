@@ -1,12 +1,11 @@
 """Simulated annealing for a quadratic in spins, with no constraints."""
 
-import time
-
 import numpy as np
 from scipy import sparse
 
 from momentsos.arrays import Floats, Ints, sum_by
 from momentsos.linalg.sets import Sets
+from momentsos.runtime.budget import current_budget
 from momentsos.runtime.jit import kernel
 
 _VISITS = 40_000_000
@@ -15,6 +14,9 @@ _RUNS = 16
 _MOST_EFFORT = 4
 _DENSE_DEGREE = 10
 _VISITS_PER_CALL = 4_000_000
+_SPARSE_HEATS = (0.35, 0.6, 0.6, 0.35)
+_DENSE_HEATS = (0.8, 0.6, 0.8, 0.5)
+"""The first temperatures of four runs in turn, as shares of the typical field."""
 
 
 class Annealer:
@@ -23,11 +25,13 @@ class Annealer:
     Runs are short and many. On a sparse graph each gets other regions right, and they combine.
     """
 
-    def __init__(self, matrix: sparse.csr_array, rng: np.random.Generator, deadline: float) -> None:
+    def __init__(self, matrix: sparse.csr_array, rng: np.random.Generator) -> None:
         self.couplings = sparse.csr_array(matrix - sparse.diags_array(matrix.diagonal()))
-        self.rng, self.deadline, self.best = rng, deadline, np.ones(matrix.shape[0])
+        self.rng = rng
+        self.best = np.ones(matrix.shape[0])
         upper = sparse.triu(self.couplings, format="coo")
-        self._edges, self._weights = np.column_stack([upper.row, upper.col]), upper.data
+        self._edges = np.column_stack([upper.row, upper.col])
+        self._weights = upper.data
         self._pattern = (
             self.couplings.indptr.astype(np.int64),
             self.couplings.indices.astype(np.int64),
@@ -39,20 +43,21 @@ class Annealer:
 
     def search(self, starts: Floats, effort: int) -> Floats:
         """From the best rows of `starts`, and every fourth run from the best so far, kept cool."""
-        size, runs = len(self.best), _RUNS * min(effort, _MOST_EFFORT)
-        sweeps = max(
-            20, min(10 * size, _VISITS // (_RUNS * (visits := size + self.couplings.nnz // 64)))
-        )
-        heats = (0.35, 0.6, 0.6, 0.35) if self._is_sparse else (0.8, 0.6, 0.8, 0.5)
+        size = len(self.best)
+        runs = _RUNS * min(effort, _MOST_EFFORT)
+        visits = size + self.couplings.nnz // 64
+        sweeps = max(20, min(10 * size, _VISITS // (_RUNS * visits)))
+        heats = _SPARSE_HEATS if self._is_sparse else _DENSE_HEATS
+        budget = current_budget()
         for number, start in enumerate(starts[np.argsort(self._energies(starts))[:runs]]):
             signs = self.best.copy() if number % 4 == 3 else start
             schedule = np.linspace(heats[number % 4], 0.1, sweeps) * self._typical
             for part in np.array_split(schedule, 1 + sweeps * visits // _VISITS_PER_CALL):
-                if time.monotonic() < self.deadline:
+                if budget.allows():
                     self._sweep(signs, part)
             self._sweep(signs, np.zeros(20))
             self._combine(signs)
-            if time.monotonic() > self.deadline:
+            if not budget.allows():
                 break
         return self.best.copy()
 
@@ -60,7 +65,8 @@ class Annealer:
         return np.asarray(np.einsum("ik,ki->k", self.couplings @ rows.T, rows))
 
     def _sweep(self, signs: Floats, temperatures: Floats) -> None:
-        seed, fields = int(self.rng.integers(1, 2**62)), self.couplings @ signs
+        seed = int(self.rng.integers(1, 2**62))
+        fields = self.couplings @ signs
         _metropolis(*self._pattern, self.couplings.data, signs, fields, temperatures, seed)
 
     def _combine(self, other: Floats) -> None:
@@ -71,7 +77,8 @@ class Annealer:
             agree = best == other
             inside = agree[self._edges[:, 0]] == agree[self._edges[:, 1]]
             regions = Sets.of_rows(self._edges[inside]).components(len(best))
-            border, weights = self._edges[~inside], self._weights[~inside]
+            border = self._edges[~inside]
+            weights = self._weights[~inside]
             # Regions on the same side share no edge, so each can be flipped on its own.
             for side in (agree, ~agree):
                 gains = np.repeat(weights * best[border].prod(axis=1), 2)

@@ -5,7 +5,6 @@ A constraint c >= 0 with multiplier y costs the least, over s > 0, of
 method needs neither a feasible start nor independent gradients.
 """
 
-import time
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,9 +14,12 @@ from scipy.linalg import lapack
 from momentsos.algebra import Factored
 from momentsos.algebra.evaluation import evaluate, sparse_hessian, sparse_jacobian
 from momentsos.arrays import Floats, Ints
+from momentsos.runtime.budget import current_budget
 
-_ROUNDS, _STEPS_PER_ROUND = 24, 60
-_FIRST_MU, _FIRST_RHO = 0.1, 1e6
+_ROUNDS = 24
+_STEPS_PER_ROUND = 60
+_FIRST_MU = 0.1
+_FIRST_RHO = 1e6
 _LARGEST_PENALTY = 1e13
 
 
@@ -29,38 +31,48 @@ class Barrier:
     scales: Floats
     count: int
     free: Ints
-    deadline: float
 
     def minimized(self, point: Floats) -> Floats:
-        self.weights, self.mu, self.rho = np.zeros(self.whole.size - 1), _FIRST_MU, _FIRST_RHO
-        self.damping, violation = 1e-4, np.inf
+        """A local minimum near the point, or the last iterate if time runs out."""
+        self.weights = np.zeros(self.whole.size - 1)
+        self.mu = _FIRST_MU
+        self.rho = _FIRST_RHO
+        self.damping = 1e-4
+        violation = np.inf
+        budget = current_budget()
         for _ in range(_ROUNDS):
             for _ in range(_STEPS_PER_ROUND):
                 point, is_done = self._step(point)
-                if is_done or time.monotonic() > self.deadline:
+                if is_done or not budget.allows():
                     break
             pushes = self._terms(point)[1]
-            previous, violation = violation, np.abs(pushes - self.weights).max() / self.rho
+            previous = violation
+            violation = np.abs(pushes - self.weights).max() / self.rho
             is_stuck = self.rho > 1e9 and violation > max(1e-5, 0.9 * previous)
-            if max(violation, self.mu) < 1e-10 or is_stuck or time.monotonic() > self.deadline:
+            if max(violation, self.mu) < 1e-10 or is_stuck or not budget.allows():
                 break
-            self.weights, self.mu = pushes, self.mu / 5
+            self.weights = pushes
+            self.mu = self.mu / 5
             self.rho = min(self.rho * (20 if violation > previous / 5 else 2), _LARGEST_PENALTY)
         return point
 
     def _terms(self, point: Floats) -> tuple[float, Floats, Floats]:
         """The value; and by each constraint, minus its first derivative and its second."""
-        values, slacks = evaluate(self.whole, point) / self.scales, np.zeros(len(self.weights))
+        values = evaluate(self.whole, point) / self.scales
+        slacks = np.zeros(len(self.weights))
         shifted = (values[1:] - self.weights / self.rho)[: self.count]
         root = np.sqrt(shifted**2 + 4 * self.mu / self.rho)
-        own = np.where(shifted > 0, (shifted + root) / 2, 2 * self.mu / self.rho / (root - shifted))
-        slacks[: self.count], bends = own, np.full(len(slacks), self.rho)
-        bends[: self.count] = self.rho * self.mu / (self.mu + self.rho * own**2)
+        positive = np.where(
+            shifted > 0, (shifted + root) / 2, 2 * self.mu / self.rho / (root - shifted)
+        )
+        slacks[: self.count] = positive
+        bends = np.full(len(slacks), self.rho)
+        bends[: self.count] = self.rho * self.mu / (self.mu + self.rho * positive**2)
         misses = values[1:] - slacks
         pushes = self.weights - self.rho * misses
-        pushes[: self.count] = self.mu / own
+        pushes[: self.count] = self.mu / positive
         value = values[0] + misses @ (self.rho / 2 * misses - self.weights)
-        return float(value - self.mu * np.log(own).sum()), pushes, bends
+        return float(value - self.mu * np.log(positive).sum()), pushes, bends
 
     def _step(self, point: Floats) -> tuple[Floats, bool]:
         value, pushes, bends = self._terms(point)

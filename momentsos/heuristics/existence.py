@@ -18,17 +18,19 @@ from momentsos.rigorous.products import enclose_product
 
 def solution_box(equalities: Factored, point: Floats, reach: Floats) -> Enclosure | None:
     """A box that holds a solution. Each variable moves by its `reach`, or not at all."""
-    count, slopes = equalities.size, jacobian(equalities, point) * reach
+    count = equalities.size
+    slopes = jacobian(equalities, point) * reach
     slopes /= np.linalg.norm(slopes, axis=1, keepdims=True)
     if count > len(point) or not np.isfinite(slopes).all():
         return None
     moving = np.sort(linalg.qr(slopes, mode="r", pivoting=True)[1][:count])
     radii = np.where(np.isin(np.arange(len(point)), moving), reach, 0.0)
     terms = Scaling(point, radii, equalities.variables).applied(equalities).expanded
-    is_linear, linear = mono.degrees(terms.monomials) == 1, np.zeros((2, count, count))
+    is_linear = mono.degrees(terms.monomials) == 1
+    linear = np.zeros((2, count, count))
     columns = np.searchsorted(moving, mono.with_width(terms.monomials, 1)[is_linear, -1])
-    own = terms.coefficients[is_linear]
-    linear[:, terms.owners[is_linear], columns] = own.mid, own.radius
+    slopes_at_point = terms.coefficients[is_linear]
+    linear[:, terms.owners[is_linear], columns] = slopes_at_point.mid, slopes_at_point.radius
     rest = Enclosure(np.zeros(len(terms)), terms.coefficients.magnitude * ~is_linear)
     try:
         inverse = Enclosure.exact(np.linalg.inv(linear[0]))

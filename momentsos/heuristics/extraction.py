@@ -13,11 +13,13 @@ from momentsos.algebra import monomials as mono
 from momentsos.arrays import Floats, Ints
 from momentsos.linalg.sets import Sets
 from momentsos.model.moments import MomentTable
+from momentsos.runtime.budget import checkpoint
 
 _RANK_THRESHOLDS = (1e-7, 1e-6, 1e-5, 1e-4)
 """Eigenvalues below such a share of the largest count as zero. The strictest that works is used."""
 _CLEAR_GAP = 30
 _LARGEST_BASIS = 1500
+_BYTES_PER_CELL = 80
 _SAME_COORDINATE = 1e-2
 _MOST_COORDINATES = 4000
 """Of all glued points together, whose number can grow exponentially with the cliques."""
@@ -25,6 +27,8 @@ _MOST_COORDINATES = 4000
 
 @dataclass(frozen=True)
 class Atoms:
+    """The points of which some moments are a mixture."""
+
     points: Floats
     """One row a point, one column for each member."""
     flat: bool
@@ -41,12 +45,14 @@ def moment_matrix(table: MomentTable, basis: Ints, domains: Ints, shift: Ints) -
 
 
 def extract(table: MomentTable, members: Ints, domains: Ints, rng: np.random.Generator) -> Atoms:
+    """The atoms of the moments of these variables, if they are flat, and else guesses."""
     matrices = [np.ones((1, 1))]
     spectra: list[Floats] = [np.ones(1)]
     while mono.basis_size(domains[members], len(matrices)) <= _LARGEST_BASIS:
         basis = mono.basis(members, len(matrices), domains)
         if np.isnan(table.of(mono.multiply(basis, basis[::-1], domains))).any():
             break
+        checkpoint(size=_BYTES_PER_CELL * len(basis) ** 2)
         matrix = moment_matrix(table, basis, domains, mono.constant()[0])
         if not np.isfinite(matrix).all():
             break
@@ -74,8 +80,9 @@ def glue(
     points = np.full((1, len(members)), np.nan)
     is_whole = True
     for clique in cliques.take(np.arange(len(cliques))[::-1]):
-        places = np.searchsorted(members, clique := np.intersect1d(clique, members))
-        atoms = extract(table, clique, domains, rng)
+        occurring = np.intersect1d(clique, members)
+        places = np.searchsorted(members, occurring)
+        atoms = extract(table, occurring, domains, rng)
         # Comparisons with a coordinate that is still NaN are false.
         clashes = (np.abs(points[:, None, places] - atoms.points) > _SAME_COORDINATE).any(axis=2)
         old, new = np.nonzero(~clashes)

@@ -36,11 +36,14 @@ class Candidate:
     """At least the exact cost."""
 
     def point(self, problem: Problem) -> Point:
+        """The coordinates by the names of the problem's variables."""
         return Point(zip(problem.variables.names, self.coordinates.tolist(), strict=False))
 
 
 @dataclass(frozen=True)
-class Judge:
+class FeasibilityTest:
+    """Accepts a point only if it meets the constraints as the user wrote them."""
+
     problem: Problem
     frame: Frame
     tolerance: float
@@ -64,12 +67,13 @@ class Judge:
 
     @cached_property
     def constraints(self) -> Factored:
-        """The inequalities, and then the equalities."""
-        return Factored.concatenate([part.untraced for part in self.problem.parts[1:]])
+        """All of them, in the problem's order."""
+        return Factored.concatenate([group.polynomials.untraced for group in self.problem.groups()])
 
     @cached_property
     def is_equality(self) -> Bools:
-        return np.arange(self.constraints.size) >= self.problem.inequalities.size
+        """Which of the constraints must vanish."""
+        return np.asarray(self.problem.ceilings == 0)
 
     @cached_property
     def _reals(self) -> Ints:
@@ -101,20 +105,23 @@ class Judge:
         Large terms that cancel must not hide a small one, as in x >= y + 0.001, so the smallest
         counts. Whole multiples of discrete variables are exact, so a big M earns nothing.
         """
-        terms, count = self.constraints.terms, self.constraints.size
+        terms = self.constraints.terms
+        count = self.constraints.size
         values = term_values(self.constraints, point)
         has_real = self.constraints.terms_mentioning(self._reals)
         is_computed = ~has_real & (terms.coefficients.mid % 1 != 0)
-        of_data = _DATA_ROUNDING * sum_by(terms.owners, np.abs(values) * is_computed, count)
+        of_data = _DATA_ROUNDING * sum_by(
+            terms.owners, np.where(is_computed, np.abs(values), 0.0), count
+        )
         if not has_real.any():
             return of_data
         slopes = abs(slope_matrix(self.constraints, point))
         lengths = np.where(self.frame.is_discrete, 0.0, np.abs(point))
         lower, upper = self.frame.box
-        magnitudes = np.abs(values) * has_real
+        magnitudes = np.where(has_real, np.abs(values), 0.0)
         totals = sum_by(terms.owners, magnitudes, count)
         sizes = np.minimum(totals, slopes @ np.minimum(lengths, upper - lower))
-        constants = np.abs(sum_by(terms.owners, values * ~has_real, count))
+        constants = np.abs(sum_by(terms.owners, np.where(has_real, 0.0, values), count))
         constants = np.where(constants > of_data, constants, np.inf)
         is_present = magnitudes > 0
         smallest = -max_by(terms.owners[is_present], -magnitudes[is_present], count, -np.inf)
@@ -132,7 +139,8 @@ class Judge:
             return False
         lower, upper = self.problem.variables.point_bounds
         reach = _REACH * np.abs(point)
-        reach *= ~self.frame.is_discrete & (lower < point - 2 * reach) & (point + 2 * reach < upper)
+        is_inside = (lower < point - 2 * reach) & (point + 2 * reach < upper)
+        reach = np.where(is_inside & ~self.frame.is_discrete, reach, 0.0)
         least, worst = self._violations(Enclosure(point, reach))
         if (least > 0)[is_missed].any():
             return False
@@ -148,7 +156,7 @@ class Judge:
         """Decide in fractions what doubles leave open, as for integers beyond 2^53."""
         if not len(doubtful):
             return True
-        constraints = Factored.concatenate(self.problem.parts[1:]).take(doubtful)
+        constraints = self.problem.constraints.take(doubtful)
         enclosed = enclose(constraints, Enclosure.exact(point))
         exact = exact_values(enclosed)
         values = enclosed.mid if exact is None else exact

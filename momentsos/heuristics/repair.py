@@ -1,7 +1,7 @@
 """The last digits of a point, mended in the user's own variables.
 
-A search leaves errors of the size of the box's rounding. The judge does not forgive them in a
-coordinate that is far smaller than its box, and least of all in one that should be zero.
+A search leaves errors of the size of the box's rounding. The feasibility test does not forgive them
+in a coordinate that is far smaller than its box, and least of all in one that should be zero.
 """
 
 import numpy as np
@@ -9,13 +9,14 @@ from scipy import sparse
 
 from momentsos.algebra.evaluation import evaluate, slope_matrix
 from momentsos.arrays import Floats
-from momentsos.heuristics.feasibility import Candidate, Judge
-from momentsos.heuristics.polish import least_norm
+from momentsos.heuristics.feasibility import Candidate, FeasibilityTest
+from momentsos.heuristics.local_solver import least_norm
 from momentsos.rigorous.enclosure import quietly
 
 _NOISE_LEVELS = (1e-12, 1e-8, 1e-4, 0.0)
 """Coordinates below these shares of their scale are tried as zeros, in this order."""
-_MOST_STEPS, _MOST_STEPS_IF_LARGE = 150, 4
+_MOST_STEPS = 150
+_MOST_STEPS_IF_LARGE = 4
 """At a multiple root Newton's method converges only linearly."""
 _LARGE = 50
 _LEAST_PROGRESS = 0.6
@@ -26,9 +27,9 @@ _INWARD = 1e-15
 
 
 @quietly
-def repaired(judge: Judge, working: Floats) -> Candidate | None:
+def repaired(test: FeasibilityTest, working: Floats) -> Candidate | None:
     """A feasible point next to a nearly feasible one."""
-    frame = judge.frame
+    frame = test.frame
     point, added = np.split(frame.coordinates(working), [len(frame.user)])
     lower, upper = frame.user.point_bounds
     scales = (frame.scaling.scale + np.abs(frame.scaling.shift))[: len(point)]
@@ -39,30 +40,34 @@ def repaired(judge: Judge, working: Floats) -> Candidate | None:
         if is_noise.sum() in tried:
             continue
         tried.add(is_noise.sum())
-        moved = _projected(judge, np.where(is_noise, 0.0, point))
-        if candidate := judge.candidate(working, np.append(moved, added)):
+        moved = _projected(test, np.where(is_noise, 0.0, point))
+        if candidate := test.candidate(working, np.append(moved, added)):
             return candidate
     return None
 
 
-def _projected(judge: Judge, point: Floats) -> Floats:
+def _projected(test: FeasibilityTest, point: Floats) -> Floats:
     """Newton's method with the least relative change of the coordinates, so that zeros stay."""
-    constraints, (lower, upper) = judge.constraints, judge.frame.user.point_bounds
-    is_active, best, least = judge.is_equality.copy(), point, np.inf
+    constraints = test.constraints
+    lower, upper = test.frame.user.point_bounds
+    is_active = test.is_equality.copy()
+    best = point
+    least = np.inf
     row_sizes = None
     for _ in range(_MOST_STEPS if len(point) <= _LARGE else _MOST_STEPS_IF_LARGE):
-        is_loose = ~judge.frame.is_discrete & (lower < point) & (point < upper)
+        is_loose = ~test.frame.is_discrete & (lower < point) & (point < upper)
         lengths = np.where(is_loose, np.abs(point), 0.0)
         slopes = slope_matrix(constraints, point) @ sparse.diags_array(lengths)
         sizes = abs(slopes).sum(axis=1)
         values = evaluate(constraints, point)
-        residuals = np.where(judge.is_equality, values, (values - _INWARD * sizes).clip(max=0))
+        residuals = np.where(test.is_equality, values, (values - _INWARD * sizes).clip(max=0))
         is_active |= residuals < 0
         row_sizes = np.where(sizes > 0, sizes, np.inf) if row_sizes is None else row_sizes
         error = np.abs(residuals / row_sizes).max(initial=0)
         if not error < _LEAST_PROGRESS * least or not np.isfinite(sizes).all():
             break
-        best, least = point, error
+        best = point
+        least = error
         rows = np.flatnonzero(is_active & (sizes > 0))
         if not error or not len(rows):
             break

@@ -6,58 +6,28 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+from momentsos.errors import InputError
 from momentsos.linalg.sets import Sets
 from momentsos.model.problem import Problem
 from momentsos.model.summary import Summarized, format_blocks
-from momentsos.options import Options
 from momentsos.proof.derivation import Derivation
-from momentsos.relaxation import Form, assemble
-from momentsos.relaxation.assembly import least_moment_dimensions, matrix_dimensions
-from momentsos.relaxation.margin import without_forced_zeros
-from momentsos.sdp import Dimensions, Program
+from momentsos.relaxation import Form, assemble, reductions
+from momentsos.relaxation.blocks import has_face
+from momentsos.relaxation.sizes import matrix_dimensions
+from momentsos.relaxation.spec import Choice
+from momentsos.sdp import Dimensions, Program, Solver, SolverSpec
 from momentsos.sparsity.pattern import Pattern
 
-_MOST_ENTRIES_TO_PRUNE = 5_000_000
-
-
-@dataclass(frozen=True)
-class Choice:
-    order: int
-    sparsity: str
-    """ "dense", "correlative", "term" or "both"."""
-    sparse_order: int = 1
-    refinement: str = ""
-    """What is added toward the next order, in words."""
-    krivine: int | None = None
-    """The degree, for a linear program."""
-
-    @property
-    def has_cliques(self) -> bool:
-        return self.sparsity in ("correlative", "both")
-
-    @property
-    def has_term_graphs(self) -> bool:
-        return self.sparsity in ("term", "both")
-
-    def __str__(self) -> str:
-        words = [f"Krivine degree {self.krivine}" if self.krivine else f"order {self.order}"]
-        if self.sparsity != "dense":
-            words.append(f"{self.sparsity.replace('both', 'correlative and term')} sparsity")
-        if self.has_term_graphs:
-            words.append(f"sparse order {self.sparse_order}")
-        return ", ".join(words + [self.refinement] * bool(self.refinement))
-
-
-def solver_for(dimensions: Dimensions, problem: Problem, options: Options) -> str:
-    """A proof without a box, and a list of all minimisers, need the accuracy of `interior`."""
-    accurate = not problem.is_boxed or options.minimizers == "all" or options.gap_tolerance < 1e-6
-    return dimensions.solver(options.solver, options.memory_limit, accurate=accurate)
+_AFFORDABLE = 5.0
+"""Seconds."""
 
 
 @dataclass(frozen=True, repr=False)
 class Relaxation(Summarized):
+    """A derivation with the blocks and multipliers that relax it. `ms.relax` returns one."""
+
     derivation: Derivation
-    options: Options
+    solver_spec: SolverSpec
     choice: Choice
     clique_sets: Sets
     outline: Pattern
@@ -74,10 +44,12 @@ class Relaxation(Summarized):
 
     @property
     def order(self) -> int:
+        """Half the largest degree of its moments."""
         return self.choice.order
 
     @property
     def sparsity(self) -> str:
+        """One of "dense", "correlative", "term" and "both"."""
         return self.choice.sparsity
 
     @property
@@ -111,61 +83,73 @@ class Relaxation(Summarized):
 
     @cached_property
     def dimensions(self) -> Dimensions:
-        found, solver = matrix_dimensions(self.problem, self.pattern), self.options.solver
-        if found is None:
+        """The sizes by which a solver is chosen. The matrix form need not be built for them."""
+        sizes = matrix_dimensions(self.problem, self.pattern)
+        if sizes is None:
             return Dimensions.of(self.program)
-        has_face = any(batch.size > 1 for batch in self.pattern.multipliers)
-        if has_face or not found.needs_structure(solver):
-            return found
-        return found.with_structure_of(self.program, solver)
+        if has_face(self.pattern) or not self.solver_spec.needs_program(sizes):
+            return sizes
+        return self.solver_spec.measured(self.program, sizes)
+
+    @cached_property
+    def chosen_solver(self) -> Solver:
+        """The solver that is tried first, within the memory limit under which it was planned."""
+        return self.solver_spec.choose(self.dimensions)
 
     @property
     def solver(self) -> str:
-        return solver_for(self.dimensions, self.problem, self.options)
+        """The name of the solver that is tried first."""
+        return self.chosen_solver.name
 
     @property
     def memory(self) -> int:
         """An estimate of the solver's peak, in bytes."""
-        return self.dimensions.memory(self.solver)
+        return self.chosen_solver.memory(self.dimensions)
 
     @property
     def seconds(self) -> float:
         """A rough estimate of the solver's time."""
-        return self.dimensions.seconds(self.solver)
+        return self.chosen_solver.seconds(self.dimensions)
 
     @cached_property
     def form(self) -> Form:
+        """Its conic program, with the map from solutions back to moments and an identity."""
         return assemble(self.problem, self.pattern)
 
     @property
     def program(self) -> Program:
+        """The conic program that is solved."""
         return self.form.program
-
-    def noted(self, words: str) -> Relaxation:
-        return replace(self, choice=replace(self.choice, refinement=words))
 
     def pruned(self) -> Relaxation:
         """The same relaxation on the bases that a proof without a box needs, if that is cheap."""
-        problem = self.problem
-        if problem.is_boxed or self.dimensions.tail is not None:
+        if self.problem.is_boxed or self.dimensions.tail is not None:
             return self
-        if least_moment_dimensions(problem, self.pattern).entries > _MOST_ENTRIES_TO_PRUNE:
-            return self
-        pattern = without_forced_zeros(problem, self.pattern)
-        if pattern is self.pattern or not pattern.blocks:
+        pattern = reductions.pruned(self.problem, self.pattern)
+        if pattern is self.pattern:
             return self
         smaller = replace(self, pattern=pattern)
         # At order 1 a shorter basis rules out the matrix form, and may cost far more.
-        return self if self.order == 1 and smaller.seconds > max(5.0, self.seconds) else smaller
+        return (
+            self
+            if self.order == 1 and smaller.seconds > max(_AFFORDABLE, self.seconds)
+            else smaller
+        )
 
     def draw(self, graph: str = "correlative", ax: Any = None) -> Any:
         """Draw the "correlative" or the "term" graph with its cliques. Returns Matplotlib axes."""
-        from momentsos.relaxation.plots import draw  # Matplotlib is an extra
+        from momentsos.relaxation import plots  # it loads NetworkX
 
-        return draw(self, graph, ax)
+        if graph == "correlative":
+            return plots.draw_correlative(self.problem, self.order, self.clique_sets, ax)
+        if graph == "term":
+            return plots.draw_terms(self.problem, self.outline, ax)
+        raise InputError(f"the graph must be correlative or term, not {graph!r}")
 
     def summary_rows(self) -> list[tuple[str, str]]:
-        rows, sizes = [("relaxation", str(self.choice))], self.clique_sets.sizes
+        """What `print` shows."""
+        rows = [("relaxation", str(self.choice))]
+        sizes = self.clique_sets.sizes
         if len(sizes) > 1:
             rows.append(("cliques", f"{len(sizes):,}, of up to {sizes.max():,} variables"))
         rows.append(("size", format_blocks(self.blocks)))

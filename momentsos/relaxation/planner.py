@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -13,71 +13,88 @@ from momentsos.algebra.terms import NO_TERMS
 from momentsos.errors import InputError
 from momentsos.linalg.sets import Sets
 from momentsos.model.problem import Problem
-from momentsos.options import Options
-from momentsos.presolve import Presolve
 from momentsos.presolve.bound_products import implying_balls
-from momentsos.proof.certificate import BoundProducts
 from momentsos.proof.derivation import Derivation
-from momentsos.relaxation.assembly import least_moment_dimensions, matrix_dimensions
-from momentsos.relaxation.decoupling import decoupled
-from momentsos.relaxation.entries import lay_out
-from momentsos.relaxation.plan import Choice, Relaxation
-from momentsos.relaxation.sizes import clique_dimensions
-from momentsos.relaxation.vanishing import without_vanishing_rows
+from momentsos.proof.lemmas import BoundProducts
+from momentsos.proof.remainder import proof_cost
+from momentsos.relaxation.layout import lay_out
+from momentsos.relaxation.plan import Relaxation
+from momentsos.relaxation.reductions import reduced
+from momentsos.relaxation.sizes import (
+    assembly_cost,
+    clique_dimensions,
+    least_moment_dimensions,
+    matrix_dimensions,
+)
+from momentsos.relaxation.spec import Choice, RelaxationSpec
+from momentsos.runtime.budget import current_budget
 from momentsos.runtime.stages import stage
-from momentsos.sdp import Dimensions
+from momentsos.sdp import Dimensions, Solver, SolverSpec, require_memory
 from momentsos.sparsity.correlative import Cliques
 from momentsos.sparsity.cover import Cover
 from momentsos.sparsity.krivine import krivine_pattern
 from momentsos.sparsity.pattern import Batch, Pattern
 from momentsos.sparsity.selection import listed, monomial_rows, variable_positions
 from momentsos.sparsity.supports import supports
-from momentsos.sparsity.symmetry import sign_symmetries, split_by_sign
+from momentsos.sparsity.symmetry import sign_symmetries
 from momentsos.sparsity.terms import require_lookups, term_sparse
 
-_MOST_FOR_REDUCTION_AT_ORDER_1 = 45
-"""With more variables the full basis is kept, as the much smaller matrix form needs it."""
-_MOST_FOR_VANISHING = 3000
-"""Multipliers times blocks."""
+_SURE_SHARE = 0.5
+"""Of the estimated time to build and prove a relaxation. Without it, none is begun."""
 
 
 class Planner:
-    """Every method that sizes or builds a relaxation raises TooLargeError if it would not fit."""
+    """Every method that sizes or builds a relaxation raises TooLargeError if it would not fit,
+    and OutOfTimeError if it cannot be built in the time of the current budget."""
 
-    def __init__(self, derivation: Derivation, options: Options, presolve: Presolve) -> None:
-        self.derivation, self.options, self.presolve = derivation, options, presolve
-        self.problem, self._cliques = derivation.problem, dict[int, Cliques]()
+    def __init__(self, derivation: Derivation, spec: RelaxationSpec) -> None:
+        self.derivation = derivation
+        self.spec = spec
+        self.problem = derivation.problem
+        self._cliques: dict[int, Cliques] = {}
         self._estimates: dict[Choice, Dimensions] = {}
 
     @staticmethod
-    def of(problem: Problem, options: Options, *, substitute: bool = True) -> "Planner":
-        """Cliques, bases and subsets speak of the user's variables, which must then stay."""
+    def of(problem: Problem, spec: RelaxationSpec, *, substitute: bool = True) -> "Planner":
+        """Presolve a user's problem. Without `substitute`, its variables and constraints stay."""
         if not isinstance(problem, Problem):
             kind = type(problem).__name__
             raise InputError(
                 f"expected a problem from minimize, maximize, maxcut or read, not {kind}"
             )
-        is_named = options.has_rule or options.cliques is not None or options.bases is not None
-        presolve = Presolve(
-            reformulate=options.presolve,
-            substitute=substitute and not is_named,
-            shift=not options.names_monomials,
-            is_linear=options.krivine is not None,
-        )
-        return Planner(presolve(problem), options, presolve)
+        spec = getattr(spec, "relaxation", spec)  # LEFTOVER: callers pass options.relaxation
+        if not substitute:
+            spec = replace(spec, presolve=replace(spec.presolve, substitute=False))
+        return Planner(spec.presolve(problem), spec)
 
     @cached_property
     def first_order(self) -> int:
-        least, order = self.problem.minimum_order, self.options.order
+        """The order that the user named, or else the least that covers the problem's degrees."""
+        least = self.problem.minimum_order
+        order = self.spec.order
         if order is not None and order < least:
             raise InputError(
                 f"order {order} is below the minimum of {least} for a problem of degree "
-                f"{max(part.simplified.degree for part in self.derivation.original.parts)}"
+                f"{self.derivation.original.degree}"
             )
         return least if order is None else int(order)
 
     @cached_property
+    def solver_spec(self) -> SolverSpec:
+        """The user's request for a solver, with what this problem needs of it."""
+        spec = self.spec.solver
+        problem = self.problem
+        if not problem.is_boxed:  # no error of the solver can then be charged to a box
+            spec = spec.needing(accuracy=True)
+        size = len(problem.occurring)
+        has_few_constraints = problem.constraint_count + 2 * size < size**2 / 2
+        if self.spec.is_bare and size and (has_few_constraints or not problem.is_boxed):
+            spec = spec.needing(definite_slack=True)
+        return spec
+
+    @cached_property
     def symmetries(self) -> Keys:
+        """The changes of sign that leave the problem as it is."""
         return sign_symmetries(self.problem)
 
     @stage("assembly")
@@ -85,17 +102,18 @@ class Planner:
         """Those of a refined relaxation have room for the next order."""
         if not choice.has_cliques:
             return Cliques.dense(self.problem)
-        options, problem = self.options, self.problem
-        order = choice.order + bool(choice.refinement)
-        if order not in self._cliques and options.cliques is not None:
+        sparsity = self.spec.sparsity
+        problem = self.problem
+        order = choice.order + 1 if choice.is_refined else choice.order
+        if order not in self._cliques and sparsity.cliques is not None:
             given = [
-                variable_positions(own, problem.variables)
-                for own in listed(options.cliques, "cliques")
+                variable_positions(clique, problem.variables)
+                for clique in listed(sparsity.cliques, "cliques")
             ]
             self._cliques[order] = Cliques.given(problem, Sets.of(given or [[]]))
         elif order not in self._cliques:
             self._cliques[order] = Cliques.found(
-                problem, order, options.chordal, merge=options.merges_cliques
+                problem, order, sparsity.chordal, merge=sparsity.merges_cliques
             )
         return self._cliques[order]
 
@@ -116,8 +134,8 @@ class Planner:
         return clique_dimensions(self.problem, cliques, orders, self.symmetries)
 
     def require_fit(self, choice: Choice) -> None:
-        estimate = self.estimate(choice)
-        self._require_memory(choice, estimate)
+        """Refuse a relaxation that would not fit in memory, without building it."""
+        self._require_memory(choice, self.estimate(choice))
 
     @stage("assembly")
     def plan(self, choice: Choice, derivation: Derivation | None = None) -> Relaxation:
@@ -128,10 +146,11 @@ class Planner:
 
     @stage("assembly")
     def linear_program(self, degree: int) -> Relaxation:
-        problem, options = self.problem, self.options
-        if degree < (least := max(part.simplified.degree for part in problem.parts)):
+        """Krivine's relaxation, from the products of constraints up to this degree."""
+        problem = self.problem
+        if degree < (least := problem.degree):
             raise InputError(f"the Krivine degree {degree} is below the problem's degree {least}")
-        sparsity = "dense" if options.structure == "dense" else "correlative"
+        sparsity = "dense" if self.spec.sparsity.kind == "dense" else "correlative"
         choice = Choice((degree + 1) // 2, sparsity, krivine=degree)
         cliques = self.cliques(choice).sets
         pattern = krivine_pattern(problem, cliques, degree)
@@ -141,8 +160,10 @@ class Planner:
         )
         rough = replace(least_moment_dimensions(problem, pattern), constraints=most)
         self._require_memory(choice, rough)
-        relaxation = Relaxation(self.derivation, options, choice, cliques, pattern, pattern)
-        self._require_memory(choice, relaxation.dimensions, relaxation.solver)
+        relaxation = Relaxation(
+            self.derivation, self.solver_spec, choice, cliques, pattern, pattern
+        )
+        self._require_memory(choice, relaxation.dimensions, relaxation.chosen_solver)
         return relaxation
 
     @stage("assembly")
@@ -156,7 +177,7 @@ class Planner:
         """The cover begins with the choice's cliques."""
         derivation = derivation or self.derivation
         self._require_listable(choice, cover)
-        if self.options.presolve and len(cover.sets) > 1:
+        if self.spec.presolve.reformulate and len(cover.sets) > 1:
             derivation, cover = _with_redundant_balls(derivation, cover)
         return self.on_cover(choice, cover, extra, derivation)
 
@@ -169,33 +190,25 @@ class Planner:
         derivation: Derivation | None = None,
     ) -> Relaxation:
         """With no constraint added."""
-        options, cliques, derivation = (
-            self.options,
-            self.cliques(choice),
-            derivation or self.derivation,
-        )
+        cliques = self.cliques(choice)
+        derivation = derivation or self.derivation
         problem = derivation.problem
-        outline = pattern = self._outline(choice, problem, cover, extra)
-        is_large = cover.sets.sizes.max() > _MOST_FOR_REDUCTION_AT_ORDER_1
-        is_large = is_large and matrix_dimensions(problem, outline) is not None
-        if len(cover.equalities) and not (choice.has_term_graphs or is_large):
-            pattern = self._outline(choice, problem, cover, extra, reduced=True)
-        if matrix_dimensions(problem, pattern) is None:
-            whole = pattern
-            if (
-                len(cover.equalities) * sum(batch.count for batch in pattern.blocks)
-                <= _MOST_FOR_VANISHING
-            ):
-                pattern = without_vanishing_rows(problem, pattern)
-            bits = self.symmetries if problem is self.problem else sign_symmetries(problem)
-            if (pattern := split_by_sign(problem, pattern, bits)) is not whole:
-                pattern = pattern.without_repeats()
-            self._require_memory(choice, least_moment_dimensions(problem, pattern))
-            if choice.has_term_graphs or choice.refinement:
-                pattern = decoupled(problem, pattern)
+        outline = self._outline(choice, problem, cover, extra)
+        modulo_equalities = partial(self._outline, choice, problem, cover, extra, reduced=True)
+        pattern = reduced(
+            problem,
+            cover,
+            outline,
+            modulo_equalities=None if choice.has_term_graphs else modulo_equalities,
+            symmetries=self.symmetries if problem is self.problem else None,
+            decouple=choice.has_term_graphs or choice.is_refined,
+            require_fit=partial(self._require_memory, choice),
+        )
         raised = cover.sets.take(np.flatnonzero(cover.orders > choice.order))
-        relaxation = Relaxation(derivation, options, choice, cliques.sets, outline, pattern, raised)
-        self._require_memory(choice, relaxation.dimensions, relaxation.solver)
+        relaxation = Relaxation(
+            derivation, self.solver_spec, choice, cliques.sets, outline, pattern, raised
+        )
+        self._require_memory(choice, relaxation.dimensions, relaxation.chosen_solver)
         return relaxation
 
     def _outline(
@@ -207,18 +220,18 @@ class Planner:
         *,
         reduced: bool = False,
     ) -> Pattern:
-        options, outline = self.options, cover.pattern(problem, reduced=reduced)
-        if options.bases is not None:
+        sparsity = self.spec.sparsity
+        outline = cover.pattern(problem, reduced=reduced)
+        if sparsity.bases is not None:
             rows = (
-                monomial_rows(basis, problem.variables) for basis in listed(options.bases, "bases")
+                monomial_rows(basis, problem.variables) for basis in listed(sparsity.bases, "bases")
             )
             given = [Batch.sharing(basis, np.array([-1])) for basis in rows]
             weighted = [batch.take(~batch.unweighted) for batch in outline.blocks]
             outline = Pattern.of([*given, *weighted], outline.multipliers)
             _require_objective_in(problem, outline)
         elif choice.has_term_graphs:
-            method = "maximal" if options.closure == "block" else options.chordal
-            outline = term_sparse(problem, outline, choice.sparse_order, method)
+            outline = term_sparse(problem, outline, choice.sparse_order, sparsity.term_completion)
         if len(cover.sets) == 1 and not extra:
             return outline
         return Pattern.of([*outline.blocks, *extra], outline.multipliers).without_repeats()
@@ -230,24 +243,31 @@ class Planner:
         added = np.zeros(len(cover.sets) - len(cliques.sets), dtype=np.int64)
         everything = Cliques(cover.sets, np.append(cliques.shared_sizes, added))
         estimate = clique_dimensions(self.problem, everything, cover.orders, self.symmetries)
-        if choice.has_term_graphs or self.options.bases is not None:
+        if choice.has_term_graphs or self.spec.sparsity.bases is not None:
             require_lookups(2 * estimate.entries, max(estimate.blocks))
-        else:
-            self._require_memory(choice, estimate)
+            return
+        self._require_memory(choice, estimate)
+        seconds = assembly_cost(estimate, choice.order).seconds
+        seconds += proof_cost(self.problem, estimate.entries).seconds
+        current_budget().require_time(_SURE_SHARE * seconds)
 
-    def _require_memory(self, choice: Choice, dimensions: Dimensions, solver: str = "") -> None:
+    def _require_memory(
+        self, choice: Choice, sizes: Dimensions, solver: Solver | None = None
+    ) -> None:
         """Without a solver, for a first estimate that any would have to meet."""
-        if not solver:
-            general = "splitting" if self.options.solver == "splitting" else "auto"
-            solver = dimensions.solver(general, self.options.memory_limit)
-        ideas = ["a lower level", "adaptive subsets"] if choice.refinement else []
-        ideas += ["a lower order"] * (choice.order > self.problem.minimum_order)
-        ideas += ["the sparsity both"] * (choice.sparsity != "both")
-        ideas = ["a lower degree"] if choice.krivine else ideas
-        advice = f"Try {', '.join(ideas)}{', or ' * bool(ideas)}fewer variables."
-        dimensions.require_memory(
-            solver, self.options.memory_limit, f"the relaxation ({choice})", advice
-        )
+        solver = solver or self.spec.solver.leanest(sizes)
+        what = f"the relaxation ({choice})"
+        require_memory(solver, sizes, current_budget(), what, self._advice(choice))
+
+    def _advice(self, choice: Choice) -> str:
+        if choice.krivine:
+            return "Try a lower degree, or fewer variables."
+        ideas = ["a lower level", "adaptive subsets"] if choice.is_refined else []
+        if choice.order > self.problem.minimum_order:
+            ideas.append("a lower order")
+        if choice.sparsity != "both":
+            ideas.append("the sparsity both")
+        return f"Try {', '.join(ideas)}, or fewer variables." if ideas else "Try fewer variables."
 
 
 def _require_objective_in(problem: Problem, pattern: Pattern) -> None:
@@ -266,11 +286,12 @@ def _with_redundant_balls(derivation: Derivation, cover: Cover) -> tuple[Derivat
 
     Every set is then compact on its own, which the sparse hierarchy needs in order to converge.
     """
-    problem, count = derivation.problem, len(cover.sets)
+    problem = derivation.problem
+    count = len(cover.sets)
     members, balls = implying_balls(problem)
     holders = cover.sets.transposed(len(problem.variables)).take(members)
     balls, ball_of = np.unique(balls, return_inverse=True)
-    extents = Sets.concatenate([supports(part) for part in problem.parts[1:]]).take(balls)
+    extents = supports(problem.constraints).take(balls)
     inside, around = cover.sets.supersets(extents)
     has_ball = np.isin(ball_of[holders.owners] * count + holders.items, inside * count + around)
     places = members[holders.owners] * count + holders.items

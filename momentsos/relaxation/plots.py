@@ -8,30 +8,35 @@ import networkx as nx
 import numpy as np
 
 from momentsos.algebra import monomials as mono
-from momentsos.errors import InputError, TooLargeError, missing_extra
+from momentsos.errors import TooLargeError, missing_extra
 from momentsos.linalg.sets import Sets
-from momentsos.relaxation.plan import Relaxation
+from momentsos.model.problem import Problem
 from momentsos.sparsity.correlative import couplings
+from momentsos.sparsity.pattern import Pattern
 
-_MOST_NODES, _MOST_LABELS, _MOST_EDGES = 1000, 40, 100_000
+_MOST_NODES = 1000
+_MOST_LABELS = 40
+_MOST_EDGES = 100_000
 
 
-def draw(relaxation: Relaxation, graph: str, ax: Any) -> Any:
-    problem = relaxation.problem
+def draw_correlative(problem: Problem, order: int, cliques: Sets, ax: Any) -> Any:
+    """Draw the graph of the variables that occur together, and return the axes."""
+    labels = dict(enumerate(problem.variables.names))
+    return _draw("correlative", labels, couplings(problem, order), cliques, ax)
+
+
+def draw_terms(problem: Problem, pattern: Pattern, ax: Any) -> Any:
+    """Draw the graph of the monomials that share a moment block, and return the axes."""
+    blocks = [batch.take(batch.unweighted) for batch in pattern.blocks]
+    rows, numbers = mono.unique(mono.concatenate([batch.monomials for batch in blocks]))
     names = problem.variables.names
-    if graph == "correlative":
-        labels, cliques = dict(enumerate(names)), relaxation.clique_sets
-        given = couplings(problem, relaxation.order)
-    elif graph == "term":
-        blocks = [batch.take(batch.unweighted) for batch in relaxation.outline.blocks]
-        rows, numbers = mono.unique(mono.concatenate([batch.monomials for batch in blocks]))
-        labels = {number: _label(row, names) for number, row in enumerate(rows.tolist())}
-        sizes = np.repeat([batch.size for batch in blocks], [batch.count for batch in blocks])
-        given = cliques = Sets.of_pairs(
-            np.repeat(np.arange(len(sizes)), sizes), numbers, len(sizes)
-        )
-    else:
-        raise InputError(f"the graph must be correlative or term, not {graph!r}")
+    labels = {number: _label(row, names) for number, row in enumerate(rows.tolist())}
+    sizes = np.repeat([batch.size for batch in blocks], [batch.count for batch in blocks])
+    cliques = Sets.of_pairs(np.repeat(np.arange(len(sizes)), sizes), numbers, len(sizes))
+    return _draw("term", labels, cliques, cliques, ax)
+
+
+def _draw(graph: str, labels: dict[int, str], given: Sets, cliques: Sets, ax: Any) -> Any:
     pairs = sum(int((sets.sizes**2).sum()) // 2 for sets in (given, cliques))
     if len(np.unique(cliques.items)) > _MOST_NODES or pairs > _MOST_EDGES:
         raise TooLargeError(f"at most {_MOST_NODES:,} nodes and {_MOST_EDGES:,} edges can be drawn")
@@ -47,7 +52,9 @@ def draw(relaxation: Relaxation, graph: str, ax: Any) -> Any:
 
 def _label(row: list[int], names: tuple[str, ...]) -> str:
     powers = Counter(names[variable] for variable in row if variable != mono.PAD)
-    return " ".join(name + f"^{power}" * (power > 1) for name, power in powers.items()) or "1"
+    return (
+        " ".join(name if power == 1 else f"{name}^{power}" for name, power in powers.items()) or "1"
+    )
 
 
 def _graph(cliques: Sets) -> Any:
@@ -71,9 +78,7 @@ def _paint(ax: Any, labels: dict[int, str], given: Any, cliques: Sets) -> None:
         [np.cos(turns), np.sin(turns)]
     )
     for number, clique in enumerate(cliques):
-        points = np.vstack(
-            [halo, *(places[node] + halo for node in clique.tolist())][bool(len(clique)) :]
-        )
+        points = np.vstack([places[node] + halo for node in clique.tolist()] or [halo])
         ax.fill(*points[ConvexHull(points).vertices].T, color=f"C{number % 10}", alpha=0.18, lw=0)
     for is_given, style in ((True, "solid"), (False, "dashed")):
         edges = [edge for edge in extended.edges if given.has_edge(*edge) == is_given]

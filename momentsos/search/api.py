@@ -1,30 +1,31 @@
 """`solve` and `relax`."""
 
-import math
+import time
 import zipfile
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, assert_never
 
-import numpy as np
-
-from momentsos.errors import InputError
+from momentsos.errors import InputError, TooLargeError
 from momentsos.files.output import require_writable, try_writing
 from momentsos.files.text import FilePath, format_ending
 from momentsos.formats import ENDINGS
 from momentsos.model.problem import Problem
 from momentsos.options import Options
+from momentsos.proof.derivation import Derivation
 from momentsos.proof.files import write_certificate
-from momentsos.relaxation.plan import Choice, Relaxation
+from momentsos.relaxation.candidates import Candidates, first_relaxation
+from momentsos.relaxation.plan import Relaxation
 from momentsos.relaxation.planner import Planner
+from momentsos.relaxation.spec import Automatic, FixedOrder, Krivine, SublevelRule
 from momentsos.results.result import Result
-from momentsos.runtime.budget import Stopped
-from momentsos.runtime.interrupts import safe_interrupts
+from momentsos.runtime.budget import Budget, OutOfTimeError, Stopped
+from momentsos.runtime.run import running
 from momentsos.runtime.stages import timing
-from momentsos.runtime.threads import one_thread_pool
-from momentsos.search.climbing import Climb
-from momentsos.search.ladder import Ladder
-from momentsos.search.refining import adaptive_rounds, product_rounds, sublevel_rounds
+from momentsos.search.climb import climb
+from momentsos.search.policy import POLICY
+from momentsos.search.report import bare_result, result_of
+from momentsos.search.rounds import AdaptiveRounds, RltRounds, RuleRounds
 from momentsos.search.run import Run
 
 
@@ -34,16 +35,32 @@ def solve(problem: Problem, *, certificate: FilePath | None = None, **options: A
     `certificate` is a file to write the proof to; if that fails, the result's message says so.
     A time limit or Ctrl-C ends the run with the best result so far.
     """
+    if certificate is not None:
+        require_writable(certificate)
+        _require_no_model(certificate)
+    parsed = Options.of(options)
+    began = time.perf_counter()
+    with running(parsed.seconds, parsed.memory_limit) as budget, timing() as watch:
+        result = _solved(problem, parsed, budget)
+        result = replace(result, seconds=time.perf_counter() - began, stages=watch.seconds)
     if certificate is None:
-        return _solved(problem, options)
-    require_writable(certificate)
-    _require_no_model(certificate)
-    result = _solved(problem, options)
+        return result
     if (proof := result.certificate) is None:
         note = "Nothing was proved, so no certificate was written."
     else:
-        note = try_writing(lambda: write_certificate(proof, certificate))
+        with Budget().applied():  # no limit may lose a proof that has been found
+            note = try_writing(lambda: write_certificate(proof, certificate))
     return replace(result, message=f"{result.message} {note}".strip())
+
+
+def relax(problem: Problem, **options: Any) -> Relaxation:
+    """The relaxation that `solve` would start with: its blocks, size and memory, unsolved."""
+    parsed = Options.of(options)
+    with running(parsed.time_limit, parsed.memory_limit):
+        try:
+            return first_relaxation(Planner.of(problem, parsed.relaxation))
+        except OutOfTimeError:
+            raise TooLargeError("the relaxation cannot be built within the time limit") from None
 
 
 def _require_no_model(path: FilePath) -> None:
@@ -53,42 +70,82 @@ def _require_no_model(path: FilePath) -> None:
         raise InputError(f"{path}: a certificate would replace this problem file; name another")
 
 
-def _solved(problem: Problem, options: dict[str, Any]) -> Result:
-    # Overflow shows as a proof that fails or a point that is refused, so it needs no warning.
-    with safe_interrupts(), one_thread_pool(), np.errstate(all="ignore"), timing() as watch:
-        result = Run(problem, Options.of(options)).finish(_follow_options)
-        return replace(result, stages=watch.seconds)
+def _solved(problem: Problem, options: Options, budget: Budget) -> Result:
+    """The one place where a limit or Ctrl-C becomes a reason for stopping."""
+    run = None
+    try:
+        run = Run(Planner.of(problem, options.relaxation), options, budget)
+        stopped = _follow_options(run)
+        if stopped in (Stopped.TIME_LIMIT, Stopped.MEMORY) and run.has_spare_time:
+            run.spend_spare_time()
+        stopped = run.stopped or stopped
+    except OutOfTimeError:
+        stopped = Stopped.TIME_LIMIT
+    except KeyboardInterrupt:
+        if run is None and not budget.is_cancelled:
+            raise
+        budget.cancel()
+    if budget.is_cancelled:
+        stopped = Stopped.INTERRUPTED
+    with Budget().applied():  # what has been found is reported, however late it is
+        if run is None:
+            return bare_result(problem, Derivation.start(problem).prove_box_bound(), stopped)
+        run.conclude(stopped)
+        return result_of(run, stopped)
 
 
 def _follow_options(run: Run) -> Stopped:
-    planner, options = run.planner, run.options
-    order = planner.first_order
+    """A relaxation that cannot be built in time or fit in memory ends the strategy."""
+    planner = run.planner
+    planner.first_order  # noqa: B018  (an order that is too low is refused in any case)
     if planner.derivation.is_contradictory:
-        run.ledger.record(planner.derivation.prove_infeasible(None))
+        run.incumbent.offer_certificate(planner.derivation.prove_infeasible(None))
         return Stopped.CONVERGED
-    if options.is_automatic:
-        return Climb(run)()
-    if options.has_rule:
-        return run.solve_all(sublevel_rounds(planner))
-    outcome = run.attempt(Ladder(planner).single(order))
+    if planner.problem.variables.is_binary.any():  # presolve had no time to make them spins
+        return Stopped.TIME_LIMIT
+    try:
+        # This holds for planning. Nodes and point searches have the run's whole budget.
+        with run.budget.share(POLICY.planning_share).applied():
+            match hierarchy := planner.spec.hierarchy:
+                case Automatic():
+                    return climb(run)
+                case SublevelRule():
+                    return _follow_rule(run, hierarchy)
+                case FixedOrder():
+                    return _solve_order(run, hierarchy)
+                case Krivine():
+                    return run.solve(first_relaxation(planner)).stopped
+                case _:
+                    assert_never(hierarchy)
+    except OutOfTimeError:
+        return Stopped.TIME_LIMIT
+    except TooLargeError:
+        if run.last is None:
+            raise
+        return Stopped.MEMORY
+
+
+def _follow_rule(run: Run, hierarchy: SublevelRule) -> Stopped:
+    rounds = RuleRounds(run.planner, hierarchy)
+    count = hierarchy.rounds or (POLICY.rule_rounds if hierarchy.level is None else 1)
+    outcome = run.solve(rounds.current())
+    for _ in range(count - 1):
+        if run.is_over or (relaxation := rounds.following(outcome)) is None:
+            break
+        outcome = run.solve(relaxation, outcome)
+    return outcome.stopped
+
+
+def _solve_order(run: Run, hierarchy: FixedOrder) -> Stopped:
+    planner = run.planner
+    candidates = Candidates(planner)
+    outcome = run.solve(run.built(candidates, candidates.first()))
     stopped = outcome.stopped
-    if options.products:
-        outcome, stopped = run.adapt(product_rounds(planner, outcome), outcome, math.inf)
-    if options.subsets == "adaptive":
-        stopped = run.adapt(adaptive_rounds(planner, outcome, run.deadline), outcome, math.inf)[1]
+    if hierarchy.has_rlt:
+        outcome, stopped = run.tighten(RltRounds(planner), outcome, most=hierarchy.rounds)
+    if hierarchy.is_adaptive and not run.is_over:
+        level = hierarchy.level
+        levels = (POLICY.cut_level, POLICY.subset_level) if level is None else (level, level)
+        rounds = AdaptiveRounds(planner, outcome, *levels)
+        _, stopped = run.tighten(rounds, outcome, most=hierarchy.rounds)
     return stopped
-
-
-def relax(problem: Problem, **options: Any) -> Relaxation:
-    """The relaxation that `solve` would start with: its blocks, size and memory, unsolved."""
-    with one_thread_pool(), np.errstate(all="ignore"):
-        return first_relaxation(Planner.of(problem, Options.of(options)))
-
-
-def first_relaxation(planner: Planner) -> Relaxation:
-    if planner.options.has_rule:
-        return next(sublevel_rounds(planner))
-    if not planner.options.is_automatic:
-        return Ladder(planner).single(planner.first_order)
-    first = next(Ladder(planner).rungs(planner.first_order))
-    return planner.plan(first) if isinstance(first, Choice) else first

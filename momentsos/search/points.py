@@ -1,78 +1,131 @@
-"""Looking for feasible points and minimisers after a solve."""
+"""Looking for feasible points and minimisers, with or without a relaxation's moments."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 import numpy as np
 
-from momentsos.heuristics.search import PointSearch
+from momentsos.errors import TooLargeError
+from momentsos.heuristics.feasibility import Candidate, FeasibilityTest
+from momentsos.heuristics.multistart import Multistart
 from momentsos.model.moments import MomentTable
+from momentsos.options import Options
+from momentsos.proof.derivation import Derivation
+from momentsos.runtime.budget import Budget, OutOfTimeError
 from momentsos.runtime.stages import stage
-from momentsos.search.ledger import Ledger
-from momentsos.search.proving import Outcome
-from momentsos.search.reporting import Findings
+from momentsos.search.node import Outcome
+from momentsos.search.optimality import PopIncumbent
 
 _MOST_RIVALS = 100
 """Comparing them takes time that grows with the square of their number."""
 
 
-@dataclass(frozen=True)
-class Scout:
-    search: PointSearch
-    ledger: Ledger
-    findings: Findings
-    wants_all: bool
-    is_active: bool
+class PointFinder:
+    """Offers the points that it finds to the incumbent, and keeps the list of minimisers."""
 
-    @stage("points")
+    def __init__(
+        self, derivation: Derivation, incumbent: PopIncumbent, options: Options, budget: Budget
+    ) -> None:
+        self.incumbent = incumbent
+        self.options = options
+        self.budget = budget
+        self.wants_all = options.minimizers == "all"
+        self.minimizers: list[Candidate] = []
+        self.is_complete = False
+        """Whether flat moments show, numerically, that there are no other minimisers."""
+        self.has_looked = False
+        self.move_to(derivation)
+
+    def move_to(self, derivation: Derivation) -> None:
+        """Go on in the working variables of another derivation."""
+        frame = derivation.frame
+        incumbent = self.incumbent
+
+        def placed(candidate: Candidate) -> Candidate:
+            return replace(candidate, working=frame.placed(candidate.coordinates))
+
+        incumbent.witnesses[:] = [(point.cost, placed(point)) for point in incumbent.points]
+        self.minimizers = list(map(placed, self.minimizers))
+        test = FeasibilityTest(incumbent.problem, frame, self.options.feasibility_tolerance)
+        self.multistart = Multistart(derivation.problem, test, incumbent.scale, self.options.seed)
+
     def look(self, outcome: Outcome | None, effort: int = 1) -> None:
         """Try the atoms of the moments, then rounding. `effort` lengthens a search over spins."""
-        if not self.is_active:
+        if not self.options.points or not effort:
             return
+        self.has_looked = True
         moments = outcome.moments if outcome else None
-        if outcome and moments and self._take_atoms(outcome, moments):
-            return
-        for number, candidate in enumerate(self.search.rounded(moments, effort)):
-            self.ledger.candidates.append(candidate)
-            if outcome is None or (self.search.is_large and self.ledger.is_closed):
-                break
-            # The mean comes first, and can meet an absolute tolerance without being a minimiser.
-            if number and self.ledger.is_closed:
-                break
+        with self._searching():
+            if outcome and moments and self._take_atoms(outcome, moments):
+                return
+            for number, candidate in enumerate(self.multistart.rounded(moments, effort)):
+                self.incumbent.offer_point(candidate)
+                # The mean comes first, and can meet a tolerance without being a minimiser.
+                may_stop = number > 0 or self.multistart.is_large
+                if outcome is None or (may_stop and self.incumbent.is_closed):
+                    break
 
-    @stage("points")
-    def list_minimizers(self, may_search: bool) -> None:
-        """Leave in the findings the best point, followed by the others that are as good."""
-        ledger, findings = self.ledger, self.findings
-        if may_search and self.wants_all and ledger.is_closed and not findings.minimizers_complete:
-            ledger.candidates += self.search.scattered()
-        best = ledger.best
-        if best is None or not (ledger.is_optimal(best) or findings.minimizers_complete):
-            findings.minimizers, findings.minimizers_complete = [], False
+    def scatter(self) -> None:
+        """Try starts from all over the box."""
+        with self._searching():
+            self._offer(self.multistart.scattered())
+
+    def list_minimizers(self) -> None:
+        """Leave in `minimizers` the best point, followed by the others that are as good."""
+        incumbent = self.incumbent
+        wants_more = self.wants_all and not self.is_complete
+        if wants_more and incumbent.is_closed and not self.budget.is_cancelled:
+            self.scatter()
+        best = incumbent.witness
+        found = self.minimizers
+        is_complete = self.is_complete
+        self.minimizers = []
+        self.is_complete = False
+        if best is None or not (incumbent.is_optimal(best) or is_complete):
             return
-        atoms = [atom for atom in findings.minimizers if ledger.agrees(atom, best.cost)]
-        listed = [best, *(atom for atom in atoms if not self.search.is_same(atom, best))]
-        findings.minimizers_complete &= len(listed) == len(atoms) == len(findings.minimizers)
-        if self.wants_all and not findings.minimizers_complete:
-            rivals = [rival for rival in ledger.candidates if ledger.agrees(rival, best.cost)]
-            for rival in filter(ledger.is_credible, rivals[-_MOST_RIVALS:]):
-                if not any(self.search.is_same(rival, other) for other in listed):
-                    listed.append(rival)
-        findings.minimizers = listed
+        self.minimizers.append(best)
+        with self._searching():
+            atoms = [atom for atom in found if incumbent.agrees(atom, best.cost)]
+            self.minimizers += [atom for atom in atoms if not self.multistart.is_same(atom, best)]
+            self.is_complete = is_complete and len(self.minimizers) == len(atoms) == len(found)
+            if self.wants_all and not self.is_complete:
+                self._list_rivals(best)
+
+    def _list_rivals(self, best: Candidate) -> None:
+        incumbent = self.incumbent
+        rivals = [rival for rival in incumbent.points if incumbent.agrees(rival, best.cost)]
+        for rival in rivals[-_MOST_RIVALS:]:
+            if incumbent.is_credible(rival.cost) and not self._is_listed(rival):
+                self.minimizers.append(rival)
+
+    def _is_listed(self, candidate: Candidate) -> bool:
+        return any(self.multistart.is_same(candidate, other) for other in self.minimizers)
+
+    @contextmanager
+    def _searching(self) -> Iterator[None]:
+        """A search that runs into a limit just ends, with the points that it has offered."""
+        budget = self.budget.wrap_up()
+        with stage("points"), budget.applied(), suppress(OutOfTimeError, TooLargeError):
+            yield
+
+    def _offer(self, candidates: Iterable[Candidate]) -> None:
+        for candidate in candidates:
+            self.incumbent.offer_point(candidate)
 
     def _take_atoms(self, outcome: Outcome, moments: MomentTable) -> bool:
         """Whether the moments are flat, with an atom that attains the relaxation's value."""
-        ledger, findings = self.ledger, self.findings
-        atoms = self.search.atoms(moments, outcome.relaxation.clique_sets)
-        found = [self.search.near(atom) for atom in atoms.points]
-        polished = [candidate for candidate in found if candidate]
-        ledger.candidates += polished
-        attained = [
-            candidate for candidate in polished if ledger.agrees(candidate, outcome.estimate)
-        ]
-        if attained and not findings.minimizers_complete:
-            findings.minimizers = self.search.distinct(attained)
-            if atoms.flat and len(findings.minimizers) == len(found):
-                findings.minimizers_complete = self._is_exhaustive(outcome)
+        atoms = self.multistart.atoms(moments, outcome.relaxation.clique_sets)
+        attained = []
+        for atom in atoms.points:
+            if candidate := self.multistart.near(atom):
+                self.incumbent.offer_point(candidate)
+                if self.incumbent.agrees(candidate, outcome.estimate):
+                    attained.append(candidate)
+        if attained and not self.is_complete:
+            self.minimizers = self.multistart.distinct(attained)
+            if atoms.flat and len(self.minimizers) == len(atoms.points):
+                self.is_complete = self._is_exhaustive(outcome)
         return bool(attained) and atoms.flat
 
     def _is_exhaustive(self, outcome: Outcome) -> bool:
@@ -81,14 +134,14 @@ class Scout:
         Only an accurate interior-point solution has the greatest rank, and so every atom. An atom
         of tiny weight can still hide below the rank threshold, so a search tries to find one.
         """
-        ledger, search = self.ledger, self.search
-        undetermined = not np.delete(search.judge.frame.is_determined, search.members).all()
-        if not self.wants_all or undetermined or not ledger.is_closed:
+        multistart = self.multistart
+        is_determined = np.delete(multistart.test.frame.is_determined, multistart.members).all()
+        if not self.wants_all or not is_determined or not self.incumbent.is_closed:
             return False
         if outcome.relaxation.derivation.relaxed_integers:
             return False
-        if not outcome.is_accurate or outcome.relaxation.solver != "interior":
+        if not outcome.is_accurate or not outcome.solver.gives_greatest_rank:
             return False
-        ledger.candidates += [*search.rounded(outcome.moments), *search.scattered()]
-        rivals, atoms = filter(ledger.is_optimal, ledger.candidates), self.findings.minimizers
-        return all(any(search.is_same(rival, atom) for atom in atoms) for rival in rivals)
+        self._offer(multistart.rounded(outcome.moments))
+        self._offer(multistart.scattered())
+        return all(map(self._is_listed, filter(self.incumbent.is_optimal, self.incumbent.points)))

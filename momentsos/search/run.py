@@ -1,213 +1,218 @@
-"""The state of a run, and its one loop: solve a relaxation, prove its bound, seek points."""
+"""One call of `solve`: it has nodes bounded and points sought, and keeps the best of both."""
 
 import math
-import time
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from momentsos import sdp
 from momentsos.errors import TooLargeError
-from momentsos.heuristics.feasibility import Judge
-from momentsos.heuristics.search import PointSearch
-from momentsos.model.problem import Problem
 from momentsos.options import Options
-from momentsos.proof.certificate import Certificate, Identity
+from momentsos.relaxation.candidates import Candidate, Candidates
 from momentsos.relaxation.plan import Relaxation
 from momentsos.relaxation.planner import Planner
-from momentsos.results.result import Progress, Result
-from momentsos.runtime.budget import Stopped
-from momentsos.search.ledger import Ledger, gap_scale
-from momentsos.search.points import Scout
-from momentsos.search.proving import Outcome, Prover
-from momentsos.search.refining import Rounds
-from momentsos.search.reporting import Findings, make_result
-
-_ROUND_PATIENCE = 8
-_LEAST_ROUND_GAIN = 0.01
-"""Adaptive rounds have stalled when that many close less than this share of the gap."""
-_LONG = 3.0
-"""Before a solve of this many seconds, find a point, so that progress has a gap to show."""
-_RESERVE, _MOST_RESERVE = 0.06, 10.0
-"""The share of the time limit, and the most seconds, kept for the last proof and the last point."""
-
-
-class Stop(Exception):  # noqa: N818
-    def __init__(self, reason: Stopped) -> None:
-        self.reason = reason
+from momentsos.relaxation.spec import Choice
+from momentsos.runtime.budget import Budget, OutOfTimeError, Stopped
+from momentsos.search import policy
+from momentsos.search.node import Goal, Outcome, bound_node
+from momentsos.search.optimality import PopIncumbent
+from momentsos.search.points import PointFinder
+from momentsos.search.policy import POLICY
+from momentsos.search.progress import ProgressReporter
+from momentsos.search.rounds import Rounds
 
 
 class Run:
-    def __init__(self, problem: Problem, options: Options) -> None:
-        self.start, self.options = time.monotonic(), options
-        self.deadline = (
-            self.start + options.seconds - min(_RESERVE * options.seconds, _MOST_RESERVE)
-        )
-        planner = Planner.of(problem, options)
-        frame = planner.derivation.frame
-        scale = gap_scale(problem, frame)
-        self.ledger = Ledger(problem, frame, scale, options.gap_tolerance)
-        self.findings, self.stage = Findings(seeks_points=options.points), ""
-        self.interim = Ledger(problem, frame, scale, options.gap_tolerance)
-        defaults = sdp.Settings()
-        settings = sdp.Settings(
-            interior_tolerance=min(defaults.interior_tolerance, options.gap_tolerance / 1000),
-            lowrank_tolerance=min(defaults.lowrank_tolerance, options.gap_tolerance / 10),
-            arrow_tolerance=min(defaults.arrow_tolerance, options.gap_tolerance / 3),
-            splitting_tolerance=min(3e-6, options.gap_tolerance / 3),
-            value_size=scale.for_solver,
-            device=options.device,
-            goal=math.inf if options.target is None else problem.sense.sign * options.target,
-            deadline=self.deadline,
-            seed=options.seed,
-        )
-        self.prover = Prover(settings, self._report, scale.of_estimate)
-        self.adopt(planner)
+    """What every strategy works through. Each asks `is_over` after a step."""
 
-    def adopt(self, planner: Planner) -> None:
-        """Go on in its working variables."""
-        self.planner, options, ledger, findings = planner, self.options, self.ledger, self.findings
-        frame = planner.derivation.frame
-        for points in (ledger.candidates, findings.minimizers):
-            points[:] = [replace(own, working=frame.placed(own.coordinates)) for own in points]
-        judge = Judge(ledger.problem, frame, options.feasibility_tolerance)
-        grace = max(0.2, min(_RESERVE * options.seconds, _MOST_RESERVE) / 3)
-        search = PointSearch(
-            planner.problem, judge, ledger.scale, options.seed, self.deadline + grace
+    def __init__(self, planner: Planner, options: Options, budget: Budget) -> None:
+        problem = planner.derivation.original
+        target = math.inf if options.target is None else problem.sense.sign * options.target
+        self.options = options
+        self.budget = budget
+        self.planner = planner
+        self.incumbent = PopIncumbent(
+            problem, planner.derivation.frame, options.gap_tolerance, target
         )
-        self.scout = Scout(search, ledger, findings, options.minimizers == "all", options.points)
+        self.points = PointFinder(planner.derivation, self.incumbent, options, budget)
+        self.progress = ProgressReporter(options.progress, self.incumbent, budget)
+        self.goal = Goal(options.gap_tolerance, seed=options.seed, device=options.device)
+        self.last: Outcome | None = None
+        self.reported: Outcome | None = None
+        """The outcome with the best bound; while there is none, the last that ran to its end."""
+        self.stopped: Stopped | None = None
+        """Why the run must end, whatever its strategy would do next."""
+        self.deferred_seconds: float | None = None
+        """The estimated time of a relaxation that was not started."""
 
     @property
     def left(self) -> float:
-        return self.deadline - time.monotonic()
+        """The seconds that remain for relaxations."""
+        return self.budget.reserving().left
 
-    def finish(self, strategy: Callable[["Run"], Stopped]) -> Result:
-        try:
-            stopped = strategy(self)
-        except Stop as stop:
-            stopped = stop.reason
-        except KeyboardInterrupt:
-            stopped = Stopped.INTERRUPTED
-        except TooLargeError:
-            if self.findings.last is None:
-                raise
-            stopped = Stopped.MEMORY
-        if stopped in (Stopped.TIME_LIMIT, Stopped.INTERRUPTED):
-            self.ledger.record(self.interim.certificate)
-        # The box alone can prove more than an early iterate, and is exact for a constant.
-        is_early = (
-            stopped in (Stopped.TIME_LIMIT, Stopped.INTERRUPTED) and self.findings.is_unfinished
-        )
-        if is_early or not self.planner.problem.objective.flat.terms.degree:
-            self.ledger.record(self.planner.derivation.prove_bound(Identity((), ())))
-        self.scout.list_minimizers(may_search=stopped is not Stopped.INTERRUPTED)
-        seconds = time.monotonic() - self.start
-        return make_result(self.ledger, self.findings, stopped, seconds)
+    @property
+    def has_spare_time(self) -> bool:
+        """Whether much is left of a time limit that the user set."""
+        return policy.has_spare_time(self.left, self.options.time_limit)
 
-    def solve_all(self, rounds: Rounds) -> Stopped:
-        outcome = self.attempt(next(rounds))
-        with suppress(StopIteration):
-            while not self._is_finished():
-                outcome = self.attempt(rounds.send(outcome), outcome)
-        return outcome.stopped
+    @property
+    def is_over(self) -> bool:
+        """Whether the run must end, or has all that was asked for."""
+        wants_more = self.points.wants_all and not self.points.is_complete
+        is_enough = self.incumbent.bound > self.incumbent.target
+        is_closed = not wants_more and self.incumbent.is_closed
+        return self.stopped is not None or is_enough or is_closed
 
-    def adapt(self, rounds: Rounds, outcome: Outcome, budget: float) -> tuple[Outcome, Stopped]:
-        """Tighten until the gap closes or stalls, or the estimated seconds pass `budget`."""
-        costs, began = [self.ledger.least_cost], time.monotonic()
-        if outcome.seconds > self.left:
-            return outcome, Stopped.TIME_LIMIT
-        relaxation = None if self._is_finished() else next(rounds, None)
-        while relaxation is not None and (budget := budget - relaxation.seconds - 0.05) > 0:
-            if relaxation.seconds > self.left:
-                self.findings.next_seconds = relaxation.seconds
-                return outcome, Stopped.TIME_LIMIT
-            number = len(costs)
-            # Points are sought in rounds 1, 2, 4 and so on, each time for longer.
-            outcome = self.attempt(relaxation, outcome, effort=number * (number.bit_count() == 1))
-            costs.append(self.ledger.least_cost)
-            if self._is_finished() or number == self.options.rounds:
-                break
-            if self._have_stalled(costs):
-                return outcome, Stopped.STALLED
-            now = time.monotonic()
-            if 2 * now - began > self.deadline:
-                return outcome, Stopped.TIME_LIMIT
-            began = now
-            try:
-                relaxation = rounds.send(outcome)
-            except StopIteration:
-                break
-        if len(costs) > 1 and not self._is_finished():
-            self.scout.look(outcome)
-        return outcome, Stopped.CONVERGED
+    def adopt(self, planner: Planner) -> None:
+        """Go on with the problem of another derivation, such as one on a smaller box."""
+        self.planner = planner
+        self.points.move_to(planner.derivation)
 
-    def _have_stalled(self, costs: list[float]) -> bool:
-        if len(costs) <= _ROUND_PATIENCE:
-            return False
-        best, gain = self.ledger.best, costs[-1] - costs[-1 - _ROUND_PATIENCE]
-        remaining = best.cost - costs[-1] if best else costs[-1] - costs[0]
-        return not gain > _LEAST_ROUND_GAIN * remaining
+    def defer(self, seconds: float) -> None:
+        """Note that the next relaxation would take longer than the run has."""
+        self.deferred_seconds = seconds
 
-    def attempt(
+    def built(self, candidates: Candidates, candidate: Candidate) -> Relaxation:
+        """The candidate, ready to be solved. Under a time limit, a cheap answer comes first."""
+        if self.last is None and self.left < math.inf and candidates.seconds(candidate) > self.left:
+            if isinstance(candidate, Choice) and self.planner.spec.sparsity.bases is None:
+                self.planner.require_fit(candidate)
+            self._look_before(math.inf)
+        return candidates.built(candidate)
+
+    def solve(
         self, relaxation: Relaxation, previous: Outcome | None = None, effort: int = 1
     ) -> Outcome:
-        self.stage, scout = str(relaxation.choice), self.scout
-        effort *= self.options.points
-        is_split = relaxation.solver == "splitting"
-        is_long = relaxation.seconds > _LONG or (is_split and scout.search.is_spin.all())
-        if effort and is_long and not self.findings.last and not scout.search.is_slow:
-            scout.look(None)
-        best, wants_all = self.ledger.best, self.options.minimizers == "all"
-        attained = best.cost if best and is_split and not wants_all else None
-        outcome = self.prover.solve(relaxation, previous, self._useful_error(relaxation), attained)
-        self.findings.add(outcome, self.ledger.record(outcome.certificate))
-        if self.ledger.is_infeasible:
-            raise Stop(Stopped.CONVERGED)
-        if effort and (attained is None or not self.ledger.is_closed):
-            scout.look(outcome, effort)
-        if outcome.moments and outcome.relaxation is not relaxation and not outcome.was_cut_short:
-            wants_more = self.options.minimizers == "all" or not self._is_finished()
-            if effort and wants_more and time.monotonic() + relaxation.seconds < self.deadline:
-                scout.look(self.prover.with_all_moments(relaxation))
-        self._report(None)
-        if outcome.was_cut_short:
-            raise Stop(outcome.stopped)
+        """Bound a relaxation, and look for points with that effort."""
+        self.progress.begin(str(relaxation.choice))
+        uses_point = relaxation.chosen_solver.stops_at_attained
+        is_spin = self.points.multistart.is_spin.all()
+        self._look_before(math.inf if uses_point and is_spin else relaxation.seconds)
+        goal = self._goal(relaxation)
+        observer = self.progress.observe if self.options.progress else None
+        outcome = bound_node(relaxation, goal, self.budget, previous, observer=observer)
+        self._record(outcome)
+        if self.incumbent.bound == math.inf:
+            self.stopped = Stopped.CONVERGED
+            return outcome
+        if goal.attained is None or not self.incumbent.is_closed:
+            self.points.look(outcome, effort)
+        if effort and self._lacks_moments(outcome, relaxation):
+            with suppress(OutOfTimeError, TooLargeError):
+                goal = replace(goal, attained=None, negligible_error=0.0)
+                whole = bound_node(
+                    relaxation, goal, self.budget, observer=observer, keeps_all_moments=True
+                )
+                self.points.look(whole)
+        self.progress.report()
+        if self.budget.is_cancelled:
+            self.stopped = Stopped.INTERRUPTED
+        elif outcome.stopped.is_cut_short:
+            self.stopped = outcome.stopped
         return outcome
 
-    def _useful_error(self, relaxation: Relaxation) -> float:
-        """A long solve of an automatic run need not resolve much less than the objective's step."""
-        best, options = self.ledger.best, self.options
-        if (
-            best is None
-            or not options.is_automatic
-            or options.minimizers == "all"
-            or relaxation.seconds < _LONG
-        ):
-            return 0.0
-        return min(1e-4, 0.02 * self.ledger.scale.step / self.ledger.scale.of_cost(best.cost))
+    def tighten(
+        self,
+        rounds: Rounds,
+        outcome: Outcome,
+        *,
+        allowance: float = math.inf,
+        most: int | None = None,
+        may_stall: bool = True,
+    ) -> tuple[Outcome, Stopped]:
+        """Solve rounds until the gap closes or stalls, or their estimates pass the allowance."""
+        bounds = [self.incumbent.bound]
+        last_seconds = outcome.seconds
+        while not self.is_over and len(bounds) - 1 != most:
+            if may_stall and policy.have_stalled(bounds, self.incumbent.cost):
+                return outcome, Stopped.STALLED
+            if last_seconds > self.left:
+                return outcome, Stopped.TIME_LIMIT
+            began = self.budget.elapsed
+            with self.budget.reserving().applied():
+                relaxation = rounds.following(outcome)
+            if relaxation is None:
+                break
+            allowance -= relaxation.seconds + POLICY.round_overhead
+            if allowance <= 0:
+                break
+            if not policy.is_worth_starting(
+                relaxation.seconds, self.left, is_spare=self.has_spare_time
+            ):
+                self.defer(relaxation.seconds)
+                return outcome, Stopped.TIME_LIMIT
+            outcome = self.solve(relaxation, outcome, policy.search_effort(len(bounds)))
+            bounds.append(self.incumbent.bound)
+            last_seconds = self.budget.elapsed - began
+        if len(bounds) > 1 and not self.is_over:
+            self.points.look(outcome)
+        return outcome, Stopped.CONVERGED
 
-    def stop_if_finished(self) -> None:
-        if self._is_finished():
-            raise Stop(Stopped.CONVERGED)
+    def spend_spare_time(self) -> None:
+        """No further relaxation is within reach, so look for better points."""
+        idle = 0
+        while self.options.points and self.left > 0 and idle < POLICY.idle_searches:
+            self.progress.begin("looking for points")
+            before = self.incumbent.cost
+            self.points.look(self.reported, effort=1 + idle)
+            if not self.points.multistart.is_spin.all():
+                self.points.scatter()
+            self.progress.observe(lambda: None)
+            if self.is_over:
+                return
+            cost = self.incumbent.cost
+            has_gained = cost < math.inf and cost + self.incumbent.tolerance(cost) < before
+            idle = 0 if has_gained else idle + 1
 
-    def _is_finished(self) -> bool:
-        wants_all = self.options.minimizers == "all" and not self.findings.minimizers_complete
-        is_enough = self.ledger.least_cost > self.prover.settings.goal
-        return is_enough or (self.ledger.is_closed and not wants_all)
+    def conclude(self, stopped: Stopped) -> None:
+        """Add the cheap answers that a run cut short may lack, and list the minimisers."""
+        incumbent = self.incumbent
+        derivation = self.planner.derivation
+        is_unfinished = self.reported is None or self.reported.stopped.is_cut_short
+        if stopped.is_cut_short:
+            incumbent.offer_certificate(self.progress.interim)
+        # The box alone can prove more than an early iterate, and is exact for a constant.
+        is_constant = not derivation.problem.objective.flat.terms.degree
+        if (stopped.is_cut_short and is_unfinished) or is_constant:
+            incumbent.offer_certificate(derivation.prove_box_bound())
+        if stopped is Stopped.TIME_LIMIT and not self.points.has_looked:
+            self.points.look(None)
+        self.points.list_minimizers()
 
-    def _report(self, certificate: Certificate | None) -> None:
-        self.interim.record(certificate)
-        self.interim.record(self.ledger.certificate)
-        if self.options.progress is None:
-            return
-        sense, best, proved = self.ledger.problem.sense, self.ledger.best, self.interim.certificate
-        self.options.progress(
-            Progress(
-                stage=self.stage,
-                seconds=time.monotonic() - self.start,
-                sense=sense,
-                bound=proved.bound if proved else None,
-                value=sense.sign * best.cost if best else None,
-                gap=self.ledger.gap(proved),
-            )
+    def _look_before(self, seconds: float) -> None:
+        is_first = self.last is None and not self.points.has_looked
+        if seconds > POLICY.long and is_first and not self.points.multistart.is_slow:
+            self.points.look(None)
+
+    def _goal(self, relaxation: Relaxation) -> Goal:
+        incumbent = self.incumbent
+        scale = incumbent.scale
+        start = self.options.start
+        goal = replace(
+            self.goal,
+            size_of=scale.of_estimate,
+            solver_size_of=scale.for_solver,
+            cutoff=incumbent.target,
+            duals=start.warm_start if start else None,
         )
+        if incumbent.witness is None or self.points.wants_all:
+            return goal
+        if relaxation.chosen_solver.stops_at_attained:
+            goal = replace(goal, attained=incumbent.cost)
+        if not self.options.is_automatic:
+            return goal
+        step = scale.step / scale.of_cost(incumbent.cost)
+        return replace(goal, negligible_error=policy.negligible_error(relaxation.seconds, step))
+
+    def _record(self, outcome: Outcome) -> None:
+        self.last = outcome
+        is_best = self.incumbent.offer_certificate(outcome.certificate)
+        reported = self.reported
+        has_no_bound = reported is not None and reported.certificate is None
+        if is_best or reported is None or (has_no_bound and not outcome.stopped.is_cut_short):
+            self.reported = outcome
+
+    def _lacks_moments(self, outcome: Outcome, relaxation: Relaxation) -> bool:
+        """Whether pruned bases hide the minimisers, and there is time for the full ones."""
+        is_pruned = outcome.moments is not None and outcome.relaxation is not relaxation
+        if not is_pruned or outcome.stopped.is_cut_short or not self.options.points:
+            return False
+        return (self.points.wants_all or not self.is_over) and relaxation.seconds < self.left

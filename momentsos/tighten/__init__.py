@@ -1,1 +1,1 @@
-"""From the current moments to the next Pattern: adaptive cuts and subsets."""
+"""Cuts, RLT products and sublevel subsets, chosen where the present moments violate them."""

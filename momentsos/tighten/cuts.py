@@ -10,7 +10,6 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy import sparse
 
-from momentsos.algebra import Domain
 from momentsos.algebra import monomials as mono
 from momentsos.algebra.fingerprints import polynomial_keys
 from momentsos.algebra.quadratic import quadratic_matrix
@@ -18,16 +17,19 @@ from momentsos.arrays import Floats, Ints, concatenated_ranges, sum_by
 from momentsos.linalg.sets import Sets
 from momentsos.model.moments import FactoredMoments
 from momentsos.model.problem import Problem
-from momentsos.proof.certificate import SpinCuts
-from momentsos.proof.cuts import cut_polynomials
+from momentsos.proof.lemmas import SpinCuts
+from momentsos.runtime.budget import checkpoint
 from momentsos.sparsity.chordal import chordal_extension
 from momentsos.tighten.separation import odd_cliques, odd_cycles
 
 _LEAST_VIOLATION = 1e-3
-_SPARSE_DEGREE, _SMALLEST_SPARSE = 16, 150
-_SMALL_CLIQUE, _LARGE_CLIQUE = 20, 80
+_SPARSE_DEGREE = 16
+_SMALLEST_SPARSE = 150
+_SMALL_CLIQUE = 20
+_LARGE_CLIQUE = 80
 """On a sparse graph, cliques are united up to the first size and searched up to the second."""
-_NEW_PER_NODE_SPARSE, _NEW_PER_NODE_DENSE = 1, 10
+_NEW_PER_NODE_SPARSE = 1
+_NEW_PER_NODE_DENSE = 10
 _TRIES_PER_NEW = 10
 _FIRST_ROUNDS = 4
 """These add only triangles and cycles, which gain the most for their cost."""
@@ -44,29 +46,36 @@ class CutPool:
     """Nodes are rows of the factor of (1, x), restricted to 1 and the spins."""
 
     def __init__(self, problem: Problem, level: int, rng: np.random.Generator) -> None:
-        self.problem, self.level, self.rng = problem, level, rng
+        self.problem = problem
+        self.level = level
+        self.rng = rng
         members = problem.occurring
-        is_spin = problem.variables.domains[members] == Domain.SPIN
-        self._rows = rows = np.flatnonzero(np.append(True, is_spin))
-        self._labels, self.size = np.append(mono.PAD, members)[rows], len(rows)
+        is_spin = problem.variables.is_spin[members]
+        rows = np.flatnonzero(np.append(True, is_spin))
+        self._rows = rows
+        self._labels = np.append(mono.PAD, members)[rows]
+        self.size = len(rows)
         costs = quadratic_matrix(problem.objective.flat, members).mid[rows][:, rows]
         fields = np.sqrt(costs.power(2).sum(axis=1))
         self._ease = np.zeros(len(problem.variables) + 1)
         self._ease[self._labels] = 1 / (fields + 0.05 * (fields.mean() or 1.0))
         self._edges = np.column_stack(sparse.triu(costs, k=1).nonzero()).astype(np.int64)
-        has_constraints = problem.inequalities.size or problem.equalities.size
         self._is_sparse = (
             self.size > _SMALLEST_SPARSE
             and 2 * len(self._edges) < _SPARSE_DEGREE * self.size
-            and (not has_constraints or self.size > 10 * _SMALLEST_SPARSE)
+            and (not problem.constraint_count or self.size > 10 * _SMALLEST_SPARSE)
         )
         self._neighbourhoods = [np.arange(self.size)]
         if self._is_sparse:
             tree = chordal_extension(Sets.of_rows(self._edges), self.size, "min-degree")
-            tree = tree.merged(lambda own, _, *parent: own + sum(parent) <= _SMALL_CLIQUE)
-            self._neighbourhoods = [own for own in tree.cliques if 3 <= len(own) <= _LARGE_CLIQUE]
+            tree = tree.merged(lambda size, _, *parent: size + sum(parent) <= _SMALL_CLIQUE)
+            self._neighbourhoods = [
+                clique for clique in tree.cliques if 3 <= len(clique) <= _LARGE_CLIQUE
+            ]
         self._most = self.size * (_NEW_PER_NODE_SPARSE if self._is_sparse else _NEW_PER_NODE_DENSE)
-        self.cuts, self._idle, self._rounds = _joined([]), np.zeros(0, dtype=np.int64), 0
+        self.cuts = _joined([])
+        self._idle = np.zeros(0, dtype=np.int64)
+        self._rounds = 0
 
     def renew(self, factor: Floats, weights: Floats) -> int:
         """Drop the cuts that have long had no weight, and add violated ones. Returns how many."""
@@ -74,7 +83,7 @@ class CutPool:
         self._idle = np.where(weights <= 1e-5 * weights.max(initial=0), self._idle + 1, 0)
         kept = np.flatnonzero(self._idle < _PATIENCE)
         both = _joined([_take(self.cuts, kept), *self._violated(factor[self._rows])])
-        terms = cut_polynomials(both, self.problem.variables).flat.terms
+        terms = both.polynomials(self.problem.variables).flat.terms
         distinct, places = mono.unique(terms.monomials)
         moments = FactoredMoments(self.problem.occurring, factor).of(distinct)
         slacks = sum_by(terms.owners, terms.coefficients.mid * moments[places], terms.size)
@@ -99,22 +108,26 @@ class CutPool:
             lengths = [] if self._is_sparse else lengths[:1]
         total = sum(map(len, self._neighbourhoods))
         for members in self._neighbourhoods if lengths else []:
+            checkpoint(size=8 * len(members) ** 2)
             gram = factor[members] @ factor[members].T
             for length in (length for length in lengths if length <= len(members)):
+                checkpoint()
                 wanted = _TRIES_PER_NEW * self._most * len(members) // total
                 affordable = _SEARCH_WORK // (total * (1 if length == 3 else 3 * length))
                 yield self._cliques(gram, members, length, 1 + min(wanted, affordable))
 
     def _cliques(self, gram: Floats, members: Ints, length: int, tries: int) -> SpinCuts:
         """A local search from random sets, each with distinct nodes."""
-        size, rng = len(members), self.rng
+        size = len(members)
+        rng = self.rng
         gaps = rng.integers(1, 1 + size // length, (tries, length))
         nodes = rng.permutation(size)[
             (gaps.cumsum(axis=1) + rng.integers(size, size=(tries, 1))) % size
         ]
         signs = 2 * rng.integers(2, size=nodes.shape) - 1
         found = odd_cliques(gram, nodes, signs, 2 if length == 3 else 1) < 1 - 2 * _LEAST_VIOLATION
-        count, labels = int(found.sum()), self._labels[members[nodes[found]]]
+        count = int(found.sum())
+        labels = self._labels[members[nodes[found]]]
         return SpinCuts(
             np.zeros(count, dtype=bool),
             np.full(count, length),
@@ -126,13 +139,12 @@ class CutPool:
         arcs = Sets.of_pairs(self._edges.ravel(), self._edges[:, ::-1].ravel(), self.size)
         entries = np.vecdot(factor[arcs.owners], factor[arcs.items]).clip(-1, 1)
         tolls = _TOLL * self.rng.uniform(0.2, 1.8, (len(entries), 1))
-        costs, visits = (
-            (1 - np.outer(entries, [1, -1])) / 2 + tolls,
-            _SEARCH_WORK // 20 // self.size,
-        )
+        costs = (1 - np.outer(entries, [1, -1])) / 2 + tolls
+        visits = _SEARCH_WORK // 20 // self.size
         nodes, signs = np.zeros((2, self.size, _LONGEST_CYCLE), dtype=np.int64)
         lengths = odd_cycles(arcs.starts, arcs.items, costs, visits, nodes, signs)
-        used, lengths = np.arange(_LONGEST_CYCLE) < lengths[:, None], lengths[lengths > 0]
+        used = np.arange(_LONGEST_CYCLE) < lengths[:, None]
+        lengths = lengths[lengths > 0]
         return SpinCuts(
             np.ones(len(lengths), dtype=bool), lengths, self._labels[nodes[used]], signs[used]
         )

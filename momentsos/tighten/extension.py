@@ -12,7 +12,7 @@ from momentsos.algebra.terms import NO_TERMS
 from momentsos.arrays import Floats, Ints
 from momentsos.model.moments import MomentTable
 from momentsos.model.problem import Problem
-from momentsos.relaxation.entries import lay_out
+from momentsos.relaxation.layout import lay_out
 from momentsos.sparsity.cover import Cover, bases_on
 from momentsos.sparsity.pattern import Batch, Pattern
 
@@ -21,26 +21,29 @@ _SIZE_COST = 1e-6
 """On the traces. It keeps the unknown moments finite where no constraint does."""
 
 
-def extension_gaps(problem: Problem, cover: Cover, table: MomentTable, deadline: float) -> Floats:
-    domains, count = problem.variables.domains, len(cover.sets)
-    batches: list[list[Batch]] = [[], []]
+def extension_gaps(problem: Problem, cover: Cover, table: MomentTable) -> Floats:
+    """The least t of each set of the cover."""
+    domains = problem.variables.domains
+    count = len(cover.sets)
+    blocks: list[Batch] = []
+    multipliers: list[Batch] = []
     homes = []
     kinds = cover.block_entries(problem), cover.multiplier_entries(problem)
-    for found, (numbers, sets, degrees) in zip(batches, kinds, strict=True):
+    for found, (numbers, sets, degrees) in zip((blocks, multipliers), kinds, strict=True):
         for which, bases in bases_on(cover.sets, sets, degrees, domains):
             found.append(Batch(numbers[which, None], bases))
             homes.append(sets[which])
-    layout = lay_out(problem, Pattern(tuple(batches[0]), tuple(batches[1])), NO_TERMS)
+    layout = lay_out(problem, Pattern(tuple(blocks), tuple(multipliers)), NO_TERMS)
     known = table.of(layout.monomials)
     parts = list(zip([*layout.blocks, *layout.multipliers], homes, strict=True))
-    keys = [own[entries.members] * len(known) + entries.moments for entries, own in parts]
+    keys = [subsets[entries.members] * len(known) + entries.moments for entries, subsets in parts]
     unknowns = np.unique(np.concatenate(keys))
     unknowns = unknowns[np.isnan(known[unknowns % len(known)])]
 
     # In the terms of (D), y lists t for each subset and then the unknown moments.
     groups = []
-    for number, ((entries, own), batch) in enumerate(
-        zip(parts, [*batches[0], *batches[1]], strict=True)
+    for number, ((entries, subsets), batch) in enumerate(
+        zip(parts, [*blocks, *multipliers], strict=True)
     ):
         given = known[entries.moments]
         matrices = np.where(
@@ -50,18 +53,18 @@ def extension_gaps(problem: Problem, cover: Cover, table: MomentTable, deadline:
         if number < len(layout.blocks):
             values = values * np.where(entries.rows == entries.columns, 1, 2)
             cells = entries.members, entries.rows, entries.columns
-            groups.append(_loosened(batch.size, own, matrices, cells, values))
+            groups.append(_loosened(batch.size, subsets, matrices, cells, values))
         else:
             corner = np.zeros_like(entries.rows)
             cells = entries.members * batch.size + entries.rows, corner, corner
-            own = np.repeat(own, batch.size)
-            groups += [_loosened(1, own, matrices, cells, side * values) for side in (1, -1)]
+            subsets = np.repeat(subsets, batch.size)
+            groups += [_loosened(1, subsets, matrices, cells, side * values) for side in (1, -1)]
     rhs = np.append(-np.ones(count), np.zeros(len(unknowns)))
     for group in groups:
         on_diagonal = (group.rows == group.columns) & (group.matrices != sdp.COST)
         np.add.at(rhs, group.matrices[on_diagonal], _SIZE_COST * group.values[on_diagonal])
-    settings = sdp.Settings(interior_tolerance=_TOLERANCE, deadline=deadline)
-    return sdp.solve(sdp.Program(tuple(groups), rhs), "interior", settings).dual[:count]
+    settings = sdp.Settings(fine_tolerance=_TOLERANCE)
+    return sdp.solve(sdp.Program(tuple(groups), rhs), sdp.GENERAL.name, settings).dual[:count]
 
 
 def _loosened(

@@ -15,36 +15,44 @@ def odd_cliques(gram: Floats, nodes: Ints, signs: Ints, held: int) -> Floats:
     Returns those values. One below 1 is a violated cut.
     """
     count, length = nodes.shape
-    size, values = len(gram), np.empty(count)
+    size = len(gram)
+    values = np.empty(count)
     field = np.empty(size)
     for row in range(count):
-        own, sides = nodes[row], signs[row]
+        members = nodes[row]
+        sides = signs[row]
         field.fill(0)
         for t in range(length):
             for j in range(size):
-                field[j] += sides[t] * gram[own[t], j]
-        place, unchanged = held, 0
+                field[j] += sides[t] * gram[members[t], j]
+        place = held
+        unchanged = 0
         while unchanged < length - held:
-            old, side = own[place], sides[place]
+            old = members[place]
+            side = sides[place]
             for j in range(size):
                 field[j] -= side * gram[old, j]
-            best, strongest = old, abs(field[old]) + 1e-9
+            best = old
+            strongest = abs(field[old]) + 1e-9
             for j in range(size):
                 if abs(field[j]) > strongest:
                     is_used = False
                     for t in range(length):
-                        is_used |= own[t] == j
+                        is_used |= members[t] == j
                     if not is_used:
-                        best, strongest = j, abs(field[j])
-            own[place], sides[place] = best, -1 if field[best] > 0 else 1
+                        best = j
+                        strongest = abs(field[j])
+            members[place] = best
+            sides[place] = -1 if field[best] > 0 else 1
             is_same = best == old and side * field[old] < 1e-9
-            unchanged, side = unchanged + 1 if is_same else 1, sides[place]
+            unchanged = unchanged + 1 if is_same else 1
+            side = sides[place]
             for j in range(size):
                 field[j] += side * gram[best, j]
             place = place + 1 if place + 1 < length else held
         values[row] = 0.0
         for t in range(length):
-            values[row] += sides[t] * field[own[t]]
+            values[row] += sides[t] * field[members[t]]
     return values
 
 
@@ -59,12 +67,21 @@ def odd_cycles(
     a row of `nodes` and `signs` for each node, and returns the lengths.
     """
     count, room = nodes.shape
-    lengths, distances = np.zeros(count, np.int64), np.zeros(2 * count)
-    sources, parents = np.zeros(2 * count, np.int64) - 1, np.zeros(2 * count, np.int64)
+    lengths = np.zeros(count, np.int64)
+    distances = np.zeros(2 * count)
+    sources = np.zeros(2 * count, np.int64) - 1
+    parents = np.zeros(2 * count, np.int64)
     depths = np.zeros(2 * count, np.int64)
     for source in range(count):
-        sources[2 * source], distances[2 * source], depths[2 * source] = source, 0.0, 0
-        heap, best, near, far, bridge, visits = [(0.0, 2 * source)], 1.0, -1, -1, 0, 0
+        sources[2 * source] = source
+        distances[2 * source] = 0.0
+        depths[2 * source] = 0
+        heap = [(0.0, 2 * source)]
+        best = 1.0
+        near = -1
+        far = -1
+        bridge = 0
+        visits = 0
         while heap and visits < most_visits:
             distance, state = heapq.heappop(heap)
             if 2 * distance >= best:
@@ -75,23 +92,27 @@ def odd_cycles(
             for arc in range(starts[node], starts[node + 1]):
                 visits += 1
                 for flip in range(2):
-                    target, reach = (
-                        2 * neighbours[arc] + ((state & 1) ^ flip),
-                        distance + costs[arc, flip],
-                    )
+                    target = 2 * neighbours[arc] + ((state & 1) ^ flip)
+                    reach = distance + costs[arc, flip]
                     mirror = target ^ 1
                     is_settled = sources[mirror] == source and distances[mirror] <= distance
                     if is_settled and reach + distances[mirror] < best:
-                        best, near, far, bridge = reach + distances[mirror], state, mirror, flip
+                        best = reach + distances[mirror]
+                        near = state
+                        far = mirror
+                        bridge = flip
                     if 2 * reach < best and (
                         sources[target] != source or reach < distances[target]
                     ):
-                        sources[target], distances[target], parents[target] = source, reach, state
+                        sources[target] = source
+                        distances[target] = reach
+                        parents[target] = state
                         depths[target] = depths[state] + 1
                         heapq.heappush(heap, (reach, target))
         if near < 0:
             continue
-        fork, other = near, far
+        fork = near
+        other = far
         while fork != other:
             if depths[fork] > depths[other]:
                 fork = parents[fork]
@@ -99,11 +120,14 @@ def odd_cycles(
                 other = parents[other]
         middle = depths[near] - depths[fork]
         lengths[source] = middle + 1 + depths[far] - depths[fork]
-        nodes[source, middle], signs[source, middle] = near >> 1, 1 - 2 * bridge
+        nodes[source, middle] = near >> 1
+        signs[source, middle] = 1 - 2 * bridge
         for place in range(middle - 1, -1, -1):
             nodes[source, place] = parents[near] >> 1
-            signs[source, place], near = 1 - 2 * ((near ^ parents[near]) & 1), parents[near]
+            signs[source, place] = 1 - 2 * ((near ^ parents[near]) & 1)
+            near = parents[near]
         for place in range(middle + 1, lengths[source]):
             nodes[source, place] = far >> 1
-            signs[source, place], far = 1 - 2 * ((far ^ parents[far]) & 1), parents[far]
+            signs[source, place] = 1 - 2 * ((far ^ parents[far]) & 1)
+            far = parents[far]
     return lengths

@@ -8,6 +8,7 @@ from momentsos.linalg.sets import Sets
 from momentsos.model.moments import MomentTable
 from momentsos.model.problem import Problem
 from momentsos.proof.certificate import Identity
+from momentsos.runtime.budget import checkpoint
 from momentsos.sparsity.cover import Cover
 from momentsos.sparsity.supports import shared_weights, supports
 from momentsos.tighten.extension import extension_gaps
@@ -24,32 +25,40 @@ _PATIENCE = 2
 
 
 class SubsetPool:
+    """The subsets in use, which come and go from round to round."""
+
     def __init__(
         self, problem: Problem, cliques: Sets, order: int, level: int, rng: np.random.Generator
     ) -> None:
-        self.problem, self.cliques, self.order, self.rng = problem, cliques, order, rng
+        self.problem = problem
+        self.cliques = cliques
+        self.order = order
+        self.rng = rng
         self.most_level = min(level, int(cliques.sizes.max()))
         self.level = min(_FIRST_LEVEL, self.most_level)
-        self.subsets, self._idle = Sets.of([]), np.zeros(0, dtype=np.int64)
+        self.subsets = Sets.of([])
+        self._idle = np.zeros(0, dtype=np.int64)
         lone = Sets.of_rows(problem.occurring[:, None])
-        self._seeds = Sets.concatenate([lone, *(supports(part) for part in problem.parts[1:])])
+        self._seeds = Sets.concatenate([lone, supports(problem.constraints)])
         self._couplings = shared_weights(problem)
 
     @property
     def cover(self) -> Cover:
+        """The subsets at the next order, with the constraints that they hold."""
         return Cover.holding(self.problem, self.subsets, self.order + 1)
 
-    def renew(self, table: MomentTable, identity: Identity, deadline: float) -> int:
+    def renew(self, table: MomentTable, identity: Identity) -> int:
         """Drop idle subsets and add those that fail worst. Returns how many are new.
 
         The level rises when few subsets of the present size fail.
         """
         self._idle = np.where(self._activity(identity) < _IDLE_SHARE, self._idle + 1, 0)
         kept = np.flatnonzero(self._idle < _PATIENCE)
-        self.subsets, self._idle = self.subsets.take(kept), self._idle[kept]
+        self.subsets = self.subsets.take(kept)
+        self._idle = self._idle[kept]
         most = max(4, len(self.problem.occurring))
         while True:
-            chosen = self._worst(self._candidates(table), table, most, deadline)
+            chosen = self._worst(self._candidates(table), table, most)
             is_last = self.level == self.most_level
             if len(chosen) < most / 10 and not is_last:
                 self.level += 1
@@ -59,11 +68,11 @@ class SubsetPool:
         self._idle = np.append(self._idle, np.zeros(len(chosen), dtype=np.int64))
         return len(chosen)
 
-    def _worst(self, candidates: Sets, table: MomentTable, most: int, deadline: float) -> Sets:
+    def _worst(self, candidates: Sets, table: MomentTable, most: int) -> Sets:
         if not len(candidates):
             return candidates
         cover = Cover.holding(self.problem, candidates, self.order + 1)
-        gaps = extension_gaps(self.problem, cover, table, deadline)
+        gaps = extension_gaps(self.problem, cover, table)
         order = np.argsort(-gaps)[:most]
         return candidates.take(order[gaps[order] > _LEAST_GAP])
 
@@ -71,8 +80,8 @@ class SubsetPool:
         """The largest trace of a Gram matrix within each subset, relative to the objective."""
         activity = np.zeros(len(self.subsets))
         for squares in identity.squares:
-            own = Sets.of_rows(squares.bases.reshape(len(squares.bases), -1))
-            blocks, holders = self.subsets.supersets(own)
+            supports_of_blocks = Sets.of_rows(squares.bases.reshape(len(squares.bases), -1))
+            blocks, holders = self.subsets.supersets(supports_of_blocks)
             traces = np.square(squares.factors).sum(axis=(1, 2))
             activity = np.maximum(activity, max_by(holders, traces[blocks], len(activity)))
         return activity / float(self.problem.objective.flat.scales[0])
@@ -105,11 +114,14 @@ class SubsetPool:
         return both.take(fresh[fresh >= len(self.subsets)])
 
     def _grown(self, seed: Ints, clique: Ints, table: MomentTable, means: Floats) -> Ints:
+        checkpoint()
         if len(clique) <= self.level:
             return clique
         if len(clique) > _MOST_CONSIDERED:
             clique = np.union1d(seed, self.rng.choice(clique, _MOST_CONSIDERED))
-        chosen, pull, matrix = seed.tolist(), np.zeros(len(clique)), self._couplings
+        chosen = seed.tolist()
+        pull = np.zeros(len(clique))
+        matrix = self._couplings
         for place in range(self.level - 1):
             row = slice(*matrix.indptr[chosen[place] : chosen[place] + 2])
             weights = np.zeros(len(means))

@@ -59,14 +59,14 @@ class Instance:
 
 def solve_with(change, problem, **options):
     """Solve with every call of the SDP solver passing through `change`."""
-    real, calls = sdp.run, []
+    real, calls = sdp.Solver.run, []
 
     def changed(*arguments):
         calls.append(arguments)
         return change(real, *arguments)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sdp, "run", changed)
+        patch.setattr(sdp.Solver, "run", changed)
         result = ms.solve(problem, **options)
     # Only a contradiction that presolve finds needs no solver.
     assert calls or (result.status == "infeasible" and result.certificate.identity is None)
@@ -88,9 +88,9 @@ def test_bounds_hold_against_brute_force(seed, presolve):
 @settings(max_examples=60)
 @given(seeds, st.integers(0, 7))
 def test_bounds_hold_when_the_solver_is_stopped_early(seed, iterations):
-    def stop_early(solve, program, solver, given):
+    def stop_early(solve, solver, program, given):
         calls = itertools.count()
-        return solve(program, solver, replace(given, monitor=lambda _: next(calls) >= iterations))
+        return solve(solver, program, replace(given, monitor=lambda _: next(calls) >= iterations))
 
     instance = Instance(seed)
     result = solve_with(stop_early, instance.problem, order=ms.relax(instance.problem).order)

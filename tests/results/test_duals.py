@@ -44,7 +44,7 @@ def test_duals_of_a_quadratic_program_whose_equalities_are_substituted():
 def nonconvex(sides):
     constraints = [
         T >= X * Y - X**3 + sides[0],  # noqa: SIM300
-        1000 * (X**2 + (Y - 1) ** 2) <= sides[1],
+        sides[1] >= 1000 * (X**2 + (Y - 1) ** 2),
         sides[2] <= Y,
         sides[3] >= X + Y,
     ]

@@ -13,7 +13,7 @@ from truth import RandomPolynomial, clarabel_value, maximum_cut, typed
 
 import momentsos as ms
 from momentsos.heuristics.annealing import _metropolis
-from momentsos.search import proving
+from momentsos.search import progress
 
 seeds = st.integers(0, 10**6)
 ROBINSON = (
@@ -124,12 +124,12 @@ def test_a_time_limit_still_gives_a_proved_bound():
 
 
 def test_progress_and_interruption(monkeypatch):
-    monkeypatch.setattr(proving, "_FIRST_REPORT", 0.0)
-    monkeypatch.setattr(proving, "_PROOF_SHARE", np.inf)
+    monkeypatch.setattr(progress, "_INTERVAL", 0.0)
+    monkeypatch.setattr(progress, "_PROOF_SHARE", np.inf)
     bounds = []
 
-    def watch(progress):
-        bounds.append(progress.bound)
+    def watch(state):
+        bounds.append(state.bound)
         if len(bounds) == 5:
             raise KeyboardInterrupt
 

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from truth import RandomPolynomial, typed
 
 import momentsos as ms
+from momentsos.relaxation.planner import Planner
 from momentsos.search.run import Run
 
 FREE, BINARY = (-np.inf, np.inf), "binary"
@@ -232,9 +233,11 @@ def test_a_single_feasible_point_beside_a_constant():
 
 def test_the_time_limit_ends_a_local_search_with_an_answer():
     problem = typed("x^4 + y^4 - 3*x*y", "x^2 + 2*y^2 <= 1")
-    search = Run(problem, ms.Options()).scout.search
-    search.polisher.deadline = 0.0
-    assert np.isfinite(search.polisher.polished(np.array([0.3, 0.1]))).all()
+    options = ms.Options()
+    run = Run(Planner.of(problem, options.relaxation), options, ms.Budget())
+    with ms.Budget(1e-9).applied():
+        found = run.points.multistart.local_solver.polished(np.array([0.3, 0.1]))
+    assert np.isfinite(found).all()
 
 
 @pytest.mark.parametrize("is_declared", [True, False])

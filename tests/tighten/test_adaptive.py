@@ -155,7 +155,7 @@ def test_only_moments_that_cannot_be_extended_have_a_gap():
     )
     table = TabulatedMoments(monomials, np.array([1, 0, 0, 0, 0, -0.5, -0.5, 0, -0.5, 0, 0]))
     cover = Cover.holding(problem, Sets.of([[0, 1, 2], [0, 1, 3]]), 2)
-    assert extension_gaps(problem, cover, table, np.inf) == pytest.approx([0.5, -0.5], abs=1e-2)
+    assert extension_gaps(problem, cover, table) == pytest.approx([0.5, -0.5], abs=1e-2)
 
 
 @settings(max_examples=6)

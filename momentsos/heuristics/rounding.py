@@ -1,4 +1,4 @@
-"""Random points with given first and second moments."""
+"""Randomised rounding: points and signs drawn with given first and second moments."""
 
 import numpy as np
 
@@ -8,9 +8,12 @@ from momentsos.heuristics.extraction import moment_matrix
 from momentsos.linalg.clique_tree import CliqueTree
 from momentsos.linalg.sets import Sets
 from momentsos.model.moments import FactoredMoments, MomentTable, TabulatedMoments
+from momentsos.runtime.budget import checkpoint
 
 _LARGEST_DENSE = 150
 _COLUMNS = 32
+_SECONDS_PER_CUBE = 5e-10
+_BYTES_PER_CELL = 100
 
 
 def first_order_factor(
@@ -34,20 +37,23 @@ def _chained_deviations(
 ) -> Floats:
     """Gaussian samples of x - means, drawn down a clique tree of the known covariances.
 
-    A clique's own variables are drawn given those it shares with its parent. An unknown
+    A clique's new variables are drawn given those it shares with its parent. An unknown
     covariance counts as 0, and an unknown variance as 1.
     """
     pairs = mono.with_width(table.monomials[mono.degrees(table.monomials) == 2], 2)
     pairs = pairs[np.isin(pairs, members).all(axis=1)]
     tree = CliqueTree.extending(Sets.of_rows(np.searchsorted(members, pairs)), len(members))
-    own_sets = Sets.of_pairs(tree.owners, np.arange(len(members)), len(tree))
-    samples, steps = np.zeros((len(members), _COLUMNS)), dict[int, tuple[Floats, Floats]]()
-    shapes, shape_of = mono.unique(np.column_stack([tree.shared.sizes, own_sets.sizes]))
-    for number, (given, own) in enumerate(shapes.tolist()):
+    new_sets = Sets.of_pairs(tree.owners, np.arange(len(members)), len(tree))
+    samples = np.zeros((len(members), _COLUMNS))
+    steps = dict[int, tuple[Floats, Floats]]()
+    shapes, shape_of = mono.unique(np.column_stack([tree.shared.sizes, new_sets.sizes]))
+    for number, (given, new) in enumerate(shapes.tolist()):
         which = np.flatnonzero(shape_of == number)
+        cells = len(which) * (given + new) ** 2
+        checkpoint(_SECONDS_PER_CUBE * cells * (given + new), _BYTES_PER_CELL * cells)
         parts = (
             sets.take(which).items.reshape(len(which), size)
-            for sets, size in ((tree.shared, given), (own_sets, own))
+            for sets, size in ((tree.shared, given), (new_sets, new))
         )
         nodes = np.hstack(list(parts))
         rows, columns, products = mono.pair_products(members[nodes][:, :, None], domains)
@@ -55,7 +61,7 @@ def _chained_deviations(
             table.of(products).reshape(len(which), -1)
             - means[nodes[:, rows]] * means[nodes[:, columns]]
         )
-        covariances = np.empty((len(which), given + own, given + own))
+        covariances = np.empty((len(which), given + new, given + new))
         covariances[:, rows, columns] = covariances[:, columns, rows] = np.where(
             np.isfinite(known), known, rows == columns
         )
@@ -65,12 +71,12 @@ def _chained_deviations(
         cross = covariances[:, given:, :given]
         gains = cross @ np.linalg.pinv(covariances[:, :given, :given], rtol=1e-6, hermitian=True)
         noise = _root(covariances[:, given:, given:] - gains @ cross.mT) @ rng.standard_normal(
-            (len(which), own, _COLUMNS)
+            (len(which), new, _COLUMNS)
         )
         steps |= dict(zip(which.tolist(), zip(gains, noise, strict=True), strict=True))
     for clique in reversed(range(len(tree))):
         gain, noise = steps[clique]
-        samples[own_sets[clique]] = (gain @ samples[tree.shared[clique]] + noise).clip(-1e6, 1e6)
+        samples[new_sets[clique]] = (gain @ samples[tree.shared[clique]] + noise).clip(-1e6, 1e6)
     return samples
 
 

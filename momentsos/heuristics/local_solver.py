@@ -1,48 +1,62 @@
 """Local optimisation over the real variables."""
 
-import time
 import warnings
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, assert_never
 
 import numpy as np
 from scipy import sparse
 
-from momentsos.algebra import Domain, Factored
+from momentsos.algebra import Factored
 from momentsos.algebra.declaration import as_vector
 from momentsos.algebra.evaluation import evaluate, gradient, jacobian, slope_matrix
 from momentsos.arrays import Floats
 from momentsos.heuristics.barrier import Barrier
 from momentsos.model.boxes import restates_box
+from momentsos.model.constraints import Kind
 from momentsos.model.gap import GapScale
 from momentsos.model.lengths import without_constants
 from momentsos.model.problem import Problem
 from momentsos.rigorous.enclosure import Enclosure
 from momentsos.rigorous.products import Matrix
+from momentsos.runtime.budget import checkpoint, current_budget
 from momentsos.runtime.threads import one_thread
 
 _LARGEST_FOR_SLSQP = 150
 _MOST_CELLS_FOR_SLSQP = 200_000
 """SLSQP is dense and cubic. After it come Newton's method, and then the method of multipliers."""
-_PENALTY_ROUNDS, _STEPS_PER_ROUND = 12, 60
-_LARGEST_FOR_NEWTON, _MOST_WORK_FOR_NEWTON = 400, 300_000
+_PENALTY_ROUNDS = 12
+_STEPS_PER_ROUND = 60
+_LARGEST_FOR_NEWTON = 400
+_MOST_WORK_FOR_NEWTON = 300_000
 _NEWTON_TURNS = 12
 """It is too slow for every start. A failure uses two."""
+_PROJECTION_STEPS = 12
 _FEASIBLE = 1e-7
 _NUDGE = 0.1
 _FAR = 1e12
 """Keeps the search finite on a problem that is unbounded."""
 
 
-class Polisher:
-    def __init__(self, problem: Problem, scale: GapScale, deadline: float) -> None:
+class LocalSolver:
+    """Finds a local minimum by the method that suits the problem's size."""
+
+    def __init__(self, problem: Problem, scale: GapScale) -> None:
         self.scale = scale
-        self.objective, self.inequalities, self.equalities = problem.parts
-        self.inequalities = self.inequalities.take(np.flatnonzero(~restates_box(self.inequalities)))
+        self.objective = problem.objective.flat
+        for group in problem.groups():
+            flat = group.polynomials
+            match group.kind:
+                case Kind.INEQUALITY:
+                    self.inequalities = flat.take(np.flatnonzero(~restates_box(flat)))
+                case Kind.EQUALITY:
+                    self.equalities = flat
+                case _:
+                    assert_never(group.kind)
         self.is_constrained = bool(self.inequalities.size or self.equalities.size)
-        variables, self.deadline = problem.variables, deadline
-        self.free = problem.occurring[variables.domains[problem.occurring] == Domain.REAL]
+        variables = problem.variables
+        self.free = problem.occurring[variables.is_real[problem.occurring]]
         self.newton_turns = _NEWTON_TURNS
         self.lower = variables.lower[self.free].clip(-_FAR, _FAR)
         self.upper = variables.upper[self.free].clip(-_FAR, _FAR)
@@ -71,6 +85,7 @@ class Polisher:
         )
 
     def is_nearly_feasible(self, point: Floats) -> bool:
+        """Whether no constraint is violated by more than the solver's own error."""
         return self._violation(point) < _FEASIBLE
 
     def _is_singular(self, point: Floats) -> bool:
@@ -99,10 +114,11 @@ class Polisher:
         below = (-x + Enclosure.exact(self.upper))[self.upper < _FAR]
         bounds = above.flat, below.flat
         whole = Factored.concatenate([self.objective, self.inequalities, *bounds, self.equalities])
-        scales, count = whole.scales.copy(), whole.size - 1 - self.equalities.size
+        scales = whole.scales.copy()
+        count = whole.size - 1 - self.equalities.size
         scales[0] = self._objective_scale(start)
         with one_thread():
-            found = Barrier(whole, scales, count, self.free, self.deadline).minimized(start)
+            found = Barrier(whole, scales, count, self.free).minimized(start)
         self.newton_turns -= 1 if self.is_nearly_feasible(found) else 2
         return found
 
@@ -133,7 +149,7 @@ class Polisher:
             return value, slopes[self.free]
 
         def stop_if_late(values: Floats) -> None:
-            if time.monotonic() > self.deadline:
+            if not current_budget().allows():
                 raise StopIteration(values)
 
         bounds = Bounds(self.lower, self.upper)
@@ -162,7 +178,8 @@ class Polisher:
                 ),
             }
 
-        objective, weight = self.objective, np.array([1 / self._objective_scale(start)])
+        objective = self.objective
+        weight = np.array([1 / self._objective_scale(start)])
         kinds = (("ineq", self.inequalities), ("eq", self.equalities))
         size = self.scale.of_estimate(evaluate(objective, start)[0])
         return self._descend(
@@ -181,7 +198,10 @@ class Polisher:
             [[self._objective_scale(start)], self.inequalities.scales, self.equalities.scales]
         )
         floors = np.repeat([0.0, -np.inf], [self.inequalities.size, self.equalities.size])
-        weights, penalty, point, violation = np.zeros(len(floors)), 10.0, start, np.inf
+        weights = np.zeros(len(floors))
+        penalty = 10.0
+        point = start
+        violation = np.inf
 
         def pushes(values: Floats) -> Floats:
             return np.asarray(np.maximum(weights - penalty * values[1:], floors))
@@ -201,10 +221,12 @@ class Polisher:
                 options={"maxiter": _STEPS_PER_ROUND},
             )
             push = pushes(evaluate(whole, point) / scales)
-            previous, violation = violation, float(np.abs(push - weights).max()) / penalty
-            if violation < 1e-6 or time.monotonic() > self.deadline:
+            previous = violation
+            violation = float(np.abs(push - weights).max()) / penalty
+            if violation < 1e-6 or not current_budget().allows():
                 break
-            weights, penalty = push, penalty * (5 if violation > previous / 4 else 1)
+            weights = push
+            penalty = penalty * (5 if violation > previous / 4 else 1)
         return point
 
     def projected(self, start: Floats) -> Floats:
@@ -212,17 +234,22 @@ class Polisher:
 
         A variable that reaches a bound stays there.
         """
-        point, active = start.copy(), np.zeros(self.inequalities.size, dtype=bool)
+        point = start.copy()
+        active = np.zeros(self.inequalities.size, dtype=bool)
         point[self.free] = point[self.free].clip(self.lower, self.upper)
-        best, least, is_loose = start, np.inf, np.ones(len(self.free), dtype=bool)
+        best = start
+        least = np.inf
+        is_loose = np.ones(len(self.free), dtype=bool)
         scales = np.append(self.inequalities.scales, self.equalities.scales)
-        for _ in range(12):
+        for _ in range(_PROJECTION_STEPS):
+            checkpoint()
             slack = evaluate(self.inequalities, point)
             active |= slack < 0
             residual = np.append(slack.clip(max=0), evaluate(self.equalities, point)) / scales
             size = float(np.abs(residual).max(initial=0))
             if size < least:
-                best, least = point.copy(), size
+                best = point.copy()
+                least = size
             if not (1e-16 < size < _FAR and is_loose.any()):
                 break
             rows = np.append(active, np.ones(self.equalities.size, dtype=bool))

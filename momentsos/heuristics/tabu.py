@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from momentsos.algebra import Domain, Factored
+from momentsos.algebra import Factored
 from momentsos.algebra.evaluation import evaluate, jacobian
 from momentsos.arrays import Floats
 from momentsos.model.problem import Problem
@@ -11,27 +11,33 @@ _WORK = 5_000_000
 """Term visits for one search."""
 
 
-class FlipSearch:
+class TabuSearch:
+    """Flips one spin at a time, and forbids flipping it back for a while."""
+
     def __init__(self, problem: Problem) -> None:
         members = problem.occurring
-        self.spins = members[problem.variables.domains[members] == Domain.SPIN]
-        whole = Factored.concatenate(problem.parts)
+        self.spins = members[problem.variables.is_spin[members]]
+        whole = Factored.concatenate([*problem.polynomials()])
         # Multiplied out, each polynomial is affine in each spin, so slopes give the effects.
         self.polynomials = whole.with_terms(whole.simplified)
-        self.inequalities = slice(1, 1 + problem.inequalities.size)
+        self.ceilings = problem.ceilings[:, None]
         cost = len(whole.simplified) + len(whole.forms) + whole.size * len(problem.variables)
         self.steps = min(10 + 4 * len(self.spins), _WORK // (cost + 1))
 
     def improved(self, start: Floats, rng: np.random.Generator) -> Floats:
         """The best point met: the least violation first, and then the least objective."""
-        point, scales = start.copy(), self.polynomials.scales
-        best, record = start, (np.inf, np.inf)
-        forbidden_until, penalty = np.zeros(len(self.spins)), 1.0
+        point = start.copy()
+        scales = self.polynomials.scales
+        best = start
+        record = (np.inf, np.inf)
+        forbidden_until = np.zeros(len(self.spins))
+        penalty = 1.0
         for step in range(self.steps):
             values = evaluate(self.polynomials, point) / scales
             violation = round(float(self._violation(values[:, None])[0]), 9)
             if (violation, values[0]) < record:
-                best, record = point.copy(), (violation, values[0])
+                best = point.copy()
+                record = (violation, values[0])
             penalty = min(penalty * 1.5, 1e6) if violation else max(penalty / 1.5, 1e-3)
             slopes = jacobian(self.polynomials, point)[:, self.spins] / scales[:, None]
             flipped = values[:, None] - 2 * slopes * point[self.spins]
@@ -42,5 +48,4 @@ class FlipSearch:
         return best
 
     def _violation(self, values: Floats) -> Floats:
-        shortfall = (-values[self.inequalities]).clip(min=0).sum(axis=0)
-        return np.asarray(shortfall + np.abs(values[self.inequalities.stop :]).sum(axis=0))
+        return np.asarray(np.abs(values[1:] - values[1:].clip(0, self.ceilings)).sum(axis=0))

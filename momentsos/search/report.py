@@ -1,0 +1,140 @@
+"""The Result of a run, with advice on what to try next."""
+
+import math
+from dataclasses import replace
+
+from momentsos.model.moments import Moments
+from momentsos.model.problem import Problem
+from momentsos.presolve.description import described
+from momentsos.proof.certificate import Certificate
+from momentsos.results.decomposition import Decomposition
+from momentsos.results.result import Result, Status
+from momentsos.runtime.budget import Stopped
+from momentsos.search.node import Outcome
+from momentsos.search.run import Run
+
+_REFUTING_SHARE = 0.01
+"""An estimate that is worse than a point's cost by this share is not reported."""
+_MOST_NAMES = 3
+
+
+def bare_result(problem: Problem, proof: Certificate | None, stopped: Stopped) -> Result:
+    """The result of a run that has no point and has solved no relaxation."""
+    return Result(
+        status=Status.BOUNDED if proof else Status.ESTIMATE,
+        sense=problem.sense,
+        bound=proof.bound if proof else None,
+        estimate=None,
+        value=None,
+        point=None,
+        gap=None,
+        stopped=stopped,
+        message="No relaxation was solved; allow more time.",
+        minimizers=(),
+        minimizers_complete=False,
+        order=None,
+        relaxation=None,
+        presolve="",
+        solver=None,
+        blocks={},
+        seconds=0.0,
+        certificate=proof,
+        moments=None,
+        decomposition=None,
+    )
+
+
+def result_of(run: Run, stopped: Stopped) -> Result:
+    """All that a run has found. Its times are left for the caller to fill in."""
+    incumbent = run.incumbent
+    problem = incumbent.problem
+    best = incumbent.witness
+    status = _status(run)
+    result = replace(
+        bare_result(problem, incumbent.proof, stopped),
+        status=status,
+        value=problem.sense.sign * best.cost + 0.0 if best else None,
+        point=best.point(problem) if best else None,
+        gap=incumbent.gap(incumbent.bound),
+        message=_advice(status, stopped, run),
+        minimizers=tuple(candidate.point(problem) for candidate in run.points.minimizers),
+        minimizers_complete=run.points.is_complete,
+    )
+    if (outcome := run.reported) is None:
+        return result
+    relaxation = outcome.relaxation
+    frame = relaxation.derivation.frame
+    solution = outcome.solution if outcome.solver.starts_from_dual else None
+    if outcome.identity and outcome.moments:
+        decomposition = Decomposition(relaxation.derivation, outcome.identity, outcome.moments)
+        result = replace(
+            result, moments=Moments(outcome.moments, frame), decomposition=decomposition
+        )
+    return replace(
+        result,
+        estimate=_estimate(run, outcome),
+        order=relaxation.order,
+        relaxation=str(relaxation.choice),
+        presolve=described(relaxation.derivation),
+        solver=outcome.solver.name,
+        blocks=relaxation.blocks,
+        subsets=relaxation.subsets,
+        warm_start=(relaxation.form.row_keys, solution.dual) if solution else None,
+    )
+
+
+def _estimate(run: Run, outcome: Outcome) -> float | None:
+    incumbent = run.incumbent
+    estimate = outcome.estimate
+    if estimate is None or not math.isfinite(estimate):
+        return None
+    cost = incumbent.cost
+    if cost < math.inf and estimate - cost > _REFUTING_SHARE * incumbent.scale.of_cost(cost):
+        return None
+    return incumbent.problem.sense.sign * estimate + 0.0
+
+
+def _status(run: Run) -> Status:
+    incumbent = run.incumbent
+    if incumbent.bound == math.inf:
+        return Status.INFEASIBLE
+    if incumbent.proof:
+        return Status.OPTIMAL if incumbent.is_closed else Status.BOUNDED
+    return Status.NO_BOUND if run.reported and run.reported.is_unbounded else Status.ESTIMATE
+
+
+def _advice(status: Status, stopped: Stopped, run: Run) -> str:
+    outcome = run.reported
+    last = run.last
+    if status in (Status.OPTIMAL, Status.INFEASIBLE):
+        return ""
+    if outcome is None or last is None:
+        return "No relaxation was solved; allow more time."
+    problem = outcome.relaxation.problem
+    unboxed = problem.occurring[~problem.variables.bounded[problem.occurring]]
+    names = ", ".join(problem.variables.names[i] for i in unboxed[:_MOST_NAMES])
+    if len(unboxed) > _MOST_NAMES:
+        names += ", ..."
+    bound_them = f"Give bounds for {names}, or add a ball constraint."
+    if status is Status.NO_BOUND:
+        verdict = "The solver found no finite bound, which says nothing certain about the problem."
+        return f"{verdict} {bound_them}" if names else verdict
+    if last.seems_infeasible:
+        verdict = "The constraints seem contradictory, but that could not be proved."
+        return f"{verdict} {bound_them}" if names else verdict
+    if last.stopped.is_cut_short:
+        return "The solver had not finished; allow more time."
+    if status is Status.ESTIMATE:
+        return f"No bound could be proved. {bound_them if names else 'Try tighter bounds.'}"
+    opening = "The gap is open." if run.incumbent.witness else "No feasible point was found."
+    if not run.options.points:
+        opening = "No point was sought, so the gap is not known."
+    if stopped is Stopped.MEMORY:
+        return f"{opening} The next relaxation does not fit in memory."
+    if run.deferred_seconds is not None:
+        return f"{opening} The next relaxation needs about {run.deferred_seconds:,.0f} s."
+    if stopped is Stopped.TIME_LIMIT:
+        return f"{opening} More time may help."
+    if stopped is Stopped.STALLED and problem.variables.is_real.any():
+        return f"{opening} Tighter bounds on the variables may help."
+    return f"{opening} A higher order or level may help."
