@@ -6,9 +6,10 @@ import numpy as np
 
 import momentsos as ms
 from momentsos.rigorous import Enclosure
-from nnpop.model.domains import Ball, Box, Domain, as_norm
+from nnpop.model.domains import Ball, Box, Domain
 from nnpop.model.literals import typed
 from nnpop.model.mondeq import MonDEQ
+from nnpop.model.norms import as_norm
 
 Constraints = list[ms.Constraint]
 
@@ -38,11 +39,13 @@ def slope(a: Any, v: ms.Polynomial, lowest: Any = 0, highest: Any = 1) -> Constr
 
 def ball(x: ms.Polynomial, center: Any = 0, radius: Any = 1, norm: Any = 2) -> Constraints:
     """x lies within `radius` of `center`, in the norm 2 or "inf"."""
-    squares, limit = (x - center) ** 2, ms.as_polynomial(radius) ** 2
+    squares = (x - center) ** 2
+    limit = ms.as_polynomial(radius) ** 2
     return [(squares.sum() if as_norm(norm) == 2 else squares) <= limit]
 
 
 def box(x: ms.Polynomial, lower: Any, upper: Any) -> Constraints:
+    """x lies between `lower` and `upper`."""
     return [x >= lower, x <= upper]
 
 

@@ -6,8 +6,8 @@ from typing import Protocol
 import numpy as np
 
 from momentsos.arrays import Floats, Ints
+from momentsos.rigorous.enclosure import UNDERFLOW
 from momentsos.runtime.budget import checkpoint
-from nnpop.model.activations import TINY
 
 _CELLS_AT_ONCE = 500_000
 """Coefficients of one batch of targets. Its arrays then take tens of megabytes."""
@@ -57,7 +57,7 @@ class Momentum:
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         self._drift = np.zeros(shape)
-        self._size = np.full(shape, TINY)
+        self._size = np.full(shape, UNDERFLOW)
 
     def direction(self, gradient: Floats) -> Floats:
         """Take in this gradient, and give a direction with entries of about 1 at most."""

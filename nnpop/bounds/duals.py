@@ -6,10 +6,10 @@ import numpy as np
 
 from momentsos.arrays import Bools, Floats
 from momentsos.rigorous import gamma
+from momentsos.rigorous.enclosure import UNDERFLOW
 from momentsos.rigorous.products import Matrix
 from nnpop.bounds.ascent import Momentum
 from nnpop.bounds.propagation import LinearBound, Propagation
-from nnpop.model.activations import TINY
 
 _LEAST_WEIGHT = 1e-9
 """Keeps every row of a clause in its mixture, so that the weights have a positive sum."""
@@ -81,7 +81,7 @@ class ClauseDual(SlopeDual):
         pushes = [a * b for a, b in zip(self.signs, self.multipliers, strict=True)]
         self.last = self.propagation.backward(self.targets, self.slopes, pushes or None)
         least = self.last.least / self.targets.sum(axis=1)
-        return np.asarray(least - (gamma(self.targets.shape[1] + 2) * np.abs(least) + TINY))
+        return np.asarray(least - (gamma(self.targets.shape[1] + 2) * np.abs(least) + UNDERFLOW))
 
     def _move(self, length: float, received: list[Floats]) -> None:
         super()._move(length, received)

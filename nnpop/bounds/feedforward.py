@@ -62,6 +62,11 @@ def tuning_seconds(network: Network) -> float:
     return float(SECONDS_PER_PRODUCT * (works + tuning).sum() + _SECONDS_PER_LAYER * passes)
 
 
+def tighten_outputs(network: Network, domain: Domain, bounds: Sequence[Interval]) -> None:
+    """Narrow the last of these bounds in place. That is cheap, as few targets are carried back."""
+    _tighten(_extended(None, network, domain, bounds[:-1]), bounds[-1], is_tuned=True)
+
+
 def tighten_limits(
     limits: Floats, directions: Floats, network: Network, domain: Domain, hidden: Sequence[Interval]
 ) -> None:

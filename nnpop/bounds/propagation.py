@@ -15,8 +15,9 @@ import numpy as np
 
 from momentsos.arrays import Floats, Ints
 from momentsos.rigorous import gamma
+from momentsos.rigorous.enclosure import UNDERFLOW
 from momentsos.rigorous.products import Matrix
-from nnpop.model.activations import TINY, LinearRelaxation, Relu
+from nnpop.model.activations import LinearRelaxation, Relu
 from nnpop.model.costs import afford
 from nnpop.model.domains import Domain
 from nnpop.model.intervals import Interval
@@ -32,7 +33,7 @@ class RoundingErrors:
 
     def __init__(self, network: Network, domain: Domain, bounds: Iterable[Interval] = ()) -> None:
         self.network = network
-        self.underflow = TINY
+        self.underflow = UNDERFLOW
         self.of_received: list[Floats] = []
         self.of_given: list[Floats] = []
         self._add_layer(domain.farthest)
@@ -44,8 +45,8 @@ class RoundingErrors:
         afford("bounding the neurons", cells=1.5 * layer.weight.mid.nnz)
         terms = abs(layer.weight.mid) @ sizes + np.abs(layer.bias.mid)
         lost = self._gamma(layer.shape[0]) * terms + layer.weight.radius @ sizes + layer.bias.radius
-        self.of_received.append((lost + TINY) * (1 + gamma(layer.shape[1])))
-        self.underflow += 4 * TINY * (layer.shape[0] + 1) * (float(sizes.sum()) + 1)
+        self.of_received.append((lost + UNDERFLOW) * (1 + gamma(layer.shape[1])))
+        self.underflow += 4 * UNDERFLOW * (layer.shape[0] + 1) * (float(sizes.sum()) + 1)
 
     def _gamma(self, length: int) -> float:
         """For a sum of that length, which then joins the running total of all layers."""
@@ -60,7 +61,7 @@ class RoundingErrors:
             given = np.where(bounds[1] < -_FAR_OFF, 0.0, given)
         # An offset is at most the output plus the input, or the allowance for a math library.
         self.of_given.append(
-            self._gamma(len(sizes)) * (3 * given + 2.0**-40 * sizes.clip(max=1)) + TINY
+            self._gamma(len(sizes)) * (3 * given + 2.0**-40 * sizes.clip(max=1)) + UNDERFLOW
         )
         self.of_received[-1] = self.of_received[-1] + 2 * gamma(2) * sizes
         self._add_layer(given)

@@ -43,14 +43,11 @@ class Size:
     neurons: int
     """The unstable ones."""
     outputs: int
+    entries: int
+    """At most this many entries of the circuit's matrices are not zero."""
     seconds: float
     memory: float
     """In bytes."""
-
-    @property
-    def entries(self) -> int:
-        """How many the circuit's two matrices have."""
-        return (self.neurons + self.outputs) * (1 + self.inputs + self.neurons)
 
 
 @dataclass(frozen=True)
@@ -169,12 +166,15 @@ def circuit_size(model: Model, slopes: Sequence[Interval]) -> Size:
     widths = 1 + sizes[0] + np.cumsum([0, *counts])
     products = 3 * (sizes[2:] * passing) @ widths[:-1]
     largest = max((sizes[1:] * widths).max(), (sizes[1:] * sizes[:-1]).max())
+    entries = np.append(counts, sizes[-1]) @ widths
     if isinstance(model, MonDEQ):
+        entries += counts[0] ** 2
         products += passing[0] * (passing[0] ** 2 + 6 * sizes[1] * widths[-1])
         largest = sizes[1] * (sizes[1] + widths[-1])
     cells = 2 * _CELLS_PER_COPY * ((sum(counts) + sizes[-1]) * widths[-1] + largest)
     seconds = seconds_for(products, cells + _CELLS_PER_COPY * sizes[1:] @ (sizes[:-1] + widths))
-    return Size(model.sizes[0], int(sum(counts)), model.sizes[-1], float(seconds), float(8 * cells))
+    inputs, *_, outputs = model.sizes
+    return Size(inputs, int(sum(counts)), outputs, int(entries), float(seconds), float(8 * cells))
 
 
 def circuit_of(model: Model, slopes: Sequence[Interval], watched: Sequence[Neuron] = ()) -> Circuit:

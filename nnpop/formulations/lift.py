@@ -31,8 +31,8 @@ from nnpop.model.intervals import Interval
 from nnpop.model.literals import fractions
 from nnpop.model.mondeq import Model
 
-_SECONDS_PER_ENTRY = 1e-6
-_BYTES_PER_ENTRY = 200
+_SECONDS_PER_ENTRY = 5e-7
+_BYTES_PER_ENTRY = 220
 """What each entry of the circuit costs on its way into polynomials."""
 
 
@@ -94,11 +94,12 @@ class Lifted:
 def lifted_size(model: Model, domain: Domain, bounds: Sequence[Interval]) -> Size:
     """What `lift` would build without `compress`, and at what cost. Nothing is built for this."""
     size = circuit_size(model, model_slopes(model, bounds))
+    # What the circuit took while it was built is free again by the time of the polynomials.
     return replace(
         size,
         inputs=int(np.count_nonzero(domain.radii)),
         seconds=size.seconds + _SECONDS_PER_ENTRY * size.entries,
-        memory=size.memory + _BYTES_PER_ENTRY * size.entries,
+        memory=max(size.memory, size.memory / 2 + _BYTES_PER_ENTRY * size.entries),
     )
 
 

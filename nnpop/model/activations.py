@@ -17,10 +17,9 @@ import numpy as np
 from momentsos import InputError
 from momentsos.arrays import Bools, Floats
 from momentsos.rigorous import Enclosure, as_typed, gamma
+from momentsos.rigorous.enclosure import UNDERFLOW
 from nnpop.model.intervals import Interval as Interval  # LEFTOVER: import it from there
 
-TINY = 2.0**-1000
-"""Exceeds what any one operation can lose to underflow."""
 _LIBRARY_ERROR = 2.0**-46
 """What tanh() is allowed to be off by: about a hundred times what math libraries promise."""
 
@@ -155,7 +154,7 @@ class Relu(Activation):
         return LinearRelaxation(
             slopes=np.where(is_unstable, chords, lowest),
             least=np.zeros_like(rises),
-            most=np.where(is_unstable, rises * (1 + gamma(2)) + TINY, 0.0),
+            most=np.where(is_unstable, rises * (1 + gamma(2)) + UNDERFLOW, 0.0),
             is_unstable=is_unstable,
             lower_slopes=np.where(is_unstable & (-lower < upper), 1.0, lowest),
             leak=self.leak,

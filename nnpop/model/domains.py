@@ -21,33 +21,16 @@ from momentsos.rigorous import (
     row_norms_above,
     untraced,
 )
-from nnpop.model.activations import Interval
+from momentsos.rigorous.enclosure import UNDERFLOW
+from nnpop.model.intervals import Interval, ends_of
 from nnpop.model.literals import spread, typed
+from nnpop.model.norms import as_norm as as_norm  # LEFTOVER: import these three from there
+from nnpop.model.norms import dual_norm as dual_norm
+from nnpop.model.norms import steepest as steepest
 from nnpop.model.source import Source
 
-_TINY = 2.0**-1000
 _INWARD_SHARES = (0.0, 1e-12, 1e-7)
 """How far toward the middle a point is moved, until it is proved to be inside."""
-
-
-def as_norm(norm: Any) -> float:
-    """2 or infinity."""
-    name = str(norm).lower().removesuffix(".0")
-    if name not in ("2", "inf"):
-        raise InputError(f"the norm must be 2 or inf, not {norm!r}")
-    return float(name)
-
-
-def dual_norm(norm: float) -> float:
-    return 2 if norm == 2 else 1
-
-
-def steepest(rows: Floats, norm: float) -> Floats:
-    """For each row, the vector of norm 1 with which it has the greatest product."""
-    if norm != 2:
-        return np.where(rows < 0, -1.0, 1.0)
-    rows = rows / np.abs(rows).max(axis=-1, keepdims=True).clip(min=1e-300)
-    return np.asarray(rows / np.linalg.norm(rows, axis=-1, keepdims=True).clip(min=1))
 
 
 class Domain:
@@ -112,8 +95,7 @@ class Domain:
     @property
     def outer(self) -> Interval:
         """The ends of center + radii * d."""
-        moves = Enclosure(self.center, self.radii)
-        return moves.lower, moves.upper
+        return ends_of(Enclosure(self.center, self.radii))
 
     @property
     def is_round(self) -> bool:
@@ -136,12 +118,15 @@ class Domain:
 
     def least(self, rows: Floats) -> Floats:
         """A lower bound on each function."""
-        sizes, error = np.abs(rows), gamma(rows.shape[1] + 4)
+        sizes = np.abs(rows)
+        error = gamma(rows.shape[1] + 4)
         if self.norm == 2:
-            reach = row_norms_above(Enclosure.exact(sizes * self.radii + _TINY), 2)
+            reach = row_norms_above(Enclosure.exact(sizes * self.radii + UNDERFLOW), 2)
         else:
             reach = np.vecdot(sizes, self.radii)
-        lost = error * (np.vecdot(sizes, np.abs(self.center)) + 2 * reach) + rows.shape[1] * _TINY
+        lost = (
+            error * (np.vecdot(sizes, np.abs(self.center)) + 2 * reach) + rows.shape[1] * UNDERFLOW
+        )
         if self.center_errors is not None:
             lost += np.vecdot(sizes, self.center_errors)
         return np.asarray(np.vecdot(rows, self.center) - (reach + 1.01 * lost))
@@ -155,7 +140,7 @@ class Domain:
         if self.norm != 2:
             return rows.clip(self.center - self.radii, self.center + self.radii)
         offsets = rows - self.center
-        lengths = np.linalg.norm(offsets, axis=1, keepdims=True).clip(min=_TINY)
+        lengths = np.linalg.norm(offsets, axis=1, keepdims=True).clip(min=UNDERFLOW)
         return np.asarray(self.center + offsets * (self.radii.max() / lengths).clip(max=1))
 
     def at(self, dx: Floats) -> Floats:
@@ -172,6 +157,7 @@ class Domain:
         return Enclosure.between(self.least(matrix.mid), -self.least(-matrix.mid)) + doubt
 
     def require_size(self, inputs: int) -> None:
+        """Refuse a network with another number of inputs."""
         if len(self.center) != inputs:
             raise InputError(
                 f"the network takes {inputs} inputs, but the domain has {len(self.center)}"
@@ -185,7 +171,8 @@ class Ball(Domain):
         self, center: ArrayLike | Enclosure, radius: Any, norm: str | float = "inf"
     ) -> None:
         given = typed(center, "the centre")
-        self.member, self.shapes = given.ravel(), (given.mid.shape,)
+        self.member = given.ravel()
+        self.shapes = (given.mid.shape,)
         self.typed_radius = typed(radius, "the radius")
         if self.typed_radius.mid.ndim or self.typed_radius.mid < 0:
             raise InputError(f"the radius must be one number of at least 0, not {radius!r}")
@@ -206,10 +193,12 @@ class Ball(Domain):
 
     @cached_property
     def inner(self) -> Interval:
-        center, radius = untraced(self.member), untraced(self.typed_radius)
+        """The centre less and plus the radius, rounded inward."""
+        center, radius = map(untraced, self.typed_numbers)
         return inner_ends((center - radius).upper, (center + radius).lower, self.center)
 
     def contains(self, point: Floats) -> bool:
+        """True only if the distance from the typed centre is proved to be small enough."""
         if self.norm != 2:
             return super().contains(point)
         if (point == self.center).all():
@@ -218,7 +207,8 @@ class Ball(Domain):
         return bool(self._length(offset) <= self.typed_radius.lower)
 
     def contains_exactly(self, point: NDArray[np.object_]) -> bool:
-        center, radius = exact_values(self.member), exact_values(self.typed_radius)
+        """Whether a point of fractions is inside, or on the boundary."""
+        center, radius = map(exact_values, self.typed_numbers)
         if center is None or radius is None:
             return False
         squares = (point - center) ** 2
@@ -232,20 +222,24 @@ class Box(Domain):
     """The points between `lower` and `upper`. One of them may be a single number."""
 
     def __init__(self, lower: ArrayLike | Enclosure, upper: ArrayLike | Enclosure) -> None:
-        least, most = typed(lower, "the lower bounds"), typed(upper, "the upper bounds")
+        least = typed(lower, "the lower bounds")
+        most = typed(upper, "the upper bounds")
         try:
             (size,) = np.broadcast_shapes(least.mid.size, most.mid.size)
         except ValueError:
             raise InputError(f"{least.mid.size} lower bounds need as many upper bounds") from None
         self.shapes = least.mid.shape, most.mid.shape
-        least, most = spread(least, size), spread(most, size)
+        least = spread(least, size)
+        most = spread(most, size)
         if len(crossed := np.flatnonzero(least.mid > most.mid)):
             raise InputError(f"the lower bound of input {crossed[0]} is above its upper bound")
         self.typed_numbers = self.typed_ends = least, most
         self.member = least
-        self.lower, self.upper = least.mid, most.mid
+        self.lower = least.mid
+        self.upper = most.mid
         extent = Enclosure.between(*self.outer)
-        self.center, self.radii = extent.mid, extent.radius
+        self.center = extent.mid
+        self.radii = extent.radius
         self.norm = math.inf
         errors = np.where(least.mid == most.mid, np.maximum(least.radius, most.radius), 0.0)
         self.center_errors = errors if errors.any() else None
@@ -258,6 +252,7 @@ class Box(Domain):
 
     @property
     def outer(self) -> Interval:
+        """The typed ends rounded outward, but for the inputs that are fixed."""
         least, most = map(untraced, self.typed_ends)
         is_fixed = self.lower == self.upper
         lower = np.where(is_fixed, self.lower, least.lower)
@@ -265,13 +260,16 @@ class Box(Domain):
 
     @cached_property
     def inner(self) -> Interval:
+        """The typed ends, rounded inward."""
         least, most = map(untraced, self.typed_ends)
         return inner_ends(least.upper, most.lower, self.lower)
 
     def contains_exactly(self, point: NDArray[np.object_]) -> bool:
+        """Whether a point of fractions lies between the typed ends."""
         return is_between(point, *self.typed_ends)
 
     def nearest(self, rows: Floats) -> Floats:
+        """The points with each entry moved between the ends."""
         return rows.clip(self.lower, self.upper)
 
     def __repr__(self) -> str:
@@ -286,14 +284,15 @@ def inner_ends(lower: Floats, upper: Floats, otherwise: Floats) -> Interval:
 
 def is_between(point: NDArray[np.object_], lower: Enclosure, upper: Enclosure) -> bool:
     """Whether fractions are known to lie between two typed ends."""
-    least, most = exact_values(lower), exact_values(upper)
+    least = exact_values(lower)
+    most = exact_values(upper)
     if least is None or most is None:
         return False
     return bool(((least <= point) & (point <= most)).all())
 
 
 def inside(domain: Domain, point: Floats) -> Floats | None:
-    """Rounding can leave a point of the boundary just outside."""
+    """A point near this one that is proved to be inside, where rounding left it just outside."""
     for share in _INWARD_SHARES:
         moved = domain.clamped(point + share * (domain.middle - point))
         if domain.contains(moved):
@@ -302,6 +301,7 @@ def inside(domain: Domain, point: Floats) -> Floats | None:
 
 
 def require_domain(domain: object, inputs: int) -> None:
+    """Refuse all but a domain with that many inputs."""
     if not isinstance(domain, Domain):
         raise InputError(f"the domain must be a Ball or a Box, not {type(domain).__name__}")
     domain.require_size(inputs)

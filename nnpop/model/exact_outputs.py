@@ -11,10 +11,11 @@ from nnpop.model.mondeq import Model
 from nnpop.model.network import Network
 
 _MOST_WEIGHTS = 50_000
+"""Fractions for more would take seconds."""
 
 
 def rational_outputs(model: Model, point: Any) -> Any:
-    """At doubles or fractions. None for any but a small ReLU network whose weights are exact."""
+    """The outputs at doubles or fractions, for a small ReLU network with exact weights; or None."""
     if not isinstance(model, Network):
         return None
     model = model.with_typed_leaks()
@@ -27,7 +28,8 @@ def rational_outputs(model: Model, point: Any) -> Any:
         return None
     values: Any = fractions(point)
     for layer, leak in zip(model.layers, [*leaks, 1.0], strict=True):
-        entries, received = layer.weight.mid.tocoo(), fractions(layer.bias.mid)
+        entries = layer.weight.mid.tocoo()
+        received = fractions(layer.bias.mid)
         np.add.at(received, entries.row, fractions(entries.data) * values[entries.col])
         values = np.maximum(received, Fraction(leak) * received)
     return values

@@ -7,8 +7,8 @@ It has one layer less, whose neurons count as unstable on a domain that touches 
 import numpy as np
 
 from momentsos.rigorous import Enclosure
-from nnpop.model.activations import Interval
 from nnpop.model.domains import Box, Domain
+from nnpop.model.intervals import Interval, ends_of, unbounded
 from nnpop.model.mondeq import Model
 from nnpop.model.source import Clipping
 
@@ -18,17 +18,14 @@ _FARTHEST = 1e12
 
 def is_within_limits(clipping: Clipping, domain: Domain) -> bool:
     """Whether the clipping leaves every input of the domain as it is."""
-    least, most = domain.outer
-    if domain.center_errors is not None:
-        least, most = domain.extent.lower, domain.extent.upper
+    least, most = domain.outer if domain.center_errors is None else ends_of(domain.extent)
     inner_lower, inner_upper = _inner_limits(clipping)
     return bool(((inner_lower <= least) & (most <= inner_upper)).all())
 
 
 def _inner_limits(clipping: Clipping) -> Interval:
-    lower, upper = clipping.lower, clipping.upper
-    inner_lower = np.where(np.isinf(lower.mid), -np.inf, lower.upper)
-    return inner_lower, np.where(np.isinf(upper.mid), np.inf, upper.lower)
+    lower = np.where(np.isinf(clipping.lower.mid), -np.inf, clipping.lower.upper)
+    return lower, np.where(np.isinf(clipping.upper.mid), np.inf, clipping.upper.lower)
 
 
 def unclipped(network: Model, domain: Domain | None) -> tuple[Model, Domain | None]:
@@ -36,11 +33,8 @@ def unclipped(network: Model, domain: Domain | None) -> tuple[Model, Domain | No
     clipping = network.source.clipping
     if clipping is None:
         return network, domain
-    lower, upper = clipping.lower, clipping.upper
-    if domain is None:
-        least, most = np.full(len(lower.mid), -np.inf), np.full(len(lower.mid), np.inf)
-    else:
-        least, most = domain.extent.lower, domain.extent.upper
+    lower = clipping.lower
+    upper = clipping.upper
     inner_lower, inner_upper = _inner_limits(clipping)
     if domain is None and (inner_lower < -_FARTHEST).all() and (inner_upper > _FARTHEST).all():
         return clipping.rest, None
@@ -48,6 +42,7 @@ def unclipped(network: Model, domain: Domain | None) -> tuple[Model, Domain | No
         return clipping.rest, domain
     if domain is not None and not domain.is_box:
         return network, domain
+    least, most = unbounded(len(lower.mid)) if domain is None else ends_of(domain.extent)
     is_fixed = (most <= lower.lower) | (least >= upper.upper) | (lower.mid == upper.mid)
     if domain is not None:
         is_fixed |= domain.radii == 0

@@ -5,17 +5,21 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from momentsos.arrays import Floats
+from nnpop.model.costs import afford
 from nnpop.model.mondeq import Model, MonDEQ
 from nnpop.model.network import Network
 
-_WORK_PER_ENTRY, _WORK_PER_STATE = 150, 20_000
+_WORK_PER_ENTRY = 150
+_WORK_PER_STATE = 20_000
+"""Multiplications that take as long as handling a neuron, and as iterating on a monDEQ's."""
 
 
 class Linearized(ABC):
-    """Every array has a row for each point."""
+    """A model with each neuron replaced by a slope. Every array has a row for each point."""
 
     @staticmethod
     def of(model: Model, slopes: list[Floats]) -> "Linearized":
+        """For these slopes of each hidden layer."""
         return _Implicit(model, slopes) if isinstance(model, MonDEQ) else _Chain(model, slopes)
 
     @staticmethod
@@ -43,7 +47,8 @@ class Linearized(ABC):
 
 class _Chain(Linearized):
     def __init__(self, network: Network, slopes: list[Floats]) -> None:
-        self.layers, self.slopes = network.layers, slopes
+        self.layers = network.layers
+        self.slopes = slopes
 
     def forward(self, changes: Floats) -> list[Floats]:
         found = [self.layers[0].forward(changes)]
@@ -63,7 +68,10 @@ class _Chain(Linearized):
 
 class _Implicit(Linearized):
     def __init__(self, model: MonDEQ, slopes: list[Floats]) -> None:
-        self.model, self.slopes = model, slopes[0]
+        self.model = model
+        self.slopes = slopes[0]
+        cells = self.slopes.size * model.sizes[1]
+        afford("the monDEQ's Jacobians", products=2 * cells * model.sizes[1], cells=4 * cells)
         feedback = model.feedback.dense.mid
         self.inverses = np.linalg.inv(np.eye(len(feedback)) - feedback * self.slopes[:, None, :])
 

@@ -47,7 +47,8 @@ class MonDEQ:
 
     def __init__(self, W: Any, U: Any, u: Any, C: Any, c: Any = None) -> None:  # noqa: N803
         self.feedback = Affine.of(W, None, ("W", ""))
-        self.injection, self.head = Affine.of(U, u, ("U", "u")), Affine.of(C, c, ("C", "c"))
+        self.injection = Affine.of(U, u, ("U", "u"))
+        self.head = Affine.of(C, c, ("C", "c"))
         shapes = self.feedback.shape, self.injection.shape, self.head.shape
         if len({*shapes[0], shapes[1][0], shapes[2][1]}) > 1:
             raise InputError(
@@ -143,8 +144,10 @@ class MonDEQ:
         return np.asarray(error > tolerance * terms)
 
     def _pivoted(self, states: Floats, drives: Floats, tolerance: float) -> Floats:
-        """Solve on the active neurons, and switch those that are wrong: all at first, then by
-        Murty's rule only the first, which cannot cycle."""
+        """Solve on the active neurons, and switch those that are wrong.
+
+        At first all are switched, and then by Murty's rule only the first, which cannot cycle.
+        """
         operator = self.operator.mid
         size = self.sizes[1]
         rows = np.flatnonzero(self._is_unsettled(states, drives, tolerance))

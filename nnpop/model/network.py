@@ -20,7 +20,7 @@ from nnpop.model.source import FinalStep, Source
 
 
 def as_inputs(inputs: ArrayLike, size: int) -> Floats:
-    """One input, or one in each row."""
+    """A user's array as one input, or as one in each row."""
     values = real_array(inputs, "the input")
     if values.shape[-1:] != (size,):
         raise InputError(f"the network takes {size} inputs, not shape {values.shape}")
@@ -28,6 +28,7 @@ def as_inputs(inputs: ArrayLike, size: int) -> Floats:
 
 
 def one_input(point: ArrayLike, size: int) -> Floats:
+    """Exactly one input, as a vector."""
     values = as_inputs(point, size)
     if values.size != size:
         raise InputError(f"expected one input, not shape {values.shape}")
@@ -79,7 +80,8 @@ class Network:
             raise InputError(
                 f"{count} layers need {count - 1} or {count} activations, not {len(activation)}"
             )
-        self.layers, self.activations = [], list(map(as_activation, activation))
+        self.layers = []
+        self.activations = list(map(as_activation, activation))
         for number, matrix in enumerate(weights, 1):
             bias = None if biases is None else biases[number - 1]
             layer = Affine.of(matrix, bias, (f"W{number}", f"b{number}"))
@@ -96,10 +98,12 @@ class Network:
 
     @staticmethod
     def of(inputs: int, steps: Iterable[Affine | Activation]) -> Network:
-        """From steps in any order. Affine ones in a row are folded, with rounding enclosed."""
+        """The network of these steps. Affine ones in a row are folded, with rounding enclosed."""
         network = Network.__new__(Network)
-        network.layers, network.activations = [], []
-        pending, width = None, inputs
+        network.layers = []
+        network.activations = []
+        pending = None
+        width = inputs
         for step in steps:
             if not isinstance(step, Affine):
                 network.layers.append(pending or Affine.identity(width))
@@ -108,7 +112,8 @@ class Network:
             elif step.shape[1] != width:
                 raise InputError(f"mismatched shapes: a layer {step.shape} follows {width} values")
             else:
-                pending, width = step.after(pending) if pending else step, step.shape[0]
+                pending = step.after(pending) if pending else step
+                width = step.shape[0]
         network.layers.append(pending or Affine.identity(width))
         network.source = Source(network._final_step())
         return network
@@ -156,10 +161,12 @@ class Network:
 
     @property
     def weights(self) -> list[Matrix]:
+        """Each layer's W, dense or sparse."""
         return [layer.matrix for layer in self.layers]
 
     @property
     def biases(self) -> list[Floats]:
+        """Each layer's b."""
         return [layer.bias.mid for layer in self.layers]
 
     @property
@@ -219,7 +226,7 @@ class Network:
         return self.preactivations(as_inputs(inputs, self.sizes[0]))[-1]
 
     def jacobian(self, point: ArrayLike) -> Floats:
-        """At one input. A ReLU at its kink counts as off."""
+        """The derivative at one input. A ReLU at its kink counts as off."""
         values = self.preactivations(one_input(point, self.sizes[0]))
         rows = self.head.dense.mid
         for number in reversed(range(len(self.activations))):

@@ -56,7 +56,7 @@ class Property:
     regions: tuple[Region, ...]
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "regions", tuple(own for own in self.regions if own.clauses))
+        object.__setattr__(self, "regions", tuple(each for each in self.regions if each.clauses))
         for region in self.regions:
             require_domain(region.domain, self.inputs)
             if any(clause.weights.shape[1] != self.outputs for clause in region.clauses):

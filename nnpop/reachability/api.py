@@ -17,10 +17,11 @@ from momentsos.rigorous import Enclosure, as_typed
 from momentsos.runtime.run import running
 from momentsos.validation import require_choice
 from nnpop.model.costs import UNAFFORDABLE
-from nnpop.model.domains import Domain, as_norm
+from nnpop.model.domains import Domain
 from nnpop.model.input_clip import unclipped
 from nnpop.model.intervals import Interval
 from nnpop.model.mondeq import Model, require_layout, require_model
+from nnpop.model.norms import as_norm
 from nnpop.model.source import Source
 from nnpop.options import chosen_domain
 from nnpop.reachability import picture

@@ -12,7 +12,7 @@ from momentsos.arrays import Bools, Floats
 from momentsos.rigorous import Enclosure, enclose_product, row_norms_above
 from nnpop.formulations.lift import Lifted
 from nnpop.model.costs import SVD_PRODUCTS, afford
-from nnpop.model.domains import dual_norm
+from nnpop.model.norms import dual_norm
 
 _FLAT = 1e-9
 """An extent below this share of the outputs' size is not worth an SDP."""

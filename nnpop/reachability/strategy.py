@@ -14,8 +14,8 @@ import momentsos as ms
 from momentsos.arrays import Floats
 from momentsos.rigorous import Enclosure, enclose_product, row_norms_above
 from momentsos.runtime.budget import Budget, OutOfTimeError
-from nnpop.bounds import neuron_bounds
-from nnpop.bounds.feedforward import tighten_limits
+from nnpop.bounds import bounds_so_far, neuron_bounds
+from nnpop.bounds.feedforward import tighten_limits, tighten_outputs
 from nnpop.formulations.lift import Lifted, lift, lifted_size
 from nnpop.model.costs import despite_deadline
 from nnpop.model.domains import Domain
@@ -35,7 +35,7 @@ _INTERVALS = "intervals"
 class ReachPolicy:
     """The numbers that steer `reach`."""
 
-    bounds_share: float = 0.7
+    bounds_share: float = 0.75
     """Of the time, for neuron bounds. Where they need more, no SDP would end in the rest."""
     tie: float = 1e-5
     """Within this much of log det Q or of an extent, the later and stronger relaxation counts."""
@@ -103,9 +103,7 @@ class OuterSetSearch:
         try:
             with self.budget.applied():
                 if self.bounds is None:
-                    self._report("neuron bounds")
-                    with self.budget.share(POLICY.bounds_share).applied():
-                        self.bounds = neuron_bounds(self.model, self.domain)
+                    self.bounds = self._neuron_bounds()
                 self.box = self.bounds[-1]
                 work(self.bounds)
         except KeyboardInterrupt:
@@ -121,6 +119,16 @@ class OuterSetSearch:
                 *_, outputs = neuron_bounds(self.model, self.domain, "interval")
             self.box = intersection(self.box, outputs)
         require_moderate(np.abs(self.box))
+
+    def _neuron_bounds(self) -> list[Interval]:
+        """Where the hidden layers use up their share of the time, the outputs still get a turn."""
+        self._report("neuron bounds")
+        with self.budget.share(POLICY.bounds_share).applied():
+            bounds, is_complete = bounds_so_far(self.model, self.domain)
+        self.box = bounds[-1]
+        if not is_complete and isinstance(self.model, Network):
+            tighten_outputs(self.model, self.domain, bounds)
+        return bounds
 
     def _fit_ellipsoids(self, bounds: list[Interval], found: list[Ellipsoid]) -> None:
         """Append ever smaller ones."""
