@@ -1,1 +1,1 @@
-"""Problems, their points and moments, and the measure of a gap."""
+"""Problems and their constraints, points and moments, and the measure of a gap."""

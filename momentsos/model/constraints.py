@@ -26,6 +26,17 @@ class Kind(Enum):
         return Kind.EQUALITY if constraint.is_equality else Kind.INEQUALITY
 
     @property
+    def relation(self) -> str:
+        """How it is printed, between the polynomial and 0."""
+        match self:
+            case Kind.INEQUALITY:
+                return ">="
+            case Kind.EQUALITY:
+                return "=="
+            case _:
+                assert_never(self)
+
+    @property
     def ceiling(self) -> float:
         """The polynomial lies between 0 and this at every feasible point."""
         match self:

@@ -25,26 +25,38 @@ from momentsos.model.point import Definition, Frame, Scaling
 from momentsos.model.problem import Problem
 from momentsos.rigorous.enclosure import quietly
 
-_LEAST_SHARE = 1e-4
-"""A cost that is not zero counts as at least this share of the unit: solvers resolve no less."""
-_LEAST_SHARE_FOR_SOLVER = 1e-2
-_ZERO_COST = 1e-9
-"""Up to this share of the unit, the cost of a point is zero."""
-_ZERO_ESTIMATE = 1e-6
-"""The same for the value of a relaxation, which is less accurate."""
-_CAUTION = 0.1
-"""The share of the unit at an estimate of zero, where the cost may yet turn out not to be."""
-_HIDDEN_CONSTANT = 10.0
-"""A cost may be this many times its change from the box's corner before that counts instead."""
-_RESOLUTION = 1e-10
-"""At the default tolerance, this share of a cost asks for all the digits that a double has."""
-_FAR = 0.5
-"""A centre this many lengths from the origin is worth moving to."""
-_MOST_TERMS_TO_SHIFT = 50_000
-_NEGLIGIBLE = 1e-15
-"""A term in real variables this far below the largest is rounding error in the user's data."""
-_HIDDEN_SHARE = 1e-3
-"""The unit of a discrete objective with no step, as a share of its smallest term."""
+
+@dataclass(frozen=True)
+class GapPolicy:
+    """The numbers that decide a cost's size. The unit is `GapScale.unit`."""
+
+    least_share: float = 1e-4
+    """A nonzero cost counts as at least this share of the unit, as solvers resolve no less."""
+    least_share_for_solver: float = 1e-2
+    """The same for a solver's own tolerance, which is far below that of the gap."""
+    zero_cost: float = 1e-9
+    """Up to this share of the unit, the cost of a point is zero."""
+    zero_estimate: float = 1e-6
+    """The same for the value of a relaxation, which is less accurate."""
+    share_at_zero_estimate: float = 0.1
+    """The share of the unit at an estimate of zero, where the cost may yet turn out not to be."""
+    rounding_ulps: int = 4
+    """A cost this many last digits from the objective's constant is equal to it."""
+    hidden_constant: float = 10.0
+    """A cost may be this many times its change from the box's corner before that counts instead."""
+    resolution: float = 1e-10
+    """At the default tolerance, this share of a cost asks for all the digits that a double has."""
+    far_centre: float = 0.5
+    """A centre this many lengths from the origin is worth moving to."""
+    most_terms_to_shift: int = 50_000
+    """With more terms, multiplying out about such a centre would take too long."""
+    negligible_term: float = 1e-15
+    """A term in real variables this far below the largest is rounding error in the user's data."""
+    stepless_share: float = 1e-3
+    """The unit of a discrete objective with no step, as a share of its smallest term."""
+
+
+POLICY = GapPolicy()
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,19 +75,27 @@ class GapScale:
 
     def of_cost(self, cost: float) -> float:
         """The positive number that the gap at a point of this cost is divided by."""
-        return self._size(cost, _ZERO_COST, 1.0, _LEAST_SHARE)
+        return self._size(cost, POLICY.zero_cost, 1.0, POLICY.least_share)
 
     def of_estimate(self, estimate: float) -> float:
         """At most what `of_cost` will be at a point that attains a relaxation's value."""
-        return self._size(estimate, _ZERO_ESTIMATE, _CAUTION, _LEAST_SHARE)
+        return self._size(
+            estimate, POLICY.zero_estimate, POLICY.share_at_zero_estimate, POLICY.least_share
+        )
 
     def for_solver(self, estimate: float) -> float:
         """What a solver's tolerance, which is far below that of the gap, is relative to."""
         if not self._unit_on_box:
             return max(1.0, abs(estimate))
-        return self._size(estimate, _ZERO_ESTIMATE, _CAUTION, _LEAST_SHARE_FOR_SOLVER)
+        return self._size(
+            estimate,
+            POLICY.zero_estimate,
+            POLICY.share_at_zero_estimate,
+            POLICY.least_share_for_solver,
+        )
 
     def gap(self, cost: float, least_cost: float) -> float:
+        """The distance between a point's cost and a bound, relative to the cost's size."""
         return abs(cost - least_cost) / self.of_cost(cost)
 
     def _size(self, cost: float, zero: float, share_at_zero: float, least_share: float) -> float:
@@ -90,9 +110,11 @@ class GapScale:
         constant = self._constant
         if not self._unit_on_box:  # the objective does not vary
             return abs(self._cost_near_origin) or 1.0
-        size = min(size_of(cost), size_of(cost - constant, 4 * math.ulp(constant)))
+        size = min(
+            size_of(cost), size_of(cost - constant, POLICY.rounding_ulps * math.ulp(constant))
+        )
         # A fixed variable, or a box far from the origin, adds a constant too.
-        variation = _HIDDEN_CONSTANT * abs(cost - self._cost_near_origin)
+        variation = POLICY.hidden_constant * abs(cost - self._cost_near_origin)
         if variation < min(size, self._unit_on_box):
             variation = max(variation, self.unit)
         return max(min(size, variation), self._resolution * abs(cost))
@@ -100,11 +122,11 @@ class GapScale:
     @cached_property
     def _resolution(self) -> float:
         """A discrete objective needs none: its step, if it has one, is exact."""
-        return _RESOLUTION if self._is_adjustable[self.objective.occurring].any() else 0.0
+        return POLICY.resolution if self._is_adjustable[self.objective.occurring].any() else 0.0
 
     @cached_property
     def objective(self) -> Factored:
-        """With any objective variable substituted out."""
+        """The problem's objective, with any objective variable substituted out."""
         objective = self.problem.objective.flat.untraced
         return self._definition.applied(objective) if self._definition else objective
 
@@ -126,7 +148,7 @@ class GapScale:
         constraints = self._constraints.redeclared(objective.variables)
         lengths = self._balanced(objective, constraints, None)
         unit = self._smallest_term(objective, lengths) or 1.0
-        if len(objective.terms) + len(constraints.terms) > _MOST_TERMS_TO_SHIFT:
+        if len(objective.terms) + len(constraints.terms) > POLICY.most_terms_to_shift:
             return unit
         # Far from the origin the terms are large and cancel, so they are measured there too.
         # A variable of degree 2 comes second, as its centre can depend on the others.
@@ -134,10 +156,11 @@ class GapScale:
         for least_degree in (3, 2):
             lower, upper = self.frame.box
             shift = np.clip(root_centres(objective, least_degree), lower - moved, upper - moved)
-            shift *= (np.abs(shift) >= _FAR * lengths) & self._is_adjustable & (moved == 0)
+            is_far = np.abs(shift) >= POLICY.far_centre * lengths
+            shift = np.where(is_far & self._is_adjustable & (moved == 0), shift, 0.0)
             if shift.any():
                 step = Scaling(shift, np.ones(len(shift)), objective.variables)
-                objective, constraints = step.applied(objective), step.applied(constraints)
+                objective, constraints = map(step.applied, (objective, constraints))
                 moved += shift
         if not moved.any():
             return unit
@@ -148,7 +171,7 @@ class GapScale:
     def _discrete_unit(self) -> float:
         """Small costs can hide in the last digits of large coefficients, as beside a penalty."""
         smallest = self._unit_on_box or 1.0
-        return min(smallest, self.step) if self.step else _HIDDEN_SHARE * smallest
+        return min(smallest, self.step) if self.step else POLICY.stepless_share * smallest
 
     def _balanced(self, objective: Factored, constraints: Factored, first: Floats | None) -> Floats:
         """The variables' typical lengths."""
@@ -173,7 +196,9 @@ class GapScale:
         can_vary = objective.terms_mentioning(np.flatnonzero(~self.is_fixed))
         is_kept = can_vary & (sizes > 0) & np.isfinite(sizes)
         has_real = objective.terms_mentioning(np.flatnonzero(self._is_adjustable))
-        is_kept &= ~has_real | (sizes >= _NEGLIGIBLE * sizes[is_kept & has_real].max(initial=0))
+        is_kept &= ~has_real | (
+            sizes >= POLICY.negligible_term * sizes[is_kept & has_real].max(initial=0)
+        )
         return float(sizes[is_kept].min()) if is_kept.any() else 0.0
 
     @cached_property
@@ -198,7 +223,7 @@ class GapScale:
     def _constraints(self) -> Factored:
         """Those that tell of the scale. Bounds, balls and big Ms only limit it, as the box does,
         and the definition of an objective variable is in the objective."""
-        constraints = Factored.concatenate([part.untraced for part in self.problem.parts[1:]])
+        constraints = self.problem.mapped(lambda flat: flat.untraced).constraints
         varying = without_constants(constraints.terms)
         is_kept = (varying.degrees > 1) | (varying.counts > 1)
         is_kept &= ~self._only_limits(constraints)
@@ -208,12 +233,13 @@ class GapScale:
 
     def _only_limits(self, constraints: Factored) -> Bools:
         """The inequalities whose terms in real variables are nowhere positive."""
-        terms, (lower, upper) = constraints.terms, self.frame.box
+        terms = constraints.terms
+        lower, upper = self.frame.box
         anywhere = np.full(constraints.forms.size, np.inf)
         _, highs = term_ranges(terms, np.append(lower, -anywhere), np.append(upper, anywhere))
         may_help = constraints.terms_mentioning(np.flatnonzero(self._is_adjustable)) & (highs > 0)
         is_limit = np.bincount(terms.owners[may_help], minlength=terms.size) == 0
-        return np.asarray(is_limit & (np.arange(terms.size) < self.problem.inequalities.size))
+        return np.asarray(is_limit & np.isinf(self.problem.ceilings))
 
     @cached_property
     def _is_adjustable(self) -> Bools:

@@ -61,9 +61,8 @@ def as_graph(graph: Any, weight: str | None = "weight") -> Graph:
         return Graph([str(node) for node in graph], ends.reshape(-1, 2), [e[2] for e in edges])
     size, cells, values = _square_entries(graph, "the adjacency matrix")
     doubles = sparse.coo_array((values.mid, tuple(cells.T)), (size, size))
-    rows, columns = (doubles - doubles.T).nonzero()
-    if len(rows):
-        i, j = rows[0], columns[0]
+    if len(unequal := np.transpose((doubles - doubles.T).nonzero())):
+        i, j = unequal[0]
         raise InputError(
             f"the adjacency matrix must be symmetric, but entries ({i}, {j}) and ({j}, {i}) differ"
         )
@@ -131,10 +130,8 @@ def max_clique(graph: Any) -> Problem:
     require_term_count(count * (count - 1) // 2)
     is_joined = np.tri(count, dtype=bool)
     is_joined[*np.sort(graph.ends[graph.typed_weights.magnitude > 0], axis=1).T] = True
-    x, (first, second) = (
-        as_vector(Variables.named(graph.nodes, Domain.BINARY)),
-        np.nonzero(~is_joined),
-    )
+    x = as_vector(Variables.named(graph.nodes, Domain.BINARY))
+    first, second = np.nonzero(~is_joined)
     return maximize(x.sum(), x[first] * x[second] == 0)
 
 

@@ -4,7 +4,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from momentsos.algebra import Domain, Factored
+from momentsos.algebra import Factored
 from momentsos.algebra.evaluation import monomial_ranges
 from momentsos.arrays import Floats
 from momentsos.model.lengths import without_constants
@@ -12,8 +12,9 @@ from momentsos.model.point import Frame
 from momentsos.rigorous.enclosure import Enclosure
 
 _MOST_STEPS = 2.0**52
-"""In one coefficient."""
+"""The most steps in one coefficient that a double can count."""
 _LARGEST_DENOMINATOR = 10**7
+"""With a larger one, any ratio would be near some fraction."""
 _DATA_ROUNDING = 1e-14
 """Relative error up to which a ratio of coefficients counts as a fraction."""
 _MOST_BLUR = 1e-6
@@ -21,8 +22,10 @@ _MOST_BLUR = 1e-6
 
 
 def objective_step(objective: Factored, frame: Frame) -> float:
-    """Two values of the objective are either this far apart or more, or equal up to rounding in
-    the data. It is 0 if nothing of the kind is known."""
+    """The least distance between two values of the objective, or 0 if none is known.
+
+    Values that differ only by rounding in the data count as equal.
+    """
     if not frame.is_discrete[objective.occurring].all():
         return 0.0
     terms = without_constants(objective.simplified)
@@ -40,7 +43,7 @@ def objective_step(objective: Factored, frame: Frame) -> float:
         return 0.0
     # A term's values differ by multiples of its coefficient, or of twice that on spins alone.
     # Binaries are the working spins with a shift.
-    is_spin = (frame.working.domains == Domain.SPIN) & (frame.scaling.shift == 0)
+    is_spin = frame.working.is_spin & (frame.scaling.shift == 0)
     on_spins = np.append(is_spin, True)[terms.monomials].all(axis=1)
     jumps = np.abs(whole).astype(np.int64) * np.where(on_spins, 2, 1)
     step = Enclosure.exact(float(np.gcd.reduce(jumps))) * Enclosure.exact(unit)
@@ -57,7 +60,8 @@ def _common_divisor(sizes: Floats) -> float:
         exact = float(np.gcd.reduce((sizes / finest).astype(np.int64))) * finest
         if exact > _DATA_ROUNDING * 100 * sizes.max():
             return float(exact)
-    ratios, denominator = sizes / sizes.min(), 1
+    ratios = sizes / sizes.min()
+    denominator = 1
     while denominator <= _LARGEST_DENOMINATOR and denominator * ratios.max() < _MOST_STEPS:
         multiples = ratios * denominator
         misfits = multiples[np.abs(multiples - multiples.round()) > _DATA_ROUNDING * multiples]

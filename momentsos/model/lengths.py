@@ -11,7 +11,13 @@ from momentsos.algebra import Factored, Terms
 from momentsos.algebra import monomials as mono
 from momentsos.arrays import Bools, Floats, max_by, sum_by
 
-_MOST_ITERATIONS, _MOST_PASSES = 40, 6
+_MOST_ITERATIONS = 40
+_MOST_PASSES = 6
+"""Of least squares, and of reweighting. Lengths are only wanted to within a small factor."""
+_MOST_TERMS = 300_000
+"""Of more terms an even sample is fitted, which keeps that under a second."""
+_RUN = 64
+"""The sample takes this many terms in a row, so that short constraints stay whole."""
 _NEAR_BITS = 2.0
 """A term within this many bits of its polynomial's level has full weight."""
 _OBJECTIVE_WEIGHT = 4.0
@@ -27,7 +33,8 @@ def without_constants(terms: Terms) -> Terms:
 
 def term_sizes(polynomials: Factored, lengths: Floats) -> Floats:
     """The size of each term as written, if each variable has its length."""
-    forms, terms = without_constants(polynomials.forms), polynomials.terms
+    forms = without_constants(polynomials.forms)
+    terms = polynomials.terms
     summands = np.abs(forms.coefficients.mid) * lengths[forms.monomials].prod(axis=1)
     symbols = np.concatenate([lengths, max_by(forms.owners, summands, forms.size), [1.0]])
     return np.asarray(np.abs(terms.coefficients.mid) * symbols[terms.monomials].prod(axis=1))
@@ -36,9 +43,9 @@ def term_sizes(polynomials: Factored, lengths: Floats) -> Floats:
 def first_lengths(polynomials: Factored, lower: Floats, upper: Floats) -> Floats:
     """The size of c in a factor x - c, else of a bound, else 1; and at most half the box."""
     forms = polynomials.forms
-    is_linear = mono.degrees(forms.monomials) > 0
-    constants = sum_by(forms.owners, np.abs(forms.coefficients.mid) * ~is_linear, forms.size)
-    slopes = forms.where(is_linear)
+    offsets = forms.where(mono.degrees(forms.monomials) == 0)
+    constants = sum_by(offsets.owners, np.abs(offsets.coefficients.mid), forms.size)
+    slopes = without_constants(forms)
     roots = constants[slopes.owners] / np.abs(slopes.coefficients.mid)
     lengths = max_by(slopes.monomials.ravel(), np.nan_to_num(roots, posinf=0.0), len(lower))
     ends = np.nan_to_num(np.abs([lower, upper]), posinf=0.0).max(axis=0)
@@ -49,15 +56,18 @@ def first_lengths(polynomials: Factored, lower: Floats, upper: Floats) -> Floats
 def root_centres(polynomial: Factored, least_degree: int) -> Floats:
     """For each variable, the mean of the roots of the terms in it alone, if their degree is high
     enough; else 0. A shift of the variable moves that mean with it."""
-    terms, count = without_constants(polynomial.simplified), len(polynomial.variables)
+    terms = without_constants(polynomial.simplified)
+    count = len(polynomial.variables)
     last = mono.with_width(terms.monomials, 1)[:, -1]
     is_pure = ((terms.monomials == last[:, None]) | (terms.monomials == mono.PAD)).all(axis=1)
     is_pure &= last < count
-    variables, values = last[is_pure], terms.coefficients.mid[is_pure]
+    variables = last[is_pure]
     degrees = mono.degrees(terms.monomials)[is_pure]
     highest = max_by(variables, degrees.astype(np.float64), count)
-    leading = sum_by(variables, values * (degrees == highest[variables]), count)
-    following = sum_by(variables, values * (degrees == highest[variables] - 1), count)
+    leading, following = (
+        sum_by(variables, np.where(degrees == wanted, terms.coefficients.mid[is_pure], 0.0), count)
+        for wanted in (highest[variables], highest[variables] - 1)
+    )
     centres = -following / (highest * leading)
     return np.where((highest >= least_degree) & np.isfinite(centres), centres, 0.0)
 
@@ -78,17 +88,19 @@ def balanced_lengths(polynomials: Factored, first: Floats, is_adjustable: Bools)
     affine factor. Starting from `first` settles what the data leave open.
     The first polynomial is the objective.
     """
-    count, terms = len(first), polynomials.terms
+    count = len(first)
+    terms = polynomials.terms
     forms = polynomials.forms
     symbols = count + forms.size
     levels = np.append(symbols + terms.owners, count + forms.owners)
-    rows = Terms.concatenate([terms, forms])
     sizes = np.append(
         term_sizes(polynomials, first),
         term_sizes(Factored(polynomials.variables, forms), first),
     )
     is_telling = (sizes > 0) & np.isfinite(sizes)
-    monomials, levels = rows.monomials[is_telling], levels[is_telling]
+    is_telling &= np.arange(len(sizes)) // _RUN % (1 + len(sizes) // _MOST_TERMS) == 0
+    monomials = mono.concatenate([terms.monomials, forms.monomials])[is_telling]
+    levels = levels[is_telling]
     logarithms = np.log2(sizes[is_telling])
 
     # A polynomial's level starts at its mean term, and a factor's at its largest variable term.
@@ -113,12 +125,13 @@ def balanced_lengths(polynomials: Factored, first: Floats, is_adjustable: Bools)
 def _upper_fit(matrix: sparse.csr_array, excess: Floats, importance: Floats) -> Floats:
     """Make excess + matrix @ bits small. A term far below its level counts less, as models are
     full of small corrections that say nothing about the scale."""
-    weights, bits = importance, np.zeros(matrix.shape[1])
+    weights = importance
     for _ in range(_MOST_PASSES):
         weighted = sparse.diags_array(weights) @ matrix
         bits = lsqr(weighted, -weights * excess, atol=1e-4, iter_lim=_MOST_ITERATIONS)[0]
         depths = -(excess + matrix @ bits)
-        previous, weights = weights, importance / np.maximum(depths / _NEAR_BITS, 1.0) ** 2
+        previous = weights
+        weights = importance / np.maximum(depths / _NEAR_BITS, 1.0) ** 2
         if np.allclose(weights, previous, rtol=0.5):
             break
-    return bits
+    return np.asarray(bits)

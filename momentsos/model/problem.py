@@ -193,11 +193,10 @@ class Problem:
 
     def __repr__(self) -> str:
         lines = [f"{self.sense} {self.objective}"]
-        if self.inequalities.size:
-            lines.append(f"  subject to {self.inequalities} >= 0")
-        if self.equalities.size:
-            lines.append(f"  subject to {self.equalities} == 0")
-        lines.append(f"  in {len(self.variables):,} variable{'s' * (len(self.variables) != 1)}")
+        present = (kind for kind in Kind if self.of_kind(kind).size)
+        lines += [f"  subject to {self.of_kind(kind)} {kind.relation} 0" for kind in present]
+        count = len(self.variables)
+        lines.append(f"  in {count:,} {'variable' if count == 1 else 'variables'}")
         return "\n".join(lines)
 
 

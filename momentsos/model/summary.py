@@ -15,7 +15,8 @@ class Summarized(ABC):
     """Shows itself as a table of labelled rows."""
 
     @abstractmethod
-    def summary_rows(self) -> list[tuple[str, str]]: ...
+    def summary_rows(self) -> list[tuple[str, str]]:
+        """A label and a text for each row."""
 
     def __repr__(self) -> str:
         rows = self.summary_rows()
@@ -37,6 +38,7 @@ def format_bound(bound: float, sense: Sense) -> str:
 
 
 def format_point(point: Mapping[str, float]) -> str:
+    """The first few values of a point, by name."""
     shown = [
         f"{name if name.isprintable() else ascii(name)} = {value:.10g}"
         for name, value in islice(point.items(), _MOST_SHOWN)
@@ -47,14 +49,16 @@ def format_point(point: Mapping[str, float]) -> str:
 
 
 def format_blocks(blocks: Mapping[int, int]) -> str:
+    """The first few sizes of blocks, each with its count."""
     shown = [
         f"{size:,}" if count == 1 else f"{size:,} (x{count:,})"
         for size, count in islice(blocks.items(), _MOST_SHOWN)
     ]
     if len(blocks) > _MOST_SHOWN:
         shown.append(f"... ({sum(blocks.values()):,} in all)")
-    return f"block{'s' * (sum(blocks.values()) > 1)} of size {', '.join(shown)}"
+    return f"{'blocks' if sum(blocks.values()) > 1 else 'block'} of size {', '.join(shown)}"
 
 
 def blocks_as_json(blocks: Mapping[int, int]) -> list[dict[str, int]]:
+    """Counts by size as a list, since the keys in JSON are texts."""
     return [{"size": size, "count": count} for size, count in blocks.items()]

@@ -120,7 +120,9 @@ class Presolve:
             derivation = _proposed(derivation, propose_selection)
         if self.reformulate:
             derivation = _proposed(derivation, propose_bound_products)
-        return _reduced(derivation, integers) if self.may_substitute else derivation
+        if self.may_substitute:
+            derivation = _if_affordable(derivation, partial(_reduced, integers=integers))
+        return derivation
 
 
 def _if_affordable(derivation: Derivation, step: Callable[[Derivation], Derivation]) -> Derivation:

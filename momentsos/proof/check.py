@@ -12,19 +12,26 @@ from momentsos.algebra import Domain, format_name, format_number
 from momentsos.errors import InputError, TooLargeError, printable
 from momentsos.files.layouts import first_difference
 from momentsos.files.text import FilePath
+from momentsos.model.constraints import Kind
 from momentsos.model.problem import Problem, Sense
 from momentsos.model.summary import Summarized
 from momentsos.proof import exact
 from momentsos.proof.certificate import Certificate
-from momentsos.proof.derivation import check
+from momentsos.proof.derivation import holds
 from momentsos.proof.files import proof_record, read_certificate
 from momentsos.proof.problem_record import problem_record
+from momentsos.runtime.budget import OutOfTimeError, checkpoint, current_budget
 
 ARITHMETICS = ("auto", "exact", "floating")
 _STEPS = {"auto": 1e7, "exact": 6e8}
 """The budgets of the exact check, in steps of about a microsecond."""
+_SECONDS_PER_STEP = 1e-6
+_EXACT_SHARE = 0.5
+"""Of the time that is left, so that "auto" can still turn to floating point."""
+_BYTES_BETWEEN_POLLS = 2e7
 _IDENTITY_STEPS = 1e5
-_MOST_SHOWN, _MOST_TERMS_SHOWN = 8, 2000
+_MOST_SHOWN = 8
+_MOST_TERMS_SHOWN = 2000
 ARITHMETIC_NAMES = {
     "exact": "exact rational arithmetic",
     "floating": "floating-point arithmetic with every rounding error enclosed",
@@ -33,11 +40,11 @@ ARITHMETIC_NAMES = {
 
 @dataclass(frozen=True, repr=False)
 class CheckResult(Summarized):
-    """True if the certificate's claim is proved."""
+    """The verdict on a certificate. It is true if the claim is proved."""
 
     valid: bool
     arithmetic: str | None
-    """The one that gave the verdict, "exact" or "floating"; None if it is about another problem."""
+    """The one that gave the verdict, "exact" or "floating"; None if there was no check."""
     message: str
     seconds: float
     certificate: Certificate = field(compare=False)
@@ -47,7 +54,9 @@ class CheckResult(Summarized):
 
     @property
     def statement(self) -> str:
-        bound, sense = self.certificate.bound, self.certificate.problem.sense
+        """The claim in words."""
+        bound = self.certificate.bound
+        sense = self.certificate.problem.sense
         if bound is None:
             return "no point meets the constraints"
         relation = ">=" if sense is Sense.MINIMIZE else "<="
@@ -58,7 +67,7 @@ class CheckResult(Summarized):
         from momentsos.proof.exact.symbolic import equation
 
         try:
-            conclusion = _proved_exactly(self.certificate, _IDENTITY_STEPS)
+            conclusion = _proved_exactly(self.certificate, _IDENTITY_STEPS, lambda _: None)
         except exact.TooSlowError:
             raise TooLargeError("the certificate is too large to show as an identity") from None
         except (exact.RefutedError, exact.UndecidedError) as error:
@@ -81,6 +90,7 @@ class CheckResult(Summarized):
             return str(equation.xreplace(quoted))
 
     def to_dict(self) -> dict[str, Any]:
+        """The fields that JSON can hold."""
         problem = self.certificate.problem
         return {
             "valid": self.valid,
@@ -95,13 +105,14 @@ class CheckResult(Summarized):
         }
 
     def summary_rows(self) -> list[tuple[str, str]]:
+        """The labelled rows that a verdict is printed as."""
         rows = [("certificate", "valid" if self.valid else "REJECTED")]
         rows.append(("proved" if self.valid else "not proved", self.statement))
         rows += _problem_rows(self.certificate.problem)
         if self.arithmetic:
             rows.append(("checked in", ARITHMETIC_NAMES[self.arithmetic]))
         rows.append(("time", f"{self.seconds:.2f} s"))
-        return rows + [("note", self.message)] * bool(self.message)
+        return [*rows, ("note", self.message)] if self.message else rows
 
 
 def recheck(
@@ -125,8 +136,13 @@ def recheck(
         given = problem if isinstance(problem, Problem) else formats.read(problem)
         if message := _mismatch(certificate.problem, given):
             return CheckResult(False, None, message, monotonic() - start, certificate)
-    valid, used, message = _verdict(certificate, arithmetic)
-    message += " It is about the problem given." * (valid and problem is not None)
+    try:
+        valid, used, message = _verdict(certificate, arithmetic)
+    except OutOfTimeError:
+        message = "The time ran out before the check could end."
+        return CheckResult(False, None, message, monotonic() - start, certificate)
+    if valid and problem is not None:
+        message += " It is about the problem given."
     return CheckResult(valid, used, message.strip(), monotonic() - start, certificate)
 
 
@@ -154,28 +170,38 @@ def _differ_only_by_rounding(first: Any, second: Any) -> bool:
     return bool(first == second)
 
 
-def _proved_exactly(certificate: Certificate, steps: float) -> exact.Conclusion | None:
-    return exact.prove(problem_record(certificate.problem), proof_record(certificate), steps)
+def _proved_exactly(
+    certificate: Certificate, steps: float, poll: exact.Poll
+) -> exact.Conclusion | None:
+    return exact.prove(problem_record(certificate.problem), proof_record(certificate), steps, poll)
+
+
+def _poll(steps: float) -> None:
+    checkpoint(_SECONDS_PER_STEP * steps, _BYTES_BETWEEN_POLLS, "the exact check")
 
 
 def _verdict(certificate: Certificate, arithmetic: str) -> tuple[bool, str, str]:
     message = ""
     if arithmetic != "floating":
         try:
-            _proved_exactly(certificate, _STEPS[arithmetic])
+            share = _EXACT_SHARE if arithmetic == "auto" else 1.0
+            with current_budget().share(share).applied():
+                _proved_exactly(certificate, _STEPS[arithmetic], _poll)
             return True, "exact", ""
         except exact.RefutedError as error:
             return False, "exact", f"The proof is wrong: {error}."
-        except exact.TooSlowError:
-            if arithmetic == "exact":
+        except (exact.TooSlowError, OutOfTimeError, TooLargeError) as error:
+            if arithmetic == "exact" and isinstance(error, exact.TooSlowError):
                 raise TooLargeError("the certificate is too large for exact arithmetic") from None
+            if arithmetic == "exact":
+                raise
             message = "Exact arithmetic is estimated to be too slow."
         except exact.UndecidedError as error:
             message = f"The exact check could not conclude: {error}."
             if arithmetic == "exact":
                 return False, "exact", message
     with np.errstate(all="ignore"):
-        return check(certificate), "floating", message
+        return holds(certificate), "floating", message
 
 
 def _problem_rows(problem: Problem) -> list[tuple[str, str]]:
@@ -183,20 +209,22 @@ def _problem_rows(problem: Problem) -> list[tuple[str, str]]:
         terms = len(polynomial.flat.terms) + len(polynomial.flat.forms)
         return str(polynomial) if terms <= _MOST_TERMS_SHOWN else f"({terms:,} terms)"
 
-    rows, table = [(str(problem.sense), shown(problem.objective))], problem.variables
-    for part, relation in ((problem.inequalities, ">="), (problem.equalities, "==")):
-        rows += [("subject to", f"{shown(own)} {relation} 0") for own in part[:_MOST_SHOWN]]
-        if part.size > _MOST_SHOWN:
-            rows.append(("subject to", f"... ({part.size:,} constraints {relation} 0 in all)"))
+    rows = [(str(problem.sense), shown(problem.objective))]
+    table = problem.variables
+    for kind in Kind:
+        listed = problem.of_kind(kind)
+        texts = [f"{shown(entry)} {kind.relation} 0" for entry in listed[:_MOST_SHOWN]]
+        if listed.size > _MOST_SHOWN:
+            texts.append(f"... ({listed.size:,} constraints {kind.relation} 0 in all)")
+        rows += [("subject to", text) for text in texts]
     declared = [
         f"{format_name(name)} {Domain(domain).name.lower()} "
-        f"in [{format_number(lower)}, {format_number(upper)}]"
+        f"in [{format_number(float(lower))}, {format_number(float(upper))}]"
         for name, domain, lower, upper in zip(
-            table.names[:_MOST_SHOWN],
-            *(own[:_MOST_SHOWN].tolist() for own in (table.domains, table.lower, table.upper)),
-            strict=True,
+            table.names[:_MOST_SHOWN], table.domains, table.lower, table.upper, strict=False
         )
     ]
-    declared += [f"... ({len(table):,} in all)"] * (len(table) > _MOST_SHOWN)
+    if len(table) > _MOST_SHOWN:
+        declared.append(f"... ({len(table):,} in all)")
     rows.append(("variables", ", ".join(declared) or "none"))
     return [(label, printable(text)) for label, text in rows]

@@ -25,8 +25,12 @@ _BYTES_PER_TERM = 250
 """What it takes to form a term of the identity, collect it, and bound what is left."""
 _SURE_SHARE = 0.5
 """A proof is begun if this share of its estimate fits, as one that is not begun loses the bound."""
-_EXPANSION_ROOM = 1e-6
-"""The relative rounding error that a checker may make in multiplying factors out."""
+_MOST_TERMS_IN_FULL = 200_000
+"""The exact ranges of this many take a fraction of a second."""
+_EXPANSION_ROOM = 1e-8
+"""Relative to a term's size: far above its rounding error, and a checker's in multiplying out."""
+_TINY = 1e-300
+"""No size counts as less, so that none is lost to underflow."""
 
 
 @dataclass(frozen=True)
@@ -79,17 +83,27 @@ def lower_bound(problem: Problem, identity: Identity, members: Ints | None = Non
 def box_bound(problem: Problem) -> float:
     """A lower bound from the box alone, in time linear in the objective as it is written.
 
-    A product that is too long to multiply out counts by its size. That is no more than the empty
-    identity proves.
+    Where the terms are very many, or have factors too long to multiply out, each counts by its
+    size unless it is plainly nonnegative. That is no more than the empty identity proves.
     """
     table = problem.variables
     objective = problem.objective.flat
     terms = objective.simplified
-    has_factor = (terms.monomials >= len(table)).any(axis=1)
-    if not has_factor.any():
+    rows = terms.monomials
+    has_factor = (rows >= len(table)).any(axis=1)
+    if len(terms) <= _MOST_TERMS_IN_FULL and not has_factor.any():
         return _floor(terms, (), table)
-    lows, highs = term_ranges(terms, *symbol_ranges(objective, table.lower, table.upper))
-    lows = np.where(has_factor, np.minimum(lows, -highs), lows)
+    lower, upper = symbol_ranges(objective, table.lower, table.upper)
+    farthest = np.append(np.maximum(-lower, upper), 1.0).clip(min=_TINY)
+    sizes = np.abs(terms.coefficients.mid) + terms.coefficients.radius
+    for column in rows.T:
+        sizes = (sizes * farthest[column]).clip(min=_TINY)
+    is_square = np.equal(*mono.halves(rows)).all(axis=1)
+    is_nonnegative = (is_square | np.append(lower >= 0, True)[rows].all(axis=1)) & ~has_factor
+    is_nonnegative &= terms.coefficients.mid >= terms.coefficients.radius
+    lows = np.where(is_nonnegative, 0.0, -sizes)
+    if not mono.degrees(rows[0]):  # the constant comes first
+        lows[0] = terms.coefficients[0].lower
     return float(Enclosure(lows, _EXPANSION_ROOM * np.abs(lows)).sum().lower)
 
 

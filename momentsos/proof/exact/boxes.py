@@ -11,6 +11,7 @@ from momentsos.proof.exact.state import Record, State, box_of, columns, picked, 
 
 
 def box(state: State, lemma: Record) -> None:
+    """Take the stated box, once propagation has found one within it."""
     stated = box_of(lemma)
     require(len(stated) == len(state.box), "a box has the wrong size")
     if not propagate(state, stated):
@@ -18,7 +19,8 @@ def box(state: State, lemma: Record) -> None:
     state.box = stated
 
 
-def narrowing(state: State, lemma: Record) -> None:
+def bound_tightening(state: State, lemma: Record) -> None:
+    """Raise each side to its bound, which that side's identity has to give."""
     claims = columns(lemma, "sides", "bounds")
     require(len(claims) == len(lemma["identities"]), "each side needs one identity")
     constrained = state.occurring(state.inequalities + state.equalities)
@@ -31,23 +33,24 @@ def narrowing(state: State, lemma: Record) -> None:
         raise_side(state.box, side, Fraction(bound))
 
 
-def linear_narrowing(state: State, lemma: Record) -> None:
+def linear_bound_tightening(state: State, lemma: Record) -> None:
     """A side is at least its remainder, which may have small terms in variables with no bound.
 
     At a feasible point, let M be the largest size of those variables. If each of their sides is at
     least -a - M / 2, then M <= 2 a, which bounds the small terms.
     """
-    claims, ring = columns(lemma, "sides", "bounds"), state.ring
+    claims = columns(lemma, "sides", "bounds")
     constraints = state.inequalities + state.equalities
     summands = [[state.side(side)] for side, _ in claims]
     for owner, number, weight in columns(lemma, "owners", "constraints", "weights"):
         require(weight >= 0 or number >= len(state.inequalities), "a weight is negative")
-        (own,), (constraint,) = picked(summands, [owner]), picked(constraints, [number])
-        own.append(ring.times(constraint, Poly.constant(-weight)))
+        (constraint,) = picked(constraints, [number])
+        picked(summands, [owner])[0].append(state.ring.times(constraint, Poly.constant(-weight)))
     known: Box = dict(state.box)
-    estimates, involved = [], set[int]()
-    for (side, _), own in zip(claims, summands, strict=True):
-        rest = state.expanded(ring.total(own))
+    estimates = []
+    involved = set[int]()
+    for (side, _), parts in zip(claims, summands, strict=True):
+        rest = state.expanded(state.ring.total(parts))
         floor, unbounded = floor_of(rest, state.box)
         slope = Fraction(sum(max(map(abs, rest.ends(m))) for m in unbounded), rest.denominator)
         if 2 * slope > 1 or any(len(monomial) != 1 for monomial in unbounded):

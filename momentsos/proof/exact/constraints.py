@@ -10,11 +10,13 @@ from momentsos.proof.exact.state import Record, State, columns, picked
 
 
 def selection(state: State, lemma: Record) -> None:
+    """Keep only the listed constraints."""
     state.inequalities = picked(state.inequalities, lemma["inequalities"].tolist())
     state.equalities = picked(state.equalities, lemma["equalities"].tolist())
 
 
 def cutoff(state: State, lemma: Record) -> None:
+    """Add value - objective >= 0, and note that nothing above the value follows."""
     require(len(lemma["value"]) == 1, "a cutoff is not one number")
     value = Fraction(lemma["value"].item())
     state.inequalities.append(state.ring.total([Poly.constant(value), -state.objective]))
@@ -22,6 +24,7 @@ def cutoff(state: State, lemma: Record) -> None:
 
 
 def bound_products(state: State, lemma: Record) -> None:
+    """Keep the listed inequalities, and add (x - lower)(upper - x) for each variable."""
     state.inequalities = picked(state.inequalities, lemma["kept"].tolist()) + [
         state.ring.times(state.bound(variable, False), state.bound(variable, True))
         for variable in lemma["variables"].tolist()
@@ -29,6 +32,7 @@ def bound_products(state: State, lemma: Record) -> None:
 
 
 def linear_bounds(state: State, lemma: Record) -> None:
+    """Keep the listed inequalities, and add each x - lower and then each upper - x."""
     state.inequalities = picked(state.inequalities, lemma["kept"].tolist()) + [
         state.bound(variable, is_upper)
         for is_upper in (False, True)
@@ -36,9 +40,11 @@ def linear_bounds(state: State, lemma: Record) -> None:
     ]
 
 
-def products(state: State, lemma: Record) -> None:
+def rlt_products(state: State, lemma: Record) -> None:
+    """Add products of two factors, each an inequality or a bound."""
     require(lemma["pairs"].shape[1] == 2, "a product has not two factors")
-    present, count = len(state.inequalities), len(state.box)
+    present = len(state.inequalities)
+    count = len(state.box)
 
     def factor(number: int) -> Poly:
         require(0 <= number < present + 2 * count, "an index is out of range")
@@ -47,27 +53,30 @@ def products(state: State, lemma: Record) -> None:
         is_upper, variable = divmod(number - present, count)
         return state.bound(variable, bool(is_upper))
 
-    state.inequalities += [state.product(*map(factor, own)) for own in lemma["pairs"].tolist()]
+    state.inequalities += [state.product(*map(factor, pair)) for pair in lemma["pairs"].tolist()]
 
 
 def spin_cuts(state: State, lemma: Record) -> None:
-    cuts, members = columns(lemma, "is_cycle", "lengths"), columns(lemma, "nodes", "signs")
-    lengths, spins = [length for _, length in cuts], state.ring.two_valued
+    """Add inequalities that hold for all spins, as a cycle or a sum is odd."""
+    cuts = columns(lemma, "is_cycle", "lengths")
+    members = columns(lemma, "nodes", "signs")
+    lengths = [length for _, length in cuts]
+    spins = state.ring.two_valued
     require(min(lengths, default=1) >= 1 and sum(lengths) == len(members), "wrong lengths of cuts")
     require(all(v == -1 or spins.get(v) == SPIN for v, _ in members), "a cut's node is not a spin")
     require(all(sign in (1, -1) for _, sign in members), "a cut's sign is not 1 or -1")
     remaining = (((node,) if node >= 0 else (), sign) for node, sign in members)
     for is_cycle, length in cuts:
         state.ring.spend(10 + 4 * length * (1 if is_cycle else length))
-        own = list(islice(remaining, length))
+        cut = list(islice(remaining, length))
         if is_cycle:
-            require(math.prod(sign for _, sign in own) == -1, "a cut is not odd")
-            steps = zip(own, own[1:] + own[:1], strict=True)
+            require(math.prod(sign for _, sign in cut) == -1, "a cut is not odd")
+            steps = zip(cut, cut[1:] + cut[:1], strict=True)
             terms = [((), length - 2), *((y + z, -sign) for (y, sign), (z, _) in steps)]
         else:
             require(length % 2, "a cut is not odd")
             terms = [
                 ((), length // 2),
-                *((y + z, s * t) for (y, s), (z, t) in combinations(own, 2)),
+                *((y + z, s * t) for (y, s), (z, t) in combinations(cut, 2)),
             ]
         state.inequalities.append(Poly.of((state.ring.monomial(m), c, 0) for m, c in terms))

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import reduce
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, starmap
 
 import numpy as np
 
 from momentsos.proof.exact.outcomes import RefutedError, UndecidedError, require
-from momentsos.proof.exact.polynomials import BINARY, ONE, Monomial, Number, Poly
+from momentsos.proof.exact.polynomials import BINARY, ONE, SPIN, Monomial, Number, Poly
 from momentsos.proof.exact.ranges import Box, floor_of, is_infinite
 from momentsos.proof.exact.squares import (
     Rows,
@@ -34,14 +34,15 @@ class Square:
 
 
 def estimated_steps(identity: Record) -> float:
-    """For its squares alone, which is known before any work."""
-    shapes = [own["factors"].shape for own in identity["squares"]]
+    """The steps that an identity's squares will take, which is known before any work."""
+    shapes = [batch["factors"].shape for batch in identity["squares"]]
     size = 0 if identity["diagonal"] is None else len(identity["diagonal"])
     given = sum(count * (20 + steps_for(length, rank)) for count, length, rank in shapes)
     return float(given + steps_for(size, size / 3) + size**2)
 
 
 def squares_of(state: State, identity: Record) -> Iterator[Square]:
+    """The identity's weighted squares, one by one."""
     for batch in identity["squares"]:
         for numbers, basis, factor in columns(batch, "constraints", "bases", "factors"):
             require(len(basis) == len(factor), "a factor has the wrong size")
@@ -64,12 +65,11 @@ def nonnegative_part(state: State, identity: Record) -> Poly:
     ring = state.ring
 
     def parts() -> Iterator[Poly]:
-        for own in squares_of(state, identity):
-            yield reduce(ring.times, own.weights, sum_of_squares(ring, own.basis, own.factor))
-        for equality, multiplier in multiples_of(state, identity):
-            yield (ring.times if identity["diagonal"] is None else state.product)(
-                equality, multiplier
-            )
+        for square in squares_of(state, identity):
+            total = sum_of_squares(ring, square.basis, square.factor)
+            yield reduce(ring.times, square.weights, total)
+        times = ring.times if identity["diagonal"] is None else state.product
+        yield from starmap(times, multiples_of(state, identity))
 
     return ring.total(parts())
 
@@ -79,7 +79,8 @@ def require_above(
 ) -> list[Square]:
     """Show that `rest` is at least `bound` on the box. Returns any square that was found for it."""
     written = state.expanded(rest) if identity["diagonal"] is None else state.unreduced(rest)
-    rest, found = state.ring.reduced(written), []
+    rest = state.ring.reduced(written)
+    found = []
     at_point = _most_at_a_point(state, rest)
     if at_point < bound or (strictly and at_point == bound):
         raise RefutedError("the identity does not give the bound")
@@ -103,8 +104,9 @@ def _most_at_a_point(state: State, poly: Poly) -> Number:
     """No lower bound on the box can be above this."""
     point: Box = {}
     for variable in poly.symbols:
-        (lower, upper), domain = state.box[variable], state.ring.two_valued.get(variable)
-        value = min(max(0, lower), upper) if domain is None else 0 if domain == BINARY else -1
+        lower, upper = state.box[variable]
+        nearest = min(max(0, lower), upper)
+        value = {BINARY: 0, SPIN: -1}.get(state.ring.domains[variable], nearest)
         if not lower <= value <= upper:
             return math.inf
         point[variable] = value, value
@@ -131,7 +133,8 @@ def _hidden_square(
 
 def _on_squares(state: State, rest: Poly, unbounded: list[Monomial], identity: Record) -> Poly:
     """Replace these terms r p q by -|r| (p^2 + q^2) / 2, with p and q from a basis if possible."""
-    ring, splits = state.ring, {m: (m[::2], m[1::2]) for m in unbounded}
+    ring = state.ring
+    splits = {m: (m[::2], m[1::2]) for m in unbounded}
     for square in squares_of(state, identity):
         for p, q in combinations_with_replacement([] if square.weights else square.basis, 2):
             if (product := ring.monomial(p + q)) in splits:

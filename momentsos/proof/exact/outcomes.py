@@ -14,5 +14,6 @@ class TooSlowError(UndecidedError):
 
 
 def require(holds: object, complaint: str) -> None:
+    """Raise RefutedError with this complaint unless the condition holds."""
     if not holds:
         raise RefutedError(complaint)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -17,7 +17,11 @@ Numerators = dict[Monomial, int]
 Number = Fraction | float
 """A float is one of a file's numbers, or infinite. No arithmetic that could round is done on it."""
 
+Poll = Callable[[float], None]
+"""Is told how many steps come next, and may raise an exception to end the check."""
+
 _MOST_TERMS = 30_000_000
+_STEPS_BETWEEN_POLLS = 20_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,10 +34,10 @@ class Poly:
 
     @staticmethod
     def of(terms: Iterable[tuple[Monomial, Number, Number]]) -> Poly:
-        """From each term's monomial, mid and radius."""
+        """The sum of terms, each given by its monomial, mid and radius."""
         ratios = [(m, mid.as_integer_ratio(), r.as_integer_ratio()) for m, mid, r in terms]
         common = math.lcm(*{ratio[1] for _, *both in ratios for ratio in both})
-        mids, radii = defaultdict[Monomial, int](int), defaultdict[Monomial, int](int)
+        mids, radii = _empty_sums()
         for monomial, mid, radius in ratios:
             mids[monomial] += mid[0] * (common // mid[1])
             radii[monomial] += radius[0] * (common // radius[1])
@@ -41,10 +45,12 @@ class Poly:
 
     @staticmethod
     def constant(value: Number) -> Poly:
+        """The polynomial that is this number."""
         return Poly.of([((), value, 0)])
 
     @staticmethod
     def affine(constant: Number, slope: Number, variable: int) -> Poly:
+        """The polynomial constant + slope * x."""
         return Poly.of([((), constant, 0), ((variable,), slope, 0)])
 
     def __len__(self) -> int:
@@ -55,34 +61,46 @@ class Poly:
 
     @property
     def monomials(self) -> Iterable[Monomial]:
+        """Those whose coefficient may not be zero."""
         return self.mid | self.radius if self.radius else self.mid
 
     @property
     def symbols(self) -> set[int]:
+        """The variables and factors that it mentions."""
         return {symbol for monomial in self.monomials for symbol in monomial}
 
     @property
     def degree(self) -> int:
+        """As it is written, where a factor counts as 1."""
         return max(map(len, self.monomials), default=0)
 
     def ends(self, monomial: Monomial) -> tuple[int, int]:
         """The numerators of the least and the greatest value of a coefficient."""
-        mid, radius = self.mid.get(monomial, 0), self.radius.get(monomial, 0)
+        mid = self.mid.get(monomial, 0)
+        radius = self.radius.get(monomial, 0)
         return mid - radius, mid + radius
 
     def interval(self, monomial: Monomial) -> tuple[Fraction, Fraction]:
+        """The least and the greatest value of a coefficient."""
         low, high = self.ends(monomial)
         return Fraction(low, self.denominator), Fraction(high, self.denominator)
 
     def without(self, dropped: Iterable[Monomial]) -> Poly:
-        mid, radius = dict(self.mid), dict(self.radius)
+        """A copy that lacks these monomials."""
+        mid = dict(self.mid)
+        radius = dict(self.radius)
         for monomial in dropped:
             mid.pop(monomial, None)
             radius.pop(monomial, None)
         return Poly(mid, radius, self.denominator)
 
 
-ZERO, ONE = Poly({}, {}), Poly({(): 1}, {})
+ZERO = Poly({}, {})
+ONE = Poly({(): 1}, {})
+
+
+def _empty_sums() -> tuple[Numerators, Numerators]:
+    return defaultdict(int), defaultdict(int)
 
 
 def _nonzero(numerators: Numerators) -> Numerators:
@@ -95,20 +113,27 @@ class Ring:
     A step is about a microsecond. Each operation is paid for before it starts.
     """
 
-    def __init__(self, domains: Sequence[int], steps: float) -> None:
-        self.steps = steps
+    def __init__(self, domains: Sequence[int], steps: float, poll: Poll) -> None:
+        self.steps = self._polled_at = steps
+        self.poll = poll
         self.declare(domains)
 
     def declare(self, domains: Sequence[int]) -> None:
+        """Give the variables these domains from now on."""
         self.domains = list(domains)
-        self.two_valued = {v: own for v, own in enumerate(domains) if own in (BINARY, SPIN)}
+        self.two_valued = {v: kind for v, kind in enumerate(domains) if kind in (BINARY, SPIN)}
 
     def spend(self, steps: float) -> None:
+        """Pay for the next operation. Raises TooSlowError if too little is left."""
         self.steps -= steps
         if self.steps < 0:
             raise TooSlowError("exact arithmetic would be too slow")
+        if self.steps < self._polled_at - _STEPS_BETWEEN_POLLS:
+            self._polled_at = self.steps
+            self.poll(steps)
 
     def monomial(self, symbols: Iterable[int]) -> Monomial:
+        """The reduced product of these symbols."""
         ordered = sorted(symbols)
         if not self.two_valued:
             return tuple(ordered)
@@ -121,16 +146,18 @@ class Ring:
         return tuple(kept)
 
     def reduced(self, poly: Poly) -> Poly:
-        """After variables have become binaries or spins."""
+        """The polynomial with x^2 = x and x^2 = 1 applied, after the domains have changed."""
         self.spend(1 + len(poly))
-        mids, radii = defaultdict[Monomial, int](int), defaultdict[Monomial, int](int)
-        for sums, own in ((mids, poly.mid), (radii, poly.radius)):
-            for monomial, value in own.items():
+        mids, radii = _empty_sums()
+        for sums, numerators in ((mids, poly.mid), (radii, poly.radius)):
+            for monomial, value in numerators.items():
                 sums[self.monomial(monomial)] += value
         return Poly(_nonzero(mids), dict(radii), poly.denominator)
 
     def total(self, parts: Iterable[Poly]) -> Poly:
-        mids, radii, common = defaultdict[Monomial, int](int), defaultdict[Monomial, int](int), 1
+        """The sum of the polynomials."""
+        mids, radii = _empty_sums()
+        common = 1
         for part in parts:
             if common % part.denominator:
                 growth = part.denominator // math.gcd(common, part.denominator)
@@ -141,19 +168,20 @@ class Ring:
                         sums[monomial] *= growth
             scale = common // part.denominator
             self.spend(1 + len(part) * (0.4 + _long_product(scale, part.denominator)))
-            for sums, own in ((mids, part.mid), (radii, part.radius)):
-                for monomial, value in own.items():
+            for sums, numerators in ((mids, part.mid), (radii, part.radius)):
+                for monomial, value in numerators.items():
                     sums[monomial] += value * scale
         return Poly(_nonzero(mids), _nonzero(radii), common)
 
     def times(self, left: Poly, right: Poly) -> Poly:
+        """The product of two polynomials."""
         count = len(left) * len(right)
         each = 1 + _long_product(left.denominator, right.denominator)
         self.spend(3 + count * each if count <= _MOST_TERMS else math.inf)
-        mids, radii = defaultdict[Monomial, int](int), defaultdict[Monomial, int](int)
+        mids, radii = _empty_sums()
         self._add_product(mids, left.mid, right.mid)
         if left.radius or right.radius:
-            sizes = [{m: abs(value) for m, value in own.mid.items()} for own in (left, right)]
+            sizes = [{m: abs(value) for m, value in poly.mid.items()} for poly in (left, right)]
             self._add_product(radii, sizes[0], right.radius)
             self._add_product(radii, left.radius, sizes[1])
             self._add_product(radii, left.radius, right.radius)
@@ -185,7 +213,7 @@ class Ring:
                     powers[head] = self.times(powers[head[:-1]], images[head[-1]])
             return powers[monomial]
 
-        replaced = self.total(self.times(own, image(m)) for m, own in groups.items())
+        replaced = self.total(self.times(group, image(m)) for m, group in groups.items())
         return self.total([replaced, poly.without(changed)])
 
 

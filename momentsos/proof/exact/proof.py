@@ -13,26 +13,27 @@ from momentsos.proof.exact.identities import (
     require_above,
 )
 from momentsos.proof.exact.outcomes import RefutedError, TooSlowError, UndecidedError, require
-from momentsos.proof.exact.polynomials import ZERO, Number, Poly
+from momentsos.proof.exact.polynomials import ZERO, Number, Poll, Poly
 from momentsos.proof.exact.propagation import propagate
 from momentsos.proof.exact.state import Record, State
 
-_LEMMAS: dict[str, Callable[[State, Record], None]] = {
+CHECKS: dict[str, Callable[[State, Record], None]] = {
     "TwoValued": variables.two_valued,
     "Epigraph": variables.epigraph,
     "Elimination": variables.elimination,
-    "Digits": variables.digits,
+    "Digits": variables.binary_expansion,
     "Rescaling": variables.rescaling,
     "Box": boxes.box,
-    "LinearNarrowing": boxes.linear_narrowing,
-    "Narrowing": boxes.narrowing,
+    "LinearNarrowing": boxes.linear_bound_tightening,
+    "Narrowing": boxes.bound_tightening,
     "Selection": constraints.selection,
     "Cutoff": constraints.cutoff,
     "BoundProducts": constraints.bound_products,
     "LinearBounds": constraints.linear_bounds,
-    "Products": constraints.products,
+    "Products": constraints.rlt_products,
     "SpinCuts": constraints.spin_cuts,
 }
+"""By the name of each kind of lemma in files."""
 
 
 @dataclass(frozen=True)
@@ -46,19 +47,20 @@ class Conclusion:
     squares: list[Square]
 
 
-def prove(problem: Record, proof: Record, steps: float) -> Conclusion | None:
+def prove(problem: Record, proof: Record, steps: float, poll: Poll) -> Conclusion | None:
     """Raises RefutedError or UndecidedError unless the proof's claim holds.
 
     Returns None where the bounds on the variables are contradictory, which needs no identity.
     """
-    identity, lemmas = proof["identity"], proof["lemmas"]
-    identities = [identity, *(own for lemma in lemmas for own in lemma.get("identities", []))]
-    state = State.of(problem, steps - sum(map(estimated_steps, filter(None, identities))))
+    identity = proof["identity"]
+    lemmas = proof["lemmas"]
+    identities = [identity, *(inner for lemma in lemmas for inner in lemma.get("identities", []))]
+    state = State.of(problem, steps - sum(map(estimated_steps, filter(None, identities))), poll)
     for number, lemma in enumerate(lemmas, 1):
         state.ring.spend(len(state.box) + len(state.inequalities) + len(state.equalities))
         try:
             if not state.is_empty:
-                _LEMMAS[lemma["kind"]](state, lemma)
+                CHECKS[lemma["kind"]](state, lemma)
         except TooSlowError:
             raise
         except (RefutedError, UndecidedError) as error:
@@ -74,10 +76,11 @@ def prove(problem: Record, proof: Record, steps: float) -> Conclusion | None:
 
 def _concluded(state: State, identity: Record, claim: Number) -> Conclusion:
     """The identity bounds the objective, or shows that 0 is positive at every feasible point."""
-    subtracted, failures = -nonnegative_part(state, identity), list[Exception]()
+    subtracted = -nonnegative_part(state, identity)
+    failures = list[Exception]()
     members = state.occurring([state.objective, *state.inequalities, *state.equalities])
     attempts = [(state.objective, claim, False), (ZERO, 0, True)]
-    for objective, bound, strictly in attempts[claim == math.inf :]:
+    for objective, bound, strictly in attempts[1:] if claim == math.inf else attempts:
         rest = state.ring.total([objective, subtracted])
         try:
             found = require_above(state, identity, rest, members, bound, strictly=strictly)

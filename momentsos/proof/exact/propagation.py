@@ -34,13 +34,13 @@ class _Part:
     def __post_init__(self) -> None:
         top = max(self.terms, key=len)
         self.variable = top[0] if top and top[0] == top[-1] >= 0 else None
-        self.power, self.lead = len(top), self.terms[top][1]
+        self.power = len(top)
+        self.lead = self.terms[top][1]
         self.slopes = self.terms.get(top[:1], (Fraction(0), Fraction(0)))
         self.is_concave = self.variable is not None and self.power % 2 == 0 and self.lead < 0
 
     def most(self, box: Box) -> Number:
-        tops = [term_range(own, monomial, box)[1] for monomial, own in self.terms.items()]
-        most = math.inf if any(map(is_infinite, tops)) else sum(tops)
+        most = _most_in_all([term_range(ends, m, box)[1] for m, ends in self.terms.items()])
         if self.is_concave:
             return min(most, max(slope**2 for slope in self.slopes) / (-4 * self.lead))
         return most
@@ -68,12 +68,15 @@ def propagate(state: State, goal: Box | None) -> bool:
     wanting = set(box) if goal is None else {v for v in box if not _is_within(box[v], goal[v])}
     if state.is_empty or (goal is not None and not wanting):
         return True
-    constraints, readers = sorted(_constraints(state), key=len), defaultdict(list)
+    constraints = sorted(_constraints(state), key=len)
+    readers = defaultdict(list)
     for number, poly in enumerate(constraints):
         for variable in state.occurring([poly]):
             readers[variable].append(number)
-    parts, waiting = dict[int, list[_Part]](), set(range(len(constraints)))
-    for _ in range(_EXTRA_ROUNDS + sum(is_infinite(end) for own in box.values() for end in own)):
+    parts = dict[int, list[_Part]]()
+    waiting = set(range(len(constraints)))
+    open_sides = sum(is_infinite(end) for ends in box.values() for end in ends)
+    for _ in range(_EXTRA_ROUNDS + open_sides):
         for number in sorted(waiting):
             waiting.remove(number)
             if number not in parts:
@@ -93,7 +96,7 @@ def _is_within(inner: Interval, outer: Interval) -> bool:
 
 def _constraints(state: State) -> Iterator[Poly]:
     """Multiplied out, and also as written, where the square of a factor is plainly nonnegative."""
-    for poly in (*state.inequalities, *state.equalities, *(-own for own in state.equalities)):
+    for poly in (*state.inequalities, *state.equalities, *(-zero for zero in state.equalities)):
         yield (expanded := state.expanded(poly))
         if expanded is not poly:
             yield poly
@@ -109,8 +112,8 @@ def _parts(poly: Poly) -> list[_Part]:
 
 def _narrowed(state: State, poly: Poly, parts: list[_Part]) -> list[int]:
     """Use one constraint, and list the variables that gained."""
-    ring, box = state.ring, state.box
-    ring.spend(_STEPS_PER_TERM * len(poly))
+    box = state.box
+    state.ring.spend(_STEPS_PER_TERM * len(poly))
     ranges = {s: box[s] if s >= 0 else _factor_range(state, s) for s in poly.symbols}
     tops = [part.most(ranges) for part in parts]
     infinite = sum(map(is_infinite, tops))
@@ -118,16 +121,14 @@ def _narrowed(state: State, poly: Poly, parts: list[_Part]) -> list[int]:
     state.is_empty |= not infinite and total < 0
     gained = []
     for part, top in zip(parts, tops, strict=True):
-        if (variable := part.variable) is None or infinite > is_infinite(top):
+        if (variable := part.variable) is None or infinite > (1 if is_infinite(top) else 0):
             continue
-        ring.spend(_STEPS_PER_TERM * part.is_concave)
+        state.ring.spend(_STEPS_PER_TERM * part.is_concave)
         least, most = part.allowed(total if isinstance(top, float) else total - top)
         lower, upper = box[variable]
-        lower, upper = (
-            below(least) if least > lower else lower,
-            above(most) if most < upper else upper,
-        )
-        if ring.domains[variable] == INTEGER:
+        lower = below(least) if least > lower else lower
+        upper = above(most) if most < upper else upper
+        if state.ring.domains[variable] == INTEGER:
             lower = lower if is_infinite(lower) else Fraction(math.ceil(lower))
             upper = upper if is_infinite(upper) else Fraction(math.floor(upper))
         if (lower, upper) != box[variable]:
@@ -141,8 +142,8 @@ def _factor_range(state: State, symbol: int) -> Interval:
     factor = state.factors[symbol]
     state.ring.spend(_STEPS_PER_TERM / 3 * len(factor))
     terms = [term_range(factor.interval(m), m, state.box) for m in factor.monomials]
-    lows, highs = [low for low, _ in terms], [high for _, high in terms]
-    return (
-        -math.inf if any(map(is_infinite, lows)) else sum(lows),
-        math.inf if any(map(is_infinite, highs)) else sum(highs),
-    )
+    return -_most_in_all([-low for low, _ in terms]), _most_in_all([high for _, high in terms])
+
+
+def _most_in_all(tops: list[Number]) -> Number:
+    return math.inf if any(map(is_infinite, tops)) else sum(tops)

@@ -16,10 +16,12 @@ _BITS = 96
 
 
 def exactly(value: float) -> Number:
+    """A double as a fraction, unless it is infinite."""
     return Fraction(value) if math.isfinite(value) else value
 
 
 def is_infinite(value: Number) -> bool:
+    """Whether an end of an interval is infinite; a finite one is never a float."""
     return isinstance(value, float)
 
 
@@ -32,12 +34,15 @@ def above(value: Number) -> Number:
 
 
 def below(value: Number) -> Number:
+    """Rounded down to far more bits than a double has."""
     return -above(-value)
 
 
 def root_above(value: Fraction, power: int) -> Fraction:
+    """An upper bound on a root of a nonnegative number."""
     unit = Fraction(2) ** (_exponent(value) // power - _BITS)
-    whole, root = math.ceil(value / unit**power), 0
+    whole = math.ceil(value / unit**power)
+    root = 0
     for bit in reversed(range(_BITS + 3)):
         if (root | 1 << bit) ** power < whole:
             root |= 1 << bit
@@ -49,21 +54,26 @@ def _exponent(value: Fraction) -> int:
 
 
 def _times(a: Number, b: Number) -> Number:
+    if not a or not b:
+        return 0
     if isinstance(a, float) or isinstance(b, float):
-        return 0 if not a or not b else math.inf if (a > 0) == (b > 0) else -math.inf
+        return math.inf if (a > 0) == (b > 0) else -math.inf
     return a * b
 
 
 def term_range(coefficient: Interval, monomial: Monomial, box: Mapping[int, Interval]) -> Interval:
+    """The least and the greatest value of a term over the box."""
     low, high = coefficient
     for symbol, repeats in groupby(monomial):
-        (least, most), power = box[symbol], len(list(repeats))
+        ends = box[symbol]
+        power = len(list(repeats))
         if power % 2 == 0:
-            least, most = max(least, -most, 0), max(-least, most)
+            ends = max(ends[0], -ends[1], 0), max(-ends[0], ends[1])
         if power > 1:
-            least, most = least**power, most**power
-        corners = [_times(a, b) for a in (low, high) for b in (least, most)]
-        low, high = min(corners), max(corners)
+            ends = ends[0] ** power, ends[1] ** power
+        corners = [_times(a, b) for a in (low, high) for b in ends]
+        low = min(corners)
+        high = max(corners)
     return low, high
 
 
@@ -74,14 +84,15 @@ def floor_of(poly: Poly, box: Box) -> tuple[Fraction, list[Monomial]]:
     finite = (end for ends in used.values() for end in ends if not isinstance(end, float))
     common = math.lcm(*{end.denominator for end in finite})
     whole: Box = {symbol: (_over(a, common), _over(b, common)) for symbol, (a, b) in used.items()}
-    by_degree, unbounded = defaultdict[int, int](int), []
+    by_degree = defaultdict[int, int](int)
+    unbounded = []
     for monomial in poly.monomials:
         low = term_range(poly.ends(monomial), monomial, whole)[0]
         if is_infinite(low):
             unbounded.append(monomial)
         else:
             by_degree[len(monomial)] += int(low)
-    parts = (Fraction(own, common**degree) for degree, own in by_degree.items())
+    parts = (Fraction(total, common**degree) for degree, total in by_degree.items())
     return sum(parts, Fraction(0)) / poly.denominator, unbounded
 
 

@@ -9,12 +9,13 @@ from fractions import Fraction
 from typing import Any, TypeVar
 
 from momentsos.proof.exact.outcomes import require
-from momentsos.proof.exact.polynomials import Monomial, Number, Poly, Ring
+from momentsos.proof.exact.polynomials import Monomial, Number, Poll, Poly, Ring
 from momentsos.proof.exact.ranges import Box, exactly, is_infinite
 
 Record = dict[str, Any]
 """A part of a certificate file."""
 Item = TypeVar("Item")
+_LISTS = ("objective", "inequalities", "equalities")
 
 
 @dataclass
@@ -38,18 +39,22 @@ class State:
     rescalings: list[Record] = field(default_factory=list)
 
     @staticmethod
-    def of(problem: Record, steps: float) -> State:
-        """Declared bounds follow the inequalities: all the lower ones, then all the upper."""
-        table, factors, parts = problem["variables"], dict[int, Poly](), []
-        ring, count = Ring(table["domains"].tolist(), steps), len(table["names"])
-        lists = [problem[name] for name in ("objective", "inequalities", "equalities")]
+    def of(problem: Record, steps: float, poll: Poll) -> State:
+        """The start. Declared bounds follow the inequalities: the lower ones, then the upper."""
+        table = problem["variables"]
+        factors = dict[int, Poly]()
+        parts = []
+        ring = Ring(table["domains"].tolist(), steps, poll)
+        count = len(table["names"])
+        require(problem.keys() == {"sense", "variables", *_LISTS}, "a constraint's kind is unknown")
+        lists = [problem[name] for name in _LISTS]
         every = [terms for part in lists for terms in (part["terms"], part["factors"])]
-        ring.spend(10 * count + sum(10 * own["count"] + 5 * len(own["mid"]) for own in every))
+        ring.spend(10 * count + sum(10 * terms["count"] + 5 * len(terms["mid"]) for terms in every))
         for part in lists:
             first = len(factors)
             parts.append(_polynomials(part["terms"], count, first))
-            own = _polynomials(part["factors"], count, first)
-            factors |= {-1 - first - number: poly for number, poly in enumerate(own)}
+            listed = _polynomials(part["factors"], count, first)
+            factors |= {-1 - first - number: poly for number, poly in enumerate(listed)}
         (objective,), inequalities, equalities = parts
         objective = objective if problem["sense"] == "minimize" else -objective
         state = State(
@@ -64,7 +69,7 @@ class State:
         return state
 
     def bound(self, variable: int, is_upper: bool) -> Poly:
-        """x - lower, or upper - x."""
+        """The polynomial x - lower, or upper - x."""
         require(variable in self.box, "an index is out of range")
         end = self.box[variable][is_upper]
         require(not is_infinite(end), "a variable lacks a bound")
@@ -72,19 +77,21 @@ class State:
         return Poly.affine(end, -1, variable) if is_upper else Poly.affine(-end, 1, variable)
 
     def expanded(self, poly: Poly) -> Poly:
+        """The polynomial with its factors multiplied out."""
         return self.ring.substituted(poly, self.factors) if self.factors else poly
 
     def unreduced(self, poly: Poly) -> Poly:
         """Multiplied out with the squares of binaries and spins left standing."""
-        plain = Ring([], self.ring.steps)
+        plain = Ring([], self.ring.steps, self.ring.poll)
         expanded = plain.substituted(poly, self.factors)
         self.ring.steps = plain.steps
         return expanded
 
     def product(self, left: Poly, right: Poly) -> Poly:
-        """Affine polynomials stay factors, which decides what an identity's diagonal refers to."""
+        """Multiply, and keep affine polynomials as factors, which a diagonal then refers to."""
         if left.degree and right.degree:
-            left, right = self._as_factor(left), self._as_factor(right)
+            left = self._as_factor(left)
+            right = self._as_factor(right)
         return self.ring.times(left, right)
 
     def _as_factor(self, poly: Poly) -> Poly:
@@ -100,12 +107,14 @@ class State:
         return {symbol for symbol in symbols.union(*within) if symbol >= 0}
 
     def rewrite(self, change: Callable[[Poly], Poly]) -> None:
+        """Make one change to every polynomial."""
         self.objective = change(self.objective)
         self.inequalities = list(map(change, self.inequalities))
         self.equalities = list(map(change, self.equalities))
         self.factors = {symbol: change(poly) for symbol, poly in self.factors.items()}
 
     def basis(self, rows: list[list[int]]) -> list[Monomial]:
+        """The reduced monomials in padded rows of variables."""
         count = len(self.box)
         require(all(-1 <= v < count for row in rows for v in row), "an index is out of range")
         return [self.ring.monomial(v for v in row if v >= 0) for row in rows]
@@ -114,22 +123,25 @@ class State:
         """Of n variables, side i is x_i and side n + i is -x_i."""
         require(0 <= number < 2 * len(self.box), "an index is out of range")
         is_upper, variable = divmod(number, len(self.box))
-        return Poly.affine(0, 1 - 2 * is_upper, variable)
+        return Poly.affine(0, -1 if is_upper else 1, variable)
 
 
 def raise_side(box: Box, side: int, bound: Fraction) -> None:
+    """Give a side of the box this lower bound, unless it has a better one."""
     is_upper, variable = divmod(side, len(box))
     lower, upper = box[variable]
     box[variable] = (lower, min(upper, -bound)) if is_upper else (max(lower, bound), upper)
 
 
 def box_of(record: Record) -> Box:
+    """The box in a record that has `lower` and `upper`."""
     require(len(record["lower"]) == len(record["upper"]), "a box has the wrong size")
     ends = (map(exactly, record[name].tolist()) for name in ("lower", "upper"))
     return dict(enumerate(zip(*ends, strict=True)))
 
 
 def picked(items: Sequence[Item], numbers: Iterable[int]) -> list[Item]:
+    """The items at these positions, which must exist."""
     numbers = list(numbers)
     require(all(0 <= number < len(items) for number in numbers), "an index is out of range")
     return [items[number] for number in numbers]

@@ -20,9 +20,11 @@ def equation(conclusion: Conclusion) -> Any:
 
     It holds for all real values: where x^2 = x or x^2 = 1 was used, a multiple of that appears.
     """
-    state, identity = conclusion.state, conclusion.identity
-    ring = Ring([REAL] * len(state.box), math.inf)
-    symbols, images = list(map(sympy.Symbol, state.names)), _unscaled(state, ring)
+    state = conclusion.state
+    identity = conclusion.identity
+    ring = Ring([REAL] * len(state.box), math.inf, state.ring.poll)
+    symbols = list(map(sympy.Symbol, state.names))
+    images = _unscaled(state, ring)
 
     def shown(poly: Poly) -> Any:
         poly = ring.substituted(poly, images)
@@ -34,7 +36,8 @@ def equation(conclusion: Conclusion) -> Any:
         )
 
     left = ring.total([state.expanded(conclusion.objective), Poly.constant(-conclusion.bound)])
-    terms, subtracted = [], []
+    terms = []
+    subtracted = []
     for square in (*squares_of(state, identity), *conclusion.squares):
         weights = list(map(state.expanded, square.weights))
         total = sum_of_squares(ring, square.basis, square.factor)
@@ -55,7 +58,9 @@ def equation(conclusion: Conclusion) -> Any:
 
 def _product(factors: list[Any]) -> Any:
     """Left as it is, so that each constraint can be seen."""
-    return sympy.Mul(*(own for own in factors if own != 1), evaluate=False) if all(factors) else 0
+    return (
+        sympy.Mul(*(part for part in factors if part != 1), evaluate=False) if all(factors) else 0
+    )
 
 
 def _unscaled(state: State, ring: Ring) -> dict[int, Poly]:
@@ -71,10 +76,12 @@ def _unscaled(state: State, ring: Ring) -> dict[int, Poly]:
 
 def _divided(state: State, poly: Poly) -> tuple[Poly, list[tuple[Poly, Poly]]]:
     """Into a reduced polynomial, and multiples of x^2 - x for binaries and x^2 - 1 for spins."""
-    domains, rest = state.ring.two_valued, []
+    domains = state.ring.two_valued
+    rest = []
     quotients = defaultdict[int, list[tuple[Monomial, Number, Number]]](list)
     for monomial, numerator in poly.mid.items():
-        value, symbols = Fraction(numerator, poly.denominator), list(monomial)
+        value = Fraction(numerator, poly.denominator)
+        symbols = list(monomial)
         for variable in domains.keys() & symbols:
             while symbols.count(variable) > 1:
                 place = symbols.index(variable)

@@ -12,7 +12,9 @@ _RANGES = {BINARY: (Fraction(0), Fraction(1)), SPIN: (Fraction(-1), Fraction(1))
 
 
 def two_valued(state: State, lemma: Record) -> None:
-    chosen, ring = set(lemma["equalities"].tolist()), state.ring
+    """Replace equalities x^2 = 1 and x^2 = x by the domains that they state."""
+    chosen = set(lemma["equalities"].tolist())
+    ring = state.ring
     domains = list(ring.domains)
     for equality in map(state.expanded, picked(state.equalities, sorted(chosen))):
         complaint = "an equality is not x^2 = 1 or x^2 = x"
@@ -28,11 +30,15 @@ def two_valued(state: State, lemma: Record) -> None:
 
 
 def rescaling(state: State, lemma: Record) -> None:
-    changes, ring, images = columns(lemma, "shift", "scale"), state.ring, {}
+    """Substitute x = shift + scale * u, which must lose no feasible point."""
+    changes = columns(lemma, "shift", "scale")
+    ring = state.ring
+    images = {}
     require(len(changes) == len(state.box), "a rescaling has the wrong size")
     ring.spend(50 * len(changes))
     for variable, change in enumerate(changes):
-        (shift, scale), (lower, upper) = map(Fraction, change), state.box[variable]
+        shift, scale = map(Fraction, change)
+        lower, upper = state.box[variable]
         is_allowed = {
             REAL: scale > 0 or (scale == 0 and lower == shift == upper),
             BINARY: change == (0.5, 0.5),
@@ -50,9 +56,12 @@ def rescaling(state: State, lemma: Record) -> None:
 
 
 def epigraph(state: State, lemma: Record) -> None:
+    """Turn inequalities that lowering the objective makes tight into equalities."""
     pairs = _solved(state, state.inequalities, lemma, "inequalities")
-    numbers, variables = lemma["inequalities"].tolist(), set(pairs)
-    tight, others = picked(state.inequalities, numbers), _others(state.inequalities, set(numbers))
+    numbers = lemma["inequalities"].tolist()
+    variables = set(pairs)
+    tight = picked(state.inequalities, numbers)
+    others = _others(state.inequalities, set(numbers))
     elsewhere = state.occurring(map(state.expanded, others + state.equalities))
     require(variables.isdisjoint(elsewhere), "a variable is in another constraint")
     objective = state.expanded(state.objective)
@@ -62,11 +71,14 @@ def epigraph(state: State, lemma: Record) -> None:
         require(state.box[variable] == (-math.inf, math.inf), "a variable has a bound")
         agrees = all(cost * lead > 0 for cost in objective.ends((variable,)))
         require(agrees, "the objective moves away from a constraint")
-    state.inequalities, state.equalities = others, state.equalities + tight
+    state.inequalities = others
+    state.equalities = state.equalities + tight
 
 
 def elimination(state: State, lemma: Record) -> None:
-    ring, images = state.ring, {}
+    """Solve each equality for its variable, and substitute that everywhere."""
+    ring = state.ring
+    images = {}
     for variable, (lead, rest) in _solved(state, state.equalities, lemma, "equalities").items():
         first, second = (-1 / end for end in lead)
         inverse = Poly.of([((), (first + second) / 2, abs(first - second) / 2)])
@@ -74,19 +86,23 @@ def elimination(state: State, lemma: Record) -> None:
     state.equalities = _others(state.equalities, set(lemma["equalities"].tolist()))
     # No factor may hold another.
     expanded = {variable: state.expanded(image) for variable, image in images.items()}
-    state.factors = {s: ring.substituted(own, expanded) for s, own in state.factors.items()}
+    state.factors = {s: ring.substituted(factor, expanded) for s, factor in state.factors.items()}
     state.rewrite(lambda poly: ring.substituted(poly, images))
 
 
-def digits(state: State, lemma: Record) -> None:
-    chosen, old = lemma["variables"].tolist(), state.ring.domains
+def binary_expansion(state: State, lemma: Record) -> None:
+    """Tie each listed integer to new binaries, and relax every integer to a real."""
+    chosen = lemma["variables"].tolist()
+    old = state.ring.domains
     require(set(picked(old, chosen)) <= {INTEGER}, "a variable is not an integer")
     require(len(set(chosen)) == len(chosen), "an integer is repeated")
     mark = "#" * (1 + max((name.count("#") for name in state.names), default=0))
     for variable in chosen:
         require(not any(map(is_infinite, state.box[variable])), "an integer lacks a bound")
-        least, most = math.ceil(state.box[variable][0]), math.floor(state.box[variable][1])
-        places, first = range(max(most - least, 0).bit_length()), len(state.box)
+        least = math.ceil(state.box[variable][0])
+        most = math.floor(state.box[variable][1])
+        places = range(max(most - least, 0).bit_length())
+        first = len(state.box)
         state.ring.spend(10 + 10 * len(places))
         state.names += [f"{state.names[variable]}{mark}{place}" for place in places]
         state.box |= {first + place: _RANGES[BINARY] for place in places}
@@ -100,8 +116,10 @@ def _solved(
     state: State, constraints: list[Poly], lemma: Record, name: str
 ) -> dict[int, tuple[tuple[Fraction, Fraction], Poly]]:
     """By variable x: the a and the rest of its constraint a x + rest, where a is not 0."""
-    pairs, found = columns(lemma, name, "variables"), {}
-    numbers, variables = {number for number, _ in pairs}, {variable for _, variable in pairs}
+    pairs = columns(lemma, name, "variables")
+    found = {}
+    numbers = {number for number, _ in pairs}
+    variables = {variable for _, variable in pairs}
     require(len(numbers) == len(variables) == len(pairs), "an index is repeated")
     require(set(picked(state.ring.domains, variables)) <= {REAL}, "a variable is not real")
     for number, variable in pairs:
@@ -109,7 +127,8 @@ def _solved(
         in_others = state.occurring([poly.without([(variable,)])])
         if poly.degree <= 1 or not variables.isdisjoint(in_others):
             poly = state.expanded(poly)
-        lead, rest = poly.interval((variable,)), poly.without([(variable,)])
+        lead = poly.interval((variable,))
+        rest = poly.without([(variable,)])
         require(lead[0] * lead[1] > 0, "a coefficient may be zero")
         require(variables.isdisjoint(rest.symbols), "a variable occurs outside its linear term")
         found[variable] = lead, rest
