@@ -12,6 +12,7 @@ from momentsos.algebra import Factored
 from momentsos.algebra import monomials as mono
 from momentsos.algebra.evaluation import evaluate, term_ranges
 from momentsos.arrays import Bools, Floats
+from momentsos.errors import TooLargeError
 from momentsos.model.lattice import objective_step
 from momentsos.model.lengths import (
     balanced_lengths,
@@ -24,6 +25,11 @@ from momentsos.model.lengths import (
 from momentsos.model.point import Definition, Frame, Scaling
 from momentsos.model.problem import Problem
 from momentsos.rigorous.enclosure import quietly
+from momentsos.runtime.budget import OutOfTimeError, checkpoint
+
+_SECONDS_PER_TERM = 1e-6
+_BYTES_PER_TERM = 400
+"""What finding the unit takes."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +60,8 @@ class GapPolicy:
     """A term in real variables this far below the largest is rounding error in the user's data."""
     stepless_share: float = 1e-3
     """The unit of a discrete objective with no step, as a share of its smallest term."""
+    unknown_unit: float = 1e-100
+    """Stands in while there is no time or memory to find the unit. It only makes a gap larger."""
 
 
 POLICY = GapPolicy()
@@ -103,9 +111,10 @@ class GapScale:
             # The unit takes a least-squares solve, and rarely matters.
             if abs(value) >= least_share * self._unit_on_box + rounding:
                 return abs(value)
-            if abs(value) <= zero * self.unit + rounding:
-                return share_at_zero * self.unit
-            return max(abs(value), least_share * self.unit)
+            unit = self._affordable_unit()
+            if abs(value) <= zero * unit + rounding:
+                return share_at_zero * unit
+            return max(abs(value), least_share * unit)
 
         constant = self._constant
         if not self._unit_on_box:  # the objective does not vary
@@ -116,8 +125,14 @@ class GapScale:
         # A fixed variable, or a box far from the origin, adds a constant too.
         variation = POLICY.hidden_constant * abs(cost - self._cost_near_origin)
         if variation < min(size, self._unit_on_box):
-            variation = max(variation, self.unit)
+            variation = max(variation, self._affordable_unit())
         return max(min(size, variation), self._resolution * abs(cost))
+
+    def _affordable_unit(self) -> float:
+        try:
+            return self.unit
+        except (OutOfTimeError, TooLargeError):
+            return POLICY.unknown_unit
 
     @cached_property
     def _resolution(self) -> float:
@@ -145,6 +160,8 @@ class GapScale:
         objective = self.objective
         if not self._is_adjustable[objective.occurring].any():
             return self._discrete_unit
+        terms = self.problem.term_count
+        checkpoint(_SECONDS_PER_TERM * terms, _BYTES_PER_TERM * terms, "the objective's scale")
         constraints = self._constraints.redeclared(objective.variables)
         lengths = self._balanced(objective, constraints, None)
         unit = self._smallest_term(objective, lengths) or 1.0

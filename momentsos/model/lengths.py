@@ -10,14 +10,13 @@ from scipy.sparse.linalg import lsqr
 from momentsos.algebra import Factored, Terms
 from momentsos.algebra import monomials as mono
 from momentsos.arrays import Bools, Floats, max_by, sum_by
+from momentsos.runtime.budget import checkpoint
 
 _MOST_ITERATIONS = 40
 _MOST_PASSES = 6
 """Of least squares, and of reweighting. Lengths are only wanted to within a small factor."""
-_MOST_TERMS = 300_000
-"""Of more terms an even sample is fitted, which keeps that under a second."""
-_RUN = 64
-"""The sample takes this many terms in a row, so that short constraints stay whole."""
+_SECONDS_PER_ENTRY = 2e-7
+"""Of the matrix, in one pass."""
 _NEAR_BITS = 2.0
 """A term within this many bits of its polynomial's level has full weight."""
 _OBJECTIVE_WEIGHT = 4.0
@@ -98,7 +97,6 @@ def balanced_lengths(polynomials: Factored, first: Floats, is_adjustable: Bools)
         term_sizes(Factored(polynomials.variables, forms), first),
     )
     is_telling = (sizes > 0) & np.isfinite(sizes)
-    is_telling &= np.arange(len(sizes)) // _RUN % (1 + len(sizes) // _MOST_TERMS) == 0
     monomials = mono.concatenate([terms.monomials, forms.monomials])[is_telling]
     levels = levels[is_telling]
     logarithms = np.log2(sizes[is_telling])
@@ -127,6 +125,7 @@ def _upper_fit(matrix: sparse.csr_array, excess: Floats, importance: Floats) -> 
     full of small corrections that say nothing about the scale."""
     weights = importance
     for _ in range(_MOST_PASSES):
+        checkpoint(_SECONDS_PER_ENTRY * matrix.nnz)
         weighted = sparse.diags_array(weights) @ matrix
         bits = lsqr(weighted, -weights * excess, atol=1e-4, iter_lim=_MOST_ITERATIONS)[0]
         depths = -(excess + matrix @ bits)

@@ -123,7 +123,7 @@ def _narrowed(state: State, poly: Poly, parts: list[_Part]) -> list[int]:
     for part, top in zip(parts, tops, strict=True):
         if (variable := part.variable) is None or infinite > (1 if is_infinite(top) else 0):
             continue
-        state.ring.spend(_STEPS_PER_TERM * part.is_concave)
+        state.ring.spend(_STEPS_PER_TERM if part.is_concave else 0)
         least, most = part.allowed(total if isinstance(top, float) else total - top)
         lower, upper = box[variable]
         lower = below(least) if least > lower else lower
