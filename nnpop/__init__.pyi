@@ -1,6 +1,6 @@
 from . import encodings
 from .bounds import neuron_bounds
-from .certificates.checking import CheckResult, check
+from .certificates.checker import CheckResult, check
 from .formulations.lift import lift
 from .lipschitz_constants import LipschitzResult, lipschitz, lipschitz_problem
 from .model.activations import Relu, Tanh
@@ -18,10 +18,10 @@ from .readers import (
     read_samples,
 )
 from .sweeps import sweep
-from .verification.certifying import certify
-from .verification.maximizing import Maximum, maximum, robustness_problem
+from .verification.maxima import Maximum, maximum, robustness_problem
+from .verification.robustness import certify
+from .verification.safety import VerifyResult, verify
 from .verification.samples import CertifyResult
-from .verification.verifying import VerifyResult, verify
 
 __all__ = [
     "Ball",

@@ -1,6 +1,5 @@
 """From a claim about a network to the polynomial problems that must be bounded to prove it."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -11,7 +10,7 @@ from momentsos.files.journal import fingerprint
 from momentsos.files.layouts import Array, Kinds, Maybe, Record
 from momentsos.proof.files import PROOF, certificate_of
 from momentsos.rigorous import Enclosure
-from nnpop.bounds import bounds_toward, neuron_bounds
+from nnpop.bounds import bounds_toward, complete_bounds
 from nnpop.certificates import records
 from nnpop.certificates.records import BOUNDS, DOMAIN, MATRIX, VECTOR, Reading, require
 from nnpop.certificates.statements import (
@@ -23,16 +22,21 @@ from nnpop.certificates.statements import (
     upper_bound,
 )
 from nnpop.formulations import lipschitz as formulations
+from nnpop.formulations.classification import Labelled, rival_clauses
 from nnpop.formulations.lipschitz_query import LipschitzQuery
+from nnpop.formulations.margins import (
+    RELAXATIONS,
+    ClauseRows,
+    lifted_for,
+    margin_problem,
+    quadratic_problem,
+)
 from nnpop.formulations.tangent_scales import LARGEST_EXPONENT
-from nnpop.model.activations import Interval
 from nnpop.model.domains import Domain, require_domain
+from nnpop.model.intervals import Interval, intersection
 from nnpop.model.literals import listed
 from nnpop.model.mondeq import Model, MonDEQ
 from nnpop.model.properties import Clause, Property, Region
-from nnpop.verification import relaxations
-from nnpop.verification.data import Labelled, rival_clauses
-from nnpop.verification.task import Task
 
 _PART = {
     "form": ("scaled slope", "slope", "derivative", "derivative with signs"),
@@ -42,7 +46,7 @@ _PART = {
 _MARGINS = {
     "domain": DOMAIN,
     "bounds": BOUNDS,
-    "method": ("lp", "sdp", "sdp-layers", "sdp+", "qc", "sos"),
+    "method": RELAXATIONS,
     "proofs": [PROOF],
 }
 CLAIM = Kinds(
@@ -81,6 +85,8 @@ class Subject:
 
 @dataclass(frozen=True)
 class Claim:
+    """What a file says of a subject, and the certificates from which that would follow."""
+
     statement: str
     bound: float | None
     """On a Lipschitz constant or a maximum."""
@@ -96,16 +102,13 @@ def _lipschitz(subject: Subject, claim: Record) -> Claim:
     query = LipschitzQuery.of(network, claim["norm"], claim["output"], claim["minus"], domain)
     require(len(claim["parts"]) == len(query.parts), "each output needs one proof")
     require((domain is None) == (claim["bounds"] is None), "a domain goes with neuron bounds")
-    bound = max(map(_bound_of, (own["proof"] for own in claim["parts"])))
+    bound = max(map(_bound_of, (part["proof"] for part in claim["parts"])))
 
     def certificates() -> Iterator[ms.Certificate]:
-        own = query
-        if domain is not None:
-            own = replace(
-                own, given_bounds=_verified(claim["bounds"], own.model, domain, slice(-1))
-            )
-        for part, record in zip(own.parts, claim["parts"], strict=True):
-            yield certificate_of(_lipschitz_problem(own, part, record), record["proof"])
+        bounds = domain and _verified(claim["bounds"], query.model, domain, slice(-1))
+        bounded = replace(query, given_bounds=bounds)
+        for part, record in zip(query.parts, claim["parts"], strict=True):
+            yield certificate_of(_lipschitz_problem(bounded, part, record), record["proof"])
 
     outputs = "all outputs" if claim["output"] is None else f"output {claim['output']}"
     if claim["minus"] is not None:
@@ -118,7 +121,8 @@ def _lipschitz(subject: Subject, claim: Record) -> Claim:
 
 
 def _lipschitz_problem(query: LipschitzQuery, part: int | None, record: Record) -> ms.Problem:
-    form, exponents = record["form"], record["exponents"]
+    form = record["form"]
+    exponents = record["exponents"]
     require((form == "scaled slope") == (exponents is not None), "exponents go with scaled slope")
     if exponents is None:
         return formulations.boxed_problem(query, part, formulations.LipschitzForm(form))
@@ -126,15 +130,18 @@ def _lipschitz_problem(query: LipschitzQuery, part: int | None, record: Record) 
     if len(exponents) != circuit.inputs + len(circuit.neurons):
         raise UnprovedError("The proof has other variables than the network's problem.")
     # Any units are sound for the neurons. The inputs of a ball share one, and spins have none.
-    is_shared = (exponents[: circuit.inputs] == exponents[0] * (query.norm == 2)).all()
+    of_inputs = exponents[0] if query.norm == 2 else 0
+    is_shared = (exponents[: circuit.inputs] == of_inputs).all()
     in_range = -LARGEST_EXPONENT <= exponents.min() <= exponents.max() <= LARGEST_EXPONENT
     require(is_shared and in_range, "the exponents are wrong")
     return formulations.scaled_slope(circuit, query.norm, exponents).problem
 
 
 def _maximum(subject: Subject, claim: Record) -> Claim:
-    network, read = subject.network, subject.read
-    weights, matrix, domain = claim["weights"], claim["quadratic"], _domain(subject, claim)
+    network = subject.network
+    weights = claim["weights"]
+    matrix = claim["quadratic"]
+    domain = _domain(subject, claim)
     require(len(claim["proofs"]) == 1, "a maximum needs one proof")
     require(len(weights) == network.sizes[-1], "each output needs one weight")
     require(matrix is None or matrix.shape == (len(weights),) * 2, "a matrix has a wrong size")
@@ -142,16 +149,19 @@ def _maximum(subject: Subject, claim: Record) -> Claim:
 
     def of_quadratic() -> Iterator[ms.Certificate]:
         bounds = _verified(claim["bounds"], network, domain)
-        stated = relaxations.quadratic_problem
-        problem, _ = stated(network, domain, bounds, read(weights), read(matrix), claim["method"])
+        objective = subject.read(weights), subject.read(matrix)
+        problem, _ = quadratic_problem(claim["method"], network, domain, bounds, *objective)
         yield certificate_of(problem, claim["proofs"][0])
 
-    function = f"{listed(weights)} @ y" + (
-        "" if matrix is None else f" + y @ {rows_of(matrix)} @ y"
-    )
+    function = f"{listed(weights)} @ y"
+    if matrix is None:
+        negative = Clause.at_most_zero(-subject.read(weights))
+        certificates = _of_margins(network, claim, Region(domain, (negative,)))
+    else:
+        function += f" + y @ {rows_of(matrix)} @ y"
+        certificates = of_quadratic()
     statement = f"{function} <= {upper_bound(bound)} for the outputs y over {described(domain)}"
-    linear = _of_margins(network, claim, Region(domain, (Clause.at_most_zero(-read(weights)),)))
-    return Claim(statement, bound, linear if matrix is None else of_quadratic(), [domain])
+    return Claim(statement, bound, certificates, [domain])
 
 
 def _unsat(subject: Subject, claim: Record) -> Claim:
@@ -170,7 +180,8 @@ def _region(subject: Subject, record: Record) -> Region:
 
 
 def _robust(subject: Subject, claim: Record) -> Claim:
-    network, samples = subject.network, claim["samples"]
+    network = subject.network
+    samples = claim["samples"]
     count = network.sizes[-1]
     require(bool(samples), "it claims nothing")
     require(all(sample["label"] < max(count, 2) for sample in samples), "a label is out of range")
@@ -197,7 +208,8 @@ def _sample_region(subject: Subject, sample: Record) -> Region:
 
 def _verdict(subject: Subject, sample: Record, domain: Domain) -> Robust:
     """Only the user's data can vouch for an index, and for what a class is called."""
-    network, position = subject.network, sample["label"]
+    network = subject.network
+    position = sample["label"]
     if subject.samples:
         name = f"sample {sample['index']} keeps the label {network.source.label_of(position)!r}"
         return Robust(domain, name, sample["index"])
@@ -223,12 +235,12 @@ def _of_margins(network: Model, record: Record, region: Region) -> Iterator[ms.C
     require(len(record["proofs"]) == len(clauses) > 0, "each clause needs one proof")
     widths = {clause.weights.shape[1] for clause in clauses}
     require(widths == {network.sizes[-1]}, "a clause has a wrong size")
-    task = Task(network, region, {}, math.inf)
-    task.bounds = _verified(record["bounds"], task.model, task.domain)
-    lifted = relaxations.lifted_for(task, record["method"])
-    constraints = relaxations.constraints_for(lifted, record["method"])
+    folded = ClauseRows.of(network, clauses)
+    bounds = _verified(record["bounds"], folded.model, region.domain)
+    lifted = lifted_for(record["method"], folded.model, region.domain, bounds)
     for clause, proof in enumerate(record["proofs"]):
-        yield certificate_of(relaxations.problem_of(task, lifted, clause, constraints), proof)
+        problem = margin_problem(record["method"], lifted, folded.rows(clause), bounds[-1])
+        yield certificate_of(problem, proof)
 
 
 def _domain(subject: Subject, record: Record, center: Enclosure | None = None) -> Domain:
@@ -246,15 +258,14 @@ def _verified(
     record: Record, model: Model, domain: Domain, layers: slice = slice(None)
 ) -> list[Interval]:
     """The stored bounds on those layers, which must hold the ones derived from the network."""
-    derived = neuron_bounds(model, domain)[layers]
-    stored = [(own["lower"], own["upper"]) for own in record["layers"]]
-    shapes = [[end.shape for ends in own for end in ends] for own in (stored, derived)]
+    derived = complete_bounds(model, domain)[layers]
+    stored = [(layer["lower"], layer["upper"]) for layer in record["layers"]]
+    shapes = [[end.shape for ends in bounds for end in ends] for bounds in (stored, derived)]
     require(shapes[0] == shapes[1], "the neuron bounds have a wrong size")
     if isinstance(model, MonDEQ) and not all(map(_holds, stored, derived)):
         # Its tuning turns a difference in the last digit, as on another machine, into a large one.
         longer = bounds_toward(model, domain, stored)
-        pairs = zip(derived, longer[layers], strict=True)
-        derived = [(np.fmax(a[0], b[0]), np.fmin(a[1], b[1])) for a, b in pairs]
+        derived = list(map(intersection, derived, longer[layers]))
     for number, (outer, inner) in enumerate(zip(stored, derived, strict=True), 1):
         if not _holds(outer, inner):
             raise UnprovedError(f"The bounds on layer {number} do not follow from the network.")

@@ -8,14 +8,18 @@ import numpy as np
 import momentsos as ms
 from momentsos.arrays import Floats
 from momentsos.files.layouts import Record
+from momentsos.proof.derivation import without_deadline
 from momentsos.proof.files import certificate_of, proof_record
-from nnpop.bounds import neuron_bounds
+from nnpop.bounds import complete_bounds
 from nnpop.certificates.records import as_printed, domain_of, domain_record
-from nnpop.model.activations import Interval
 from nnpop.model.domains import Domain
+from nnpop.model.intervals import Interval
 from nnpop.model.mondeq import Model
 
-_OF_NEURONS, _OF_BOXES, _OF_CLAIM = 1e-7, 1e-13, 1e-9
+_OF_NEURONS = 1e-7
+_OF_BOXES = 1e-13
+_OF_CLAIM = 1e-9
+"""The shares by which neuron bounds, the boxes of a proof and its bound are made weaker."""
 
 
 def portable_bounds(model: Model, domain: Domain, method: str = "optimized") -> list[Interval]:
@@ -23,14 +27,14 @@ def portable_bounds(model: Model, domain: Domain, method: str = "optimized") -> 
 
     Tuning can turn a difference in the last digit of a domain into one in the seventh of a bound.
     """
-    bounds = neuron_bounds(model, domain, method)
-    record, shapes = domain_record(domain), [_shape_of(domain)]
+    bounds = complete_bounds(model, domain, method)
+    shapes = [_shape_of(domain)]
     for center in None, domain.member:  # without the user's data, and with them
-        stored = domain_of(record, as_printed, center)
+        stored = domain_of(domain_record(domain), as_printed, center)
         if any(np.array_equal(_shape_of(stored), shape) for shape in shapes):
             continue
         shapes.append(_shape_of(stored))
-        pairs = zip(bounds, neuron_bounds(model, stored, method), strict=True)
+        pairs = zip(bounds, complete_bounds(model, stored, method), strict=True)
         bounds = [(np.minimum(a[0], b[0]), np.maximum(a[1], b[1])) for a, b in pairs]
     return widened(bounds)
 
@@ -51,18 +55,19 @@ def widened(bounds: Sequence[Interval]) -> list[Interval]:
 
 
 def portable_proof(certificate: ms.Certificate) -> Record:
-    """With a slightly weaker claim, and slightly wider boxes if the proof still holds with them."""
-    bound, problem = certificate.bound, certificate.problem
-    if bound is not None:
-        certificate = replace(
-            certificate, bound=bound - problem.sense.sign * _OF_CLAIM * abs(bound)
-        )
-    proof, wider = proof_record(certificate), proof_record(certificate)
+    """A proof's record, with a slightly weaker claim, and wider boxes if it holds with them."""
+    problem = certificate.problem
+    if (bound := certificate.bound) is not None:
+        weaker = bound - problem.sense.sign * _OF_CLAIM * abs(bound)
+        certificate = replace(certificate, bound=weaker)
+    wider = proof_record(certificate)
     boxes = [lemma for lemma in wider["lemmas"] if lemma["kind"] == "Box"]
     for number, box in enumerate(boxes, 1):
         widths = np.nan_to_num(box["upper"] - box["lower"], posinf=0)
         # Ends of 0 and 1 in size are exact anywhere, as those of spins are.
         for name, sign in (("lower", -1), ("upper", 1)):
-            is_inexact = ~np.isin(box[name], [-1, 0, 1])
-            box[name] = box[name] + sign * number**2 * _OF_BOXES * widths * is_inexact
-    return wider if boxes and ms.check(certificate_of(problem, wider)) else proof
+            room = np.where(np.isin(box[name], [-1, 0, 1]), 0.0, number**2 * _OF_BOXES * widths)
+            box[name] = box[name] + sign * room
+    with without_deadline():  # a proof that was found in time is not lost to the deadline
+        holds = bool(boxes) and ms.check(certificate_of(problem, wider))
+    return wider if holds else proof_record(certificate)

@@ -10,20 +10,23 @@ from momentsos import InputError
 from momentsos.arrays import Floats
 from momentsos.files.layouts import Array, Kinds, Record
 from momentsos.rigorous import EnclosedMatrix, Enclosure, exact_values
-from nnpop.model.activations import Activation, Interval, Relu, Tanh
-from nnpop.model.affine import Affine, require_weight_count
+from nnpop.model.activations import STORED_ACTIVATIONS, Activation, activation_of, activation_record
+from nnpop.model.affine import Affine
+from nnpop.model.costs import require_weight_count
 from nnpop.model.domains import Ball, Box, Domain
+from nnpop.model.intervals import Interval
 from nnpop.model.literals import typed
 from nnpop.model.mondeq import Model, MonDEQ
 from nnpop.model.network import Network
 from nnpop.model.perturbations import Clipped, Sparse
 from nnpop.model.properties import Clause
 
-VECTOR, MATRIX = Array(np.float64), Array(np.float64, 2)
+VECTOR = Array(np.float64)
+MATRIX = Array(np.float64, 2)
 NORM = ("2", "inf")
 _ENTRIES = {"positions": Array(np.int64), "values": VECTOR}
 _LAYER = {"inputs": int, "mid": _ENTRIES, "radius": _ENTRIES, "bias": VECTOR, "bias_radius": VECTOR}
-_ACTIVATION = Kinds("activation", {"relu": {"leak": float}, "tanh": {}, "sigmoid": {}})
+_ACTIVATION = Kinds("activation", STORED_ACTIVATIONS)
 NETWORK = Kinds(
     "network",
     {
@@ -31,7 +34,8 @@ NETWORK = Kinds(
         "mondeq": {"feedback": _LAYER, "injection": _LAYER, "head": _LAYER},
     },
 )
-_BALL, _BOX = {"center": VECTOR, "radius": float, "norm": NORM}, {"lower": VECTOR, "upper": VECTOR}
+_BALL = {"center": VECTOR, "radius": float, "norm": NORM}
+_BOX = {"lower": VECTOR, "upper": VECTOR}
 DOMAIN = Kinds(
     "domain",
     {"ball": _BALL, "box": _BOX, "clipped": _BALL | _BOX, "sparse": _BALL | _BOX | {"most": int}},
@@ -49,51 +53,45 @@ def as_printed(doubles: Any) -> Enclosure:
 
 
 def require(holds: bool | np.bool_, complaint: str) -> None:
+    """Refuse a file of which this does not hold, as damaged."""
     if not holds:
         raise InputError(f"the certificate is damaged: {complaint}")
 
 
 def network_record(model: Model) -> Record:
+    """A model's weights with their radii, and its activations."""
     if isinstance(model, MonDEQ):
         names = ("feedback", "injection", "head")
         return {"kind": "mondeq"} | {name: _layer_record(getattr(model, name)) for name in names}
     return {
         "kind": "feed-forward",
         "layers": list(map(_layer_record, model.layers)),
-        "activations": list(map(_activation_record, model.activations)),
+        "activations": list(map(activation_record, model.activations)),
     }
 
 
 def network_of(record: Record) -> Model:
+    """The model that a record stands for, if its sizes and positions agree."""
     if record["kind"] == "mondeq":
-        feedback, entry, head = (_layer(record[own]) for own in ("feedback", "injection", "head"))
+        feedback, entry, head = (_layer(record[name]) for name in ("feedback", "injection", "head"))
         require(not feedback.bias.magnitude.any(), "a monDEQ's W has a bias")
         return MonDEQ(feedback.dense, entry.dense, entry.bias, head.dense, head.bias)
     require(len(record["layers"]) == len(record["activations"]) + 1, "an activation is missing")
     first, *others = map(_layer, record["layers"])
     steps: list[Affine | Activation] = [first]
-    for own, layer in zip(record["activations"], others, strict=True):
-        is_relu = own["kind"] == "relu"
-        steps += [Relu(own["leak"]) if is_relu else Tanh(own["kind"] == "sigmoid"), layer]
+    for activation, layer in zip(record["activations"], others, strict=True):
+        steps += [activation_of(activation), layer]
     return Network.of(first.shape[1], steps)
-
-
-def _activation_record(activation: Activation) -> Record:
-    if type(activation) is Relu:
-        return {"kind": "relu", "leak": activation.leak}
-    if type(activation) is Tanh:
-        return {"kind": str(activation)}
-    raise InputError(f"a certificate cannot hold the activation {type(activation).__name__}")
 
 
 def _layer_record(layer: Affine) -> Record:
     def entries(matrix: sparse.csr_array) -> Record:
-        own = sparse.coo_array(matrix, copy=True)
-        own.sum_duplicates()
-        own.eliminate_zeros()
+        stored = sparse.coo_array(matrix, copy=True)
+        stored.sum_duplicates()
+        stored.eliminate_zeros()
         return {
-            "positions": own.row.astype(np.int64) * layer.shape[1] + own.col,
-            "values": own.data,
+            "positions": stored.row.astype(np.int64) * layer.shape[1] + stored.col,
+            "values": stored.data,
         }
 
     return {
@@ -110,10 +108,11 @@ def _layer(record: Record) -> Affine:
     require_weight_count(max(shape))
     require(min(shape) > 0 and len(record["bias_radius"]) == shape[0], "a layer has a wrong size")
     radii = record["bias_radius"], record["radius"]["values"]
-    require(all((own >= 0).all() for own in radii), "a radius is negative")
+    require(all((part >= 0).all() for part in radii), "a radius is negative")
 
     def matrix(entries: Record) -> sparse.csr_array:
-        positions, values = entries["positions"], entries["values"]
+        positions = entries["positions"]
+        values = entries["values"]
         require_weight_count(len(values))
         in_range = ((positions >= 0) & (positions < shape[0] * shape[1])).all()
         is_sorted = in_range and (np.diff(positions) > 0).all()
@@ -125,7 +124,7 @@ def _layer(record: Record) -> Affine:
 
 
 def domain_record(domain: Domain) -> Record:
-    """In the nearest doubles, but that a radius is never smaller than it was typed."""
+    """A domain in the nearest doubles, but that a radius is never smaller than it was typed."""
     if type(domain) is Ball:
         ball = {"center": domain.center, "radius": _radius(domain), "norm": f"{domain.norm:g}"}
         return {"kind": "ball"} | ball
@@ -155,7 +154,8 @@ def domain_of(record: Record, read: Reading, center: Enclosure | None = None) ->
     ball = Ball(center, read(record["radius"]), record["norm"])
     if record["kind"] == "ball":
         return ball
-    lower, upper = record["lower"], record["upper"]
+    lower = record["lower"]
+    upper = record["upper"]
     require(lower.shape == upper.shape == ball.center.shape, "a domain has a wrong size")
     is_inside = (lower <= ball.center) & (ball.center <= upper)
     require(is_inside.all(), "a ball's centre is outside its box")
@@ -179,15 +179,16 @@ def _finite_read(ends: Floats, read: Reading) -> Enclosure:
 
 
 def clause_record(clause: Clause) -> Record:
-    """In the nearest doubles."""
+    """A clause in the nearest doubles."""
     return {"weights": clause.weights, "offsets": clause.offsets}
 
 
 def clause_of(record: Record, read: Reading) -> Clause:
-    """The clause of a record."""
+    """The clause that a record stands for, in this reading of its numbers."""
     numbers: Any = read(record["weights"]), read(record["offsets"])
     return Clause(*numbers)
 
 
 def bounds_record(bounds: Sequence[Interval]) -> Record:
+    """Neuron bounds, layer by layer, with the method by which the checker derives its own."""
     return {"method": "optimized", "layers": [{"lower": a, "upper": b} for a, b in bounds]}

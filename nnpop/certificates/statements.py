@@ -15,7 +15,9 @@ from nnpop.model.literals import listed, shown
 from nnpop.model.perturbations import Clipped, Sparse
 from nnpop.model.properties import Clause, Region
 
-_MOST_LISTED, _MOST_CLAUSES = 5, 3
+_MOST_LISTED = 5
+_MOST_CLAUSES = 3
+"""A statement names this many samples or regions, and clauses or rows, and counts the rest."""
 
 
 @dataclass(frozen=True)
@@ -37,12 +39,12 @@ def upper_bound(bound: float) -> str:
 
 
 def rows_of(matrix: Floats) -> str:
-    """The first rows."""
+    """A matrix in words: its first rows, and how many more there are."""
     return f"[{_some(list(map(listed, matrix)), ', ', _MOST_CLAUSES)}]"
 
 
 def described(domain: Domain | None) -> str:
-    """A set of inputs, or with None all of them."""
+    """A set of inputs in words. None stands for all inputs."""
     if domain is None:
         return "all inputs"
     if isinstance(domain, Clipped):
@@ -60,7 +62,7 @@ def _changes(domain: Domain) -> str:
 
 
 def unsat_statement(regions: Sequence[Region]) -> str:
-    """A region or a clause that is repeated counts once."""
+    """The claim that these regions are safe. A repeated region or clause counts once."""
     distinct = {_key(region): region for region in regions}
     names = [
         f"{described(region.domain)} has outputs y with {_unsafe(region.clauses)}"
@@ -89,7 +91,7 @@ def _rows(clause: Clause) -> str:
 
 
 def robust_statement(verdicts: Sequence[Robust]) -> str:
-    """The distinct samples, by their kind of ball, the smallest first."""
+    """The claim that samples are robust: the distinct ones by their ball, the smallest first."""
     kinds: dict[tuple[float, str], list[Robust]] = {}
     for verdict in verdicts:
         kinds.setdefault(_kind(verdict.domain), []).append(verdict)
@@ -97,7 +99,7 @@ def robust_statement(verdicts: Sequence[Robust]) -> str:
     return f"{len({verdict.identity for verdict in verdicts})} robust: {_some(parts, '; ')}"
 
 
-def ball_of(domain: Domain) -> Ball | None:
+def _ball_of(domain: Domain) -> Ball | None:
     """The ball that a domain is, or is cut from."""
     if isinstance(domain, Clipped):
         return domain.ball
@@ -105,7 +107,7 @@ def ball_of(domain: Domain) -> Ball | None:
 
 
 def _kind(domain: Domain) -> tuple[float, str]:
-    ball = ball_of(domain)
+    ball = _ball_of(domain)
     if ball is None:
         return -math.inf, fingerprint(domain.outer)
     return ball.radius, f"l-{ball.norm:g} radius {shown(ball.radius)}{_changes(domain)}"
@@ -118,7 +120,7 @@ def _of_one_kind(verdicts: list[Robust]) -> list[str]:
     lower = max((float(least.mid.max()) for least, _ in clips), default=-math.inf)
     upper = min((float(most.mid.min()) for _, most in clips), default=math.inf)
     centres = np.array([domain.middle for domain in domains])
-    if ball_of(domains[0]) is None or not lower <= centres.min() <= centres.max() <= upper:
+    if _ball_of(domains[0]) is None or not lower <= centres.min() <= centres.max() <= upper:
         alone = {each.identity: f"1 in {described(each.domain)} ({each.name})" for each in verdicts}
         return list(alone.values())
     names = list({verdict.identity: verdict.name for verdict in verdicts}.values())

@@ -9,9 +9,9 @@ from momentsos.files.layouts import Record, first_difference
 from momentsos.rigorous import Enclosure
 from nnpop.certificates.claims import UnprovedError
 from nnpop.certificates.records import as_printed, clause_record, domain_record, network_record
+from nnpop.formulations.classification import Labelled
 from nnpop.model.mondeq import Model
 from nnpop.model.properties import Property
-from nnpop.verification.data import Labelled
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from nnpop.cli.options import labels_option, network_options, read_vector
 @labels_option
 @click.option("--mean", metavar="M", help="As it was given to certify, for --network.")
 @click.option("--std", metavar="S")
+@click.option("--memory-limit", type=float, metavar="GB", help="Refuse a check that needs more.")
 @network_options
 @json_option
 def check(

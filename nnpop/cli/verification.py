@@ -16,22 +16,25 @@ from momentsos.cli import (
     solver_options,
     worker_options,
 )
-from nnpop.cli.options import NUMBER, labels_option, network_options, read_vector
+from nnpop.cli.options import NUMBER, labels_option, network_options, read_vector, typed_options
 from nnpop.readers.samples import read_stated_samples
-from nnpop.verification.cascade import METHODS
-from nnpop.verification.certifying import MODELS
-from nnpop.verification.competition import withdraw_result
 from nnpop.verification.criteria import CONSTANTS
-from nnpop.verification.settings import SPARSE_MODELS
+from nnpop.verification.methods import METHODS
+from nnpop.verification.options import SPARSE_MODELS
+from nnpop.verification.result_file import withdraw_result
+from nnpop.verification.robustness import MODELS
+
+
+def _read_grid(given: str) -> int | str:
+    return int(given) if given.isdecimal() else given.lower()
+
 
 method_options = combined(
     click.option("--method", type=choice(METHODS), default="auto"),
     click.option(
         "--grid",
         metavar="N|adaptive",
-        callback=lambda _, __, given: (
-            int(given) if given and given.isdecimal() else given and given.lower()
-        ),
+        type=_read_grid,
         help="Cut each input's range into N parts, or halve cells until they are proved.",
     ),
     worker_options,
@@ -71,7 +74,7 @@ def certify(
     for name in ("mean", "std"):
         options[name] = options[name] and read_vector(options[name])
     with progress_line() as progress:
-        result = nnpop.certify(network, x, y, progress=progress, **options)
+        result = nnpop.certify(network, x, y, progress=progress, **typed_options(options))
     report(result, result.to_dict(), as_json)
 
 
@@ -95,5 +98,6 @@ def verify(
     net: str, prop: str, activation: str | None, m: float | None, as_json: bool, **options: Any
 ) -> None:
     """Decide whether some input meets the assertions in PROPERTY (VNN-LIB), the unsafe set."""
-    result = nnpop.verify(nnpop.load(net, activation=activation, m=m), prop, **options)
+    network = nnpop.load(net, activation=activation, m=m)
+    result = nnpop.verify(network, prop, **typed_options(options))
     report(result, result.to_dict(), as_json)

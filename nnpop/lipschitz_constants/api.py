@@ -16,7 +16,7 @@ from momentsos.files.text import FilePath
 from momentsos.model.summary import format_bound
 from momentsos.results.result import relative_gap
 from momentsos.runtime.threads import one_thread_pool
-from nnpop.certificates import writing
+from nnpop.certificates import writer
 from nnpop.certificates.portability import portable_bounds, widened
 from nnpop.formulations.lipschitz import FORMULATIONS, LipschitzForm, compact
 from nnpop.formulations.lipschitz_query import LipschitzQuery
@@ -135,15 +135,15 @@ def _write_certificate(
             method = tally.proved[part].method
             which = f" on output {part}" * (len(query.parts) > 1)
             tally.notes.append(
-                f"{writing.NOT_WRITTEN}: the bound{which} came from {method or 'no method'}, and "
+                f"{writer.NOT_WRITTEN}: the bound{which} came from {method or 'no method'}, and "
                 "not from a relaxation of the whole network by shor or sublevel."
             )
             return
         exponents = None
         if form == "scaled slope":
             exponents = typical_exponents(compact(query.tangents(part), query.norm), query.norm)
-        proofs.append(writing.LipschitzProof(LipschitzForm(str(form)), exponents, certificate))
-    tally.notes.append(writing.write_lipschitz(path, network, query, output, minus, proofs))
+        proofs.append(writer.LipschitzProof(LipschitzForm(str(form)), exponents, certificate))
+    tally.notes.append(writer.write_lipschitz(path, network, query, output, minus, proofs))
 
 
 def _method(

@@ -2,70 +2,97 @@
 
 import itertools
 import math
-import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
 from momentsos import InputError, TooLargeError
-from momentsos.arrays import Floats
-from momentsos.runtime.threads import one_thread_pool
+from momentsos.arrays import Bools, Floats
+from momentsos.runtime.budget import current_budget
+from momentsos.runtime.run import running
 from momentsos.runtime.workers import Workers
 from nnpop.model.domains import Box, Domain
 from nnpop.model.perturbations import Sparse
-from nnpop.verification import cascade
-from nnpop.verification.task import Task
+from nnpop.verification.methods import run_method
+from nnpop.verification.policy import POLICY
+from nnpop.verification.progress import QueryProgress
+
+Key = TypeVar("Key")
+"""What a cell is made from when its turn comes, as many cells at once would fill the memory."""
 
 MOST_CELLS = 100_000
+_COPIES_IN_A_ROUND = 6
+"""Of the open cells' ends, while they are halved."""
 
 
-def by_enumeration(task: Task, method: str, workers: Workers) -> None:
-    """One cell for each choice of the inputs that change."""
-    domain = task.domain
+def by_enumeration(progress: QueryProgress, method: str, workers: Workers) -> None:
+    """Run the method on one cell for each choice of the inputs that change."""
+    domain = progress.query.domain
     assert isinstance(domain, Sparse)
     moving = np.flatnonzero(domain.radii).tolist()
     changed = min(domain.max_changed, len(moving))
     _require_cells(math.comb(len(moving), changed), "try the sparse model l1")
-    subsets = itertools.combinations(moving, changed)
-    _record(task, method, _margins(task, method, workers, list(map(domain.subset, subsets))))
+    subsets = list(itertools.combinations(moving, changed))
+    _cover(progress, method, workers, domain.subset, subsets)
 
 
-def by_grid(task: Task, method: str, workers: Workers, parts: int) -> None:
-    """Each input that is not fixed is cut into equal parts."""
-    box = _whole(task)
-    _require_cells(parts ** min(int(np.count_nonzero(box.radii)), 100), "try the grid adaptive")
-    sides = [
-        list(itertools.pairwise(np.linspace(lower, upper, 1 + (parts if lower < upper else 1))))
-        for lower, upper in zip(*box.outer, strict=True)
-    ]
-    cells = (np.array(cell).T for cell in itertools.product(*sides))
-    boxes = [Box.around(lower, upper, box.center_errors) for lower, upper in cells]
-    _record(task, method, _margins(task, method, workers, boxes if parts > 1 else [task.domain]))
+def by_grid(progress: QueryProgress, method: str, workers: Workers, parts: int) -> None:
+    """Run the method on the cells that cut each input that is not fixed into equal parts."""
+    box = _whole_box(progress)
+    count = parts ** min(int(np.count_nonzero(box.radii)), 100)
+    _require_cells(count, "try the grid adaptive")
+    _cover(
+        progress, method, workers, partial(_grid_cell, progress.query.domain, parts), range(count)
+    )
 
 
-def by_bisection(task: Task, method: str, workers: Workers) -> None:
+def _grid_cell(domain: Domain, parts: int, number: int) -> Domain:
+    if parts == 1:
+        return domain
+    lower, upper = (end.copy() for end in domain.outer)
+    for position in np.flatnonzero(lower < upper)[::-1]:
+        number, part = divmod(number, parts)
+        cuts = np.linspace(lower[position], upper[position], parts + 1)
+        lower[position], upper[position] = cuts[part : part + 2]
+    return Box.around(lower, upper, domain.center_errors)
+
+
+def by_bisection(progress: QueryProgress, method: str, workers: Workers) -> None:
     """Halve every open cell across the input that matters most, round after round."""
-    boxes, settled = [_whole(task)], np.full((1, len(task.margins)), np.inf)
-    while 0 < len(boxes) <= MOST_CELLS and task.open and task.left > 0:
-        margins = _margins(task, method, workers, boxes)
-        _record(task, method, np.vstack([settled, margins]))
-        is_open = ~np.asarray((margins > task.enough).all(axis=1))
-        settled = np.vstack([settled, margins[~is_open]]).min(axis=0, keepdims=True)
-        boxes = [half for box in itertools.compress(boxes, is_open) for half in _halves(task, box)]
+    box = _whole_box(progress)
+    budget = current_budget()
+    influence = np.sqrt(progress.query.model.entry.weight.mid.power(2).sum(axis=0))
+    ends = np.array([[box.lower, box.upper]])
+    settled = np.full(len(progress.margins), np.inf)
+    while 0 < len(ends) <= MOST_CELLS and progress.open and budget.allows():
+        cell_of = partial(_between, box.center_errors)
+        is_open, settled = _cover(progress, method, workers, cell_of, list(ends), settled)
+        if not budget.fits(_COPIES_IN_A_ROUND * ends.nbytes):
+            return
+        ends = _halves(ends[is_open], influence)
 
 
-def _halves(task: Task, box: Box) -> tuple[Box, Box]:
-    reach = np.sqrt(task.model.entry.weight.mid.power(2).sum(axis=0))
-    is_cut = np.arange(len(reach)) == (reach * box.radii).argmax()
-    below, above = (np.where(is_cut, box.center, end) for end in (box.upper, box.lower))
-    errors = box.center_errors
-    return Box.around(box.lower, below, errors), Box.around(above, box.upper, errors)
+def _between(errors: Floats | None, ends: Floats) -> Box:
+    return Box.around(ends[0], ends[1], errors)
 
 
-def _whole(task: Task) -> Box:
-    domain = task.domain
+def _halves(ends: Floats, influence: Floats) -> Floats:
+    """From the lower and upper ends of each box, those of its two halves."""
+    lower, upper = ends.transpose(1, 0, 2)
+    boxes = np.arange(len(ends))
+    inputs = (influence * (upper - lower)).argmax(axis=1)
+    halves = np.repeat(ends, 2, axis=0)
+    middles = lower[boxes, inputs] / 2 + upper[boxes, inputs] / 2
+    halves[2 * boxes, 1, inputs] = middles
+    halves[2 * boxes + 1, 0, inputs] = middles
+    return halves
+
+
+def _whole_box(progress: QueryProgress) -> Box:
+    domain = progress.query.domain
     if not domain.is_box:
         raise InputError("a grid takes a box or an l-inf ball, and no limit on the inputs changed")
     return Box.around(*domain.outer, domain.center_errors)
@@ -76,29 +103,43 @@ def _require_cells(count: int, advice: str) -> None:
         raise TooLargeError(f"that takes more than the limit of {MOST_CELLS:,} cells; {advice}")
 
 
-def _margins(task: Task, method: str, workers: Workers, boxes: Sequence[Domain]) -> Floats:
-    """For each cell. Those that time does not allow keep the whole domain's."""
-    margins = np.tile(task.margins, (len(boxes), 1))
-    if not task.bounds:
-        task.narrow("optimized")
-    work = partial(_worked, task.on(task.domain), method, time.time() + task.left)
-    with closing(workers.each(work, boxes)) as outcomes:
-        for number, (own, points) in outcomes:
-            margins[number] = own
-            task.try_points(points)
-            if task.counterexample is not None or task.left <= 0:
+def _cover(
+    progress: QueryProgress,
+    method: str,
+    workers: Workers,
+    cell_of: Callable[[Key], Domain],
+    keys: Sequence[Key],
+    settled: Floats | float = math.inf,
+) -> tuple[Bools, Floats]:
+    """Offer the margins on the cells, once all are done. `settled` are those on the remainder.
+
+    Gives which cells stay open, and the margins on all of the domain but those.
+    """
+    if not progress.bounds:
+        progress.tighten_neurons("optimized")
+    clauses = range(len(progress.margins))
+    least = of_closed = np.broadcast_to(settled, len(clauses))
+    is_open = np.ones(len(keys), dtype=bool)
+    work = partial(_on_cell, progress.on(progress.query.domain), method, cell_of)
+    with closing(workers.each(work, keys)) as outcomes:
+        for done, (number, (margins, points)) in enumerate(outcomes, 1):
+            progress.offer_points(points)
+            least = np.minimum(least, margins)
+            is_open[number] = not (margins > list(map(progress.enough, clauses))).all()
+            if not is_open[number]:
+                of_closed = np.minimum(of_closed, margins)
+            if done == len(keys):
+                progress.offer_margins(least, f"{method} on cells")
+            elif progress.counterexample is not None or not current_budget().allows():
                 break
-    return margins
+    return is_open, of_closed
 
 
-def _worked(task: Task, method: str, deadline: float, box: Domain) -> tuple[Floats, Floats]:
-    """The deadline is on the wall clock, which other machines share."""
-    part = task.on(box)
-    part.deadline = time.monotonic() + deadline - time.time()
-    with one_thread_pool(), np.errstate(all="ignore"):
-        cascade.run(part, method, effort=0.02)
-    return part.margins, part.points
-
-
-def _record(task: Task, method: str, margins: Floats) -> None:
-    task.record(margins.min(axis=0), f"{method} on cells")
+def _on_cell(
+    whole: QueryProgress, method: str, cell_of: Callable[[Key], Domain], key: Key
+) -> tuple[Floats, Floats]:
+    """Each clause's margin on one cell, and the best inputs, here or in another process."""
+    part = whole.on(cell_of(key))
+    with running(None, None) as budget, part.within(budget):
+        run_method(part, method, budget, POLICY.brief_effort)
+    return part.margins, part.best_points(range(len(part.margins)))

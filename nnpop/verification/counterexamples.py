@@ -1,6 +1,6 @@
-"""Turning an input that seems to meet a clause into one that is proved to.
+"""Counterexamples: inputs that are proved to meet a clause, made from ones that seem to.
 
-It must lie in the domain as that was typed, and meet the clause in real numbers. Where the model
+One must lie in the domain as that was typed, and meet the clause in real numbers. Where the model
 itself is at hand, it must also be of the model's float type, and meet the clause when that is run.
 """
 
@@ -39,9 +39,7 @@ class Replay:
 def meets_clause(source: Source, point: Floats, clause: Clause) -> bool:
     """Whether the model's own outputs are unsafe."""
     outputs = source.replay(point)
-    if not np.isfinite(outputs).all():
-        return False
-    return _meets_exactly(clause, fractions(outputs))
+    return bool(np.isfinite(outputs).all()) and _meets_exactly(clause, fractions(outputs))
 
 
 def changes_class(label: int, source: Source, point: Floats, _: Clause) -> bool:
@@ -112,7 +110,8 @@ def _rounded(point: Floats, sizes: Floats) -> Floats:
 
 
 def _meets_exactly(clause: Clause, outputs: Any) -> bool:
-    weights, offsets = exact_values(clause.typed_weights), exact_values(clause.typed_offsets)
+    weights = exact_values(clause.typed_weights)
+    offsets = exact_values(clause.typed_offsets)
     if weights is None or offsets is None:
         return False
     return bool((weights @ outputs + offsets <= 0).all())

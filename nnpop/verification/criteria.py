@@ -1,74 +1,91 @@
 """The Lipschitz and the ellipsoid model of robustness (Chen's criteria II and III)."""
 
+import itertools
+import math
 from typing import Any
 
 import numpy as np
 
-import nnpop
-from momentsos.arrays import Floats, Ints
+from momentsos.arrays import Floats
 from momentsos.rigorous import Enclosure
+from momentsos.runtime.budget import Budget
 from nnpop.bounds import enclosed_outputs
+from nnpop.formulations.classification import Labelled, leads
+from nnpop.lipschitz_constants import lipschitz
 from nnpop.model.domains import Ball
 from nnpop.model.mondeq import Model
-from nnpop.verification.data import leads
-from nnpop.verification.task import Task, pass_on_interrupt
+from nnpop.reachability import reach
+from nnpop.verification.progress import QueryProgress
 
 CONSTANTS = ("difference", "sum")
+_TARGET_SHARE = 0.999
+"""A constant is wanted this far below the one at which a sample's lead would just be lost."""
+_NO_TARGET = 1e300
 
 
 def lipschitz_constants(
     model: Model,
-    points: Floats,
-    labels: Ints,
+    data: Labelled,
     norm: float,
     radius: float,
     constants: str,
-    options: dict[str, Any],
+    keywords: dict[str, Any],
+    budget: Budget,
 ) -> Floats:
-    """For each label, a global constant of its lead over each rival.
+    """For each label, a global constant of its lead over each rival. They share the budget.
 
-    A constant is only made as tight as the data need: enough for the least positive lead.
+    A constant is only made as tight as the data need, and is infinite where no sample needs it.
     """
-    count, outputs = model.sizes[-1], model(points)
+    count = model.sizes[-1]
 
-    def constant(target: float, **which: Any) -> float:
-        own: dict[str, Any] = {
-            "method": "shor",
-            "points": False,
-            "target": min(target, 1e300),
-        } | options
-        found = nnpop.lipschitz(model, norm, **own, **which)
-        pass_on_interrupt(found.stopped)
-        return np.inf if found.bound is None else found.bound
+    def constant(remaining: int, target: float = 0.0, **outputs: Any) -> float:
+        if not budget.allows():
+            return math.inf
+        chosen = {"method": "shor", "points": False, "target": min(target, _NO_TARGET)} | keywords
+        with budget.share(1 / remaining).applied():
+            found = lipschitz(model, norm, **chosen, **outputs)
+        budget.raise_if_cancelled()
+        return math.inf if found.bound is None else found.bound
 
     if count == 1:
-        return np.full((2, 1), constant(0.0, output=0))
-    allowed = np.full((count, count), np.inf)
-    for label, values in zip(labels.tolist(), outputs, strict=True):
-        if values.argmax() == label and radius:
-            allowed[label] = np.minimum(allowed[label], 0.999 * (values[label] - values) / radius)
-    np.fill_diagonal(allowed, np.inf)
-    allowed, table = np.minimum(allowed, allowed.T), np.zeros((count, count))
+        return np.full((2, 1), constant(1, output=0))
+    table = np.full((count, count), np.inf)
     if constants == "sum":
-        singles = Enclosure.exact([constant(0.0, output=k) for k in range(count)])
+        singles = Enclosure.exact([constant(count - k, output=k) for k in range(count)])
         table = (singles[:, None] + singles).upper
-    for first, second in zip(*np.triu_indices(count * (constants != "sum"), 1), strict=True):
-        bound = constant(float(allowed[first, second]), output=int(first), minus=int(second))
-        table[first, second] = table[second, first] = bound
+    else:
+        targets = _sufficient_constants(model, data, radius)
+        labels = set(data.classes.tolist())
+        pairs = [pair for pair in itertools.combinations(range(count), 2) if labels & set(pair)]
+        for done, (first, second) in enumerate(pairs):
+            target = float(targets[first, second])
+            bound = constant(len(pairs) - done, target, output=first, minus=second)
+            table[first, second] = table[second, first] = bound
     return np.array([np.delete(row, label) for label, row in enumerate(table)])
 
 
-def by_lipschitz(task: Task, ball: Ball, constants: Floats) -> None:
-    """Each lead at the centre, less what its constant lets it lose on the ball."""
+def _sufficient_constants(model: Model, data: Labelled, radius: float) -> Floats:
+    """For each two classes, the constant that proves every sample that is classified rightly."""
+    table = np.full((model.sizes[-1],) * 2, np.inf)
+    for label, scores in zip(data.classes.tolist(), model(data.doubles), strict=True):
+        if scores.argmax() == label and radius:
+            table[label] = np.minimum(
+                table[label], _TARGET_SHARE * (scores[label] - scores) / radius
+            )
+    return np.asarray(np.minimum(table, table.T))
+
+
+def by_lipschitz(progress: QueryProgress, ball: Ball, constants: Floats) -> None:
+    """Offer each lead at the centre, less what its constant lets it lose on the ball."""
     drop = Enclosure.exact(constants) * Enclosure.exact(ball.outer_radius)
-    task.record((enclosed_outputs(task.model, ball.center) - drop).lower, "lipschitz")
+    at_center = enclosed_outputs(progress.query.model, ball.center)
+    progress.offer_margins((at_center - drop).lower, "lipschitz")
 
 
-def by_ellipsoid(task: Task, model: Model, label: int) -> None:
-    limit: dict[str, Any] = {"time_limit": max(task.left, 1e-6)} if np.isfinite(task.left) else {}
-    task.narrow("crown")
-    if task.overflows:
-        return
-    outer = nnpop.reach(model, task.domain, shape="ellipsoid", **task.options | limit)
-    pass_on_interrupt(outer.stopped)
-    task.record(-outer.support(-leads(model.sizes[-1], label)), "ellipsoid")
+def by_ellipsoid(progress: QueryProgress, label: int) -> None:
+    """Offer each lead's least value on an ellipsoid that holds all outputs."""
+    query = progress.query
+    progress.tighten_neurons("crown")
+    if not progress.overflows:
+        outer = reach(query.network, query.domain, shape="ellipsoid", **query.keywords.given)
+        progress.offer_margins(-outer.support(-leads(query.network.sizes[-1], label)), "ellipsoid")

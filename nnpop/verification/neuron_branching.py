@@ -1,169 +1,147 @@
-"""Branching on ReLUs, with linear bounds that use the signs assumed (beta-CROWN)."""
+"""Branching on the signs of ReLUs, with linear bounds that use the signs assumed (beta-CROWN)."""
 
 from __future__ import annotations
 
-import math
-import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from momentsos.arrays import Floats, Ints
-from nnpop.bounds.linear import Carried, Charges, Propagation
-from nnpop.bounds.lines import Lines
-from nnpop.model.network import Network
-from nnpop.verification.task import Task
-from nnpop.verification.tuning import Tuning, tuned
+from nnpop.bounds.ascent import ascend, falling_lengths
+from nnpop.bounds.duals import ClauseDual
+from nnpop.bounds.propagation import Propagation
+from nnpop.verification.batches import BatchedTree, Cases
+from nnpop.verification.progress import QueryProgress
 
-_CELLS_AT_ONCE = 100_000
-_FIRST_STEPS, _STEPS, _LAST_STEPS = 60, 8, 300
-_RATE = 0.2
+_VALUES_IN_A_BATCH = 100_000
+"""Cases times neurons."""
+_ROOT_LENGTHS = falling_lengths(0.5, 60)
+_LENGTHS = falling_lengths(0.2, 8)
+_LEAF_LENGTHS = falling_lengths(0.5, 300)
+"""The steps of ascent. A case starts from its parent's best, and a leaf has no later chance."""
+_POINTS_TRIED = 8
+"""The minimisers of this many of a batch's worst bounds are tried as inputs."""
 _CANDIDATES = 3
-_LOWER_LINE, _BETTER_CHILD = 0.1, 0.3
+"""The neurons with the best scores, whose splits are tried out."""
+_LOWER_LINE_WEIGHT = 0.1
+_BETTER_CHILD_WEIGHT = 0.3
 """Their weights in choosing a split, where the upper line and the worse child have 1."""
 
 
 @dataclass(frozen=True)
-class _Cases:
-    """A row for each case, and a column for each neuron that is unstable on the whole domain."""
+class _SignCases(Cases):
+    """The first three have a column for each neuron that is unstable on the whole domain."""
 
-    signs: np.ndarray
+    signs: NDArray[np.int8]
+    """1 or -1 where that sign is assumed, and else 0."""
     slopes: Floats
     multipliers: Floats
     mixture: Floats
-    margins: Floats
+    """The weights on the clause's rows."""
 
-    def take(self, chosen: Ints) -> _Cases:
-        return _Cases(*(own[chosen] for own in vars(self).values()))
 
-    def joined(self, other: _Cases) -> _Cases:
-        return _Cases(
-            *map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True))
+class NeuronTree(BatchedTree[_SignCases]):
+    """On one clause."""
+
+    def __init__(self, progress: QueryProgress, clause: int) -> None:
+        pairs = zip(progress.query.model.activations, progress.bounds[:-1], strict=True)
+        self._relaxations = [activation.relaxation(bounds) for activation, bounds in pairs]
+        self._unstable = [np.flatnonzero(lines.is_unstable) for lines in self._relaxations]
+        super().__init__(progress, [clause], _VALUES_IN_A_BATCH)
+
+    def root(self, margins: Floats) -> _SignCases:
+        """The case with no sign assumed."""
+        slopes = self._packed([lines.lower_slopes[None] for lines in self._relaxations])
+        signs = np.zeros(slopes.shape, dtype=np.int8)
+        rows = self.network.sizes[-1]
+        return _SignCases(margins, signs, slopes, 0 * slopes, np.full((1, rows), 1 / rows))
+
+    def bound(self, cases: _SignCases) -> tuple[_SignCases, Floats]:
+        """Ascend on each case's slopes, multipliers and mixture, and score each neuron."""
+        lengths = _LENGTHS if cases.signs.any() else _ROOT_LENGTHS
+        if cases.signs.all(axis=1).any():
+            lengths = _LEAF_LENGTHS
+        dual = self._dual(cases)
+        margins = np.maximum(cases.margins, ascend(dual, lengths, self.enough)[:, None])
+        self.spend(3 * len(lengths), len(cases))
+        domain = self.progress.query.domain
+        worst = np.argsort(margins[:, 0])[:_POINTS_TRIED]
+        self.progress.offer_points(domain.nearest(domain.lowest_points(dual.last.of_inputs[worst])))
+        slopes = self._packed(dual.slopes)
+        multipliers = self._packed(dual.multipliers)
+        return _SignCases(margins, cases.signs, slopes, multipliers, dual.targets), self._scores(
+            dual
         )
 
-
-class NeuronBranching:
-    """On one clause. A later call of `run` goes on where the last one ended."""
-
-    def __init__(self, task: Task, clause: int) -> None:
-        network = task.model
-        assert isinstance(network, Network)
-        self.task, self.clause, self.network = task, clause, network
-        self.charges = Charges(network, task.domain)
-        for bounds in task.bounds[:-1]:
-            self.charges.add(bounds)
-        self.lines = list(map(Lines.of, network.activations, task.bounds[:-1]))
-        self.free = [np.flatnonzero(lines.is_bent) for lines in self.lines]
-        self.ends = np.cumsum([0, *map(len, self.free)])
-        zeros, is_own = np.zeros((1, self.ends[-1])), task.owners[None] == clause
-        slopes = self._packed([lines.under[None] for lines in self.lines])
-        first = _Cases(
-            zeros.astype(np.int8), slopes, zeros, is_own / is_own.sum(), task.margins[[clause]]
-        )
-        self.stack, self.settled, self.count = [first], math.inf, 0
-        self.batch = max(2, _CELLS_AT_ONCE // sum(network.sizes))
-
-    def run(self, seconds: float = math.inf) -> None:
-        task, stack = self.task, self.stack
-        deadline = min(task.deadline, time.monotonic() + seconds)
-        try:
-            while stack and self.clause in task.open and time.monotonic() < deadline:
-                children = self._step(stack[-1])
-                count = len(children.margins)
-                parts = np.array_split(np.arange(count), 1 + count // self.batch)
-                stack[-1:] = [children.take(part) for part in parts if len(part)]
-                while (
-                    len(stack) > 1 and len(stack[-1].margins) + len(stack[-2].margins) <= self.batch
-                ):
-                    stack[-2:] = [stack[-2].joined(stack[-1])]
-        finally:
-            task.record(
-                min([self.settled, *(own.margins.min() for own in stack)]), "branch", self.clause
-            )
-
-    def _packed(self, arrays: list[Floats]) -> Floats:
-        parts = [own[:, free] for own, free in zip(arrays, self.free, strict=True)]
-        return np.hstack(parts) if parts else np.zeros((1, 0))
-
-    def _unpacked(self, packed: np.ndarray, others: list[Floats]) -> list[Floats]:
-        arrays = [np.tile(own, (len(packed), 1)) for own in others]
-        for own, free, start in zip(arrays, self.free, self.ends, strict=False):
-            own[:, free] = packed[:, start : start + len(free)]
-        return arrays
-
-    def _prepared(self, cases: _Cases) -> tuple[Propagation, Tuning]:
-        """A neuron whose sign is assumed is linear."""
-        zeros = [np.zeros(len(lines.slopes)) for lines in self.lines]
-        signs, multipliers = (
-            self._unpacked(own, zeros) for own in (cases.signs, cases.multipliers)
-        )
-        slopes, found = self._unpacked(cases.slopes, [lines.under for lines in self.lines]), []
-        for lines, sign, under in zip(self.lines, signs, slopes, strict=True):
-            is_free, fixed = sign == 0, np.where(sign > 0, 1.0, lines.leak)
-            np.copyto(under, fixed, where=~is_free)
-            above, most = np.where(is_free, lines.slopes, fixed), lines.most * is_free
-            found.append(
-                Lines(above, lines.least, most, lines.is_bent & is_free, under, lines.leak)
-            )
-        is_own = np.broadcast_to(self.task.owners == self.clause, cases.mixture.shape)
-        tuning = Tuning(is_own, cases.mixture, slopes, signs, multipliers)
-        return Propagation(self.charges, self.task.domain, found), tuning
-
-    def _step(self, cases: _Cases) -> _Cases:
-        """Bound the cases, and split those that stay open. The worst come last."""
-        task, (propagation, tuning) = self.task, self._prepared(cases)
-        enough = np.full(len(cases.margins), task.enough[self.clause])
-        is_leaf = cases.signs.all(axis=1)
-        steps = _LAST_STEPS if is_leaf.any() else _STEPS if self.count else _FIRST_STEPS
-        carried, points = tuned(
-            propagation, tuning, enough, steps, _RATE if steps == _STEPS else 0.5
-        )
-        self.count += len(enough)
-        margins = np.maximum(cases.margins, carried.least)
-        order = np.argsort(-margins)
-        task.try_points(task.domain.nearest(points[order[-8:]]))
-        is_open = ~(margins > enough) & ~is_leaf
-        self.settled = min(self.settled, float(margins[~is_open].min(initial=np.inf)))
-        assert tuning.multipliers is not None
-        order = order[is_open[order]]
-        if not len(order):
-            return cases.take(order)
-        slopes, multipliers = self._packed(tuning.slopes), self._packed(tuning.multipliers)
-        cases = _Cases(cases.signs, slopes, multipliers, tuning.mixture, margins).take(order)
-        return self._best_split(cases, self._scores(propagation, carried, tuning)[order])
-
-    def _scores(self, propagation: Propagation, carried: Carried, tuning: Tuning) -> Floats:
-        """What each neuron's lines cost: at the bound's minimiser, and at their worst."""
-        _, *received, _ = propagation.minimizer(carried, tuning.slopes)
-        costs = []
-        for lines, weights, inputs, under in zip(
-            propagation.lines, carried.weights, received, tuning.slopes, strict=True
-        ):
-            relaxed = np.where(weights > 0, under * inputs, lines.slopes * inputs + lines.most)
-            here = np.abs(relaxed - np.maximum(inputs, lines.leak * inputs)).clip(
-                max=2 * lines.most
-            )
-            worst = lines.most * np.where(weights < 0, 1, _LOWER_LINE)
-            costs.append(
-                np.where(lines.is_bent, np.nan_to_num(np.abs(weights) * (here + worst)), -1.0)
-            )
-        return self._packed(costs)
-
-    def _best_split(self, cases: _Cases, scores: Floats) -> _Cases:
-        """Of a few neurons, the one whose two children gain most before any tuning."""
+    def split(self, cases: _SignCases, scores: Floats) -> _SignCases:
+        """Fix the sign of the candidate whose two children gain most before any ascent."""
         candidates = np.argsort(-scores, axis=1)[:, :_CANDIDATES]
-        is_free = np.take_along_axis(scores, candidates, axis=1) >= 0
         gains = np.zeros(candidates.shape)
         for number, neurons in enumerate(candidates.T):
-            propagation, tuning = self._prepared(self._children(cases, neurons))
-            least = tuning.carried(propagation).least.reshape(-1, 2)
-            gains[:, number] = np.nan_to_num(least.min(axis=1) + _BETTER_CHILD * least.max(axis=1))
-        best = np.where(is_free, gains, -np.inf).argmax(axis=1, keepdims=True)
-        return self._children(cases, np.take_along_axis(candidates, best, axis=1)[:, 0])
+            least = self._dual(_with_signs(cases, neurons)).evaluate().reshape(-1, 2)
+            gains[:, number] = least.min(axis=1) + _BETTER_CHILD_WEIGHT * least.max(axis=1)
+        self.spend(2 * _CANDIDATES, 2 * len(cases))
+        is_free = np.take_along_axis(scores, candidates, axis=1) >= 0
+        best = np.where(is_free, np.nan_to_num(gains), -np.inf).argmax(axis=1)
+        return _with_signs(cases, candidates[np.arange(len(cases)), best])
 
-    def _children(self, cases: _Cases, neurons: Ints) -> _Cases:
-        children = cases.take(np.repeat(np.arange(len(neurons)), 2))
-        children.signs[np.arange(2 * len(neurons)), np.repeat(neurons, 2)] = np.tile(
-            [1, -1], len(neurons)
-        )
-        return children
+    def _packed(self, layers: list[Floats]) -> Floats:
+        """The columns of the unstable neurons, from an array for each layer."""
+        parts = [layer[:, neurons] for layer, neurons in zip(layers, self._unstable, strict=True)]
+        return np.hstack(parts) if parts else np.zeros((1, 0))
+
+    def _unpacked(self, packed: np.ndarray, of_stable: list[Floats]) -> list[Floats]:
+        """An array for each layer, with these values for the other neurons."""
+        layers = [np.tile(values, (len(packed), 1)) for values in of_stable]
+        start = 0
+        for layer, neurons in zip(layers, self._unstable, strict=True):
+            layer[:, neurons] = packed[:, start : start + len(neurons)]
+            start += len(neurons)
+        return layers
+
+    def _dual(self, cases: _SignCases) -> ClauseDual:
+        """A neuron whose sign is assumed is linear."""
+        zeros = [np.zeros(len(lines.slopes)) for lines in self._relaxations]
+        signs = self._unpacked(cases.signs, zeros)
+        slopes = self._unpacked(cases.slopes, [lines.lower_slopes for lines in self._relaxations])
+        relaxations = []
+        for lines, assumed, lower_slopes in zip(self._relaxations, signs, slopes, strict=True):
+            is_free = assumed == 0
+            fixed = np.where(assumed > 0, 1.0, lines.leak)
+            np.copyto(lower_slopes, fixed, where=~is_free)
+            relaxations.append(
+                replace(
+                    lines,
+                    slopes=np.where(is_free, lines.slopes, fixed),
+                    most=np.where(is_free, lines.most, 0.0),
+                    is_unstable=lines.is_unstable & is_free,
+                    lower_slopes=lower_slopes,
+                )
+            )
+        propagation = Propagation(self.errors, self.progress.query.domain, relaxations)
+        is_member = np.ones(cases.mixture.shape, dtype=bool)
+        multipliers = self._unpacked(cases.multipliers, zeros)
+        return ClauseDual(propagation, is_member, cases.mixture, slopes, signs, multipliers)
+
+    def _scores(self, dual: ClauseDual) -> Floats:
+        """What each neuron's lines cost: at the bound's minimiser, and at their worst."""
+        _, *received, _ = dual.propagation.minimizer(dual.last, dual.slopes)
+        costs = []
+        for lines, weights, inputs, slopes in zip(
+            dual.propagation.relaxations, dual.last.weights, received, dual.slopes, strict=True
+        ):
+            relaxed = np.where(weights > 0, slopes * inputs, lines.slopes * inputs + lines.most)
+            exact = np.maximum(inputs, lines.leak * inputs)
+            here = np.abs(relaxed - exact).clip(max=2 * lines.most)
+            worst = lines.most * np.where(weights < 0, 1, _LOWER_LINE_WEIGHT)
+            cost = np.nan_to_num(np.abs(weights) * (here + worst))
+            costs.append(np.where(lines.is_unstable, cost, -1.0))
+        return self._packed(costs)
+
+
+def _with_signs(cases: _SignCases, neurons: Ints) -> _SignCases:
+    """Each case twice, with its neuron on and then off."""
+    children = cases.take(np.repeat(np.arange(len(cases)), 2))
+    children.signs[np.arange(len(children)), np.repeat(neurons, 2)] = np.tile([1, -1], len(cases))
+    return children

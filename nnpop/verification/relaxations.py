@@ -1,138 +1,160 @@
-"""A clause's margin as a polynomial problem, and the relaxations of it."""
+"""Solving the relaxations of a clause's margin, and reading their results."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 import momentsos as ms
-from momentsos.rigorous import Enclosure
+from momentsos.arrays import Floats
+from momentsos.runtime.budget import Budget
 from nnpop.formulations.circuit import Neuron
-from nnpop.formulations.lift import Lifted, lift
-from nnpop.model.activations import Interval
-from nnpop.model.domains import Domain
-from nnpop.model.mondeq import Model
-from nnpop.verification.task import Task, margin_of
+from nnpop.formulations.lift import Lifted, lifted_size
+from nnpop.formulations.margins import lifted_for, margin_problem
+from nnpop.verification.progress import QueryProgress, SolvedRelaxation
 
-RELAXATIONS = ("lp", "sdp", "sdp-layers", "sdp+", "qc", "sos")
-ORDER_1: dict[str, Any] = {"order": 1, "sparsity": "dense", "presolve": False}
-_PRODUCT_ROUNDS = 8
+HIERARCHY_KEYWORDS = {"order", "level", "subsets"}
+"""Any of these replaces the order 2 of the method `sos`."""
+_ORDER_1 = {"order": 1, "sparsity": "dense", "presolve": False}
+_KEYWORDS: dict[str, dict[str, Any]] = {
+    "lp": {"krivine": 1, "sparsity": "dense"},
+    "sdp": _ORDER_1,
+    "sdp-layers": {"order": 1},
+    "sdp+": _ORDER_1 | {"products": True, "rounds": 8},
+    "qc": _ORDER_1,
+    "sos": {"order": 2},
+}
+_STRETCHES = (1, 2, 1e3)
+"""A mean lies well inside the domain, so it is also tried further out, and on the boundary."""
 
 
-def lifted_for(
-    task: Task, method: str, bounds: Sequence[Interval] = (), watched: Sequence[Neuron] = ()
-) -> Lifted:
-    is_plain = method in ("sdp", "sdp+", "qc")
-    return lift(
-        task.model,
-        task.domain,
-        bounds or task.bounds,
-        compress=method in ("sdp", "sos"),
-        declare=not is_plain,
-        watched=watched,
+def method_keywords(method: str, given: dict[str, Any]) -> dict[str, Any]:
+    """The keywords of `momentsos.solve` that a method sets, where the user gave these."""
+    return {} if given.keys() & HIERARCHY_KEYWORDS else _KEYWORDS.get(method, {})
+
+
+def sdp_seconds(progress: QueryProgress) -> float:
+    """About how long the method `sdp` would take for one clause, from the sizes alone."""
+    size = lifted_size(progress.query.model, progress.query.domain, progress.bounds)
+    neurons, inputs = size.neurons, size.inputs
+    vectors = inputs + 7 * neurons
+    return float(
+        0.1 + 15 * (50 * neurons**2 * (inputs + neurons) + (3 * neurons + 200) * vectors**2) / 6e10
     )
 
 
-def constraints_for(lifted: Lifted, method: str) -> list[ms.Constraint]:
-    if method != "lp":
-        return lifted.constraints
-    return [*(each for each in lifted.of_domain if each.expression.degree < 2), *lifted.linear]
+def relax(progress: QueryProgress, method: str, clauses: Iterable[int], budget: Budget) -> None:
+    """Solve a relaxation for each of these clauses. A decision ends at one that stays open."""
+    query = progress.query
+    lifted = None
+    for clause in filter(progress.is_open, clauses):
+        if not budget.allows():
+            return
+        lifted = lifted or lifted_for(method, query.model, query.domain, progress.bounds)
+        result = solve_margin(progress, method, lifted, clause)
+        progress.offer_margin(clause, margin_of(result), method, result.certificate)
+        progress.note_estimate(result.estimate)
+        if query.is_decision and progress.is_open(clause):
+            return
 
 
-def quadratic_problem(
-    model: Model,
-    domain: Domain,
-    bounds: Sequence[Interval],
-    linear: Enclosure,
-    matrix: Enclosure,
+def solve_margin(
+    progress: QueryProgress,
     method: str,
-) -> tuple[ms.Problem, Lifted]:
-    """Minimise the negative of linear @ y + y @ matrix @ y, over the outputs y."""
-    lifted = lift(model, domain, bounds, declare=method == "sos")
-    y = lifted.outputs
-    return ms.minimize(-(linear @ y + y @ (matrix @ y)), lifted.constraints), lifted
-
-
-def problem_of(task: Task, lifted: Lifted, clause: int, constraints: Any) -> ms.Problem:
-    rows, (lower, upper) = task.rows(clause), task.bounds[-1]
-    if len(rows) == 1:
-        return ms.minimize(lifted.outputs[rows[0]], constraints)
-    least = ms.as_polynomial(Enclosure.exact(lower[rows].max()))
-    most = ms.as_polynomial(Enclosure.exact(upper[rows].max()))
-    share = ms.variables("margin")
-    margin = least + (most - least) * share
-    inside = [share * share <= share] if lifted.is_bare else [share >= 0, share <= 1]
-    return ms.minimize(margin, [constraints, inside, margin >= lifted.outputs[rows]])
-
-
-def relax(task: Task, method: str, clauses: Sequence[int] | None = None) -> None:
-    """The open clauses, the hardest first. A decision ends at the first that is not refuted."""
-    if not task.open or task.overflows:
-        return
-    lifted = lifted_for(task, method)
-    for clause in task.open if clauses is None else clauses:
-        if task.left <= 0 or task.counterexample is not None:
-            return
-        _solve(task, lifted, clause, method)
-        if task.is_decision and clause in task.open:
-            return
-
-
-def _solve(task: Task, lifted: Lifted, clause: int, method: str) -> None:
-    problem = problem_of(task, lifted, clause, constraints_for(lifted, method))
-    own = ORDER_1 | solver_for(problem)
-    if method == "lp":
-        own = {"krivine": 1, "sparsity": "dense"}
-    elif method == "sdp+":
-        own = ORDER_1 | {"products": True, "rounds": _PRODUCT_ROUNDS}
-    elif method == "sdp-layers":
-        own = {"order": 1, "cliques": _layer_cliques(lifted)}
-    elif method == "sos":
-        own = {} if task.options.keys() & {"order", "level", "subsets"} else {"order": 2}
-    if "cliques" in own:
-        shared = [name for name in problem.variables.names if name[0] not in "dz"]
-        own["cliques"] = [[*clique, *shared] for clique in own["cliques"]]
-    is_reused = task.is_decision and method in ("sdp", "qc")
-    result = task.reusable = task.solve(
-        problem, clause, start=task.reusable if is_reused else None, **own
-    )
-    task.record(margin_of(result), method, clause)
-    task.results[clause], task.lifted = result, lifted
-    if result.estimate is not None:
-        task.estimates[clause] = result.estimate
-    try_mean(task, lifted, problem, result)
+    lifted: Lifted,
+    clause: int,
+    assumptions: Sequence[ms.Constraint] = (),
+) -> ms.Result:
+    """Bound one margin where the assumptions hold, and attack from the relaxation's mean."""
+    query = progress.query
+    rows = query.clauses.rows(clause)
+    problem = margin_problem(method, lifted, rows, progress.bounds[-1], assumptions)
+    keywords = {"points": False, "time_limit": math.inf}
+    keywords |= method_keywords(method, query.keywords.given)
+    if method in ("sdp", "qc"):
+        keywords |= solver_for(problem)
+    if method == "sdp-layers":
+        keywords["cliques"] = _layer_cliques(lifted, problem)
+    if query.is_decision:
+        keywords["target"] = 0.0
+        if progress.solved and method in ("sdp", "qc") and not assumptions:
+            keywords["start"] = progress.solved.result
+    result = ms.solve(problem, **keywords | query.keywords.given)
+    if not assumptions:
+        progress.note_solved(SolvedRelaxation(lifted, result))
+    if result.stopped.is_cut_short:
+        progress.note_late()
+    else:
+        _try_mean(progress, lifted, problem, result)
+    return result
 
 
 def solver_for(problem: ms.Problem) -> dict[str, Any]:
-    """`arrow` suits these problems, unless they are so small that constraints outnumber moments."""
     size, count = len(problem.occurring), problem.inequalities.size + problem.equalities.size
     return {"solver": "arrow"} if count + 2 * size < size**2 / 2 else {}
 
 
-def try_mean(task: Task, lifted: Lifted, problem: ms.Problem, result: ms.Result) -> None:
-    """The relaxation's mean input is often a good attack."""
-    domain, moving = task.domain, task.domain.radii > 0
-    names = {problem.variables.names[i] for i in problem.occurring}
-    is_used = np.array([f"dx[{i}]" in names for i in range(len(lifted.dx))], dtype=bool)
-    if result.moments and len(lifted.dx) == moving.sum() and is_used.any():
-        offsets = np.zeros(len(moving))
-        offsets[np.flatnonzero(moving)[is_used]] = result.moments(lifted.dx[is_used])
-        points = domain.center + domain.radii * np.outer([1, 2, 1e3], np.nan_to_num(offsets))
-        task.try_points(domain.nearest(points))
+def margin_of(result: ms.Result) -> float:
+    """The proved lower bound of a result, or infinity if no input meets the assumptions."""
+    if result.status is ms.Status.INFEASIBLE:
+        return math.inf
+    return -math.inf if result.bound is None else result.bound
 
 
-def _layer_cliques(lifted: Lifted) -> list[list[str]]:
+def _try_mean(
+    progress: QueryProgress, lifted: Lifted, problem: ms.Problem, result: ms.Result
+) -> None:
+    domain = progress.query.domain
+    occurring = {problem.variables.names[position] for position in problem.occurring}
+    is_used = np.array([name in occurring for name in lifted.names[: len(lifted.dx)]], dtype=bool)
+    is_compressed = len(lifted.dx) != np.count_nonzero(domain.radii)
+    if result.moments and is_used.any() and not is_compressed:
+        mean = np.zeros(len(is_used))
+        mean[is_used] = np.nan_to_num(result.moments(lifted.dx[is_used]))
+        progress.offer_points(domain.nearest(domain.at(np.outer(_STRETCHES, mean))))
+
+
+def _layer_cliques(lifted: Lifted, problem: ms.Problem) -> list[list[str]]:
     """Each layer with all that it reads. Stable neurons make that more than the layer before."""
     circuit = lifted.circuit
-    names = np.array(
-        [f"{name}[{i}]" for name in ("dx", "z") for i in range(len(getattr(lifted, name)))]
-    )
+    names = np.array(lifted.names)
+    of_lift = set(lifted.names)
+    shared = [name for name in problem.variables.names if name not in of_lift]
+    layers = [(circuit.inner[stage], stage) for stage in circuit.stages]
     cliques = []
-    for rows, own in [
-        *((circuit.inner[stage], stage) for stage in circuit.stages),
-        (circuit.outer, slice(0)),
-    ]:
+    for rows, neurons in [*layers, (circuit.outer, slice(0))]:
         is_member = np.asarray(rows.mid.any(axis=0) | rows.radius.any(axis=0))[1:]
-        is_member[circuit.inputs :][own] = True
-        cliques.append(names[is_member].tolist())
+        is_member[circuit.inputs :][neurons] = True
+        cliques.append([*names[is_member].tolist(), *shared])
     return cliques
+
+
+@dataclass(frozen=True)
+class Multipliers:
+    """Those of the matrix inequality of Fazlyab, Morari and Pappas, the dual of order 1.
+
+    bound - function - sum(weights[name] @ constraints[name]) is a nonnegative quadratic. The
+    constraints are in the variables of `lift`. Those named "complementary" are equalities, with
+    weights of any sign; all others are nonnegative, and so are their weights.
+    """
+
+    weights: dict[str, Floats]
+    constraints: dict[str, ms.Polynomial]
+    neurons: list[Neuron]
+    """The unstable ones, which the variables z stand for."""
+
+
+def multipliers_of(solved: SolvedRelaxation) -> Multipliers | None:
+    """The multipliers that prove an order-1 bound, or None if none was proved."""
+    if solved.result.bound is None or not (decomposition := solved.result.decomposition):
+        return None
+    weights = {}
+    constraints = {}
+    for name, constraint in solved.lifted.named.items():
+        weights[name] = np.ravel(decomposition.weights(constraint))
+        constraints[name] = constraint.expression.ravel()
+    circuit = solved.lifted.circuit
+    neurons = zip(circuit.layers.tolist(), circuit.neurons.tolist(), strict=True)
+    return Multipliers(weights, constraints, list(neurons))

@@ -18,6 +18,8 @@ _MOST_LISTED = 10
 
 
 class Verdict(StrEnum):
+    """What is known of one sample at one radius. The first two are proved."""
+
     ROBUST = "robust"
     FALSIFIED = "falsified"
     UNKNOWN = "unknown"
@@ -25,6 +27,8 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True)
 class Sample:
+    """The verdict on one sample at one radius, with its margin or its counterexample."""
+
     index: int
     label: Label
     radius: float
@@ -43,22 +47,26 @@ class Sample:
     seconds: float
 
     def with_labels(self, source: Source) -> Sample:
-        """With the model's names for the classes, in place of their positions."""
+        """This verdict with the model's names for the classes, in place of their positions."""
         rival = None if self.rival is None else source.label_of(int(self.rival))
         return replace(self, label=source.label_of(int(self.label)), rival=rival)
 
     def to_dict(self) -> dict[str, Any]:
+        """The fields as JSON can hold them."""
         point = self.counterexample
         return vars(self) | {"counterexample": None if point is None else point.tolist()}
 
     @staticmethod
     def of_dict(row: dict[str, Any]) -> Sample:
+        """The sample whose `to_dict` is this row."""
         point = None if row["counterexample"] is None else np.array(row["counterexample"])
         return replace(Sample(**row), verdict=Verdict(row["verdict"]), counterexample=point)
 
 
 @dataclass(frozen=True, repr=False)
 class CertifyResult(Summarized):
+    """What `certify` found on a data set."""
+
     samples: list[Sample]
     """By sample, and then by radius."""
     stopped: Stopped
@@ -77,43 +85,39 @@ class CertifyResult(Summarized):
 
     @property
     def robust(self) -> int:
-        """This and the next two count over all radii."""
+        """How many samples are proved robust, over all radii."""
         return self.count(Verdict.ROBUST)
 
     @property
     def falsified(self) -> int:
+        """How many samples have a counterexample, over all radii."""
         return self.count(Verdict.FALSIFIED)
 
     @property
     def unknown(self) -> int:
+        """How many samples are undecided, over all radii."""
         return self.count(Verdict.UNKNOWN)
 
     @property
     def radii(self) -> list[dict[str, float]]:
         """The counts for each radius."""
         return [
-            {"radius": radius, **{str(own): self.count(own, radius) for own in Verdict}}
+            {"radius": radius, **self._counts(radius)}
             for radius in sorted({sample.radius for sample in self.samples})
         ]
 
+    def _counts(self, radius: float | None = None) -> dict[str, int]:
+        return {str(verdict): self.count(verdict, radius) for verdict in Verdict}
+
     def to_dict(self) -> dict[str, Any]:
-        counts = {str(own): self.count(own) for own in Verdict}
-        return (
-            counts
-            | vars(self)
-            | {"radii": self.radii, "samples": [own.to_dict() for own in self.samples]}
-        )
+        """The counts and the fields, as JSON can hold them."""
+        samples = [sample.to_dict() for sample in self.samples]
+        return self._counts() | vars(self) | {"radii": self.radii, "samples": samples}
 
     def summary_rows(self) -> list[tuple[str, str]]:
-        rows = [
-            (
-                f"radius {shown(counts['radius'])}",
-                "{robust} robust (proved), {falsified} falsified, {unknown} unknown".format(
-                    **counts
-                ),
-            )
-            for counts in self.radii
-        ]
+        """The labels and texts of the printed summary."""
+        words = "{robust} robust (proved), {falsified} falsified, {unknown} unknown"
+        rows = [(f"radius {shown(row['radius'])}", words.format(**row)) for row in self.radii]
         if self.function not in self.message:
             rows.append(("about", self.function))
         unknown = [sample for sample in self.samples if sample.verdict is Verdict.UNKNOWN]

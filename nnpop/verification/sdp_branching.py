@@ -1,71 +1,75 @@
-"""Branching on ReLUs, with the order-1 SDP on each case. It takes monDEQs too."""
+"""Branching on the signs of ReLUs, with the order-1 SDP on each case. It takes monDEQs too."""
 
 import heapq
-import itertools
-import math
-import time
+from dataclasses import dataclass, field
 
 import numpy as np
 
 import momentsos as ms
+from momentsos.runtime.budget import Budget
 from nnpop.formulations.circuit import Neuron
+from nnpop.formulations.complementarity import least_decided
 from nnpop.formulations.lift import Lifted
-from nnpop.model.activations import Interval, Relu
-from nnpop.verification import relaxations
-from nnpop.verification.task import Task, margin_of
+from nnpop.formulations.margins import lifted_for
+from nnpop.verification.progress import QueryProgress
+from nnpop.verification.relaxations import margin_of, solve_margin
 
 Signs = dict[Neuron, int]
+_EVEN_SHARE = 0.1
+"""Every neuron's weight includes this share of the mean multiplier, as its own may be 0."""
 
 
-def branch_with_sdps(task: Task, clause: int, seconds: float = math.inf) -> None:
-    """The worst case first."""
-    deadline, numbers = min(task.deadline, time.monotonic() + seconds), itertools.count()
-    cases: list[tuple[float, int, Signs, Neuron | None]] = []
-    pending, floor, duration = [Signs()], float(task.margins[clause]), 0.0
-    while time.monotonic() + duration < deadline:
-        began = time.monotonic()
-        for signs in pending:
-            margin, neuron = _solved(task, clause, signs)
-            heapq.heappush(cases, (max(margin, floor), next(numbers), signs, neuron))
-        duration = time.monotonic() - began
-        floor, _, signs, neuron = heapq.heappop(cases)
-        task.record(floor, "branch" if signs else "sdp", clause)
-        if clause not in task.open or neuron is None:
+@dataclass(frozen=True, order=True)
+class _Case:
+    """The inputs at which some neurons have these signs. Cases are ordered by their margins."""
+
+    margin: float
+    signs: Signs = field(compare=False)
+    neuron: Neuron | None = field(compare=False)
+    """The one to split next, if any."""
+
+
+def branch_with_sdps(progress: QueryProgress, clause: int, budget: Budget) -> None:
+    """Split the worst case of one clause, while there is time to bound its two children."""
+    heap: list[_Case] = []
+    children = [Signs()]
+    seconds = 0.0
+    while budget.allows(seconds):
+        began = budget.elapsed
+        for signs in children:
+            heapq.heappush(heap, _bounded(progress, clause, signs))
+        seconds = budget.elapsed - began
+        worst = heapq.heappop(heap)
+        progress.offer_margin(clause, worst.margin, "branch" if worst.signs else "sdp")
+        if not progress.is_open(clause) or worst.neuron is None:
             return
-        pending = [signs | {neuron: sign} for sign in (1, -1)]
+        children = [worst.signs | {worst.neuron: sign} for sign in (1, -1)]
+    progress.note_late()
 
 
-def _solved(task: Task, clause: int, signs: Signs) -> tuple[float, Neuron | None]:
-    """A bound on the margin where the signs hold, and the neuron to split next."""
-    bounds: list[Interval] = [(lower.copy(), upper.copy()) for lower, upper in task.bounds]
+def _bounded(progress: QueryProgress, clause: int, signs: Signs) -> _Case:
+    query = progress.query
+    bounds = [(lower.copy(), upper.copy()) for lower, upper in progress.bounds]
     for (layer, position), sign in signs.items():
-        bounds[layer][sign < 0][position] = 0.0
-    lifted = relaxations.lifted_for(task, "sdp", bounds, list(signs))
-    assumed = lifted.outputs[len(task.owners) :] * np.array([*signs.values()], float) >= 0
-    problem = relaxations.problem_of(task, lifted, clause, [lifted.constraints, assumed])
-    own = relaxations.ORDER_1 | relaxations.solver_for(problem)
-    if signs or not task.is_decision:
-        result = task.solve(problem, clause, **own)
-    else:
-        result = task.reusable = task.solve(problem, clause, start=task.reusable, **own)
-    relaxations.try_mean(task, lifted, problem, result)
-    is_open = not margin_of(result) > task.enough[clause]
-    return margin_of(result), _least_decided(task, lifted, result) if is_open else None
+        lower, upper = bounds[layer]
+        (lower if sign > 0 else upper)[position] = 0.0
+    lifted = lifted_for("sdp", query.model, query.domain, bounds, list(signs))
+    received = lifted.outputs[query.model.sizes[-1] :]
+    assumptions = [received * np.array([*signs.values()], float) >= 0] if signs else []
+    result = solve_margin(progress, "sdp", lifted, clause, assumptions)
+    margin = max(margin_of(result), progress.margin(clause))
+    is_open = margin <= progress.enough(clause)
+    return _Case(margin, signs, _neuron_to_split(lifted, result) if is_open else None)
 
 
-def _least_decided(task: Task, lifted: Lifted, result: ms.Result) -> Neuron | None:
-    """The ReLU that the moments have furthest from both on and off, by its multiplier."""
-    circuit, identity = lifted.circuit, result.certificate and result.certificate.identity
-    is_relu = np.array([isinstance(each, Relu) for each in task.model.activations], bool)[
-        circuit.layers
-    ]
-    if not (result.moments and identity and identity.multiples):
+def _neuron_to_split(lifted: Lifted, result: ms.Result) -> Neuron | None:
+    if result.stopped.is_cut_short or not lifted.is_relu.any():
         return None
-    z, received = lifted.z[is_relu], lifted.received[is_relu]
-    spreads = np.abs(result.moments(z * z)) * np.abs(result.moments((z - received) ** 2))
-    multipliers = np.zeros(len(z))
-    multipliers[identity.multiples[0].equalities] = np.abs(identity.multiples[0].coefficients[:, 0])
-    chosen = np.flatnonzero(is_relu)[
-        np.nan_to_num((multipliers + multipliers.mean() / 10) * np.sqrt(spreads)).argmax()
-    ]
-    return int(circuit.layers[chosen]), int(circuit.neurons[chosen])
+    if not (result.moments and result.decomposition):
+        return None
+    multipliers = np.abs(result.decomposition.weights(lifted.complementary))
+    weights = np.zeros(len(lifted.z))
+    weights[lifted.is_relu] = multipliers + _EVEN_SHARE * multipliers.mean()
+    return least_decided(
+        result.moments, lifted.circuit, lifted.z, lifted.received, weights, lifted.is_relu
+    )

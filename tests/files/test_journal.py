@@ -6,8 +6,8 @@ from scipy import sparse
 
 import momentsos as ms
 from momentsos.files.journal import Journal, fingerprint
-from nnpop.verification.certifying import JOURNAL
-from nnpop.verification.competition import write_result
+from nnpop.verification.journal import JOURNAL
+from nnpop.verification.result_file import write_result
 
 VERSION_1 = '{"format": "nnpop-journal", "version": 1, "key": "a", "row": {"index": 0}}\n'
 

@@ -19,9 +19,9 @@ import momentsos as ms
 import nnpop
 from momentsos.files.journal import Journal
 from momentsos.rigorous import Enclosure
-from nnpop.certificates import writing
+from nnpop.certificates import writer
 from nnpop.cli.main import main
-from nnpop.verification import verifying
+from nnpop.verification import safety
 
 OLD = Path(__file__).parents[2] / "release_0_2_0"
 WEIGHTS = {"W1": [[1, 1], [1, -1]], "b1": [0, 0], "W2": [[1, 1], [0, 0]], "b2": [0, 1]}
@@ -225,8 +225,8 @@ def test_a_refused_run_leaves_no_earlier_verdict(net, prop, tmp_path, write):
 @pytest.mark.parametrize(
     ("owner", "function", "option"),
     [
-        (verifying, "write_result", "--result"),
-        (writing, "write_container", "--certificate"),
+        (safety, "write_result", "--result"),
+        (writer, "write_container", "--certificate"),
         (Journal, "append", "--out"),
     ],
 )

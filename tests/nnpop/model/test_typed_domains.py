@@ -10,11 +10,11 @@ from networks import exact_outputs, fractions, random_mondeq, random_network
 
 import momentsos as ms
 import nnpop
-import nnpop.verification.cascade
+import nnpop.verification.options
 from momentsos.rigorous import exact_values
 from nnpop.cli.options import read_vector
 from nnpop.model.literals import typed
-from nnpop.verification.data import Threat, radii_of
+from nnpop.verification.threats import Threat, radii_of
 
 IDENTITY = nnpop.Network([[[1.0]]])
 TENTH = Fraction(1, 10)
@@ -217,13 +217,14 @@ def test_a_maximum_does_not_depend_on_units_or_a_constant(method):
     ids=["plateau", "constant", "stable constant", "zero"],
 )
 def test_a_maximum_of_zero_closes(network, monkeypatch):
-    left_open, run = [], nnpop.verification.cascade.run
+    left_open = []
+    run = nnpop.verification.options.run_method
 
-    def watched(task, method):
-        run(task, method)
-        left_open.append(task.open)
+    def watched(progress, *arguments):
+        run(progress, *arguments)
+        left_open.append(progress.open)
 
-    monkeypatch.setattr(nnpop.verification.cascade, "run", watched)
+    monkeypatch.setattr(nnpop.verification.options, "run_method", watched)
     found = nnpop.maximum(network, nnpop.Box([-1], [0.7]), [1])
     assert left_open == [[]]
     assert found.value == 0 <= found.bound <= 1e-4

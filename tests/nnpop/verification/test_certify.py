@@ -18,8 +18,9 @@ from onnx_models import chain, step
 
 import momentsos as ms
 import nnpop
-import nnpop.reachability
+from momentsos.runtime.budget import current_budget
 from nnpop.cli.main import main
+from nnpop.verification import criteria
 
 NETWORK = random_network(2, (4, 8, 3))
 X = np.random.default_rng(0).uniform(0, 1, (6, 4))
@@ -243,11 +244,11 @@ def test_an_interrupted_bound_is_not_stored(tmp_path, monkeypatch):
 
     def interrupted(*arguments, **options):
         calls.append(arguments)
-        return replace(
-            nnpop.reachability.reach(*arguments, **options), stopped=ms.Stopped.INTERRUPTED
-        )
+        outer = nnpop.reach(*arguments, **options)
+        current_budget().cancel()
+        return replace(outer, stopped=ms.Stopped.INTERRUPTED)
 
-    monkeypatch.setattr(nnpop, "reach", interrupted)
+    monkeypatch.setattr(criteria, "reach", interrupted)
     result = nnpop.certify(NETWORK, X, Y, "inf", 0.1, model="ellipsoid", out=tmp_path, workers=1)
     assert len(calls) == 1
     assert (result.stopped, (tmp_path / "journal.jsonl").read_text()) == ("interrupted", "")

@@ -9,9 +9,9 @@ from networks import random_network
 from scipy import sparse
 
 import nnpop
-import nnpop.verification.task
-from nnpop.verification import cascade
-from nnpop.verification.neuron_branching import NeuronBranching
+from nnpop.verification import methods
+from nnpop.verification.neuron_branching import NeuronTree
+from nnpop.verification.progress import QueryProgress
 
 ORACLE_ERROR = 1e-6
 PROBLEMS = {
@@ -79,15 +79,15 @@ def exact_margin(network, weights, center, radius, norm, clip=(-99, 99)):
 @pytest.fixture
 def splits(monkeypatch):
     """How many cases each step of neuron branching split. Any other branching fails the test."""
-    counts, split = [], NeuronBranching._best_split
+    counts, split = [], NeuronTree.split
 
     def counted(tree, cases, scores):
         counts.append(len(cases.margins))
         return split(tree, cases, scores)
 
-    monkeypatch.setattr(NeuronBranching, "_best_split", counted)
-    monkeypatch.delattr(cascade, "branch_on_inputs")
-    monkeypatch.delattr(cascade, "branch_with_sdps")
+    monkeypatch.setattr(NeuronTree, "split", counted)
+    monkeypatch.delattr(methods, "InputTree")
+    monkeypatch.delattr(methods, "branch_with_sdps")
     yield counts
     assert sum(counts) >= 5
 
@@ -96,7 +96,7 @@ def splits(monkeypatch):
 def no_attack(monkeypatch):
     """A counterexample would end the search before a wrong bound could show."""
     calls = []
-    monkeypatch.setattr(nnpop.verification.task.Task, "try_points", lambda *_: calls.append(1))
+    monkeypatch.setattr(QueryProgress, "offer_points", lambda *_: calls.append(1))
     yield
     assert calls
 

@@ -4,34 +4,34 @@ import time
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 import momentsos as ms
 from momentsos.files.container import read_container
 from momentsos.files.layouts import Record, require_layout
 from momentsos.files.text import FilePath, reading
 from momentsos.model.summary import Summarized
 from momentsos.proof.check import ARITHMETIC_NAMES, ARITHMETICS
+from momentsos.proof.derivation import without_deadline
 from momentsos.rigorous import Enclosure
-from momentsos.runtime.threads import one_thread_pool
+from momentsos.runtime.budget import OutOfTimeError, current_budget
+from momentsos.runtime.run import running
+from momentsos.validation import require_choice
 from nnpop.certificates.claims import CLAIM, CLAIMS, Subject, UnprovedError
 from nnpop.certificates.records import NETWORK, as_printed, network_of
 from nnpop.certificates.subjects import Match, match_network, match_property, match_samples
+from nnpop.formulations.classification import Labelled, as_classifier, labelled, with_scaling
+from nnpop.formulations.margins import require_fitting
 from nnpop.model.domains import Domain
 from nnpop.model.input_clip import is_within_limits
 from nnpop.model.mondeq import Model, require_model
 from nnpop.model.properties import Property
 from nnpop.model.source import Clipping
-from nnpop.options import require_choice
 from nnpop.readers import read_property
 from nnpop.readers.samples import read_stated_samples
-from nnpop.verification.data import Labelled, as_classifier, labelled, with_scaling
-from nnpop.verification.verifying import require_fitting
 
 
 @dataclass(frozen=True, repr=False)
 class CheckResult(Summarized):
-    """True if the certificate's claim is proved."""
+    """What `check` found. It is true if the certificate's claim is proved."""
 
     valid: bool
     statement: str
@@ -49,9 +49,11 @@ class CheckResult(Summarized):
         return self.valid
 
     def to_dict(self) -> dict[str, Any]:
+        """The fields as JSON can hold them, with the network in words."""
         return vars(self) | {"network": repr(self.network)}
 
     def summary_rows(self) -> list[tuple[str, str]]:
+        """The labels and texts of the printed summary."""
         rows = [("certificate", "valid" if self.valid else "REJECTED")]
         rows.append(("proved" if self.valid else "not proved", self.statement))
         rows.append(("network", repr(self.network)))
@@ -67,7 +69,7 @@ class CheckResult(Summarized):
 
 @dataclass(frozen=True)
 class _Attempt:
-    """At proving a claim for one subject."""
+    """One try at proving a claim, for one subject."""
 
     statement: str
     bound: float | None
@@ -87,37 +89,40 @@ def check(
     labels: FilePath | None = None,
     mean: Any = None,
     std: Any = None,
+    memory_limit: float | None = None,
 ) -> CheckResult:
     """Prove a file's claim afresh, for the `network`, `property` and `data`, if they are given.
 
     `data` is a pair (x, y), or a file that `read_samples` reads with `labels`. `mean` and `std` are
     those of `certify`, and go with `network`. `arithmetic` is that of `momentsos.recheck`.
+    A check that would take more than `memory_limit` gigabytes is refused.
     """
-    start = time.monotonic()
+    start = time.perf_counter()
     require_choice("arithmetic", arithmetic, ARITHMETICS)
     if network is not None:
         require_model(network)
     elif mean is not None or std is not None:
         raise ms.InputError("mean and std go with the network that they were given for")
     prop = property if isinstance(property, Property | None) else read_property(property)
-    with reading(certificate) as file, np.errstate(all="ignore"):
-        content = read_container(file, "network")
-        require_layout(content, {"network": NETWORK, "claim": CLAIM}, "content")
-        stored = network_of(content["network"])
-    samples = _samples(data, labels, network or stored)
-    if network is not None:
-        network = _as_run(network, content, samples, mean, std)
-    with reading(certificate), one_thread_pool(), np.errstate(all="ignore"):
-        subject, found = _checked(content, stored, network, prop, samples, arithmetic)
-    used = found.arithmetics
+    with running(None, memory_limit):
+        with without_deadline():
+            with reading(certificate) as file:
+                content = read_container(file, "network")
+                require_layout(content, {"network": NETWORK, "claim": CLAIM}, "content")
+                stored = network_of(content["network"])
+            samples = _samples(data, labels, network or stored)
+            network = network and _as_run(network, content, samples, mean, std)
+        with reading(certificate):
+            subject, found = _checked(content, stored, network, prop, samples, arithmetic)
+    used = (name for name in ("floating", "exact") if name in found.arithmetics)
     return CheckResult(
         valid=not found.failure,
         statement=found.statement,
         bound=found.bound,
         network=stored,
-        arithmetic="floating" if "floating" in used else "exact" if used else None,
+        arithmetic=next(used, None),
         message=" ".join(filter(None, dict.fromkeys([found.failure, *found.notes]))),
-        seconds=time.monotonic() - start,
+        seconds=time.perf_counter() - start,
         function=subject.network.source.function,
     )
 
@@ -153,7 +158,8 @@ def _checked(
     arithmetic: str,
 ) -> tuple[Subject, _Attempt]:
     """For the numbers that were meant. If that fails, say whether it holds for their doubles."""
-    claim, of_doubles = content["claim"], Subject(stored, Enclosure.exact)
+    claim = content["claim"]
+    of_doubles = Subject(stored, Enclosure.exact)
     matches: list[Match] = []
     clipping = network.source.clipping if network else None
     if clipping and stored.sizes != clipping.rest.sizes:
@@ -201,14 +207,18 @@ def _require_unclipped(clipping: Clipping, domains: list[Domain | None]) -> None
 def _attempt(subject: Subject, record: Record, arithmetic: str) -> _Attempt:
     claim = CLAIMS[record["kind"]](subject, record)
     arithmetics: set[str | None] = set()
-    notes, failure = [], ""
+    notes = []
+    failure = ""
     try:
         for number, certificate in enumerate(claim.certificates, 1):
             result = ms.recheck(certificate, arithmetic=arithmetic)
             arithmetics.add(result.arithmetic)
             notes.append(result.message)
             if not result:
+                current_budget().require_time()
                 raise UnprovedError(f"Proof {number} fails for the network's problem.")
     except UnprovedError as error:
         failure = str(error)
+    except OutOfTimeError:
+        failure = "The time ran out before the check had ended."
     return _Attempt(claim.statement, claim.bound, failure, arithmetics, notes)

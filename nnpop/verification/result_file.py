@@ -11,14 +11,15 @@ from momentsos.arrays import Floats
 from momentsos.files.output import writing
 from momentsos.files.text import FilePath
 
-_VERDICTS = "sat", "unsat", "timeout", "error", "unknown"
+_VERDICTS = ("sat", "unsat", "timeout", "error", "unknown")
 _LONGEST_LINE = 20
+"""Enough bytes for any verdict."""
 
 
 def write_result(
     path: FilePath, verdict: str, inputs: Floats | None, outputs: Floats | None
 ) -> None:
-    """The verdict, and after `sat` the counterexample. A reader never sees half a file."""
+    """Write the verdict, and after `sat` the counterexample. A reader never sees half a file."""
     if verdict not in _VERDICTS:
         raise InputError(f"the verdict must be one of {', '.join(_VERDICTS)}, not {verdict!r}")
     text = f"{verdict}\n"

@@ -8,6 +8,7 @@ with none, is about the doubles in real arithmetic, and counts only as far as it
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,8 @@ from momentsos.files.output import try_writing
 from momentsos.files.text import FilePath
 from momentsos.rigorous import Enclosure
 from nnpop.model.mondeq import Model, MonDEQ
-from nnpop.verification.data import Threat
 from nnpop.verification.samples import Sample, Verdict
+from nnpop.verification.threats import Threat
 
 JOURNAL = JournalFormat("nnpop-journal", "journal.jsonl", "an nnpop journal")
 
@@ -41,24 +42,24 @@ Confirm = Callable[[Job, Floats], Floats | None]
 
 
 class SampleJournal:
-    """Its samples name classes by their positions."""
+    """The verdicts under one network, threat and choices. They name classes by their positions."""
 
     def __init__(self, folder: FilePath, network: Model, threat: Threat, choices: list[Any]):
-        self.network, self.threat = network, threat
+        self.network = network
+        self.threat = threat
         # These words are part of the format.
         words = repr([vars(threat) | {"clip": threat.clip_range}, *choices])
         self.journal = Journal(folder, JOURNAL, fingerprint(network.content, words))
         self.failure = ""
         """Why rows are no longer written."""
-        self._steepness: Enclosure | None = None
 
     def append(self, job: Job, sample: Sample) -> None:
-        """A failure ends the writing, and not the run."""
+        """Store one verdict. A failure ends the writing, and not the run."""
         row = {"input": _input_key(job), "reading": self._reading(job), "sample": sample.to_dict()}
         self.failure = self.failure or try_writing(lambda: self.journal.append(row))
 
     def finished(self, jobs: list[Job], confirm: Confirm) -> list[Sample]:
-        """Samples are known by their content, so a longer run takes over those of a shorter one."""
+        """The stored verdicts on these jobs. A sample is known by its content, not its index."""
         try:
             rows = {(row["input"], row["sample"]["radius"]): row for row in self.journal.rows}
             found = [
@@ -72,11 +73,12 @@ class SampleJournal:
 
     def _errors(self, job: Job) -> list[Floats]:
         """How far each typed number is from its double."""
-        return [np.asarray(each.radius) for each in (job.center, job.radius, *self._clip)]
+        numbers = job.center, job.radius, *(self.threat.clip or ())
+        return [np.asarray(each.radius) for each in numbers]
 
-    @property
-    def _clip(self) -> tuple[Enclosure, ...]:
-        return self.threat.clip or ()
+    @cached_property
+    def _steepness(self) -> Enclosure:
+        return _steepness_of_leads(self.network)
 
     def _reading(self, job: Job) -> str:
         source = self.network.source
@@ -103,8 +105,6 @@ class SampleJournal:
         if not error:
             return margin
         shift = Enclosure.exact(8 * (1 + math.isqrt(job.center.mid.size))) * Enclosure.exact(error)
-        if self._steepness is None:
-            self._steepness = _steepness_of_leads(self.network)
         lowered = float((Enclosure.exact(margin) - self._steepness * shift).lower)
         return lowered if math.isfinite(lowered) else None
 
@@ -121,6 +121,4 @@ def _steepness_of_leads(network: Model) -> Enclosure:
     else:
         norms = [layer.norm(math.inf) for layer in network.layers]
         first = Enclosure.exact(2.0)
-    for norm in norms:
-        first = first * Enclosure.exact(norm)
-    return first
+    return math.prod(map(Enclosure.exact, norms), start=first)

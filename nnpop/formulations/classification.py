@@ -1,6 +1,4 @@
-"""What `certify` is given, validated once."""
-
-from __future__ import annotations
+"""What it means that a classifier keeps a label: its samples, its scores and their leads."""
 
 import math
 from dataclasses import dataclass, replace
@@ -12,58 +10,12 @@ import numpy as np
 from momentsos import InputError
 from momentsos.arrays import Floats, Ints, real_array
 from momentsos.rigorous import Enclosure, untraced
-from nnpop.model.domains import Ball, Domain
 from nnpop.model.literals import typed
 from nnpop.model.mondeq import Model, normalized
 from nnpop.model.network import Network
-from nnpop.model.perturbations import Clip, perturbations
 from nnpop.model.properties import Clause
 from nnpop.model.source import FinalStep
 from nnpop.readers.samples import StatedSamples
-
-
-@dataclass(frozen=True)
-class Threat:
-    """What may be done to an input, but for the radius."""
-
-    norm: float
-    clip: Clip | None
-    max_changed: int | None
-
-    @staticmethod
-    def of(norm: float, clip: Any, max_changed: Any) -> Threat:
-        """From a user's keywords."""
-        if clip is not None:
-            ends = typed(clip, "clip", allow_infinite=True)
-            if ends.mid.shape != (2,) or ends.mid[0] > ends.mid[1]:
-                raise InputError(f"clip must be a lower and then an upper bound, not {clip!r}")
-            clip = ends[0], ends[1]
-        if max_changed is not None:
-            if not isinstance(max_changed, Integral) or int(max_changed) < 1:
-                raise InputError(
-                    f"max_changed must be a positive whole number, not {max_changed!r}"
-                )
-            if norm == 2:
-                raise InputError("max_changed goes with the norm inf")
-        return Threat(norm, clip, None if max_changed is None else int(max_changed))
-
-    @property
-    def clip_range(self) -> tuple[float, float] | None:
-        """To the nearest doubles."""
-        return self.clip and (float(self.clip[0].mid), float(self.clip[1].mid))
-
-    def around(self, center: Enclosure, radius: Enclosure) -> Domain:
-        """The inputs that an attacker can make of one sample."""
-        return perturbations(Ball(center, radius, self.norm), self.clip, self.max_changed)
-
-    def require_inside(self, points: Floats) -> None:
-        """Refuse samples outside the clip range."""
-        lower, upper = self.clip_range or (-math.inf, math.inf)
-        for sample, position in np.argwhere((points < lower) | (points > upper))[:1].tolist():
-            raise InputError(
-                f"input {position} of sample {sample} is {float(points[sample, position])!r}, "
-                f"outside the clip range from {lower!r} to {upper!r}"
-            )
 
 
 @dataclass(frozen=True)
@@ -79,7 +31,7 @@ class Labelled:
 
     @property
     def doubles(self) -> Floats:
-        """A sample in each row."""
+        """The nearest doubles, with a sample in each row."""
         return np.array([point.mid for point in self.points])
 
 
@@ -88,8 +40,8 @@ def labelled(model: Model, x: Any, y: Any, first: Any) -> Labelled:
     if first is not None and (not isinstance(first, Integral) or int(first) < 1):
         raise InputError(f"first must be a positive whole number, not {first!r}")
     real_array(x, "x")
-    points, labels = np.asarray(x), np.asarray(y)
-    points = np.atleast_1d(points) if labels.ndim else points[None]
+    labels = np.asarray(y)
+    points = np.atleast_1d(x) if labels.ndim else np.asarray(x)[None]
     if len(points) != labels.size or not labels.size:
         raise InputError(
             f"{len(points)} samples need as many labels, and at least one, not {labels.size}"
@@ -102,17 +54,8 @@ def labelled(model: Model, x: Any, y: Any, first: Any) -> Labelled:
     return Labelled([typed(row, "x") for row in rows], classes[:first], shape)
 
 
-def radii_of(radius: Any) -> dict[float, Enclosure]:
-    """Each under its nearest double, in ascending order."""
-    radii = typed(radius, "the radius").ravel()
-    if not len(radii.mid) or (radii.mid < 0).any():
-        raise InputError(f"a radius must be at least 0, not {radius!r}")
-    order = np.lexsort((radii.radius, radii.mid))
-    return {float(radii.mid[position]): radii[position] for position in order.tolist()}
-
-
 def as_classifier(model: Model) -> Model:
-    """Without a final sigmoid. That rises, so the logits give the same class, and with less work.
+    """The model without a final sigmoid, whose logits give the same class with less work.
 
     A single output then means class 1 where it is above 0.
     """
@@ -120,9 +63,8 @@ def as_classifier(model: Model) -> Model:
     if source.final_step is not FinalStep.SIGMOID or source.is_left_out:
         return model
     assert isinstance(model, Network)
-    logits = model.with_head(model.head)
-    logits.layers = [*model.layers[:-2], model.layers[-2].rows(model.head.weight.mid.indices)]
-    logits.activations = model.activations[:-1]
+    head = model.layers[-2].rows(model.head.weight.mid.indices)
+    logits = Network.of(model.sizes[0], [*model.steps[:-3], head])
     logits.source = replace(source, is_left_out=True)
     return logits
 
@@ -140,7 +82,8 @@ def with_scaling(model: Model, shape: tuple[int, ...], mean: Any, std: Any) -> M
 
 def _by_input(given: Any, shape: tuple[int, ...], name: str) -> Enclosure:
     """Channels come first, unless a sample's shape has them last and not first."""
-    values, size = untraced(typed(given, name)).ravel(), math.prod(shape)
+    values = untraced(typed(given, name)).ravel()
+    size = math.prod(shape)
     count = len(values.mid)
     if len(shape) > 1 and shape[-1] == count != shape[0]:
         return values[np.arange(size) % count]
