@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
@@ -26,9 +27,11 @@ from momentsos.runtime.stages import stage
 from momentsos.runtime.threads import one_thread_pool
 
 
-def without_deadline() -> AbstractContextManager[Budget]:
-    """Lift the time limit, for a pass over the input without which there is no answer at all."""
-    return Budget(memory_limit=current_budget().memory / 1e9).applied()
+@contextmanager
+def without_deadline() -> Iterator[None]:
+    """Lift the time limit, for work without which there is no answer at all. Also a decorator."""
+    with Budget(memory_limit=current_budget().memory / 1e9).applied():
+        yield
 
 
 @dataclass(frozen=True)
@@ -41,39 +44,31 @@ class Derivation:
     original: Problem
     lemmas: tuple[Lemma, ...]
     problem: Problem
-    ids: Ints = None  # type: ignore[assignment]  # LEFTOVER default: Derivation.of
+    ids: Ints
     """One for each row of `problem.constraints`, which that constraint keeps through all later
     lemmas. A constraint of `original` has its row there; new ones get the next numbers."""
-    id_counts: tuple[int, ...] = ()
+    id_counts: tuple[int, ...]
     """How many ids had been given out at the start, and after each lemma."""
     steps: tuple[Step, ...] = ()
     """The changes of variables."""
     is_contradictory: bool = False
     """Whether `examined` found that the constraints imply an empty box."""
 
-    # LEFTOVER: Derivation.of
-    def __post_init__(self) -> None:
-        if self.ids is None:
-            object.__setattr__(self, "ids", np.arange(self.problem.constraint_count))
-            object.__setattr__(self, "id_counts", (len(self.ids),))
-
     @staticmethod
+    @without_deadline()
     def start(problem: Problem) -> Derivation:
         """The problem as a minimisation, with its declared bounds among the inequalities."""
-        with without_deadline():
-            working = problem.mapped(lambda flat: flat.untraced)
-            if problem.sense is Sense.MAXIMIZE:
-                working = replace(working, sense=Sense.MINIMIZE, objective=-working.objective)
-            table = problem.variables
-            below, above = ~table.is_two_valued & np.isfinite([table.lower, table.upper])
-            start = replace(Derivation.of(working), original=problem)
-            if not (below.any() or above.any()):
-                return start
-            bounded = rearranged(
-                working, {}, {Kind.INEQUALITY: linear_bounds(working, below, above)}
-            )
-            ids, count = start._numbered(bounded)
-            return Derivation(problem, (), bounded.problem, ids, (count,))
+        working = problem.mapped(lambda flat: flat.untraced)
+        if problem.sense is Sense.MAXIMIZE:
+            working = replace(working, sense=Sense.MINIMIZE, objective=-working.objective)
+        table = problem.variables
+        below, above = ~table.is_two_valued & np.isfinite([table.lower, table.upper])
+        start = replace(Derivation.of(working), original=problem)
+        if not (below.any() or above.any()):
+            return start
+        bounded = rearranged(working, {}, {Kind.INEQUALITY: linear_bounds(working, below, above)})
+        ids, count = start._numbered(bounded)
+        return Derivation(problem, (), bounded.problem, ids, (count,))
 
     @staticmethod
     def of(problem: Problem) -> Derivation:
@@ -144,10 +139,11 @@ class Derivation:
         least = self._least(self.problem, identity)
         return self._claiming(least, identity) if math.isfinite(least) else None
 
+    @without_deadline()
+    @stage("proof")
     def prove_box_bound(self) -> Certificate | None:
         """The bound that the box alone gives, if it is finite. It is quick, and heeds no clock."""
-        with without_deadline(), stage("proof"):
-            least = box_bound(self.problem)
+        least = box_bound(self.problem)
         return self._claiming(least, Identity((), ())) if math.isfinite(least) else None
 
     def prove_infeasible(self, identity: Identity | None) -> Certificate | None:

@@ -11,7 +11,7 @@ from momentsos.algebra.quadratic import quadratic_matrix
 from momentsos.arrays import Floats, Ints
 from momentsos.model.moments import MomentTable
 from momentsos.proof.certificate import Identity
-from momentsos.proof.derivation import Derivation
+from momentsos.proof.derivation import Derivation, without_deadline
 from momentsos.proof.remainder import multipliers, remainder
 from momentsos.results.duals import identity_weights, of_constraint
 
@@ -41,17 +41,8 @@ class Decomposition:
     identity: Identity
     moments: MomentTable
 
-    # LEFTOVER: Decomposition(derivation, identity, moments) for (problem, identity, frame)
-    def __post_init__(self) -> None:
-        if not isinstance(self.derivation, Derivation):
-            derivation = Derivation.of(self.derivation)
-            if not self.moments.steps:
-                stated = self.derivation.redeclared(self.moments.user)
-                object.__setattr__(derivation, "original", stated)
-            vars(derivation)["frame"] = self.moments
-            object.__setattr__(self, "derivation", derivation)
-
     @cached_property
+    @without_deadline()
     def grams(self) -> list[Gram]:
         """The sums of squares, those with no constraint first."""
         problem = self.derivation.problem
@@ -74,6 +65,7 @@ class Decomposition:
         return Gram(frame.to_user(weight), frame.to_user(monomials), matrix)
 
     @cached_property
+    @without_deadline()
     def multipliers(self) -> list[Multiplier]:
         """The multiples of the working equalities, in their order."""
         problem = self.derivation.problem

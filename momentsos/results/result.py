@@ -21,6 +21,7 @@ from momentsos.model.summary import (
     format_point,
 )
 from momentsos.proof.certificate import Certificate
+from momentsos.proof.derivation import without_deadline
 from momentsos.results.decomposition import Decomposition, Gram, Multiplier
 from momentsos.results.duals import lagrange_multipliers, of_constraint
 from momentsos.runtime.budget import Stopped
@@ -97,7 +98,6 @@ class Result(Summarized):
     decomposition: Decomposition | None
     warm_start: tuple[Keys, Floats] | None = None
     """The solver's own multipliers by key, for the option `start`."""
-    duals: tuple[Keys, Floats] | None = None  # LEFTOVER: warm_start
     subsets: list[tuple[str, ...]] = field(default_factory=list)
     """The names in each subset that the reported relaxation has one order up."""
     stages: dict[str, float] = field(default_factory=dict)
@@ -113,6 +113,7 @@ class Result(Summarized):
         """The multiples of the equalities that go with `grams`."""
         return self.decomposition.multipliers if self.decomposition else []
 
+    @without_deadline()
     def dual(self, constraint: Any) -> Floats | float:
         """The derivative of the optimal value by the constraint's right side. It is not proved.
 

@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pytest
 import sympy
+from budgets import expired
 from scipy.optimize import linprog
 
 import momentsos as ms
@@ -92,3 +93,34 @@ def test_where_there_is_no_dual_the_error_says_why():
         ms.solve(ms.minimize(X, [X >= 1, X <= 0])).dual(X >= 1)
     with pytest.raises(ms.InputError, match="no derivative"):
         ms.solve(ms.minimize(X + 1, X**2 <= 0)).dual(X**2 <= 0)
+
+
+@pytest.mark.parametrize("order", [1, 2])
+def test_without_a_point_they_are_the_differences_of_bounds(order):
+    def solved(radius, height):
+        constraints = [radius >= X**2 + Y**2, height == X * Y + X, X[None][:0] >= 0]
+        problem = ms.maximize(X * X - Y + 2 * X * Y, constraints)
+        return constraints, ms.solve(problem, order=order, points=False, presolve=False)
+
+    (ball, curve, empty), result = solved(4, 0.5)
+    assert result.status == "bounded"
+    by_radius = (solved(4.01, 0.5)[1].bound - solved(3.99, 0.5)[1].bound) / 0.02
+    by_height = (solved(4, 0.51)[1].bound - solved(4, 0.49)[1].bound) / 0.02
+    assert result.dual(ball) == pytest.approx(by_radius, rel=1e-3)
+    assert result.dual(curve) == pytest.approx(by_height, rel=1e-2)
+    assert result.dual(empty).shape == (0,)
+
+
+def test_with_an_open_gap_a_replaced_constraint_has_none():
+    constraints = [X >= 10, X <= 30, Y**2 <= X * 4]
+    result = ms.solve(ms.minimize(Y + X / 4, constraints), order=1, points=False)
+    assert result.dual(constraints[2]) == pytest.approx(-1 / (2 * 8), rel=1e-3)
+    with pytest.raises(ms.InputError, match="presolve=False"):
+        result.dual(constraints[0])
+
+
+def test_a_result_can_be_read_after_the_time_has_run_out():
+    result = ms.solve(ms.minimize(X, X**2 <= 4), order=1, points=False)
+    with expired().applied():
+        assert len(result.grams) >= 2
+        assert result.dual(X**2 <= 4) == pytest.approx(-1 / 4, rel=1e-4)

@@ -1,4 +1,0 @@
-# LEFTOVER: SpinCuts.polynomials(variables)
-from momentsos.proof.lemmas import SpinCuts
-
-cut_polynomials = SpinCuts.polynomials
