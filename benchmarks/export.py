@@ -11,7 +11,6 @@ from models import MODELS
 
 import momentsos as ms
 import nnpop
-from momentsos.relaxation.moment_form import MomentForm
 
 
 def problem_of(kind: str, source: str, norm: str) -> ms.Problem:
@@ -28,5 +27,5 @@ if __name__ == "__main__":
     problem = problem_of(kind, source, keywords.get("norm"))
     relaxation = ms.relax(problem, **({"order": 1} if kind == "lipschitz" else keywords))
     ms.write_sdpa(relaxation.program, target)
-    sign = problem.sense.sign * (1 if isinstance(relaxation.form, MomentForm) else -1)
+    sign = problem.sense.sign * -relaxation.form.sign
     print(json.dumps([sign, -relaxation.program.offset]))

@@ -17,23 +17,35 @@ class Run:
     megabytes: float
     output: str
     was_stopped: bool
+    errors: str = ""
 
 
-def measure(command: Sequence[str | Path], limit: float, folder: Path) -> Run:
-    with tempfile.TemporaryFile("w+") as output:
+def measure(
+    command: Sequence[str | Path], limit: float, folder: Path, interrupt_at: float | None = None
+) -> Run:
+    """Kill the command after `limit` seconds, and send it Ctrl-C at `interrupt_at`."""
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         start = time.monotonic()
         process = subprocess.Popen(
-            command, cwd=folder, stdout=output, stderr=subprocess.DEVNULL, start_new_session=True
+            command, cwd=folder, stdout=output, stderr=errors, start_new_session=True
         )
-        timer = threading.Timer(limit, os.killpg, (process.pid, signal.SIGKILL))
-        timer.start()
+        signals = {signal.SIGKILL: limit, signal.SIGINT: interrupt_at}
+        timers = [
+            threading.Timer(delay, os.killpg, (process.pid, number))
+            for number, delay in signals.items()
+            if delay is not None
+        ]
+        for timer in timers:
+            timer.start()
         try:
             _, _, usage = os.wait4(process.pid, 0)
         except KeyboardInterrupt:
             os.killpg(process.pid, signal.SIGKILL)
             raise
         finally:
-            timer.cancel()
+            for timer in timers:
+                timer.cancel()
         seconds = time.monotonic() - start
         output.seek(0)
-        return Run(seconds, usage.ru_maxrss / 1024, output.read(), seconds >= limit)
+        errors.seek(0)
+        return Run(seconds, usage.ru_maxrss / 1024, output.read(), seconds >= limit, errors.read())

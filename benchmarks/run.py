@@ -130,7 +130,7 @@ def row(case: Case, lead: float, folder: Path) -> tuple[list[str], float | None]
         f"{ours.megabytes:.0f}",
         overhead(result, ours.seconds),
         "; ".join(describe(peer, *found, bound) for peer, found in peers.items()),
-        f"{'over ' * fastest.was_stopped}{ratio:.3g}" if fastest else "",
+        f"{'over ' if fastest.was_stopped else ''}{ratio:.3g}" if fastest else "",
     ], ratio
 
 

@@ -1,7 +1,6 @@
 """Solves an SDPA file after loading all code, and prints JSON. An outside solver runs bare."""
 
 import json
-import math
 import sys
 import time
 from importlib import import_module
@@ -10,19 +9,22 @@ from models import banded, spins
 
 import momentsos as ms
 from momentsos.formats import read_sdpa
-from momentsos.sdp import Dimensions
-from momentsos.sdp.outside.catalogue import OUTSIDE
-from momentsos.sdp.outside.packed import Packed
-from momentsos.sdp.packing import Packing
+from momentsos.sdp import SolverSpec
+from momentsos.sdp.external.packed import Packed
+from momentsos.sdp.transforms.packing import Packing
 
 
-def outside(solver: str, file: str, tolerance: float) -> dict:
-    adapter, program = import_module(f"momentsos.sdp.outside.{solver}"), read_sdpa(file)
-    if not Dimensions.of(program).with_structure_of(program, solver).fits(solver, None):
+def external(solver: str, file: str, tolerance: float) -> dict:
+    adapter = import_module(f"momentsos.sdp.external.{solver}")
+    program = read_sdpa(file)
+    spec = SolverSpec(solver)
+    budget = ms.Budget()
+    if not budget.fits(spec.solvers[0].memory(spec.measured(program))):
         return {"seconds": None}
     packing = Packing(program)
-    packed, start = Packed.of(packing), time.monotonic()
-    dual = adapter.solve(packed, tolerance, math.inf).dual
+    packed = Packed.of(packing)
+    start = time.monotonic()
+    dual = adapter._answer(packed, tolerance, budget).dual
     seconds = time.monotonic() - start
     value = None if dual is None else -program.rhs @ packing.unscaled_dual(dual)
     return {"seconds": seconds, "estimate": value}
@@ -39,4 +41,5 @@ def ours(solver: str, file: str, tolerance: float) -> dict:
 
 if __name__ == "__main__":
     solver, file, tolerance = sys.argv[1:]
-    print(json.dumps((outside if solver in OUTSIDE else ours)(solver, file, float(tolerance))))
+    solve = external if SolverSpec(solver).solvers[0].package else ours
+    print(json.dumps(solve(solver, file, float(tolerance))))
