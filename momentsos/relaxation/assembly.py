@@ -8,10 +8,7 @@ from momentsos.model.problem import Problem
 from momentsos.proof.certificate import Identity
 from momentsos.relaxation.blocks import MatrixBlock, MomentBlock
 from momentsos.relaxation.builder import ProgramBuilder
-from momentsos.relaxation.sizes import (
-    least_moment_dimensions as least_moment_dimensions,  # LEFTOVER: sizes
-)
-from momentsos.relaxation.sizes import matrix_dimensions as matrix_dimensions
+from momentsos.relaxation.sizes import matrix_dimensions
 from momentsos.runtime.stages import stage
 from momentsos.sdp import COST, Solution
 from momentsos.sparsity.pattern import Pattern
@@ -42,9 +39,6 @@ class Form:
         rows = np.append(COST, builder.new_rows(rhs[1:]))
         self._placement = builder.add(rows, block.groups, block.free)
         self.program = builder.build(offset=0.0 - rhs[0])
-        self.SIGN = self.sign  # LEFTOVER: sign
-        self.UNBOUNDED = block.NO_IDENTITY  # LEFTOVER: is_unbounded
-        self.INFEASIBLE = block.NO_MOMENTS  # LEFTOVER: is_infeasible
 
     @property
     def row_keys(self) -> Keys:

@@ -34,10 +34,8 @@ class ProofPolicy:
     """Fractions are tried only if one of them has a denominator this small."""
     grid_bits: int = 40
     """Values keep so many bits, so that those that equalities derive are exact as doubles."""
-    proof_time: float = 1.0
-    """A proof is left this multiple of the time that planning and assembly took."""
     most_proof_share: float = 0.3
-    """But no more than this share of the time that is left."""
+    """A proof is left as long as planning and assembly took, up to this share of what is left."""
 
 
 POLICY = ProofPolicy()
@@ -100,7 +98,7 @@ class Attempts:
         budget = self.settings.budget
         assembly = Assembly(conditions, tightening)
         if self._proof_seconds is None:
-            self._proof_seconds = POLICY.proof_time * budget.elapsed
+            self._proof_seconds = budget.elapsed
         reserve = min(self._proof_seconds, POLICY.most_proof_share * budget.left)
         solution = sdp.solve(
             assembly.program,

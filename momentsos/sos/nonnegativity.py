@@ -18,12 +18,12 @@ from momentsos.options import Options
 from momentsos.proof.certificate import Certificate, Identity
 from momentsos.proof.derivation import Derivation
 from momentsos.relaxation.blocks import has_face
+from momentsos.relaxation.candidates import first_relaxation
 from momentsos.relaxation.planner import Planner
 from momentsos.relaxation.reductions import reduced_for_nonnegativity
 from momentsos.relaxation.sizes import matrix_dimensions
 from momentsos.rigorous.enclosure import Enclosure
 from momentsos.runtime.budget import checkpoint, current_budget
-from momentsos.search.api import first_relaxation
 from momentsos.sos.unknowns import Unknowns, fixed, split
 from momentsos.sparsity.cover import bases_on
 from momentsos.sparsity.pattern import Batch, Pattern
@@ -61,7 +61,9 @@ class Nonnegativity:
         if options.is_automatic:
             options = replace(options, order=self.stated.minimum_order)
         with current_budget().child(memory_limit=options.memory_limit).applied():
-            relaxation = first_relaxation(Planner.of(self.stated, options, substitute=False))
+            relaxation = first_relaxation(
+                Planner.of(self.stated, options.relaxation, substitute=False)
+            )
         self.derivation = relaxation.derivation
         self.problem = problem = relaxation.problem
         self.working = Polynomial(self.derivation.frame.to_working(self.parts), (width,))

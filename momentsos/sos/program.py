@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from momentsos.algebra import Constraint, Polynomial, as_polynomial, concatenate, variables
 from momentsos.algebra import monomials as mono
@@ -13,8 +14,8 @@ from momentsos.errors import InputError
 from momentsos.model.problem import minimize
 from momentsos.rigorous.traced import of_fractions
 from momentsos.runtime.run import running
-from momentsos.runtime.steps import paced
-from momentsos.sdp import Settings, SolverSpec
+from momentsos.runtime.steps import paced, untimed
+from momentsos.sdp import Settings
 from momentsos.sos.assembly import Conditions
 from momentsos.sos.attempts import Attempts
 from momentsos.sos.calculus import monomials_in, positions_of
@@ -26,7 +27,7 @@ from momentsos.sos.unknowns import Linear, Unknowns, split
 from momentsos.validation import require_whole
 
 _TOLERANCE = 1e-8
-_LINEAR_OBJECTIVE = "the objective may hold decision variables only"
+"""The solver's default. It is no larger than the first slack, which must absorb the errors."""
 
 
 class SosProgram:
@@ -113,7 +114,7 @@ class SosProgram:
         matrix = as_polynomial(matrix)
         unknowns = dict(self._unknowns)
         matrix = matrix if matrix.ndim == 1 and matrix.size else symmetric(matrix)
-        entries = Linear.of_entries(matrix, unknowns, _LINEAR_OBJECTIVE).matrix
+        entries = _objective_rows(matrix, unknowns)
 
         def fresh(count: int) -> Polynomial:
             return _declared(unknowns, variables(f"log det {len(unknowns)}", count))
@@ -126,12 +127,10 @@ class SosProgram:
         return self._solved(unknowns, *root_of_determinant(matrix, fresh), logdet, **options)
 
     def _optimized(self, objective: Polynomial, sign: float, options: dict[str, Any]) -> SosResult:
-        row = Linear.of_entries(minimize(objective).objective, self._unknowns, _LINEAR_OBJECTIVE)
-
-        def value(values: Floats) -> float:
-            return float((row.matrix @ values)[0])
-
-        return self._solved(self._unknowns, sign * objective, [], value, **options)
+        row = _objective_rows(minimize(objective).objective, self._unknowns).toarray()[0]
+        return self._solved(
+            self._unknowns, sign * objective, [], lambda values: float(row @ values), **options
+        )
 
     def _solved(
         self,
@@ -148,9 +147,8 @@ class SosProgram:
         if not isinstance(tolerance, float) or not 0 < tolerance < 1:
             raise InputError(f"tolerance must be a number between 0 and 1, not {tolerance!r}")
         with running(options.time_limit, options.memory_limit) as budget:
-            attempts = Attempts(
-                SolverSpec(options.solver), Settings(fine_tolerance=tolerance, seed=options.seed)
-            )
+            settings = Settings(fine_tolerance=tolerance, seed=options.seed)
+            attempts = Attempts(options.relaxation.solver, settings)
             stopped = cut_short(
                 lambda: attempts.run(self._conditions(unknowns, gain, auxiliary), retry=retry),
                 budget,
@@ -178,12 +176,20 @@ class SosProgram:
         has_cone = self._statements or self._matrices or auxiliary
         matrices = self._matrices if has_cone else [as_polynomial([[[1.0]]])]
         return Conditions(
-            Linear.of_entries(gain, unknowns, _LINEAR_OBJECTIVE).matrix.toarray()[0],
+            _objective_rows(gain, unknowns).toarray()[0],
             [Nonnegativity(each, unknowns) for each in paced(self._statements, "the program")],
             [Matrices.of(stack, unknowns) for stack in matrices],
             Linear.of_coefficients(equalities, len(unknowns) + 1)[0],
             [Matrices.of(stack, unknowns) for stack in auxiliary],
         )
+
+
+def _objective_rows(objective: Polynomial, unknowns: Unknowns) -> sparse.csr_array:
+    """Every result needs them, so no deadline applies."""
+    with untimed():
+        return Linear.of_entries(
+            objective, unknowns, "the objective may hold decision variables only"
+        ).matrix
 
 
 def _declared(unknowns: dict[str, int], fresh: Polynomial) -> Polynomial:

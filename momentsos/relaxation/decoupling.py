@@ -1,4 +1,0 @@
-# LEFTOVER: reductions
-from momentsos.relaxation.reductions import decoupled
-
-__all__ = ["decoupled"]
