@@ -17,7 +17,8 @@ from momentsos.relaxation.sizes import assembly_cost, least_moment_dimensions
 from momentsos.sparsity.cover import Cover
 
 x = ms.variables("x")
-ONE, MEAN = np.array([[-1]]), np.array([[0]])
+ONE = np.array([[-1]])
+MEAN = np.array([[0]])
 
 
 def dense(problem, order):
@@ -69,7 +70,8 @@ def test_the_matrix_form_leaves_the_mass_open_too():
     """The least ratio of two quadratic forms in (1, v) is a generalised eigenvalue."""
     rng = np.random.default_rng(0)
     above, root = rng.normal(size=(2, 4, 4))
-    above, below = above + above.T, root @ root.T + np.eye(4)
+    above = above + above.T
+    below = root @ root.T + np.eye(4)
     terms = ms.concatenate([[1], ms.variables("v", 3)])
     forms = ms.stack([terms @ (matrix @ terms) for matrix in (above, below)])
     problem = ms.minimize(forms[0])

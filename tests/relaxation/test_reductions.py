@@ -29,7 +29,8 @@ def test_reductions_keep_the_value_that_clarabel_finds_without_them(seed, kind, 
 @settings(max_examples=10)
 @given(seeds, st.sampled_from([{"order": 2, "sparsity": "both"}, {"level": 2}]))
 def test_splitting_the_blocks_of_a_wide_ball_keeps_the_value(seed, options):
-    rng, x = np.random.default_rng(seed), ms.variables("x", 6)
+    rng = np.random.default_rng(seed)
+    x = ms.variables("x", 6)
     objective = rng.normal(size=5) @ (x[1:] * x[:-1]) + rng.normal(size=6) @ x ** rng.choice([1, 2])
     problem = ms.minimize(objective, [x @ x <= 1, x[0] * x[1] >= 0.1 * x[2]])
     outline = ms.relax(problem, **options)
@@ -39,7 +40,8 @@ def test_splitting_the_blocks_of_a_wide_ball_keeps_the_value(seed, options):
 
 
 def test_pruning_leaves_half_the_newton_polytope():
-    x, y = ms.variables("x"), ms.variables("y")
+    x = ms.variables("x")
+    y = ms.variables("y")
     problem = ms.minimize(x**4 * y**2 + x**2 * y**4 - 3 * x**2 * y**2)
     full = Cover.holding(problem, Sets.of([[0, 1]]), 3).pattern(problem)
     for has_bound, expected in (

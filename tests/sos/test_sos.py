@@ -30,7 +30,8 @@ def test_case_9_polynomials_with_terms_that_no_square_has():
 
 def test_case_10_is_proved_infeasible():
     program = ms.SosProgram()
-    s, t = program.variables("s"), program.variables("t")
+    s = program.variables("s")
+    t = program.variables("t")
     program.nonnegative((s * x**2 - 1) * y**2 + t)
     result = program.solve()
     assert (result.status, result.values) == ("infeasible", None)
@@ -128,7 +129,8 @@ def test_other_answers():
 @pytest.mark.parametrize("kind", [{"lower": -1, "upper": 2}, {"domain": "spin"}], ids=str)
 def test_a_lower_bound_is_that_of_solve(options, kind):
     v = ms.variables("v", 5, **kind)
-    objective, program = v @ np.roll(v, 1) + v[0], ms.SosProgram()
+    objective = v @ np.roll(v, 1) + v[0]
+    program = ms.SosProgram()
     bound = program.variables("bound")
     program.nonnegative(objective - bound, **options)
     result = program.maximize(bound)
@@ -138,7 +140,8 @@ def test_a_lower_bound_is_that_of_solve(options, kind):
 
 
 def test_a_lyapunov_function_is_verified_though_it_touches_zero():
-    v, program = ms.stack([x, y]), ms.SosProgram()
+    v = ms.stack([x, y])
+    program = ms.SosProgram()
     energy = program.polynomial("V", v, 2, lowest=2)
     program.nonnegative(energy - v @ v)
     program.nonnegative(-ms.derivative(energy, v) @ ms.stack([-x + y - x**3, -x - y**3 - y]))
@@ -158,7 +161,8 @@ def test_equalities_hold_exactly_and_coefficient_by_coefficient():
 @pytest.mark.parametrize("size", [1, 2, 3])
 def test_logdet_finds_the_ellipsoid_around_a_box(size, order):
     sides = np.arange(1.0, size + 1)
-    v, program = ms.variables("v", size, lower=-sides, upper=sides), ms.SosProgram()
+    v = ms.variables("v", size, lower=-sides, upper=sides)
+    program = ms.SosProgram()
     shape = program.matrix("P", size, psd=True)
     program.nonnegative(1 - v @ shape @ v, order=order)
     result = program.maximize_logdet(shape)
@@ -168,7 +172,8 @@ def test_logdet_finds_the_ellipsoid_around_a_box(size, order):
 
 
 def test_matrix_inequalities_and_numerical_statuses():
-    matrix, program = np.array([[2.0, 1, 0], [1, 3, 1], [0, 1, 5]]), ms.SosProgram()
+    matrix = np.array([[2.0, 1, 0], [1, 3, 1], [0, 1, 5]])
+    program = ms.SosProgram()
     t = program.variables("t")
     program.psd(t * np.eye(3) - matrix)
     result = program.minimize(t)
@@ -189,9 +194,12 @@ def test_values_that_cannot_be_proved_are_estimates():
 
 
 def test_hundreds_of_variables_stay_in_the_matrix_form():
-    rng, v = np.random.default_rng(0), ms.variables("v", 300, lower=-1, upper=1)
-    u, program = ms.variables("u", 2), ms.SosProgram()
-    objective, t = u @ (rng.normal(size=(2, 300)) @ v), program.variables("t")
+    rng = np.random.default_rng(0)
+    v = ms.variables("v", 300, lower=-1, upper=1)
+    u = ms.variables("u", 2)
+    program = ms.SosProgram()
+    objective = u @ (rng.normal(size=(2, 300)) @ v)
+    t = program.variables("t")
     program.nonnegative(t - objective, u @ u <= 1, sparsity="dense")
     result = program.minimize(t)
     assert_verified(result)

@@ -11,7 +11,8 @@ from momentsos.runtime.budget import Budget
 from momentsos.sos import attempts
 from momentsos.sos.nonnegativity import Nonnegativity
 
-x, y = ms.variables("x"), ms.variables("y")
+x = ms.variables("x")
+y = ms.variables("y")
 POINTS_TRIED = 12
 
 

@@ -16,14 +16,18 @@ seeds = st.integers(0, 10**6)
 @pytest.mark.slow
 @given(seeds)
 def test_sign_symmetries_are_those_found_by_enumeration(seed):
-    rng, x = np.random.default_rng(seed), ms.variables("x", 6)
+    rng = np.random.default_rng(seed)
+    x = ms.variables("x", 6)
 
     def polynomial(count):
         picks = (rng.integers(6, size=rng.integers(1, 5)) for _ in range(count))
         return sum(rng.uniform(1, 2) * np.prod(list(x[pick])) for pick in picks)
 
-    f, g, h = polynomial(2), polynomial(1) + 1, polynomial(2)
-    point, names = rng.uniform(1, 2, 6), [f"x[{i}]" for i in range(6)]
+    f = polynomial(2)
+    g = polynomial(1) + 1
+    h = polynomial(2)
+    point = rng.uniform(1, 2, 6)
+    names = [f"x[{i}]" for i in range(6)]
 
     def values(signs):
         at = dict(zip(names, signs * point, strict=True))

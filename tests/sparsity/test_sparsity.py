@@ -33,7 +33,8 @@ def test_the_four_cycle_on_three_choices_of_cliques():
 
 
 def test_three_decompositions_of_one_quartic():
-    x, y = ms.variables("x"), ms.variables("y")
+    x = ms.variables("x")
+    y = ms.variables("y")
     problem = ms.minimize(x * y, x**4 + y**4 <= 1)
     for options, blocks in (
         ({"sparsity": "term", "order": 2}, {3: 1, 2: 2, 1: 1}),
@@ -46,7 +47,8 @@ def test_three_decompositions_of_one_quartic():
 
 
 def test_block_sizes_of_a_layer():
-    x, y = ms.variables("x", 10), ms.variables("y", 10)
+    x = ms.variables("x", 10)
+    y = ms.variables("y", 10)
     weight = np.random.default_rng(0).normal(size=(10, 10))
     problem = ms.minimize(y.sum(), [y * (y - weight @ x) == 0, y >= 0, y >= weight @ x, x @ x <= 1])
     dense, cliques, terms = (
@@ -100,7 +102,8 @@ def test_no_sparse_bound_beats_the_dense_one(seed, kind, chordal):
 
 
 def test_a_rule_of_ones_own_sees_its_site_and_the_last_moments():
-    problem, seen = ms.maxcut(nx.complete_graph(7)), []
+    problem = ms.maxcut(nx.complete_graph(7))
+    seen = []
 
     def rule(site):
         seen.append(site)
@@ -125,7 +128,8 @@ def test_a_rule_of_ones_own_sees_its_site_and_the_last_moments():
 
 @pytest.mark.parametrize("seed", [0, 1])
 def test_the_heaviest_neighbours_fill_a_subset(seed):
-    graph, sizes = nx.gnp_random_graph(15, 0.5, seed=seed), set()
+    graph = nx.gnp_random_graph(15, 0.5, seed=seed)
+    sizes = set()
 
     def heaviest(site):
         shared = {other for other, weight in site.weights.items() if weight > 0}
@@ -166,7 +170,8 @@ def test_ordered_and_cyclic_subsets_are_those_of_the_definition():
 
     assert subsets("ordered", level=3, depth=2) == [[4, 5, 0], [4, 0, 1]]
     assert subsets("cyclic", level=3) == [[2, 3, 4], [3, 4, 5], [4, 5, 0]]
-    y, x = ms.variables("y"), ms.variables("x", 4)
+    y = ms.variables("y")
+    x = ms.variables("x", 4)
     neuron = ms.relax(ms.minimize(y, y >= x.sum()), level=3, subsets="cyclic")
     windows = {tuple(np.unique(basis)[1:]) for basis in neuron.outline.blocks[0].bases}
     assert windows == {(0, 1, 2), (0, 2, 3), (0, 3, 4), (0, 1, 4)}
@@ -189,7 +194,8 @@ def test_minimisers_are_glued_from_the_cliques():
 
 @pytest.mark.slow
 def test_a_sparse_solution_is_rounded_along_its_clique_tree():
-    rng, x = np.random.default_rng(0), ms.variables("x", 300)
+    rng = np.random.default_rng(0)
+    x = ms.variables("x", 300)
     signs = rng.choice([-1, 1], 299)
     problem = ms.minimize(
         ((x**2 - 1) ** 2).sum() + ((x[1:] - signs * x[:-1]) ** 2).sum(), x**2 <= 4
