@@ -66,13 +66,8 @@ class Form:
         return self.block.identity(self._builder.read(self._placement, solution))
 
 
-class MomentForm(Form):  # LEFTOVER: Form.is_moment_form
-    """A form whose block is a MomentBlock."""
-
-
 @stage("assembly")
 def assemble(problem: Problem, pattern: Pattern, slack: float = 0.0) -> Form:
     """Write a Pattern in the form with the smaller Schur matrix. For `slack` see `proof_slack`."""
     kind = MomentBlock if matrix_dimensions(problem, pattern) is None else MatrixBlock
-    form = MomentForm if kind is MomentBlock else Form  # LEFTOVER: Form
-    return form(kind(problem, pattern, problem.objective.ravel(), slack))
+    return Form(kind(problem, pattern, problem.objective.ravel(), slack))
