@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -145,8 +146,8 @@ class Circuit:
         return Circuit(inner, outer, self.layers[kept], self.neurons[kept], self.margin)
 
 
-def _may_be_nonzero(matrix: Enclosure) -> Bools:
-    return np.asarray((matrix.mid != 0) | (matrix.radius != 0))
+def _may_be_nonzero(matrix: Enclosure) -> Any:
+    return (matrix.mid != 0) | (matrix.radius != 0)
 
 
 def _reached(starts: Bools, edges: Bools) -> Bools:

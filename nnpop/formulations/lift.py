@@ -141,7 +141,7 @@ def lift(
     most = (Enclosure.exact(np.where(is_relu, upper, most)) / Enclosure.exact(units)).upper
     dx, z, boxes = _variables(circuit.inputs, (least, most), domain, declare=declare)
 
-    entries = np.count_nonzero(circuit.inner.mid) + circuit.outer.mid.size
+    entries = int(np.count_nonzero(circuit.inner.mid)) + circuit.outer.mid.size
     checkpoint_if_large(_SECONDS_PER_ENTRY * entries, _BYTES_PER_ENTRY * entries, "the constraints")
     terms = ms.concatenate([[1], dx, z])
     scales = np.append(np.ones(1 + circuit.inputs), units)

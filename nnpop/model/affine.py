@@ -26,7 +26,8 @@ def enclosed(values: Any, what: str) -> Enclosure:
     """A user's numbers, or an enclosure as it is."""
     if not isinstance(values, Enclosure):
         return Enclosure.exact(real_array(values, what))
-    mid, radius = real_array(values.mid, what), real_array(values.radius, what)
+    mid = real_array(values.mid, what)
+    radius = real_array(values.radius, what)
     if mid.shape != radius.shape or (radius < 0).any():
         raise InputError(f"the enclosure of {what} needs a radius of at least 0 for each entry")
     return Enclosure(mid, radius)
@@ -135,7 +136,8 @@ class Affine:
 
     def widened(self, share: float) -> Affine:
         """With room for each weight to be off by that share, a small one, of itself."""
-        mid, radius = self.weight.mid, self.weight.radius
+        mid = self.weight.mid
+        radius = self.weight.radius
         room = 2 * share * (abs(mid) + radius)
         room.data = np.maximum(room.data, np.finfo(np.float64).tiny)
         return Affine(EnclosedMatrix(mid, (radius + room) * (1 + gamma(1))), self.bias, self)

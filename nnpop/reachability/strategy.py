@@ -95,7 +95,7 @@ class OuterSetSearch:
         box = Enclosure.between(*self.box)
         with self.budget.wrap_up().applied():
             of_box = despite_deadline(enclose_product)(directions, box)
-            return np.fmin(covering(limits, directions, box.magnitude), of_box.upper)
+            return np.asarray(np.fmin(covering(limits, directions, box.magnitude), of_box.upper))
 
     def _run(self, work: Callable[[list[Interval]], None]) -> None:
         """Bound the neurons and do the work, as far as the budget goes. That leaves a box."""

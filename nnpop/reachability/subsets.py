@@ -39,7 +39,7 @@ def layered(lifted: Lifted, bounds: Sequence[Interval], level: int) -> tuple[Con
     inputs = set(names[: circuit.inputs].tolist())
     values = names[circuit.inputs + relus]
     received = np.array(a.flat.variables.names)
-    members = 3 * min(level, len(names)) * np.count_nonzero(circuit.inner.mid)
+    members = 3 * min(level, len(names)) * int(np.count_nonzero(circuit.inner.mid))
     checkpoint(size=_BYTES_PER_NAME * members, what="the subsets")
     groups = []
     subsets = []
