@@ -119,14 +119,12 @@ class Domain:
     def least(self, rows: Floats) -> Floats:
         """A lower bound on each function."""
         sizes = np.abs(rows)
-        error = gamma(rows.shape[1] + 4)
         if self.norm == 2:
             reach = row_norms_above(Enclosure.exact(sizes * self.radii + UNDERFLOW), 2)
         else:
             reach = np.vecdot(sizes, self.radii)
-        lost = (
-            error * (np.vecdot(sizes, np.abs(self.center)) + 2 * reach) + rows.shape[1] * UNDERFLOW
-        )
+        magnitudes = np.vecdot(sizes, np.abs(self.center)) + 2 * reach
+        lost = gamma(rows.shape[1] + 4) * magnitudes + rows.shape[1] * UNDERFLOW
         if self.center_errors is not None:
             lost += np.vecdot(sizes, self.center_errors)
         return np.asarray(np.vecdot(rows, self.center) - (reach + 1.01 * lost))

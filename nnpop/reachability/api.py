@@ -60,7 +60,8 @@ def reach(
     keywords choose the relaxation, by default order 1, and the solver. At a limit, and on Ctrl-C,
     the result is the best set that was proved by then.
     """
-    seed = ms.Options.of(options | {"progress": progress}).seed
+    limits = {"time_limit": time_limit, "memory_limit": memory_limit}
+    seed = ms.Options.of(options | limits | {"progress": progress}).seed
     options = _relaxation_options(options)
     require_model(network)
     require_choice("shape", shape, SHAPES)
@@ -79,7 +80,7 @@ def reach(
     model, within = unclipped(network, domain) if bounds is None else (network, domain)
     assert within is not None
     known = None if bounds is None else _checked(model, bounds)
-    with running(time_limit, memory_limit) as budget:
+    with running(**limits) as budget:
         if plot is not None or (shape == "polytope" and normals is None):
             central = _central_outputs(network, domain)
         if shape == "polytope" and normals is None:

@@ -17,6 +17,7 @@ from nnpop.reachability.polytope import Polytope
 _MOST_SHOWN = 4
 
 
+@despite_deadline
 def as_directions(given: ArrayLike, size: int) -> Enclosure:
     """A user's directions as rows, which mean what was typed."""
     typed = as_typed(given, "the directions")

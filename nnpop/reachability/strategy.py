@@ -138,15 +138,19 @@ class OuterSetSearch:
         extents = outputs.extents(axes[is_thick])
         radius = float(row_norms_above(Enclosure.exact(extents), 2)) or 1.0
         best = Fit(np.eye(size, size + 1, 1), radius)
+        start = self.budget.elapsed
         if plain := ellipsoid_of(outputs, axes, is_thick, best):
             found.append(plain)
+        # With many outputs, making an ellipsoid of the next fit takes as long again.
+        solving = self.budget.reserving(self.budget.elapsed - start)
         if not size:
             return
         w = outputs.polynomials(axes[is_thick])
         for number, stage in enumerate(self._stages(outputs.lifted, bounds)):
             if not self._may_begin(stage):
                 return
-            fit, result = higher_order(w, extents, stage) if number else first_order(w, stage)
+            with solving.applied():
+                fit, result = higher_order(w, extents, stage) if number else first_order(w, stage)
             self.stopped = result.stopped
             if fit is None or fit.logdet <= best.logdet - POLICY.tie:
                 continue

@@ -7,6 +7,7 @@ import clarabel
 import numpy as np
 from scipy import sparse
 
+import momentsos as ms
 import nnpop
 
 fractions = np.vectorize(Fraction, otypes=[object])
@@ -19,11 +20,24 @@ def random_network(seed, sizes, activation="relu"):
 
 
 def random_mondeq(seed, sizes, margin=0.5):
-    rng, (inputs, hidden, outputs) = np.random.default_rng(seed), sizes
+    rng = np.random.default_rng(seed)
+    inputs, hidden, outputs = sizes
     a, b = rng.normal(size=(2, hidden, hidden)) / hidden**0.5
     feedback = (1 - margin) * np.eye(hidden) - a.T @ a + b - b.T
     shapes = (hidden, inputs), hidden, (outputs, hidden), outputs
     return nnpop.MonDEQ(feedback, *(rng.normal(size=shape) for shape in shapes))
+
+
+def model_with(activation, seed):
+    """A network with three hidden layers, or for None a monDEQ. Both have 3 inputs."""
+    if activation is None:
+        return random_mondeq(seed, (3, 6, 2))
+    return random_network(seed, (3, 6, 5, 4, 2), activation)
+
+
+def ticking_budget(ticks):
+    """One that ends after about that many looks at its clock."""
+    return ms.Budget(ticks, clock=itertools.count().__next__)
 
 
 def random_domain(seed, kind, inputs):
@@ -95,7 +109,7 @@ def jacobians(model, domain):
 def exact_constant(model, norm, domain=None, weights=None):
     """Of the outputs, or of these combinations of them."""
     weights = np.eye(model.sizes[-1]) if weights is None else np.atleast_2d(weights)
-    return max(np.linalg.norm(weights @ own, float(norm)) for own in jacobians(model, domain))
+    return max(np.linalg.norm(weights @ each, float(norm)) for each in jacobians(model, domain))
 
 
 def exact_outputs(network, point):

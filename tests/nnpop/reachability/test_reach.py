@@ -1,5 +1,6 @@
 """Outer ellipsoids and polytopes of a network's outputs."""
 
+import itertools
 import json
 
 import clarabel
@@ -20,9 +21,10 @@ from scipy import optimize, sparse
 
 import momentsos as ms
 import nnpop
-import nnpop.formulations.lift
 from nnpop.cli.main import main
 from nnpop.reachability import reach
+from nnpop.reachability.ellipsoid import around_box
+from nnpop.reachability.strategy import relaxations
 
 
 def assert_holds(result, model, domain):
@@ -37,6 +39,7 @@ def assert_holds(result, model, domain):
     assert (outputs @ directions.T <= result.support(directions) + room).all()
 
 
+@pytest.mark.slow
 @settings(max_examples=30)
 @given(
     seed=st.integers(0, 10**6),
@@ -79,7 +82,7 @@ def test_the_image_of_a_cube_has_its_corners_inside_exactly():
 def test_order_1_agrees_with_clarabel():
     """With the ellipsoid's shape fixed, Clarabel finds that it cannot shrink."""
     network, domain = random_network(3, (3, 4, 2)), nnpop.Ball(np.zeros(3), 1, "inf")
-    result, lifted = reach(network, domain), nnpop.formulations.lift.lift(network, domain)
+    result, lifted = reach(network, domain), nnpop.lift(network, domain)
     image = result.Q @ lifted.outputs + result.q
     program = ms.relax(ms.maximize(image @ image, lifted.constraints), order=1).program
     units, rows, cones = np.eye(len(program.rhs) + 1), [], []
@@ -102,7 +105,7 @@ def test_order_2_is_near_the_least_ellipsoid_around_the_samples():
     steps = np.linspace(-2, 2, 401)
     edge = np.vstack([np.column_stack([steps, 0 * steps + side]) for side in (-2, 2)])
     outputs = network(np.vstack([edge, edge[:, ::-1], points_in(domain, 300)]))
-    found = [reach(network, domain, **own) for own in ({}, {"level": 1}, {"order": 2})]
+    found = [reach(network, domain, **options) for options in ({}, {"level": 1}, {"order": 2})]
 
     def room(v):
         return 1 - ((outputs @ np.array([[v[0], v[1]], [v[1], v[2]]]) + v[3:]) ** 2).sum(axis=1)
@@ -112,7 +115,7 @@ def test_order_2_is_near_the_least_ellipsoid_around_the_samples():
         np.append(found[0].Q[np.triu_indices(2)], found[0].q),
         constraints={"type": "ineq", "fun": room},
     )
-    logdets = [own.logdet for own in found] + [-least.fun]
+    logdets = [result.logdet for result in found] + [-least.fun]
     assert (np.diff(logdets) > -1e-4).all()
     assert logdets[-1] - logdets[-2] < 0.01
 
@@ -161,6 +164,77 @@ def test_a_time_limit_still_gives_an_outer_set(seconds, options):
     assert seconds > 1e-3 or result.stopped == "time limit"
 
 
+@pytest.mark.parametrize("shape", ["ellipsoid", "polytope"])
+@pytest.mark.parametrize("kind", ["network", "mondeq"])
+def test_a_run_that_is_cut_short_at_any_step_gives_an_outer_set(kind, shape, monkeypatch):
+    model = random_mondeq(0, (3, 4, 3)) if kind == "mondeq" else random_network(5, (3, 4, 4, 3))
+    domain = nnpop.Ball(np.zeros(3), 1, 2)
+    # Every step asks the budget, as those of a large network do.
+    monkeypatch.setattr("momentsos.runtime.steps._NOTICEABLE_SECONDS", -1.0)
+    reports = []
+    looks = itertools.count()
+
+    def clock():
+        """It stands still until the search begins, and then ticks at each look."""
+        return next(looks) if reports else 0
+
+    for ticks in (0.1, 10, 40, 120, 300, 600):
+        reports.clear()
+        looks = itertools.count()
+        with ms.Budget(ticks, clock=clock).applied():
+            result = reach(model, domain, shape, progress=reports.append)
+        assert result.stopped == "time limit"
+        assert_holds(result, model, domain)
+
+
+@pytest.mark.parametrize("stage", ["neuron bounds", "order 1", "order 2"])
+@pytest.mark.parametrize("shape", ["ellipsoid", "polytope"])
+def test_ctrl_c_keeps_the_best_set_so_far(shape, stage):
+    def press(progress):
+        if progress.stage == stage:
+            raise KeyboardInterrupt
+
+    network = random_network(4, (2, 2, 2))
+    domain = nnpop.Ball(np.zeros(2), 2)
+    directions = [[1, 1]] if shape == "polytope" else None
+    result = reach(network, domain, shape, directions=directions, order=2, progress=press)
+    assert result.stopped == "interrupted"
+    assert result.relaxation == ("order 1" if stage == "order 2" else "intervals")
+    assert_holds(result, network, domain)
+
+
+@pytest.mark.parametrize("shape", ["ellipsoid", "polytope"])
+def test_a_relaxation_too_large_for_the_memory_leaves_the_neuron_bounds(shape):
+    network = random_network(0, (600, 600, 3))
+    domain = nnpop.Ball(np.zeros(600), 1)
+    result = reach(network, domain, shape, memory_limit=0.06)
+    assert (result.stopped, result.relaxation) == ("memory", "intervals")
+    assert "600 unstable neurons" in result.message
+    assert_holds(result, network, domain)
+
+
+def test_the_ellipsoid_around_a_box_has_its_corners_inside_exactly():
+    ends = np.array([[0.1, 0, 1e9, -3e-20], [0.7, 0, 1e9 + 1e-3, 1e-20]])
+    found = around_box(tuple(ends))
+    for corner in np.choose(np.indices((2,) * 4).reshape(4, -1).T, ends):
+        image = fractions(found.matrix) @ fractions(corner) + fractions(found.offset)
+        assert 0.4999 < sum(image**2) <= 1
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({}, [("order 1", {"sparsity": "dense"})]),
+        ({"sparsity": "term"}, [("order 1", {"sparsity": "term"})]),
+        ({"cliques": [["x"]]}, [("order 1", {"cliques": [["x"]]})]),
+        ({"order": 2}, [("order 1", {"sparsity": "dense"}), ("order 2", {"order": 2})]),
+        ({"level": 3}, [("order 1", {"sparsity": "dense"}), ("order 1, level 3", {"level": 3})]),
+    ],
+)
+def test_order_1_comes_before_any_higher_relaxation(options, expected):
+    assert relaxations(options) == expected
+
+
 def test_a_polytope_supports_a_linear_image_in_given_directions():
     matrix, directions = np.array([[1.0, 2], [3, -4]]), np.array([[1.0, 1], [-2, 1], [0, 0]])
     network, domain = nnpop.Network([matrix], [None]), nnpop.Ball([0, 0], 1, 2)
@@ -192,6 +266,9 @@ def test_the_published_mondeq(data):
         ({"plot": "unused.png", "outputs": (0, 2)}, "outputs"),
         ({"subsets": "adaptive"}, "adaptive"),
         ({"depth": 2}, "level"),
+        ({"rounds": 2, "level": 1}, "rounds"),
+        ({"target": 0.0}, "target"),
+        ({"time_limit": -1}, "time_limit"),
         ({"color": 1}, "unknown option"),
     ],
 )
