@@ -1,7 +1,8 @@
 """What a solver is told and what it returns."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
@@ -146,5 +147,18 @@ def concluded(
         end = stop_for(error)
     if isinstance(end, Solution):
         return end
-    with budget.child(0.0 if end is Stopped.INTERRUPTED else None).wrap_up().applied():
+    with wrapping_up(budget, end):
         return solution(end)
+
+
+@contextmanager
+def wrapping_up(budget: Budget, stopped: Stopped) -> Iterator[None]:
+    """Apply the time for building a solution. After Ctrl-C that is only a moment."""
+    is_interrupted = stopped is Stopped.INTERRUPTED
+    try:
+        with budget.child(0.0 if is_interrupted else None).wrap_up().applied():
+            yield
+    except OutOfTimeError:
+        if is_interrupted:
+            raise KeyboardInterrupt from None
+        raise

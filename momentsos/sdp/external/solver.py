@@ -28,7 +28,7 @@ from momentsos.sdp.external.packed import (
     Verdict,
 )
 from momentsos.sdp.program import Program
-from momentsos.sdp.solution import Settings, Solution
+from momentsos.sdp.solution import Settings, Solution, wrapping_up
 from momentsos.sdp.solver import Solver
 from momentsos.sdp.transforms.face import Face
 from momentsos.sdp.transforms.packing import Packing
@@ -110,8 +110,8 @@ def _solve(
     def attempt(tolerance: float) -> _Measured:
         with budget.applied():
             answer = call(packed, max(tolerance, _LEAST_TOLERANCE), budget.left)
-        is_interrupted = answer.verdict == INTERRUPTED
-        with settings.budget.child(0.0 if is_interrupted else None).wrap_up().applied():
+        is_void = answer.primal is None and answer.verdict.stopped.is_cut_short
+        with wrapping_up(settings.budget.child(0.0 if is_void else None), answer.verdict.stopped):
             return _Measured(packing, answer)
 
     best = last = attempt(wanted)

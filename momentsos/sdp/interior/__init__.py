@@ -36,7 +36,7 @@ def _seconds(sizes: Dimensions) -> float:
 def _memory(sizes: Dimensions) -> int:
     lifted = (sizes.largest + sizes.factors) ** 2 if sizes.factors else 0
     work = max(((rows + shared) ** 2 for rows, shared in sizes.front_counts if shared), default=0)
-    return 8 * (sizes.schur_cells + 2 * work + 18 * sizes.cells + 4 * lifted) + 200 * sizes.entries
+    return 8 * (sizes.schur_cells + 2 * work + 22 * sizes.cells + 4 * lifted) + 200 * sizes.entries
 
 
 INTERIOR = Solver(

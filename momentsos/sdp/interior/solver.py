@@ -27,7 +27,7 @@ _MOST_REFINEMENTS_IN_SINGLE = 4
 _LARGE_BLOCK = 150
 _LARGE_FRONT = 1200
 """Below both sizes, the threads of BLAS cost more than they save."""
-_LEAST_SHARE_OF_ESTIMATE = 0.3
+_LEAST_SHARE_OF_ESTIMATE = 0.6
 """An iteration on sparse blocks can be this much quicker than its estimate."""
 _PATIENCE = 8
 """Iterations without progress by any measure, after which the run has stalled."""

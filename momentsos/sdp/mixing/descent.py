@@ -28,6 +28,10 @@ _LEAST_SHIFT = 1e-13
 _DOMINANCE = 1 + 1e-6
 """Enough for the rounding errors of a proof."""
 _LANCZOS_STEPS = 300
+_LANCZOS_WORK = 1e8
+"""Multiplications, beyond which it takes fewer steps."""
+_LARGE = 5000
+"""From this size on, even a first test may be slow enough to be worth predicting."""
 
 
 def sufficient_rank(constraints: int) -> int:
@@ -122,7 +126,8 @@ class Descent:
 
     def _is_feasible(self, multipliers: Floats) -> bool:
         slack = self._slack(multipliers)
-        if self._test.is_slow and _least_ritz_value(slack) < 0:
+        may_be_slow = self._test.is_slow or len(multipliers) >= _LARGE
+        if may_be_slow and _least_ritz_value(slack) < 0:
             return False
         return self._test.passes(slack)
 
@@ -136,7 +141,7 @@ def _least_ritz_value(matrix: sparse.csr_array) -> float:
     previous = np.zeros_like(vector)
     diagonal = []
     beside = [0.0]
-    while len(diagonal) < _LANCZOS_STEPS:
+    while len(diagonal) < min(_LANCZOS_STEPS, 1 + _LANCZOS_WORK / (matrix.nnz + 1)):
         checkpoint()
         image = matrix @ vector - beside[-1] * previous
         diagonal.append(float(image @ vector))

@@ -34,7 +34,7 @@ _PATIENCE = 1000
 def solve(program: Program, settings: Settings) -> Solution:
     """Iterate until the error meets the tolerance, and give the best iterate otherwise."""
     finishing = SPLITTING.finishing_seconds(Dimensions(program.blocks, len(program.rhs)))
-    checkpoint_if_large(1.5 * finishing, 0.0, "a first iteration")
+    checkpoint_if_large(2 * finishing, 0.0, "a first iteration")
     run = _SplittingRun(SplitProgram(program, settings), settings)
     return concluded(lambda: run.iterate(finishing), run.solution, settings.budget)
 
