@@ -92,7 +92,9 @@ def solve_sdpa(
     program = read_sdpa(path)
     with running(time_limit, memory_limit) as budget:
         monitor = None if progress is None else _reporter(progress, budget)
-        settings = sdp.Settings(budget=budget.reserving(), device=device, seed=seed, monitor=monitor)
+        settings = sdp.Settings(
+            budget=budget.reserving(), device=device, seed=seed, monitor=monitor
+        )
         solution = _solve(program, solver, settings.at(tolerance) if tolerance else settings)
         if solution.stopped is Stopped.INTERRUPTED:
             budget.cancel()

@@ -146,6 +146,7 @@ class CliqueTree:
 
     def merged(self, rule: MergeRule) -> CliqueTree:
         """Unite a child with its parent where the rule says so, or where it contains the parent."""
+        checkpoint_if_large(_SECONDS_PER_ITEM * len(self.shared.items), 0.0, "a clique tree")
         pivots = self.own_counts.tolist()
         shared = self.shared.sizes.tolist()
         chosen = np.zeros(len(self), dtype=bool)

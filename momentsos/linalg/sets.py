@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from momentsos.arrays import Ints, concatenated_ranges, run_starts
+from momentsos.runtime.steps import checkpoint_if_large
 
 _PAIRS_AT_ONCE = 2_000_000
 
@@ -123,6 +124,8 @@ class Sets:
         cuts = run_starts(np.cumsum(holders.sizes[rarest]) // _PAIRS_AT_ONCE)[1:]
         found = []
         for part, items in zip(np.split(asked, cuts), np.split(rarest, cuts), strict=True):
+            pairs = int(holders.sizes[items].sum())
+            checkpoint_if_large(3e-8 * pairs, 60 * pairs, "comparing sets")
             candidates = holders.take(items)
             query = part[candidates.owners]
             candidate = candidates.items

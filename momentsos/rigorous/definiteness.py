@@ -14,8 +14,8 @@ _FLOPS_PER_SPARSE_ENTRY = 4000
 """Dense flops that take as long as a round of elimination spends on one stored entry."""
 _SECONDS_PER_SPARSE_ENTRY = 2e-8
 _BYTES_PER_SPARSE_ENTRY = 50
-_MOST_FILL = 2e7
-"""With more new entries than this, a round takes seconds, and hundreds of them would follow."""
+_MOST_FILL = 1e8
+"""With more new entries than this, one sparse operation would hold up Ctrl-C for seconds."""
 _WHAT = "the Cholesky test of a matrix"
 
 

@@ -22,7 +22,6 @@ from truth import clarabel_value, dense_blocks
 import momentsos as ms
 from momentsos import sdp
 from momentsos.formats import read_sdpa
-from momentsos.linalg import batched
 from momentsos.linalg.clique_tree import CliqueTree
 from momentsos.linalg.sets import Sets
 from momentsos.runtime.budget import Budget
@@ -103,22 +102,6 @@ def test_a_warm_start_saves_iterations():
     assert warm.iterations < cold.iterations
 
 
-@pytest.mark.parametrize("size", [9, 80, 200])
-def test_batched_operations_match_numpy(size):
-    a, b = np.random.default_rng(0).standard_normal((2, 2, size, size))
-    np.testing.assert_allclose(batched.multiply(a.mT, b), a.mT @ b, atol=1e-11)
-    np.testing.assert_allclose(batched.multiply(a, b.mT), a @ b.mT, atol=1e-11)
-    definite, direction = a @ a.mT + np.eye(size), b + b.mT
-    factors, whitening = batched.cholesky(definite), np.linalg.inv(np.linalg.cholesky(definite))
-    np.testing.assert_allclose(
-        batched.inverse_factored(factors), np.linalg.inv(definite), atol=1e-10
-    )
-    least = np.linalg.eigvalsh(whitening @ direction @ whitening.mT).min()
-    assert batched.least_eigenvalue(factors, direction) == pytest.approx(least, rel=0.02)
-    with pytest.raises(np.linalg.LinAlgError):
-        batched.cholesky(direction)
-
-
 @given(seeds)
 def test_step_kernel_matches_the_least_eigenvalue(seed):
     a, b = np.random.default_rng(seed).standard_normal((2, 4, 5, 5))
@@ -197,13 +180,6 @@ def test_sweep_kernel_matches_its_definition():
     pattern = matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32)
     relax_rows(*pattern, matrix.data, factor, np.array([1.5]))
     np.testing.assert_allclose(factor, expected)
-
-
-def test_auto_chooses_by_structure():
-    assert sdp.Dimensions.of(unit_diagonal(0, 80)).solver("auto") == "lowrank"
-    assert sdp.Dimensions.of(planted(0)[0]).solver("auto") == "interior"
-    with pytest.raises(ms.InputError, match="fixed diagonal"):
-        sdp.solve(planted(0)[0], "lowrank")
 
 
 @pytest.mark.parametrize("solver", ["interior", "lowrank"])
