@@ -71,8 +71,8 @@ class CliqueTree:
                 limit = f"{_MOST_FOR_MINIMUM_FILL:,}"
                 raise TooLargeError(f"min-fill takes at most {limit} nodes; use min-degree")
             checkpoint(size=count**2 / 8, what="the ordering by minimum fill")
-            search = partial(ordering.minimum_fill_ranks, cliques.starts, cliques.items, count)
-            ranks = interruptibly(search, seconds)
+            ranking = partial(ordering.minimum_fill_ranks, cliques.starts, cliques.items, count)
+            ranks = interruptibly(ranking, seconds)
         most_items = count**2
         if not current_budget().fits(_BYTES_PER_ITEM * most_items):
             most_items = int(current_budget().memory_left / _BYTES_PER_ITEM)

@@ -66,4 +66,4 @@ def _load_atomically(context: Any, address: Any) -> Any:
 @kernel()
 def is_halted(halt: NDArray[np.uint8]) -> bool:
     """Whether another thread has set the byte. A plain read could be moved out of its loop."""
-    return bool(_load_atomically(np.intp(halt.ctypes.data)))
+    return bool(_load_atomically(np.intp(halt.ctypes.data)))  # type: ignore[call-arg]

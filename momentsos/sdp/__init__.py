@@ -34,15 +34,3 @@ __all__ = [
     "solve",
     "with_factors",
 ]
-
-
-def require_installed(solver: str) -> None:  # LEFTOVER: SolverSpec.require_installed
-    SolverSpec(solver).require_installed()
-
-
-def run(program: Program, solver: str, settings: Settings) -> Solution:  # LEFTOVER: Solver.run
-    from momentsos.sdp.structure import fixed_diagonal
-
-    solvers = SolverSpec(solver).solvers
-    is_second = len(solvers) > 1 and fixed_diagonal(program) is None
-    return solvers[is_second].run(program, settings)

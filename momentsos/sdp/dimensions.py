@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from momentsos.linalg.batched import eigh_seconds
-from momentsos.runtime.budget import Budget
 from momentsos.sdp.program import COST, Program
 from momentsos.sdp.structure import cascade_of, fixed_diagonal
 from momentsos.sdp.transforms.factors import expanded_entries
@@ -110,51 +109,3 @@ class Dimensions:
         """The sum over the blocks of that power of the number of cells in a triangle."""
         blocks = self.blocks.items()
         return int(sum(count * math.comb(size + 1, 2) ** power for size, count in blocks))
-
-    # LEFTOVER: all below is replaced by SolverSpec and Solver
-    def _named(self, name: str):  # type: ignore[no-untyped-def]
-        from momentsos.sdp.choice import SolverSpec
-
-        solvers = SolverSpec(name).solvers
-        return next((solver for solver in solvers if solver.accepts(self)), solvers[0])
-
-    def with_structure_of(self, program: Program, requested: str) -> Dimensions:
-        from momentsos.sdp.choice import SolverSpec
-
-        return SolverSpec(requested).measured(program, self)
-
-    def needs_structure(self, requested: str) -> bool:
-        from momentsos.sdp.choice import SolverSpec
-
-        return SolverSpec(requested).needs_program(self)
-
-    def second_choice(self, solver: str) -> str | None:
-        fallback = self._named(solver).fallback
-        return fallback.name if fallback else None
-
-    def solver(self, requested: str, limit: float | None = None, *, accurate: bool = False) -> str:
-        from momentsos.sdp.choice import SolverSpec
-
-        return (
-            SolverSpec(requested).needing(accuracy=accurate).choose(self, Budget(None, limit)).name
-        )
-
-    def splitting_iterations(self, limit: float | None) -> float:
-        if not self.fits("interior", limit):
-            return math.inf
-        steps = self._named("splitting").iterations(self)
-        return float(0.7 * steps * self.seconds("interior") / self.seconds("splitting"))
-
-    def memory(self, solver: str) -> int:
-        return int(self._named(solver).memory(self))
-
-    def seconds(self, solver: str) -> float:
-        return float(self._named(solver).seconds(self))
-
-    def fits(self, solver: str, limit: float | None) -> bool:
-        return Budget(None, limit).fits(self.memory(solver))
-
-    def require_memory(self, solver: str, limit: float | None, what: str, advice: str) -> None:
-        from momentsos.sdp.choice import require_memory
-
-        require_memory(self._named(solver), self, Budget(None, limit), what, advice)

@@ -96,15 +96,6 @@ class Settings:
     start: Start | None = None
     monitor: Monitor | None = None
 
-    # LEFTOVER: gap, tolerance, fine_tolerance, most_iterations, is_round and budget
-    interior_tolerance: float = 1e-8
-    lowrank_tolerance: float = 1e-6
-    arrow_tolerance: float = 3e-6
-    splitting_tolerance: float = 1e-6
-    splitting_iterations: float = math.inf
-    lowrank_updates: int | None = None
-    deadline: float = math.inf
-
     def at(self, tolerance: float) -> "Settings":
         """With one tolerance for all solvers, and an acceptable error to match."""
         acceptable = min(self.acceptable_error, 50 * tolerance)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from importlib import import_module
@@ -93,9 +92,6 @@ class Solver:
         if settings.tolerance is not None:
             return settings.tolerance
         tolerance = self.default_tolerance
-        tolerance = getattr(  # LEFTOVER: Settings.gap
-            settings, f"{self.name}_tolerance", settings.interior_tolerance
-        )
         if settings.gap is not None:
             tolerance = self.tolerance_for_gap(settings.gap)
         if self.reaches_fine_tolerance:
@@ -108,12 +104,6 @@ class Solver:
 
         It raises OutOfTimeError or TooLargeError if it cannot get as far as a first iterate.
         """
-        settings = replace(  # LEFTOVER: the old fields of Settings
-            settings,
-            budget=settings.budget.child(settings.deadline - time.monotonic()),
-            most_iterations=min(settings.most_iterations, settings.splitting_iterations),
-            is_round=settings.is_round or bool(settings.lowrank_updates),
-        )
         with one_thread_pool(), np.errstate(all="ignore"), settings.budget.applied():
-            solution = import_module(self.module).solve(program, settings)
+            solution: Solution = import_module(self.module).solve(program, settings)
         return replace(solution, solver=self.name)

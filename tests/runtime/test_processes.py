@@ -203,7 +203,7 @@ def test_a_read_only_install_with_no_home(tmp_path):
         (folder / "__pycache__").touch()
     nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], os.devnull)
     source = (
-        "import momentsos.sdp.interior.multifrontal, momentsos.sdp.lowrank.solver\n"
+        "import momentsos.sdp.interior.multifrontal, momentsos.sdp.mixing.solver\n"
         "import numpy, momentsos.heuristics.annealing, momentsos.tighten.separation\n"
         "from momentsos.linalg import ordering; from momentsos.runtime import jit\n"
         "print(jit.__file__, len(ordering._with_room(numpy.arange(3), 2)))"

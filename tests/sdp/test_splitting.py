@@ -121,7 +121,8 @@ def test_a_value_that_is_not_the_optimum_does_not_stop_the_run():
 
 
 def test_interior_takes_over_from_a_slow_run(monkeypatch):
-    monkeypatch.setattr(sdp.Dimensions, "splitting_iterations", limit := Mock(return_value=5))
+    limit = Mock(side_effect=lambda step, later, given: replace(given, most_iterations=5))
+    monkeypatch.setattr("momentsos.sdp.fallback._capped", limit)
     problem, least = spins(14)
     assert ms.relax(problem, order=2).solver == "splitting"
     result = ms.solve(problem, order=2)

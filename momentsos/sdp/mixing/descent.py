@@ -66,7 +66,7 @@ class Descent:
         self.rng = rng
         self.sweeps = 0
         self._test = test
-        self._feasible = -_DOMINANCE * (abs(cost) @ np.ones(len(factor))) - _LEAST_SHIFT
+        self._feasible: Floats = -_DOMINANCE * (abs(cost) @ np.ones(len(factor))) - _LEAST_SHIFT
         pattern = cost.indptr.astype(np.int64), cost.indices.astype(np.uint32)
         self._sweep = ColouredSweeps.of(cost, device) or partial(relax_rows, *pattern, cost.data)
 
@@ -139,7 +139,7 @@ def _least_ritz_value(matrix: sparse.csr_array) -> float:
     """An estimate of the least eigenvalue from above, by Lanczos's method."""
     vector = unit_rows(np.random.default_rng(0).standard_normal((1, matrix.shape[0])))[0]
     previous = np.zeros_like(vector)
-    diagonal = []
+    diagonal: list[float] = []
     beside = [0.0]
     while len(diagonal) < min(_LANCZOS_STEPS, 1 + _LANCZOS_WORK / (matrix.nnz + 1)):
         checkpoint()

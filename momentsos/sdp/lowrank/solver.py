@@ -1,2 +1,0 @@
-# LEFTOVER: sdp.mixing.solver
-from momentsos.sdp.mixing.solver import solve as solve
