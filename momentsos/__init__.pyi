@@ -18,7 +18,7 @@ from .proof.files import read_certificate, write_certificate
 from .relaxation.estimate import Estimate, estimate
 from .relaxation.plan import Relaxation
 from .results.result import Progress, Result, Status
-from .runtime.budget import Budget, Stopped
+from .runtime.budget import Budget, OutOfTimeError, Stopped
 from .search.api import relax, solve
 from .sos import (
     EmptinessResult,
@@ -44,6 +44,7 @@ __all__ = [
     "InputError",
     "Moments",
     "Options",
+    "OutOfTimeError",
     "OutputWarning",
     "Point",
     "Polynomial",

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
 
 from momentsos.arrays import Ints
 from momentsos.model.point import Step
@@ -93,15 +92,3 @@ class Certificate:
             return "<certificate that the problem is infeasible>"
         relation = ">=" if self.problem.sense.sign > 0 else "<="
         return f"<certificate that objective {relation} {self.bound!r}>"
-
-
-# LEFTOVER: momentsos.proof.lemmas
-def __getattr__(name: str) -> Any:
-    if name.startswith("__"):
-        raise AttributeError(name)
-    from importlib import import_module
-
-    import_module("momentsos.proof.lemmas")
-    if name not in LEMMAS:
-        raise AttributeError(name)
-    return LEMMAS[name]

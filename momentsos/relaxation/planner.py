@@ -62,7 +62,6 @@ class Planner:
             raise InputError(
                 f"expected a problem from minimize, maximize, maxcut or read, not {kind}"
             )
-        spec = getattr(spec, "relaxation", spec)  # LEFTOVER: callers pass options.relaxation
         if not substitute:
             spec = replace(spec, presolve=replace(spec.presolve, substitute=False))
         return Planner(spec.presolve(problem), spec)

@@ -51,7 +51,10 @@ class Stopped(StrEnum):
 
 
 class OutOfTimeError(Exception):
-    """A step was not begun, or was left unfinished. Whoever set the limit catches this."""
+    """The budget ran out in work that has no partial result, such as stating a large problem."""
+
+    def __str__(self) -> str:
+        return "the budget has no time for this step"
 
 
 class Budget:

@@ -22,6 +22,8 @@ class Incumbent(Generic[Proof, Witness]):
     proof: Proof | None = None
     witnesses: list[tuple[float, Witness]] = field(default_factory=list)
     """With their costs. All are kept, as a later bound can show the cheapest to be infeasible."""
+    are_witnesses_proved: bool = False
+    """If each is proved feasible, no bound can refute one, and only the cheapest is kept."""
 
     def offer_bound(self, bound: float, proof: Proof | None) -> bool:
         """Keep a bound and its proof if it is the best so far, and say whether it is."""
@@ -34,11 +36,13 @@ class Incumbent(Generic[Proof, Witness]):
     def offer_witness(self, cost: float, witness: Witness) -> None:
         """Keep a point that attains this cost."""
         self.witnesses.append((cost, witness))
+        if self.are_witnesses_proved:
+            self.witnesses = [min(self.witnesses, key=lambda entry: entry[0])]
 
     def is_credible(self, cost: float) -> bool:
         """A point that beats the proved bound is not feasible enough."""
         excess = self.bound - cost
-        return excess <= 0 or excess <= self.tolerance(cost)
+        return self.are_witnesses_proved or excess <= 0 or excess <= self.tolerance(cost)
 
     @property
     def cost(self) -> float:

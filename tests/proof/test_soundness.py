@@ -12,8 +12,8 @@ from truth import RandomPolynomial, as_meant, typed
 
 import momentsos as ms
 from momentsos import sdp
-from momentsos.proof.certificate import BoundProducts, Box, Rescaling, TwoValued
 from momentsos.proof.derivation import Derivation
+from momentsos.proof.lemmas import BoundProducts, Box, Rescaling, TwoValued
 
 seeds = st.integers(0, 10**6)
 KINDS = {

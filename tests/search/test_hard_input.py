@@ -13,7 +13,7 @@ from truth import typed
 
 import momentsos as ms
 import nnpop
-from momentsos.proof.certificate import Box, Rescaling
+from momentsos.proof.lemmas import Box, Rescaling
 
 
 @pytest.mark.parametrize(

@@ -126,3 +126,10 @@ def test_an_incumbent_drops_a_point_that_a_later_bound_refutes():
     assert not incumbent.is_done
     incumbent.offer_bound(4.95, None)
     assert incumbent.is_closed
+
+
+def test_an_incumbent_keeps_only_the_cheapest_of_proved_witnesses():
+    incumbent = Incumbent(lambda cost: 0.0, bound=2.5, are_witnesses_proved=True)
+    for cost in (3.0, 2.0, 4.0):
+        incumbent.offer_witness(cost, str(cost))
+    assert (incumbent.witnesses, incumbent.cost) == ([(2.0, "2.0")], 2.0)

@@ -13,10 +13,10 @@ from truth import maximum_cut, sign_vectors
 import momentsos as ms
 from momentsos.linalg.sets import Sets
 from momentsos.model.moments import TabulatedMoments
-from momentsos.proof.certificate import SpinCuts
 from momentsos.proof.derivation import Derivation
-from momentsos.proof.floating.wellformed import InvalidCertificateError
-from momentsos.sdp.lowrank.quasi_newton import Pairs, lagrangian
+from momentsos.proof.lemmas import SpinCuts
+from momentsos.proof.schema import InvalidCertificateError
+from momentsos.sdp.mixing.quasi_newton import Pairs, lagrangian
 from momentsos.sparsity.cover import Cover
 from momentsos.tighten.extension import extension_gaps
 from momentsos.tighten.separation import odd_cliques, odd_cycles

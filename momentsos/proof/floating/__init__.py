@@ -1,1 +1,0 @@
-# LEFTOVER: momentsos.proof.lemmas, momentsos.proof.schema

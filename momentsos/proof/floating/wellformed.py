@@ -1,2 +1,0 @@
-# LEFTOVER: momentsos.proof.schema
-from momentsos.proof.schema import InvalidCertificateError as InvalidCertificateError
