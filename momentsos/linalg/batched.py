@@ -17,12 +17,14 @@ from momentsos.runtime.steps import checkpoint_if_large, pieces
 from momentsos.runtime.threads import interruptibly, share_cores
 
 _LARGE = 64
+"""Above this size, threaded BLAS beats NumPy's batched routines."""
 _MANY_CELLS = 50_000
 _FEW = 2
 """Matrices, up to which calling LAPACK for each costs less than NumPy's checks."""
 _LANCZOS_STEPS = 60
 _FLOPS_AT_ONCE = 3e10
 _SECONDS_AT_ONCE = 0.3
+"""Longer work is cut into pieces, with a checkpoint before each."""
 _LARGEST_AT_ONCE = 4500
 """LAPACK factors or inverts a matrix of this size in about a second."""
 _QUICK_FLOPS = 1e11

@@ -15,6 +15,7 @@ from momentsos.runtime.jit import is_halted, kernel
 from momentsos.runtime.threads import Halt
 
 _FLOPS_AT_ONCE = 5e10
+"""About a second's work."""
 _NARROWEST_PANEL = 128
 """A narrower one would leave BLAS waiting for memory."""
 

@@ -69,10 +69,13 @@ class _BlasLimits:
             self.cores = self._load.free_cores()
             share = min(self.cores, thread_count()) // max(len(set(self._runs)), 1)
             for library, found in self._found:
+                # Recent threadpoolctl ignores all threads but the first that set a limit. Here the
+                # lock orders them, and the last run to end must be able to lift the limit.
+                limit = getattr(library, "_real_set_num_threads", library.set_num_threads)
                 if self._serial or (self._runs and _ships_with_numpy(library.filepath)):
-                    library.set_num_threads(1)
+                    limit(1)
                 else:
-                    library.set_num_threads(min(max(share, 1), found) if self._runs else found)
+                    limit(min(max(share, 1), found) if self._runs else found)
             if not self._runs and not self._serial:
                 self._found = []
 

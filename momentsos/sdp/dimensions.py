@@ -103,7 +103,7 @@ class Dimensions:
     @property
     def eigh_seconds(self) -> float:
         """About how long an eigendecomposition of every block takes."""
-        return sum(count * eigh_seconds(size) for size, count in self.blocks.items())
+        return sum(n * eigh_seconds(size) for size, n in self.blocks.items() if size > 1)
 
     def triangles(self, power: int = 1) -> int:
         """The sum over the blocks of that power of the number of cells in a triangle."""

@@ -13,6 +13,7 @@ from momentsos.sdp.solution import Settings, Solution
 _SMALLEST_TO_TIME = 2000
 """The test of a smaller block takes no time to speak of."""
 _NOTICEABLE_SECONDS = 0.2
+"""A quicker test fits in the moment that a run gets for wrapping up."""
 _TRIAL_SHARE = 0.2
 """Of the time limit. By then a test must have passed, which shows how long one takes."""
 _TEST_SHARE = 0.45

@@ -62,6 +62,18 @@ def test_solves_in_several_threads_leave_blas_as_it_was(free_cores):
     assert {library["num_threads"] for library in libraries} == {4}
 
 
+def test_any_thread_may_set_a_limit_and_any_may_lift_it(free_cores):
+    before = threadpool_info()
+    first, second = threads.one_thread(), threads.one_thread()
+    with ThreadPoolExecutor(1) as other:
+        other.submit(first.__enter__).result()
+        assert blas_threads() == 1
+        second.__enter__()
+        other.submit(first.__exit__, None, None, None).result()
+        second.__exit__(None, None, None)
+        assert threadpool_info() == before
+
+
 def test_the_default_heeds_a_quota(monkeypatch):
     monkeypatch.setattr(machine, "cpu_quota", quota := Mock(return_value=3))
     controller = Mock()

@@ -25,7 +25,8 @@ def _seconds(sizes: Dimensions) -> float:
 
 
 def _memory(sizes: Dimensions) -> int:
-    tall = (sizes.tail or 0) * (30 * sizes.largest + 3 * sizes.vectors)
+    tail = sizes.tail or 0
+    tall = tail * (30 * sizes.largest + 3 * sizes.vectors)
     squares = 2 * sizes.vectors**2 + 3 * sizes.constraints**2 + 3 * sizes.largest**2
     return 8 * (tall + squares) + 200 * sizes.entries
 

@@ -78,7 +78,8 @@ class Spheres:
         """
         cascade = self.cascade
         curvatures = point.curvatures[:, 0]
-        floor = 1e-3 * (growth - 1) * (abs(point.cost) or 1e-100) / len(curvatures)
+        size = abs(point.cost) or 1e-100
+        floor = 1e-3 * (growth - 1) * size / len(curvatures)
         weights = (curvatures + floor) * growth ** (cascade.levels.max() + 0.5 - cascade.levels)
         dual = np.zeros(len(cascade.totals))
         dual[cascade.constraints] = -weights / np.where(

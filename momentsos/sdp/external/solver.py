@@ -36,6 +36,7 @@ from momentsos.sdp.transforms.packing import Packing
 _CLAIMED_RAY_ERROR = 1e-6
 """The relative residual up to which a ray is accepted, if the solver says that it is one."""
 _LEAST_TOLERANCE = 1e-13
+"""Double precision allows no less."""
 _LONGEST_IN_PROCESS = 5.0
 """Estimated seconds. An iteration of a longer run would be a noticeable wait."""
 _WORKER_SHARE = 0.8

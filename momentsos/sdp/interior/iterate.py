@@ -17,6 +17,7 @@ from momentsos.sdp.solution import Solution, SolverStatus, Start
 _FIRST_PRIMAL = 1.0
 _FIRST_SLACK = 10.0
 _WARMTH = 0.99
+"""A warm start goes this share of the way to the guess, and so stays inside the cone."""
 
 
 @dataclass(frozen=True)

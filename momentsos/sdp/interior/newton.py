@@ -25,6 +25,7 @@ from momentsos.sdp.interior.schur import Schur
 _MOST_REFINEMENTS = 30
 _FREE_WEIGHT = 1e3
 _LARGEST_FOR_BISECTION = 100
+"""For a larger block, Lanczos's method is quicker than repeated Cholesky tests."""
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from momentsos.arrays import Floats, Ints
 from momentsos.linalg.clique_tree import CliqueTree
 
 _FEWEST_FLOPS = 1e8
+"""For less work, starting threads costs more than it saves."""
 _GRAIN = 32
 """A subtree is handed over whole if it costs at most one part in this many of a thread's share."""
 _LARGE_FRONT = 1500

@@ -18,6 +18,7 @@ from momentsos.sdp.interior.multifrontal import Fronts, factorize, substitute
 from momentsos.sdp.interior.schedule import shares, stack_starts
 
 _FEWEST_FLOPS_FOR_SINGLE = 1e9
+"""On a smaller matrix the refinements would cost more than single precision saves."""
 _FLOPS_PER_PAIR = 30
 _HEAVY_PAIRS = 4e6
 _HEAVY = 64
@@ -43,7 +44,7 @@ class Schur:
         self._seconds = float(costs.sum()) / FLOPS
         self._parts = shares(tree, costs, thread_count())
         # A dense matrix has no subtrees to share out, so the threads share its heavy blocks.
-        is_shared = (pairs > _HEAVY_PAIRS) & (len(tree) == 1 < thread_count())
+        is_shared = (pairs > _HEAVY_PAIRS) & (len(tree) == 1 and thread_count() > 1)
         self._shared_blocks = np.flatnonzero(is_shared).tolist()
         self._fronts = _fronts(tree, positions, np.where(is_shared, -1, homes), self._parts)
         sizes = np.where(shared > 0, tree.own_counts + shared, 0)

@@ -24,6 +24,7 @@ from momentsos.sdp.transforms.face import Face
 _MOST_ITERATIONS = 150
 _MOST_EXTRA_CORRECTORS = 4
 _MOST_REFINEMENTS_IN_SINGLE = 4
+"""A direction that needs more shows that single precision has run out."""
 _LARGE_BLOCK = 150
 _LARGE_FRONT = 1200
 """Below both sizes, the threads of BLAS cost more than they save."""

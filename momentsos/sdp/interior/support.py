@@ -10,6 +10,7 @@ from momentsos.sdp.program import BlockGroup
 
 _SMALLEST = 150
 _DENSEST = 0.015
+"""On a smaller or a denser block, BLAS is as quick."""
 _LEAST_SHARED_WORK = 2e6
 
 

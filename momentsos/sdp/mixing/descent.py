@@ -25,6 +25,7 @@ from momentsos.sdp.mixing.kernels import relax_rows
 _WORK_PER_CALL = 3e8
 """Multiplications between two looks at the clock."""
 _LEAST_SHIFT = 1e-13
+"""A smaller one is lost in the rounding errors of a cost with entries up to 1."""
 _DOMINANCE = 1 + 1e-6
 """Enough for the rounding errors of a proof."""
 _LANCZOS_STEPS = 300

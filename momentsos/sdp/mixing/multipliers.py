@@ -22,6 +22,7 @@ _PENALTY = 0.3
 _USUAL_DEGREE = 100
 """Rows with more neighbours are stiffer, and the penalty grows with their number."""
 _DENSE_SHARE = 0.08
+"""With more than this share of all cells listed, dense products are quicker."""
 _ACTIVE_SHARE = 0.1
 """How much of the penalty's greatest curvature is expected at a row."""
 

@@ -17,6 +17,7 @@ from momentsos.sdp.program import Program
 from momentsos.sdp.solution import Settings, Solution, SolverStatus, concluded
 
 _FIRST_RANK = 24
+"""Enough for most graphs. Columns are added where the rank is the obstacle."""
 _MOST_WARM_RANK = 96
 _FIRST_SWEEPS = 32
 _MOST_SWEEPS = 200_000

@@ -16,6 +16,7 @@ from momentsos.sdp.solver import Needs, Solver
 
 _USUAL_ITERATIONS = 300
 _SMALLEST = 60
+"""On a smaller block `interior` is as quick, and more accurate."""
 _LEAST_SHARE = 0.1
 """Of all cells, in the largest block. On many small blocks it converges slowly."""
 _LEAD = 2.0

@@ -6,6 +6,7 @@ from momentsos.linalg.devices import Array, Device, on_host
 
 _MEMORY = 20
 _DAMPING = 1e-6
+"""The stored differences are nearly dependent, and in single precision."""
 
 
 class Anderson:

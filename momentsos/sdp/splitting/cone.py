@@ -10,6 +10,7 @@ from momentsos.sdp.splitting.spectrum import Spectrum
 from momentsos.sdp.transforms.packing import Packing, Triangle
 
 _LARGE = 80
+"""Up to this size, a full decomposition is quicker than following eigenvectors."""
 
 
 class Cone:

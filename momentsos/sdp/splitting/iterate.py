@@ -18,6 +18,7 @@ from momentsos.sdp.splitting.scaled import SplitProgram
 
 _NEAR = 1e-2
 _ENTRY_SHARE = 0.02
+"""Once the error is below `_NEAR`, this share of the worst entry's error counts too."""
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,9 @@ from momentsos.runtime.budget import checkpoint
 _DAMPING = 1e-12
 """Rows may be dependent."""
 _LARGEST_DENSE = 3000
+"""A matrix of this size is factored in a fraction of a second."""
 _LEAST_PIVOT = 1e-5
+"""Dividing by a smaller entry of D would lose too many digits."""
 _MOST_STEPS = 200
 
 

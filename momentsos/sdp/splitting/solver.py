@@ -18,10 +18,12 @@ from momentsos.sdp.splitting.scaled import SplitProgram
 
 _FIRST_WEIGHT = 0.1
 _RELAXATION = 1.6
+"""Steps are this much longer than plain ones. Any factor below 2 converges."""
 _BALANCE = 0.25
 _BALANCE_IF_ATTAINED = 0.05
 """The ratio aimed at between the relative residuals of (P) and (D)."""
 _STEPS_PER_LOOK = 5
+"""Measuring the error costs about as much as a step."""
 _LOOKS_PER_WEIGHT = 2
 _PROJECTION_ERROR = 0.1
 """Relative to the last step."""

@@ -14,6 +14,7 @@ from momentsos.sdp.solution import Solution
 from momentsos.sdp.transforms.entries import GroupSpan, ProgramEntries
 
 _LARGEST_DENSE = 400
+"""A larger block is tested as a sparse matrix."""
 _NEGLIGIBLE = (0.0, 1e-15, 1e-12, 1e-9, 1e-7, 1e-5, 1e-3, 1e-1, 1.0)
 _MOST_STEPS = 1000
 

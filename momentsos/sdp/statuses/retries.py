@@ -20,6 +20,7 @@ _EXTREME_SPREAD = 32
 """From the first `Units.spread` on, natural units are tried too, and from the second, first.
 Stray tiny entries distort them, so the units of most files are the better ones."""
 _TIGHTENING = 1e-4
+"""A claim that fails the check is tried again at this share of the tolerance."""
 _RAY_CHECKS = {
     SolverStatus.PRIMAL_INFEASIBLE: has_dual_ray,
     SolverStatus.DUAL_INFEASIBLE: has_primal_ray,

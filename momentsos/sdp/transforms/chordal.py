@@ -20,6 +20,7 @@ from momentsos.sdp.program import COST, BlockGroup, Program
 
 _SMALLEST = 100
 _DENSEST = 0.05
+"""A smaller or a denser block has no cliques worth the linking constraints."""
 _SECONDS_PER_LINK = 3e-7
 _BYTES_PER_LINK = 200
 """For each cell that a clique shares with its parent."""

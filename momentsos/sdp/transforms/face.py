@@ -16,6 +16,7 @@ from momentsos.sdp.program import COST, BlockGroup, Program
 from momentsos.sdp.solution import Solution
 
 _MOST_WORK = 1e7
+"""Beyond this, dependent constraints are not looked for."""
 
 
 class Face:
