@@ -2,15 +2,21 @@
 
 from typing import Any
 
+import numpy as np
+
+from momentsos.errors import InputError
 from momentsos.experiments.cells import Record
 from momentsos.experiments.instances import as_problem
-from momentsos.experiments.renewal import renewed
 from momentsos.experiments.results import SweepResults
 from momentsos.experiments.study import Study
+from momentsos.heuristics.feasibility import FeasibilityTest
 from momentsos.model.problem import Problem
 from momentsos.options import Options
 from momentsos.proof.problem_record import problem_record
+from momentsos.relaxation.planner import Planner
+from momentsos.results.result import Status
 from momentsos.search.api import solve
+from momentsos.search.optimality import PopIncumbent
 
 
 def sweep(instances: Any, **keywords: Any) -> SweepResults:
@@ -30,6 +36,34 @@ def _solved(problem: Problem, keywords: dict[str, Any]) -> Record:
     }
 
 
+def _renewed(problem: Problem, keywords: dict[str, Any], row: Record) -> Record | None:
+    """A row of revision 1 with today's gap, if it has a feasible point and its status stands.
+
+    Its key covers the problem's numbers with their radii, so its bound is proved for this very
+    problem; one with a typed decimal has another key. Its point, status and gap were judged more
+    loosely by release 0.2.0 or an earlier one, and are judged again.
+    """
+    try:
+        options = Options.of(keywords)
+        bound = float(row["bound"])
+        point = np.array([row["witness"][name] for name in problem.variables.names], dtype=float)
+        frame = Planner.of(problem, options.relaxation).derivation.frame
+    except (InputError, KeyError, TypeError, ValueError):
+        return None
+    candidate = FeasibilityTest(problem, frame, options.feasibility_tolerance).candidate(
+        point, point
+    )
+    incumbent = PopIncumbent(problem, frame, options.gap_tolerance)
+    incumbent.offer_bound(problem.sense.sign * bound, None)  # a row keeps no certificate
+    if candidate is None or not incumbent.is_credible(candidate.cost):
+        return None
+    incumbent.offer_point(candidate)
+    status = Status.OPTIMAL if incumbent.is_closed else Status.BOUNDED
+    if status != row.get("status"):
+        return None
+    return row | {"gap": incumbent.gap(incumbent.bound)}
+
+
 _PROBLEMS = Study(
     name="problem",
     is_instance=lambda given: isinstance(given, Problem) or hasattr(given, "is_directed"),
@@ -41,5 +75,5 @@ _PROBLEMS = Study(
     whole=("cliques", "bases"),
     question=(),
     baseline=lambda problem: {"order": problem.minimum_order},
-    renew=renewed,
+    renew=_renewed,
 )

@@ -97,7 +97,12 @@ def deferred_interrupt() -> Iterator[threading.Event]:
     if not (_is_main_thread() and would_raise):
         yield pressed
         return
-    signal.signal(signal.SIGINT, lambda *_: (pressed.set(), _delivered.set()))
+
+    def note(*_: object) -> None:
+        pressed.set()
+        _delivered.set()
+
+    signal.signal(signal.SIGINT, note)
     try:
         yield pressed
     finally:
