@@ -3,7 +3,7 @@
 import numpy as np
 
 import momentsos as ms
-from momentsos.algebra import Domain, Polynomial, Variables
+from momentsos.algebra import Variables
 from momentsos.algebra.factored import affine_images
 from momentsos.rigorous.enclosure import Enclosure
 
@@ -11,8 +11,9 @@ from momentsos.rigorous.enclosure import Enclosure
 def in_other_units(problem, shift, scale):
     """x = shift + scale * u, for the real variables."""
     table = problem.variables
-    is_real = table.domains == Domain.REAL
-    shift, scale = np.where(is_real, shift, 0.0), np.where(is_real, scale, 1.0)
+    is_real = table.is_real
+    shift = np.where(is_real, shift, 0.0)
+    scale = np.where(is_real, scale, 1.0)
     bounds = ((end - shift) / scale for end in (table.lower, table.upper))
     other = Variables(table.names, table.domains, *bounds)
     images = affine_images(Enclosure.exact(shift), Enclosure.exact(scale))
@@ -28,11 +29,11 @@ def shifted(problem, rng):
 
 
 def reordered(problem, rng):
-    table, order = problem.variables, rng.permutation(len(problem.variables))
+    table = problem.variables
+    order = rng.permutation(len(problem.variables))
     names = tuple(table.names[i] for i in order)
     other = Variables(names, table.domains[order], table.lower[order], table.upper[order])
-    parts = (Polynomial(part.over(other), (part.size,)) for part in problem.parts)
-    return ms.Problem(problem.sense, *(part[rng.permutation(part.size)] for part in parts))
+    return problem.mapped(lambda flat: flat.over(other).take(rng.permutation(flat.size)))
 
 
 def weighted(problem, rng):
