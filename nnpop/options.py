@@ -11,13 +11,6 @@ from nnpop.model.domains import Ball, Box, Domain, require_axes, require_domain
 from nnpop.model.mondeq import Model
 
 
-# LEFTOVER: momentsos.validation.require_choice
-def require_choice(name: str, value: object, choices: tuple[str | None, ...]) -> None:
-    if not any(value is own or (isinstance(value, str) and value == own) for own in choices):
-        names = ", ".join(filter(None, choices))
-        raise ms.InputError(f"{name} must be one of {names}, not {value!r}")
-
-
 @dataclass(frozen=True)
 class SolveKeywords:
     """A user's keywords for `momentsos.solve`, validated once."""
@@ -33,27 +26,14 @@ class SolveKeywords:
         return SolveKeywords(given, ms.Options.of(keywords))
 
 
-# LEFTOVER: SolveKeywords
-def given_options(options: dict[str, Any]) -> dict[str, Any]:
-    """Those for `momentsos.solve` that differ from its defaults, which a method may then set."""
-    defaults = vars(ms.Options())
-    return {
-        name: given
-        for name, given in options.items()
-        if type(given) is not type(defaults.get(name, NotImplemented)) or given != defaults[name]
-    }
-
-
 def chosen_domain(
     model: Model, norm: float, domain: Domain | None, ball: tuple[Any, Any], box: tuple[Any, Any]
 ) -> Domain | None:
-    """From a domain, a centre and radius, or lower and upper bounds."""
-    has_ball, has_box = ({part is not None for part in pair} for pair in (ball, box))
-    if len(has_ball) > 1 or len(has_box) > 1:
+    """The domain itself, or that of a centre and a radius, or of lower and upper bounds."""
+    if any((first is None) != (second is None) for first, second in (ball, box)):
         raise ms.InputError("center goes with radius, and lower with upper")
-    if (domain is not None) + (True in has_ball) + (True in has_box) > 1:
+    if sum(given is not None for given in (domain, ball[0], box[0])) > 1:
         raise ms.InputError("give one domain: a ball, or a box")
-
     if domain is not None and isinstance(model, Model):
         require_domain(domain, model.sizes[0])
         require_axes(domain, model.source)
@@ -63,6 +43,6 @@ def chosen_domain(
         is_single = isinstance(values, Number) and isinstance(model, Model)
         return np.full(model.sizes[0], values) if is_single else values
 
-    if True in has_ball:
+    if ball[0] is not None:
         return Ball(spread(ball[0]), ball[1], norm)
-    return Box(*map(spread, box)) if True in has_box else domain
+    return domain if box[0] is None else Box(*map(spread, box))

@@ -4,11 +4,13 @@ import inspect
 from typing import Any
 
 import momentsos as ms
+from momentsos.validation import require_choice
 from nnpop.formulations.lipschitz import FORMULATIONS
-from nnpop.lipschitz_constants.api import METHODS, lipschitz
+from nnpop.lipschitz_constants.api import lipschitz
+from nnpop.lipschitz_constants.methods import METHODS
+from nnpop.lipschitz_constants.result import main_result
 from nnpop.model.domains import as_norm
 from nnpop.model.mondeq import Model, require_model
-from nnpop.options import require_choice
 from nnpop.readers import load
 
 _LIPSCHITZ_DEFAULTS = {
@@ -17,6 +19,8 @@ _LIPSCHITZ_DEFAULTS = {
     if parameter.kind is parameter.KEYWORD_ONLY
 }
 _WHOLE = ("center", "lower", "upper")
+"""A list under these names is one value."""
+_METHODS_CHOICES = ("sparsity", "presolve", "points")
 
 
 def sweep(networks: Any, norm: Any, **keywords: Any) -> "ms.SweepResults":
@@ -59,8 +63,10 @@ def _validate(keywords: dict[str, Any]) -> None:
 
 
 def _solved(network: Model, keywords: dict[str, Any]) -> dict[str, Any]:
-    result = lipschitz(network, **keywords)
-    solved = result.results.get(result.output) or next(iter(result.results.values()), None)
+    # A row's key leaves out what repeats a default, so that must not override a method's choice.
+    repeats = [name for name in _METHODS_CHOICES if keywords.get(name) == getattr(ms.Options, name)]
+    result = lipschitz(network, **{name: keywords[name] for name in keywords.keys() - repeats})
+    solved = main_result(result)
     return result.to_dict() | {
         "sense": "maximize",
         "relaxation": ", ".join(filter(None, [result.method, solved.relaxation if solved else ""])),

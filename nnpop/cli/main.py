@@ -16,12 +16,12 @@ from momentsos.cli import (
     solver_options,
 )
 from nnpop.cli.check import check
-from nnpop.cli.options import NUMBER, network_options, read_vector
+from nnpop.cli.options import NUMBER, network_options, read_vector, typed_options
 from nnpop.cli.reach import reach
 from nnpop.cli.sweep import sweep
 from nnpop.cli.verification import certify, verify
 from nnpop.formulations.lipschitz import FORMULATIONS
-from nnpop.lipschitz_constants.api import METHODS
+from nnpop.lipschitz_constants.methods import METHODS
 
 
 @click.group(cls=CommandGroup, context_settings={"help_option_names": ["-h", "--help"]})
@@ -64,5 +64,5 @@ def lipschitz(
         if options[name] is not None:
             options[name] = read_vector(options[name])
     with progress_line() as progress:
-        result = nnpop.lipschitz(network, progress=progress, **options)
+        result = nnpop.lipschitz(network, progress=progress, **typed_options(options))
     report(result, result.to_dict(), as_json)

@@ -9,7 +9,7 @@ from momentsos.cli import choice, listed, run_and_report, sweep_options
 from nnpop import sweeps
 from nnpop.cli.options import NUMBER, network_options, read_vector
 from nnpop.formulations.lipschitz import FORMULATIONS
-from nnpop.lipschitz_constants.api import METHODS
+from nnpop.lipschitz_constants.methods import METHODS
 from nnpop.readers import load
 
 

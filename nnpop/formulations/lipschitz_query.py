@@ -12,11 +12,10 @@ import numpy as np
 from momentsos import InputError
 from momentsos.arrays import Bools
 from nnpop.bounds import neuron_bounds
-from nnpop.bounds.lines import unbounded
 from nnpop.formulations.circuit import Circuit, circuit_of
-from nnpop.model.activations import Interval, Relu
 from nnpop.model.affine import Affine
 from nnpop.model.domains import Domain, as_norm, require_domain
+from nnpop.model.intervals import Interval, unbounded
 from nnpop.model.mondeq import Model, MonDEQ, require_model
 
 Part = int | None
@@ -95,7 +94,7 @@ class LipschitzQuery:
     @property
     def has_signs(self) -> bool:
         """Whether sign constraints apply. With free inputs they add nothing that is provable."""
-        are_relus = all(isinstance(each, Relu) for each in self.model.activations)
+        are_relus = all(each.is_relu for each in self.model.activations)
         return self.domain is not None and are_relus and any(self.unstable)
 
     @cached_property
@@ -107,7 +106,7 @@ class LipschitzQuery:
         """The circuit from a change of the moving inputs to the change of a part."""
         circuit = circuit or self.circuit
         if not self.moving.all():
-            circuit = circuit.with_inputs(circuit.matrix[:, 1 + np.flatnonzero(self.moving)])
+            circuit = circuit.with_inputs(circuit.stacked(1 + np.flatnonzero(self.moving)))
         return circuit if part is None else circuit.with_outputs(circuit.outer[[part]])
 
     def globally(self) -> LipschitzQuery:

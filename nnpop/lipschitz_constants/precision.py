@@ -23,7 +23,9 @@ _SAFETY = 2.0
 _TIE = 1e-8
 """Pairs that differ by this share are equally steep."""
 _INWARD = 1 - 1e-6
+"""Of the domain's radius, so that rounding leaves the points inside."""
 _BATCH = 2**22
+"""Differences of outputs that are formed at once."""
 
 
 def reproducible(
@@ -60,7 +62,8 @@ def _candidates(query: LipschitzQuery, pair: Floats) -> tuple[Floats, Ints, Ints
     The pairs are any two points of the witness's line, and pairs moved away from the domain's edge.
     """
     domain = query.domain
-    middle, step = pair.mean(axis=0), (pair[0] - pair[1]) / 2
+    middle = pair.mean(axis=0)
+    step = (pair[0] - pair[1]) / 2
     length = np.abs(step).max()
     direction = step / length
     unit = float(sizes_of(direction[None], query.norm)[0])
@@ -77,7 +80,8 @@ def _candidates(query: LipschitzQuery, pair: Floats) -> tuple[Floats, Ints, Ints
         return points, first, second, runs
     ends = _fitted(domain, middle, distances[:, None] * direction)
     numbers = len(points) + np.arange(len(distances))
-    first, second = np.append(first, numbers), np.append(second, numbers + len(distances))
+    first = np.append(first, numbers)
+    second = np.append(second, numbers + len(distances))
     runs = np.append(runs, sizes_of(ends[0] - ends[1], query.norm))
     points = np.vstack([points, *ends])
     is_inside = np.array(list(map(domain.contains, points)))
@@ -87,7 +91,8 @@ def _candidates(query: LipschitzQuery, pair: Floats) -> tuple[Floats, Ints, Ints
 
 def _fitted(domain: Domain, middle: Floats, steps: Floats) -> tuple[Floats, Floats]:
     """The ends of the pairs middle +- step, each moved inward until it fits the domain."""
-    offset, radii = middle - domain.center, _INWARD * domain.radii
+    offset = middle - domain.center
+    radii = _INWARD * domain.radii
     if domain.norm == 2:
         room = (radii.max() - sizes_of(steps, 2)).clip(min=0)
         offsets = np.fmin(room / np.linalg.norm(offset), 1)[:, None] * offset

@@ -11,6 +11,8 @@ from momentsos.results.result import relative_gap
 
 @dataclass(frozen=True, repr=False)
 class LipschitzResult(Summarized):
+    """An enclosure of a Lipschitz constant, between a witness's `value` and a proved `bound`."""
+
     function: str
     """What the constant is of, in words."""
     status: ms.Status
@@ -39,15 +41,18 @@ class LipschitzResult(Summarized):
 
     @property
     def gap(self) -> float | None:
+        """The distance from `value` to `bound`, relative to `value`."""
         return relative_gap(self.value, self.bound)
 
     def to_dict(self) -> dict[str, Any]:
+        """The fields as plain data for JSON, with the blocks of one relaxation for `results`."""
         fields = {name: value for name, value in vars(self).items() if name != "results"}
-        solved = self.results.get(self.output) or next(iter(self.results.values()), None)
+        solved = main_result(self)
         blocks = solved.to_dict()["blocks"] if solved else []
         return fields | {"witness": self.witness.tolist(), "gap": self.gap, "blocks": blocks}
 
     def summary_rows(self) -> list[tuple[str, str]]:
+        """The labels and texts that printing shows."""
         rows = [("about", self.function), ("status", str(self.status))]
         if self.bound is not None:
             rows.append(("upper bound", f"{format_bound(self.bound, ms.Sense.MAXIMIZE)} (proved)"))
@@ -59,4 +64,9 @@ class LipschitzResult(Summarized):
         how = [self.method, self.formulation and f"{self.formulation} formulation"]
         rows.append(("method", ", ".join([*filter(None, how), f"l-{self.norm} norm"])))
         rows.append(("time", f"{self.seconds:.2f} s ({self.stopped})"))
-        return rows + [("note", self.message)] * bool(self.message)
+        return [*rows, ("note", self.message)] if self.message else rows
+
+
+def main_result(result: LipschitzResult) -> ms.Result | None:
+    """The relaxation that stands for all in a report: that of the witness's output, or any."""
+    return result.results.get(result.output) or next(iter(result.results.values()), None)

@@ -12,10 +12,19 @@ from nnpop.model.domains import Box, inside
 from nnpop.model.exact_outputs import rational_outputs
 
 _LENGTHS = 4.0 ** -np.arange(22)
+"""The half-widths of the pairs that are tried, as shares of the point's or the domain's size."""
+_LEAST_ROOM = 1e-14
+"""Relative to an input. With less room than this, moving it would be lost in rounding."""
+_NOISE = 1e-11
+"""Of the outputs, the share that is put down to rounding errors in choosing a pair."""
+_MOST_RELATIVE_RADIUS = 1e-4
+"""A rise that is known less well than this is computed again in fractions, if that is cheap."""
 
 
 @dataclass(frozen=True)
 class Witness:
+    """Two inputs, as rows, and a proved lower bound on their difference quotient."""
+
     pair: Floats
     value: float
     output: int
@@ -24,7 +33,7 @@ class Witness:
 
 def witness_near(query: LipschitzQuery, point: Floats, change: Floats) -> Witness:
     """The steepest of the pairs point +- h change that lie in the domain; of equals, the widest."""
-    model, domain = query.model, query.domain
+    domain = query.domain
     if not np.isfinite([point, change]).all() or not change.any():
         point = np.zeros(len(point)) if domain is None else domain.center
         change = query.moving.astype(np.float64)
@@ -33,16 +42,18 @@ def witness_near(query: LipschitzQuery, point: Floats, change: Floats) -> Witnes
     if domain is not None:
         # An input with little room moves as far as it can, and the others further.
         room = (domain.radii - np.abs(point - domain.center)).clip(min=0) / 2
-        steps = np.vstack([steps, steps.clip(-room, room) * (room > 1e-14 * np.abs(point))])
+        steps = np.vstack(
+            [steps, np.where(room > _LEAST_ROOM * np.abs(point), steps.clip(-room, room), 0.0)]
+        )
     pairs = np.stack([point + steps, point - steps], axis=1)
     pairs = pairs[np.isfinite(pairs).all(axis=(1, 2)) & (pairs[:, 0] != pairs[:, 1]).any(axis=1)]
     if domain is not None:
         pairs = pairs[[all(map(domain.contains, pair)) for pair in pairs]]
     if not len(pairs):
-        return measured(query, _any_pair(query))
-    outputs = model(pairs.reshape(-1, len(point))).reshape(len(pairs), 2, -1)
+        return measured(query, any_pair(query))
+    outputs = query.model(pairs.reshape(-1, len(point))).reshape(len(pairs), 2, -1)
     rises, runs = (sizes_of(both[:, 0] - both[:, 1], query.norm) for both in (outputs, pairs))
-    noise = 1e-11 * (np.abs(outputs).max(axis=(1, 2)) + rises / runs * np.abs(point).max())
+    noise = _NOISE * (np.abs(outputs).max(axis=(1, 2)) + rises / runs * np.abs(point).max())
     return measured(query, pairs[np.nan_to_num((rises - noise) / runs, nan=-np.inf).argmax()])
 
 
@@ -51,8 +62,8 @@ def sizes_of(rows: Floats, norm: float) -> Floats:
     return np.asarray(np.hypot.reduce(np.abs(rows), axis=1) if norm == 2 else np.abs(rows).max(1))
 
 
-def _any_pair(query: LipschitzQuery) -> Floats:
-    """For a domain too thin to search. It may hold no second double at all."""
+def any_pair(query: LipschitzQuery) -> Floats:
+    """Two inputs of the domain, found with no search. A thin one may hold no second double."""
     domain = query.domain
     if isinstance(domain, Box):
         return np.array(domain.inner[::-1])
@@ -68,24 +79,29 @@ def carried_over(query: LipschitzQuery, witness: Witness) -> Witness:
         return measured(query, witness.pair)
     first, second = (inside(domain, point) for point in witness.pair)
     is_lost = first is None or second is None
-    return measured(query, _any_pair(query) if is_lost else np.array([first, second]))
+    return measured(query, any_pair(query) if is_lost else np.array([first, second]))
 
 
 def measured(query: LipschitzQuery, pair: Floats) -> Witness:
-    """The quotient is for the exact function, and is rounded down."""
+    """The witness of a pair. Its quotient is that of the exact function, rounded down."""
     # An input that stays at a typed number, such as 0.1, is there and not at the nearest double.
     errors = None if query.domain is None else query.domain.center_errors
     ends = [point if errors is None else Enclosure(point, errors) for point in pair]
     rise = enclosed_outputs(query.model, ends[0]) - enclosed_outputs(query.model, ends[1])
-    if errors is None and np.inf > rise.radius.max() > 1e-4 * np.abs(rise.mid).max() > 0:
+    if (
+        errors is None
+        and np.inf > rise.radius.max() > _MOST_RELATIVE_RADIUS * np.abs(rise.mid).max() > 0
+    ):
         first, second = (rational_outputs(query.model, point) for point in pair)
         if first is not None:
             rise = untraced(as_typed(first - second, "the outputs"))
     least = np.nan_to_num(np.maximum(rise.lower, -rise.upper).clip(min=0))
-    run, height = Enclosure.exact(pair[0]) - Enclosure.exact(pair[1]), Enclosure.exact(least.max())
+    run = Enclosure.exact(pair[0]) - Enclosure.exact(pair[1])
+    height = Enclosure.exact(least.max())
     length = run.magnitude.max()
     if query.norm == 2 and least.any():
         shares = Enclosure.exact(least) / height
-        height, length = height * (shares * shares).sum().sqrt(), row_norms_above(run, 2)
+        height = height * (shares * shares).sum().sqrt()
+        length = row_norms_above(run, 2)
     value = float((height / Enclosure.exact(length)).lower)
     return Witness(pair, max(value, 0.0), int(least.argmax()))

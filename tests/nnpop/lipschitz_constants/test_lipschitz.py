@@ -1,3 +1,4 @@
+from dataclasses import replace
 from fractions import Fraction
 
 import clarabel
@@ -17,9 +18,9 @@ from scipy import linalg, sparse
 
 import momentsos as ms
 import nnpop
-from nnpop.lipschitz_constants import pieces
 
-seeds, norms = st.integers(0, 10**6), st.sampled_from([2, "inf"])
+seeds = st.integers(0, 10**6)
+norms = st.sampled_from([2, "inf"])
 kinds = st.sampled_from(["global", "box", 2, "inf"])
 SHARED_METHODS = [
     {"method": "auto", "time_limit": 0.5},
@@ -45,6 +46,7 @@ def assert_encloses(model, norm, domain, constant, **options):
     return result
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options", [*SHARED_METHODS, {"method": "product"}, {"method": "propagation"}], ids=str
 )
@@ -54,19 +56,22 @@ def assert_encloses(model, norm, domain, constant, **options):
 def test_witness_and_bound_enclose_the_exact_constant(options, depth, seed, norm, kind, activation):
     rng = np.random.default_rng(seed + depth)
     sizes = [rng.integers(1, 4), *rng.integers(2, 3 + 3 // depth, depth), rng.integers(1, 3)]
-    network, domain = random_network(seed, sizes, activation), random_domain(seed, kind, sizes[0])
+    network = random_network(seed, sizes, activation)
+    domain = random_domain(seed, kind, sizes[0])
     result = assert_encloses(
         network, norm, domain, exact_constant(network, norm, domain), **options
     )
     assert Fraction(result.value) ** 2 <= exact_squared_quotient(network, result.witness, norm)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [*SHARED_METHODS, {"method": "pabbaraju"}], ids=str)
 @settings(max_examples=5)
 @given(seeds, norms, kinds)
 def test_the_same_for_mondeqs(options, seed, norm, kind):
     sizes = np.random.default_rng(seed).integers(1, [4, 5, 3])
-    model, domain = random_mondeq(seed, sizes), random_domain(seed, kind, sizes[0])
+    model = random_mondeq(seed, sizes)
+    domain = random_domain(seed, kind, sizes[0])
     result = assert_encloses(model, norm, domain, exact_constant(model, norm, domain), **options)
     rise, run = (
         np.linalg.norm(np.subtract(*x), float(norm))
@@ -75,6 +80,7 @@ def test_the_same_for_mondeqs(options, seed, norm, kind):
     assert result.value == pytest.approx(rise / run, rel=1e-5, abs=1e-9)
 
 
+@pytest.mark.slow
 @settings(max_examples=12)
 @given(seeds, norms, kinds, st.booleans())
 def test_the_search_finds_the_steepest_region_of_small_networks(seed, norm, kind, is_implicit):
@@ -92,10 +98,12 @@ def test_auto_closes_the_gap_where_every_pattern_is_reachable(model, norm):
     assert result.bound == pytest.approx(exact_constant(model, norm), rel=2e-5)
 
 
+@pytest.mark.slow
 @settings(max_examples=4)
 @given(seeds, norms, kinds)
 def test_auto_is_no_looser_than_a_baseline(seed, norm, kind):
-    network, domain = random_network(seed, (2, 3, 3, 1)), random_domain(seed, kind, 2)
+    network = random_network(seed, (2, 3, 3, 1))
+    domain = random_domain(seed, kind, 2)
     bounds = {
         method: nnpop.lipschitz(network, norm, domain=domain, method=method, time_limit=2).bound
         for method in ("auto", "product", "propagation", "lipsdp", "lipopt", "shor")
@@ -124,7 +132,8 @@ def test_inputs_that_a_box_fixes_do_not_count():
 @pytest.mark.parametrize("method", ["auto", "shor", "lipopt", "propagation"])
 @pytest.mark.parametrize("norm", [2, "inf"])
 def test_smooth_activations_against_a_dense_grid(activation, method, norm):
-    network, ball = random_network(2, (2, 3, 2, 2), activation), nnpop.Ball([0.3, -1], 0.7, norm)
+    network = random_network(2, (2, 3, 2, 2), activation)
+    ball = nnpop.Ball([0.3, -1], 0.7, norm)
     steepest = max(np.linalg.norm(network.jacobian(x), float(norm)) for x in points_in(ball, 600))
     result = nnpop.lipschitz(network, norm, domain=ball, method=method)
     assert 0.99 * steepest <= result.value <= 1.03 * steepest
@@ -162,16 +171,19 @@ def test_networks_with_nothing_to_relax(options, norm, weights, constant):
 def test_the_bound_scales_with_the_weights(scale, sizes):
     network = random_network(0, sizes)
     scaled = nnpop.Network([scale * network.weights[0], *network.weights[1:]])
-    plain, other = (nnpop.lipschitz(own, 2, method="shor").bound for own in (network, scaled))
+    plain, other = (nnpop.lipschitz(net, 2, method="shor").bound for net in (network, scaled))
     assert other / scale == pytest.approx(plain, rel=1e-5)
 
 
 def lipsdp_by_clarabel(weights):
     """The published linear matrix inequality, in the multipliers and the squared constant."""
-    first, last = linalg.block_diag(*weights[:-1]), weights[-1]
-    neurons, inputs = len(first), weights[0].shape[1]
+    first = linalg.block_diag(*weights[:-1])
+    last = weights[-1]
+    neurons = len(first)
+    inputs = weights[0].shape[1]
     size = inputs + neurons
-    received, given = np.pad(first, ((0, 0), (0, last.shape[1]))), np.eye(size)[inputs:]
+    received = np.pad(first, ((0, 0), (0, last.shape[1])))
+    given = np.eye(size)[inputs:]
     rows, columns = np.tril_indices(size)
 
     def packed(matrix):
@@ -187,7 +199,8 @@ def lipsdp_by_clarabel(weights):
     settings = clarabel.DefaultSettings()
     settings.verbose = False
     cones = [clarabel.PSDTriangleConeT(size), clarabel.NonnegativeConeT(neurons + 1)]
-    zero, cost = sparse.csc_array((neurons + 1,) * 2), np.eye(neurons + 1)[-1]
+    zero = sparse.csc_array((neurons + 1,) * 2)
+    cost = np.eye(neurons + 1)[-1]
     return clarabel.DefaultSolver(zero, cost, matrix, rhs, cones, settings).solve().obj_val ** 0.5
 
 
@@ -200,6 +213,7 @@ def test_lipsdp_agrees_with_another_solver(solver, sizes):
     assert result.bound == pytest.approx(lipsdp_by_clarabel(network.weights), rel=1e-5)
 
 
+@pytest.mark.slow
 def test_a_deep_network_on_a_small_ball_keeps_its_digits():
     network = random_network(0, [20] * 26, "leaky_relu")
     result = nnpop.lipschitz(network, 2, center=1.0, radius=1e-7, method="shor")
@@ -212,8 +226,17 @@ def test_a_deep_network_on_a_small_ball_keeps_its_digits():
 def test_a_network_too_large_for_one_sdp_is_split(monkeypatch, norm):
     network = random_network(0, (6, 8, 8, 40, 8, 8, 8, 8, 2))
     whole = nnpop.lipschitz(network, norm, method="shor").bound
-    monkeypatch.setattr(pieces, "_MOST_CELLS", 900)
+    estimate = ms.estimate
+    asked = []
+
+    def slow_if_large(variables, constraints, **sizes):
+        asked.append(variables)
+        found = estimate(variables, constraints, **sizes)
+        return replace(found, seconds=1e6) if variables * constraints > 900 else found
+
+    monkeypatch.setattr(ms, "estimate", slow_if_large)
     result = nnpop.lipschitz(network, norm)
+    assert asked
     assert result.method == "pieces"
     assert whole <= result.bound < nnpop.lipschitz(network, norm, method="propagation").bound
 
@@ -292,6 +315,7 @@ def test_published_values(data, name, norm, bound, attained):
     assert result.value >= attained
 
 
+@pytest.mark.slow
 def test_lipopt_below_the_depth_and_beyond_memory():
     small = random_network(0, (2, 3, 3, 1))
     assert nnpop.lipschitz(small, 2, method="lipopt", degree=2).bound >= exact_constant(small, 2)

@@ -50,7 +50,8 @@ def test_a_witness_reproduces_in_float32(tmp_path, activation, norm, radius):
     onnx.save(classifier(activation), path := tmp_path / "n.onnx")
     domain = radius and nnpop.Ball(np.full(4, 0.25), radius, norm)
     result = nnpop.lipschitz(nnpop.load(path), norm, domain=domain, method="propagation")
-    session, pair = onnxruntime.InferenceSession(path), result.witness.astype(np.float32)
+    session = onnxruntime.InferenceSession(path)
+    pair = result.witness.astype(np.float32)
     first, second = (session.run(None, {"x": point[None]})[0][0].astype(float) for point in pair)
     quotient = np.linalg.norm(first - second, norm) / np.linalg.norm(pair[0] - pair[1], norm)
     assert quotient == pytest.approx(result.value, rel=0.01)
@@ -89,7 +90,8 @@ def test_the_constant_of_an_nnet_file_is_that_of_the_clipped_function(
 def test_an_input_that_is_fixed_or_wholly_clipped_does_not_count(write, second):
     """The function is a + 5 b, with both clipped to [0.1, 0.3]."""
     text = "1,2,1,2\n2,1\n0\n0.1,0.1\n0.3,0.3\n0,0,0\n1,1,1\n1,5\n0\n"
-    network, box = nnpop.load(write("n.nnet", text)), nnpop.Box([0, second[0]], [1, second[1]])
+    network = nnpop.load(write("n.nnet", text))
+    box = nnpop.Box([0, second[0]], [1, second[1]])
     result = nnpop.lipschitz(network, "inf", domain=box)
     assert 1 - 1e-9 < result.value <= 1 <= result.bound < 1 + 1e-9
     assert all(map(box.contains, result.witness))
@@ -131,14 +133,16 @@ def test_the_m_of_a_mondeq_means_what_was_typed(m):
 
 
 def test_directions_mean_what_was_typed():
-    network, direction = nnpop.Network([[0]], [[1]]), [[0.3]]
+    network = nnpop.Network([[0]], [[1]])
+    direction = [[0.3]]
     result = nnpop.reach(network, lower=0, upper=1, shape="polytope", directions=direction)
     assert Fraction(result.b[0]) >= Fraction("0.3")
     assert Fraction(result.support(direction)[0]) >= Fraction("0.3")
 
 
 def test_the_answer_outlives_an_output_that_cannot_be_written(tmp_path):
-    network, folder = nnpop.Network([weights(3, 2), weights(2, 3)]), tmp_path / "out"
+    network = nnpop.Network([weights(3, 2), weights(2, 3)])
+    folder = tmp_path / "out"
     calls = {
         "proof.cert": lambda path, **more: nnpop.lipschitz(
             network, 2, method="shor", certificate=path, **more

@@ -8,17 +8,26 @@ import numpy as np
 from scipy import linalg
 
 from momentsos.arrays import Floats
+from momentsos.runtime.budget import current_budget
 from nnpop.formulations.lipschitz_query import LipschitzQuery
+from nnpop.model.costs import UNAFFORDABLE, afford
 from nnpop.model.domains import Domain, steepest
 from nnpop.model.mondeq import Model, MonDEQ
 
 _INSIDE = 1 - 1e-4
 """Points keep this far from the centre at most, which leaves room for a pair around them."""
 _MOST_FOR_INVERSE = 2e10
+"""Rows squared times columns of a first layer that is factorised, which takes seconds."""
+_PRODUCTS_PER_WORK = 3
+_CELLS_PER_WEIGHT = 8
+"""The cost of factorising it, and the dense copies and factors that are held meanwhile."""
+_LEAST_PIVOT = 1e-6
+"""Unit rows that are closer than this to being dependent count as dependent."""
 _SEARCH_TOLERANCE = 1e-7
+"""For a monDEQ's state, of which the search needs only the signs."""
 
 
-class Chart(ABC):
+class SearchSpace(ABC):
     """Typical coordinates are of size 1. Every array has a row for each point."""
 
     size: int
@@ -27,31 +36,34 @@ class Chart(ABC):
         self.model = model
 
     @staticmethod
-    def of(query: LipschitzQuery) -> Chart:
+    def of(query: LipschitzQuery) -> SearchSpace:
+        """The space that suits a query."""
         if query.domain is not None:
             return _Within(query.model, query.domain)
-        return Patterns.of_model(query.model) or _Everywhere(query.model)
+        return PatternSpace.of_model(query.model) or _Everywhere(query.model)
 
     @abstractmethod
-    def points(self, places: Floats) -> Floats: ...
+    def points(self, places: Floats) -> Floats:
+        """The network's inputs at these places."""
 
     @abstractmethod
     def direction(self, gradients: Floats) -> Floats:
-        """Uphill, from gradients by what the inputs give to the first layer."""
+        """The gradients by the coordinates, from those by what the inputs give the first layer."""
 
     def random(self, count: int, rng: np.random.Generator) -> Floats:
-        """Near and far, as the biases matter in one place and not in the other."""
+        """Random places. Some are near, where the biases matter, and some far."""
         return rng.standard_normal((count, self.size)) * 10 ** rng.uniform(-0.5, 2, (count, 1))
 
     def moved(self, places: Floats, steps: Floats) -> Floats:
-        """Steps are relative to the size of a place."""
+        """The places after steps that are relative to the size of a place."""
         return places + steps * self.reach(places)
 
     def reach(self, places: Floats) -> Floats:
+        """The length of a unit step from each place."""
         return np.asarray(np.sqrt(np.square(places).mean(axis=1, keepdims=True) + 0.1))
 
     def received(self, places: Floats) -> list[Floats]:
-        """By each hidden layer."""
+        """What each hidden layer receives at these places."""
         if isinstance(self.model, MonDEQ):
             return self.model.preactivations(self.points(places), _SEARCH_TOLERANCE)[:-1]
         return self.model.preactivations(self.points(places))[:-1]
@@ -59,18 +71,20 @@ class Chart(ABC):
 
 def _natural_length(model: Model) -> float:
     """How far from 0 the inputs' effect on the hidden layers is as large as that of the biases."""
-    gain, length = 1.0, 0.0
+    gain = 1.0
+    length = 0.0
     for layer in [model.entry] if isinstance(model, MonDEQ) else model.layers[:-1]:
         gain *= float(np.linalg.norm(layer.weight.mid.data)) / layer.shape[0] ** 0.5
         length = max(length, float(np.abs(layer.bias.mid).mean()) / gain if gain else 0.0)
-        gain *= 0.7
+        gain *= 0.7  # about half of the neurons are on
     return min(max(length, 1e-100), 1e100) if length else 1.0
 
 
-class _Everywhere(Chart):
+class _Everywhere(SearchSpace):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
-        self.size, self.length = model.sizes[0], _natural_length(model)
+        self.size = model.sizes[0]
+        self.length = _natural_length(model)
 
     def points(self, places: Floats) -> Floats:
         return self.length * places
@@ -82,41 +96,54 @@ class _Everywhere(Chart):
         return super().random(count, rng) * np.where(rng.random((count, 1)) < 0.3, 0.1, 1)
 
 
-class Patterns(Chart):
+class PatternSpace(SearchSpace):
     """Where the first layer has full row rank, what it receives can be chosen at will."""
 
     def __init__(self, model: Model, lengths: Floats, inverse: Floats) -> None:
         super().__init__(model)
-        self.size, self.lengths, self.inverse = len(lengths), lengths, inverse
+        self.size = len(lengths)
+        self.lengths = lengths
+        self.inverse = inverse
 
     @staticmethod
-    def of_model(model: Model) -> Patterns | None:
+    def of_model(model: Model) -> PatternSpace | None:
+        """None if the first layer's rows are dependent, or too many to factorise in the limits."""
         rows, columns = model.entry.shape
-        if rows > columns or rows**2 * columns > _MOST_FOR_INVERSE or not model.activations:
+        work = rows**2 * columns
+        if rows > columns or work > _MOST_FOR_INVERSE or not model.activations:
+            return None
+        try:
+            with current_budget().share(0.5).applied():
+                cells = _CELLS_PER_WEIGHT * rows * columns
+                afford("an inverse", products=_PRODUCTS_PER_WORK * work, cells=cells)
+        except UNAFFORDABLE:
             return None
         weight = model.entry.dense.mid
         norms = np.hypot.reduce(np.abs(weight), axis=1)
         units = weight / np.where(norms > 0, norms, 1)[:, None]
         basis, triangle = linalg.qr(units[norms > 0].T, mode="economic")
-        if not triangle.size or not np.abs(triangle.diagonal()).min() > 1e-6:
+        if not triangle.size or not np.abs(triangle.diagonal()).min() > _LEAST_PIVOT:
             return None
         inverse = np.zeros(weight.shape)
         inverse[norms > 0] = linalg.solve_triangular(triangle, basis.T) / norms[norms > 0, None]
-        return Patterns(model, norms * _natural_length(model), inverse)
+        return PatternSpace(model, norms * _natural_length(model), inverse)
 
     def _first(self, places: Floats) -> Floats:
         return np.where(self.lengths > 0, self.lengths * places, self.model.entry.bias.mid)
 
     def points(self, places: Floats) -> Floats:
+        """The inputs of least norm at which the first layer receives what the places say."""
         drive = first = self._first(places)
         if isinstance(self.model, MonDEQ):
             drive = first - self.model.feedback.forward(first.clip(min=0))
         return (drive - self.model.entry.bias.mid) @ self.inverse
 
     def direction(self, gradients: Floats) -> Floats:
+        """The gradients, rescaled to the coordinates."""
         return gradients * self.lengths
 
     def received(self, places: Floats) -> list[Floats]:
+        """What each hidden layer receives, with no need for the inputs."""
         found = [self._first(places)]
         if not isinstance(self.model, MonDEQ):
             for activation, layer in zip(
@@ -126,10 +153,11 @@ class Patterns(Chart):
         return found
 
 
-class _Within(Chart):
+class _Within(SearchSpace):
     def __init__(self, model: Model, domain: Domain) -> None:
         super().__init__(model)
-        self.domain, self.size = domain, len(domain.center)
+        self.domain = domain
+        self.size = len(domain.center)
         self.unit = self.size**-0.5 if domain.norm == 2 else 1.0
 
     def points(self, places: Floats) -> Floats:

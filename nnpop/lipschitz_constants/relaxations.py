@@ -1,0 +1,238 @@
+"""Bounds from relaxations that the core solves: one for each part, or for each run of layers."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+import momentsos as ms
+from momentsos.arrays import Ints
+from momentsos.rigorous import Enclosure
+from momentsos.runtime.budget import OutOfTimeError, current_budget
+from nnpop.certificates.writer import LipschitzProof
+from nnpop.formulations import lipschitz as formulations
+from nnpop.formulations.circuit import Circuit, chained
+from nnpop.formulations.lipschitz import LipschitzForm, ScaledSlope
+from nnpop.formulations.lipschitz_query import LipschitzQuery, Part
+from nnpop.lipschitz_constants.closed_forms import ellipsoid_bounds, times, widening
+from nnpop.lipschitz_constants.policy import POLICY
+from nnpop.lipschitz_constants.run import LipschitzRun, PartBound
+from nnpop.model.mondeq import MonDEQ
+from nnpop.model.network import Network
+
+_FIRST_ORDER = {"order": 1, "sparsity": "dense"}
+_LARGEST_TARGET = 1e300
+"""A target must be finite."""
+_LEAST_TIME_LIMIT = 1e-6
+"""A time limit must be positive."""
+_KRIVINE_DEGREES = 3, 4
+"""The default degree is the least that takes the chain rule multiplied out, within this range."""
+
+
+def slope_estimate(query: LipschitzQuery) -> ms.Estimate:
+    """The core's estimate for the slope relaxation of one part, before that is stated."""
+    inputs = int(query.moving.sum())
+    if not isinstance(query.model, MonDEQ):
+        return _chain_estimate(inputs, query.unstable)
+    neurons = sum(query.unstable)
+    if query.norm == 2:
+        inputs = min(inputs, neurons)
+    size = inputs + neurons
+    return ms.estimate(size, neurons, separable=inputs, terms=neurons * size)
+
+
+def _chain_estimate(inputs: int, layers: Sequence[int]) -> ms.Estimate:
+    """`layers` counts the unstable neurons of each layer."""
+    neurons = sum(layers)
+    terms = sum(reads * count for reads, count in pairwise([inputs, *layers]))
+    return ms.estimate(inputs + neurons, neurons, separable=inputs, terms=terms, stages=len(layers))
+
+
+def require_memory(query: LipschitzQuery) -> None:
+    """Refuse a query if not even the least of its relaxations fits the memory."""
+    current_budget().require_memory(slope_estimate(query).memory, "the relaxation")
+
+
+def _require_room(query: LipschitzQuery) -> None:
+    """Raise unless that relaxation fits the time too, as stating it alone can take long."""
+    require_memory(query)
+    if not POLICY.can_begin(slope_estimate(query).seconds, current_budget().left):
+        raise OutOfTimeError
+
+
+def _solve(
+    run: LipschitzRun, problem: ms.Problem, stage: str, share: float, **choices: Any
+) -> ms.Result:
+    """With that share of the time that is left. The user's keywords override the choices."""
+
+    def show(progress: ms.Progress) -> None:
+        is_whole = len(run.bounds) == 1 and stage in ("shor", "sublevel", "lipopt")
+        run.report(f"{stage}: {progress.stage}", progress.bound if is_whole else None)
+
+    of_the_run: dict[str, Any] = {
+        "target": choices.get("target"),
+        "progress": show if run.options.progress else None,
+        "time_limit": max(share * run.budget.left, _LEAST_TIME_LIMIT),
+    }
+    result = ms.solve(problem, **choices | run.keywords.given | of_the_run)
+    if result.stopped is ms.Stopped.INTERRUPTED:
+        raise KeyboardInterrupt
+    run.note_stop(result.stopped)
+    return result
+
+
+def proved_bound(result: ms.Result) -> float:
+    """A result's bound on a maximum, and infinity if it has none."""
+    return math.inf if result.bound is None else result.bound
+
+
+def _offer(
+    run: LipschitzRun,
+    part: Part,
+    result: ms.Result,
+    origin: tuple[str, str],
+    form: LipschitzForm | None = None,
+    exponents: Ints | None = None,
+) -> None:
+    """`origin` is the method and the formulation. A certificate can name only a `form`."""
+    bound = proved_bound(result)
+    run.offer_bounds({part: PartBound(bound, *origin, result.estimate)})
+    known = run.results.get(part)
+    if known is None or known.bound is None or bound < known.bound:
+        run.results[part] = result
+        run.proofs[part] = None
+        if form and result.certificate and result.bound is not None:
+            run.proofs[part] = LipschitzProof(form, exponents, result.certificate)
+
+
+def solve_slope(
+    run: LipschitzRun,
+    circuit: Circuit,
+    norm: float,
+    stage: str,
+    share: float = 1.0,
+    target: float | None = None,
+) -> tuple[ms.Result, ScaledSlope]:
+    """Solve the slope formulation of a circuit at order 1. Also returns it as it was stated."""
+    stated = formulations.scaled_slope(formulations.compact(circuit, norm), norm)
+    choices = _FIRST_ORDER | {"presolve": False, "points": False, "target": target}
+    return _solve(run, stated.problem, stage, share, **choices), stated
+
+
+def relax_parts(run: LipschitzRun, method: str, form: LipschitzForm) -> None:
+    """Relax each part, the steepest first. The others stop once they are below its bound."""
+    query = run.query
+    _require_room(query)
+    target = run.options.target
+    parts = sorted(run.bounds, key=lambda part: -run.steepness[part])
+    for part, later in _while_time_is_left(run, parts):
+        if target is not None and run.bounds[part].bound <= target:
+            continue
+        share = POLICY.part_share(later)
+        if form is LipschitzForm.SLOPE and method == "shor":
+            circuit = query.tangents(part)
+            result, stated = solve_slope(run, circuit, query.norm, method, share, target)
+            scaled = LipschitzForm.SCALED_SLOPE
+            _offer(run, part, result, (method, "slope"), scaled, stated.exponents)
+        else:
+            relax_part(run, part, method, form, share, target=target)
+        target = max(target or 0.0, min(run.bounds[part].bound, _LARGEST_TARGET))
+        run.report(method)
+
+
+def _while_time_is_left(run: LipschitzRun, parts: list[Part]) -> Iterator[tuple[Part, int]]:
+    """Each part, with the count of those after it. The first is always begun."""
+    for done, part in enumerate(parts, 1):
+        yield part, len(parts) - done
+        if done < len(parts) and not run.budget.allows():
+            raise OutOfTimeError
+
+
+def relax_part(
+    run: LipschitzRun, part: Part, method: str, form: LipschitzForm, share: float, **choices: Any
+) -> None:
+    """Relax one part, in a form with boxes, by the method shor or sublevel."""
+    problem = formulations.boxed_problem(run.query, part, form)
+    is_small = len(problem.variables) <= POLICY.most_variables_for_points
+    choices["points"] = is_small or not problem.constraint_count
+    if method == "shor":
+        choices |= _FIRST_ORDER
+    result = _solve(run, problem, method, share, **choices)
+    formulation = "slope" if form is LipschitzForm.SLOPE else "derivative"
+    _offer(run, part, result, (method, formulation), form)
+    if result.point and formulation == "derivative" and run.query.is_in_spins:
+        _offer_pattern(run, result.point, part or 0)
+
+
+def _offer_pattern(run: LipschitzRun, point: ms.Point, output: int) -> None:
+    """Where every neuron of the one hidden layer has a spin, try the input with those signs."""
+    circuit = run.query.circuit
+    if run.query.model.sizes[1:-1] == (len(circuit.neurons),):
+        # A problem whose output reads no neuron has no spins, and its point is refused.
+        with suppress(ms.InputError, OutOfTimeError):
+            signs = np.asarray(formulations.spins(circuit)(point))
+            run.offer_points(run.search.from_pattern(signs, output))
+
+
+def lipsdp(run: LipschitzRun) -> None:
+    """Fazlyab and others (2019): slopes that hold everywhere, and l-inf through the l2 norm."""
+    everywhere = run.query.globally()
+    _require_room(everywhere)
+    factor = widening(run.query)
+    for part, later in _while_time_is_left(run, run.query.parts):
+        circuit = run.query.tangents(part, everywhere.circuit)
+        result, _ = solve_slope(run, circuit, 2, "lipsdp", 1 / (1 + later))
+        if factor == 1:
+            _offer(run, part, result, ("lipsdp", "slope"))
+        else:
+            bound = times(factor, proved_bound(result))
+            run.offer_bounds({part: PartBound(bound, "lipsdp", "slope")})
+
+
+def lipopt(run: LipschitzRun, degree: int | None) -> None:
+    """Latorre, Rolland and Cevher (2020): the Krivine hierarchy on the chain rule's polynomial."""
+    query = run.query
+    _require_room(query)
+    for part, later in _while_time_is_left(run, query.parts):
+        circuit = query.tangents(part).pruned()
+        # The chain rule multiplies t, a switch for each stage, and u if there are several outputs.
+        chain_degree = len(circuit.stages) + (2 if part is None else 1)
+        krivine = degree or int(np.clip(chain_degree, *_KRIVINE_DEGREES))
+        if circuit.margin is None and chain_degree <= krivine:
+            problem = formulations.multilinear_problem(circuit, query.norm)
+        else:
+            problem = formulations.derivative_problem(circuit, query.norm)
+        result = _solve(run, problem, "lipopt", 1 / (1 + later), krivine=krivine, points=False)
+        _offer(run, part, result, ("lipopt", "derivative"))
+
+
+def relax_pieces(run: LipschitzRun) -> None:
+    """For a network too large for one SDP: runs of layers get one each, and l2 gains multiply."""
+    query = run.query
+    network = query.model
+    assert isinstance(network, Network)
+    unstable = query.unstable
+    memory_left = run.budget.memory_left
+
+    def seconds_of(piece: range) -> float:
+        # A piece's outputs cost as much as a layer of half as many neurons.
+        layers = [*unstable[piece.start : piece.stop], network.sizes[piece.stop + 1] // 2]
+        estimate = _chain_estimate(network.sizes[piece.start], layers)
+        return estimate.seconds if estimate.memory <= memory_left else math.inf
+
+    def gain(shape: Enclosure, piece: range) -> float:
+        first = Enclosure.concatenate([Enclosure.exact(np.zeros((len(shape.mid), 1))), shape], 1)
+        layers = network.layers[piece.start + 1 : piece.stop + 1]
+        with run.within_limits():
+            run.budget.require_time(POLICY.least_share_to_begin * seconds_of(piece))
+            circuit = chained(first, layers, query.slopes[piece.start : piece.stop])
+            return proved_bound(solve_slope(run, circuit, 2, "pieces", POLICY.whole_share)[0])
+        return math.inf
+
+    if pieces := POLICY.pieces(len(unstable), seconds_of, run.budget.left):
+        bounds = ellipsoid_bounds(query, run.layer_norm, pieces, gain)
+        run.offer_bounds({part: PartBound(bound, "pieces") for part, bound in bounds.items()})
+        run.report("pieces")
