@@ -8,7 +8,7 @@ import numpy as np
 
 import momentsos as ms
 from nnpop.model.domains import Ball, Box, Domain, require_axes, require_domain
-from nnpop.model.mondeq import Model
+from nnpop.model.models import Model
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from nnpop.formulations.lipschitz import FORMULATIONS
 from nnpop.lipschitz_constants.api import lipschitz
 from nnpop.lipschitz_constants.methods import METHODS
 from nnpop.lipschitz_constants.result import main_result
-from nnpop.model.domains import as_norm
-from nnpop.model.mondeq import Model, require_model
+from nnpop.model.models import Model, require_model
+from nnpop.model.norms import as_norm
 from nnpop.readers import load
 
 _LIPSCHITZ_DEFAULTS = {

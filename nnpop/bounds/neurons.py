@@ -14,7 +14,8 @@ from nnpop.bounds.equilibrium import enclosed_state, equilibrium_bounds
 from nnpop.bounds.feedforward import feedforward_bounds, tuning_seconds
 from nnpop.model.domains import Box, Domain, require_domain
 from nnpop.model.intervals import Interval, intersection
-from nnpop.model.mondeq import Model, MonDEQ, require_model
+from nnpop.model.models import Model, require_model
+from nnpop.model.mondeq import MonDEQ
 
 BOUND_METHODS = ("interval", "crown", "optimized")
 _LEAST_DEPTH_FOR_CROWN = 4

@@ -22,7 +22,7 @@ from nnpop.formulations.classification import Labelled, as_classifier, labelled,
 from nnpop.formulations.margins import require_fitting
 from nnpop.model.domains import Domain
 from nnpop.model.input_clip import is_within_limits
-from nnpop.model.mondeq import Model, require_model
+from nnpop.model.models import Model, require_model
 from nnpop.model.properties import Property
 from nnpop.model.source import Clipping
 from nnpop.readers import read_property

@@ -35,7 +35,8 @@ from nnpop.formulations.tangent_scales import LARGEST_EXPONENT
 from nnpop.model.domains import Domain, require_domain
 from nnpop.model.intervals import Interval, intersection
 from nnpop.model.literals import listed
-from nnpop.model.mondeq import Model, MonDEQ
+from nnpop.model.models import Model
+from nnpop.model.mondeq import MonDEQ
 from nnpop.model.properties import Clause, Property, Region
 
 _PART = {

@@ -14,7 +14,7 @@ from nnpop.bounds import complete_bounds
 from nnpop.certificates.records import as_printed, domain_of, domain_record
 from nnpop.model.domains import Domain
 from nnpop.model.intervals import Interval
-from nnpop.model.mondeq import Model
+from nnpop.model.models import Model
 
 _OF_NEURONS = 1e-7
 _OF_BOXES = 1e-13

@@ -16,7 +16,8 @@ from nnpop.model.costs import require_weight_count
 from nnpop.model.domains import Ball, Box, Domain
 from nnpop.model.intervals import Interval
 from nnpop.model.literals import typed
-from nnpop.model.mondeq import Model, MonDEQ
+from nnpop.model.models import Model
+from nnpop.model.mondeq import MonDEQ
 from nnpop.model.network import Network
 from nnpop.model.perturbations import Clipped, Sparse
 from nnpop.model.properties import Clause

@@ -10,7 +10,7 @@ from momentsos.rigorous import Enclosure
 from nnpop.certificates.claims import UnprovedError
 from nnpop.certificates.records import as_printed, clause_record, domain_record, network_record
 from nnpop.formulations.classification import Labelled
-from nnpop.model.mondeq import Model
+from nnpop.model.models import Model
 from nnpop.model.properties import Property
 
 

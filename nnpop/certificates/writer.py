@@ -18,7 +18,7 @@ from nnpop.formulations.lipschitz import LipschitzForm
 from nnpop.formulations.lipschitz_query import LipschitzQuery
 from nnpop.model.domains import Domain
 from nnpop.model.intervals import Interval
-from nnpop.model.mondeq import Model
+from nnpop.model.models import Model
 from nnpop.model.properties import Region
 
 NOT_WRITTEN = "No certificate was written"

@@ -14,7 +14,7 @@ from momentsos.arrays import real_array
 from momentsos.cli import choice, combined
 from momentsos.files.text import reading
 from nnpop.model.activations import ACTIVATIONS
-from nnpop.model.affine import require_weight_count
+from nnpop.model.costs import require_weight_count
 from nnpop.readers.archives import read_array
 
 _SHORT_DIGITS = 15

@@ -22,7 +22,8 @@ from momentsos.runtime.steps import pieces
 from nnpop.model.affine import Affine
 from nnpop.model.costs import afford, require_weight_count, seconds_for
 from nnpop.model.intervals import Interval
-from nnpop.model.mondeq import Model, MonDEQ
+from nnpop.model.models import Model
+from nnpop.model.mondeq import MonDEQ
 
 Neuron = tuple[int, int]
 """A hidden layer, and a position in it."""

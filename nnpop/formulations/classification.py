@@ -11,7 +11,7 @@ from momentsos import InputError
 from momentsos.arrays import Floats, Ints, real_array
 from momentsos.rigorous import Enclosure, untraced
 from nnpop.model.literals import typed
-from nnpop.model.mondeq import Model, normalized
+from nnpop.model.models import Model, normalized
 from nnpop.model.network import Network
 from nnpop.model.properties import Clause
 from nnpop.model.source import FinalStep

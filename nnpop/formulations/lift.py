@@ -29,7 +29,7 @@ from nnpop.formulations.circuit import (
 from nnpop.model.domains import Domain
 from nnpop.model.intervals import Interval
 from nnpop.model.literals import fractions
-from nnpop.model.mondeq import Model
+from nnpop.model.models import Model
 
 _SECONDS_PER_ENTRY = 5e-7
 _BYTES_PER_ENTRY = 220

@@ -14,9 +14,11 @@ from momentsos.arrays import Bools
 from nnpop.bounds import neuron_bounds
 from nnpop.formulations.circuit import Circuit, circuit_of
 from nnpop.model.affine import Affine
-from nnpop.model.domains import Domain, as_norm, require_domain
+from nnpop.model.domains import Domain, require_domain
 from nnpop.model.intervals import Interval, unbounded
-from nnpop.model.mondeq import Model, MonDEQ, require_model
+from nnpop.model.models import Model, require_model
+from nnpop.model.mondeq import MonDEQ
+from nnpop.model.norms import as_norm
 
 Part = int | None
 """One output of the query's model, or None for all of them at once."""

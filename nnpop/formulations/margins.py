@@ -19,7 +19,7 @@ from nnpop.formulations.lift import Lifted, lift
 from nnpop.model.affine import Affine
 from nnpop.model.domains import Domain, require_axes
 from nnpop.model.intervals import Interval
-from nnpop.model.mondeq import Model
+from nnpop.model.models import Model
 from nnpop.model.properties import Clause, Property
 
 RELAXATIONS = ("lp", "sdp", "sdp-layers", "sdp+", "qc", "sos")

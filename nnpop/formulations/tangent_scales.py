@@ -6,7 +6,7 @@ from momentsos.arrays import Floats, Ints
 from momentsos.rigorous import Enclosure, enclose_product, row_norms_above, spectral_norm_above
 from momentsos.rigorous.products import product
 from nnpop.formulations.circuit import Circuit
-from nnpop.model.domains import dual_norm
+from nnpop.model.norms import dual_norm
 
 _RANK = 8
 _SWEEPS = 6

@@ -27,10 +27,11 @@ from nnpop.lipschitz_constants.result import LipschitzResult
 from nnpop.lipschitz_constants.run import ZERO_BOUND, LipschitzRun
 from nnpop.lipschitz_constants.witness import Witness, any_pair, carried_over, measured
 from nnpop.model.costs import UNAFFORDABLE, despite_deadline
-from nnpop.model.domains import Domain, as_norm
+from nnpop.model.domains import Domain
 from nnpop.model.input_clip import unclipped
-from nnpop.model.mondeq import Model, require_layout, require_model
+from nnpop.model.models import Model, require_layout, require_model
 from nnpop.model.network import Network
+from nnpop.model.norms import as_norm
 from nnpop.options import SolveKeywords, chosen_domain
 
 _NOTABLE_LOSS = 0.01

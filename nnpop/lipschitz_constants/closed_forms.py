@@ -15,10 +15,10 @@ from momentsos.runtime.budget import checkpoint, current_budget
 from nnpop.formulations.lipschitz_query import LipschitzQuery, Part
 from nnpop.model.affine import Affine
 from nnpop.model.costs import MAX_WEIGHTS, afford
-from nnpop.model.domains import dual_norm
 from nnpop.model.intervals import Interval
 from nnpop.model.mondeq import MonDEQ
 from nnpop.model.network import Network
+from nnpop.model.norms import dual_norm
 
 Bounds = dict[Part, float]
 LayerNorm = Callable[[Affine, float], float]

@@ -16,7 +16,8 @@ from nnpop.lipschitz_constants.branching import branch
 from nnpop.lipschitz_constants.policy import POLICY, Profile, Route
 from nnpop.lipschitz_constants.run import LipschitzRun, PartBound
 from nnpop.model.costs import UNAFFORDABLE
-from nnpop.model.mondeq import Model, MonDEQ
+from nnpop.model.models import Model
+from nnpop.model.mondeq import MonDEQ
 
 BASELINES = ("product", "propagation", "lipsdp", "lipopt", "pabbaraju", "sampling")
 METHODS = ("auto", "shor", "sublevel", *BASELINES)

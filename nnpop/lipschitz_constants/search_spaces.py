@@ -11,8 +11,10 @@ from momentsos.arrays import Floats
 from momentsos.runtime.budget import current_budget
 from nnpop.formulations.lipschitz_query import LipschitzQuery
 from nnpop.model.costs import UNAFFORDABLE, afford
-from nnpop.model.domains import Domain, steepest
-from nnpop.model.mondeq import Model, MonDEQ
+from nnpop.model.domains import Domain
+from nnpop.model.models import Model
+from nnpop.model.mondeq import MonDEQ
+from nnpop.model.norms import steepest
 
 _INSIDE = 1 - 1e-4
 """Points keep this far from the centre at most, which leaves room for a pair around them."""

@@ -15,9 +15,9 @@ from momentsos.arrays import Floats
 from momentsos.runtime.budget import OutOfTimeError, checkpoint, current_budget
 from nnpop.formulations.lipschitz_query import LipschitzQuery
 from nnpop.lipschitz_constants.search_spaces import PatternSpace, SearchSpace
-from nnpop.model.domains import steepest
 from nnpop.model.jacobians import Linearized
 from nnpop.model.mondeq import MonDEQ
+from nnpop.model.norms import steepest
 
 
 @dataclass(frozen=True)

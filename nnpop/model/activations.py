@@ -18,7 +18,7 @@ from momentsos import InputError
 from momentsos.arrays import Bools, Floats
 from momentsos.rigorous import Enclosure, as_typed, gamma
 from momentsos.rigorous.enclosure import UNDERFLOW
-from nnpop.model.intervals import Interval as Interval  # LEFTOVER: import it from there
+from nnpop.model.intervals import Interval
 
 _LIBRARY_ERROR = 2.0**-46
 """What tanh() is allowed to be off by: about a hundred times what math libraries promise."""

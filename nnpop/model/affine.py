@@ -14,9 +14,7 @@ from momentsos import InputError
 from momentsos.arrays import Floats, real_array
 from momentsos.rigorous import EnclosedMatrix, Enclosure, gamma, spectral_norm_above
 from momentsos.rigorous.products import Matrix, product, quickest_form
-from nnpop.model.costs import MAX_WEIGHTS as MAX_WEIGHTS  # LEFTOVER: import it from there
-from nnpop.model.costs import despite_deadline
-from nnpop.model.costs import require_weight_count as require_weight_count  # LEFTOVER: the same
+from nnpop.model.costs import despite_deadline, require_weight_count
 
 _MOST_KEPT_WEIGHTS = 2_000_000
 """A larger layer encloses its products piece by piece, and keeps no dense copies for that."""

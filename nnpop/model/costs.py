@@ -5,8 +5,8 @@ from functools import wraps
 from typing import ParamSpec, TypeVar
 
 from momentsos import TooLargeError
-from momentsos.runtime.budget import Budget, OutOfTimeError, current_budget
-from momentsos.runtime.steps import checkpoint_if_large
+from momentsos.runtime.budget import OutOfTimeError
+from momentsos.runtime.steps import checkpoint_if_large, untimed
 
 Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
@@ -45,12 +45,11 @@ def despite_deadline(step: Callable[Arguments, Value]) -> Callable[Arguments, Va
     """Let a step run even after the deadline: one pass over the weights, which any answer needs."""
 
     @wraps(step)
-    def untimed(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Value:
+    def insistent(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Value:
         try:
             return step(*arguments, **keywords)
         except OutOfTimeError:
-            gigabytes = max(current_budget().memory_left, 1.0) / 1e9
-        with Budget(memory_limit=gigabytes).applied():
-            return step(*arguments, **keywords)
+            with untimed():
+                return step(*arguments, **keywords)
 
-    return untimed
+    return insistent

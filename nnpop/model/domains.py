@@ -24,9 +24,7 @@ from momentsos.rigorous import (
 from momentsos.rigorous.enclosure import UNDERFLOW
 from nnpop.model.intervals import Interval, ends_of
 from nnpop.model.literals import spread, typed
-from nnpop.model.norms import as_norm as as_norm  # LEFTOVER: import these three from there
-from nnpop.model.norms import dual_norm as dual_norm
-from nnpop.model.norms import steepest as steepest
+from nnpop.model.norms import as_norm, steepest
 from nnpop.model.source import Source
 
 _INWARD_SHARES = (0.0, 1e-12, 1e-7)

@@ -7,7 +7,7 @@ import numpy as np
 
 from nnpop.model.activations import Relu
 from nnpop.model.literals import fractions
-from nnpop.model.mondeq import Model
+from nnpop.model.models import Model
 from nnpop.model.network import Network
 
 _MOST_WEIGHTS = 50_000

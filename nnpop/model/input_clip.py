@@ -9,7 +9,7 @@ import numpy as np
 from momentsos.rigorous import Enclosure
 from nnpop.model.domains import Box, Domain
 from nnpop.model.intervals import Interval, ends_of, unbounded
-from nnpop.model.mondeq import Model
+from nnpop.model.models import Model
 from nnpop.model.source import Clipping
 
 _FARTHEST = 1e12

@@ -6,7 +6,8 @@ import numpy as np
 
 from momentsos.arrays import Floats
 from nnpop.model.costs import afford
-from nnpop.model.mondeq import Model, MonDEQ
+from nnpop.model.models import Model
+from nnpop.model.mondeq import MonDEQ
 from nnpop.model.network import Network
 
 _WORK_PER_ENTRY = 150

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import math
 from functools import cached_property
 from typing import Any
 
@@ -22,7 +21,7 @@ from momentsos.validation import require_choice
 from nnpop.model.activations import Activation, Relu
 from nnpop.model.affine import Affine
 from nnpop.model.costs import UNAFFORDABLE, afford
-from nnpop.model.network import Network, as_inputs, one_input
+from nnpop.model.network import as_inputs, one_input
 from nnpop.model.source import Source
 
 SPLITTINGS = ("peaceman-rachford", "forward-backward")
@@ -203,29 +202,3 @@ class MonDEQ:
 
     def __repr__(self) -> str:
         return f"<monDEQ {'-'.join(map(str, self.sizes))}, margin {self.margin:.6g}>"
-
-
-Model = Network | MonDEQ
-
-
-def normalized(model: Model, mean: Enclosure, std: Enclosure) -> Model:
-    """The model of (x - mean) / std, with a mean and a std for each input. It can be replayed."""
-    scaling = Affine.diagonal(Enclosure.exact(np.ones(len(std.mid))) / std, -mean / std)
-    wrapped = model.with_entry(model.entry.after(scaling))
-    wrapped.source = model.source.after_normalizing(mean.mid, std.mid)
-    return wrapped
-
-
-def require_layout(model: Model, **inputs: Any) -> None:
-    """Refuse any of these arrays, such as a ball's center, whose axes are not the model's."""
-    for name, given in inputs.items():
-        shape = getattr(given, "shape", None) or np.asarray(given, dtype=object).shape
-        if math.prod(shape) == model.sizes[0]:
-            model.source.sample_shape(tuple(shape), model.sizes[0], name)
-
-
-def require_model(model: object) -> None:
-    """Refuse all but a Network or a MonDEQ."""
-    if not isinstance(model, Model):
-        kind = type(model).__name__
-        raise InputError(f"expected a Network or a MonDEQ, as from load(), not {kind}")

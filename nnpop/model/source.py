@@ -8,7 +8,7 @@ Every `Network` and `MonDEQ` has one. It says
 - how to run the model itself, in its own precision: `can_replay`, `replay` and `class_scores`;
 - which `files` it came from.
 
-It can be pickled. `nnpop.model.mondeq.normalized` keeps it true for a network of (x - mean) / std.
+It can be pickled. `nnpop.model.models.normalized` keeps it true for a network of (x - mean) / std.
 Labelled samples for a network come from `read_samples(path, labels, network=network)`.
 """
 

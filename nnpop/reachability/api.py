@@ -20,7 +20,7 @@ from nnpop.model.costs import UNAFFORDABLE
 from nnpop.model.domains import Domain
 from nnpop.model.input_clip import unclipped
 from nnpop.model.intervals import Interval
-from nnpop.model.mondeq import Model, require_layout, require_model
+from nnpop.model.models import Model, require_layout, require_model
 from nnpop.model.norms import as_norm
 from nnpop.model.source import Source
 from nnpop.options import chosen_domain

@@ -14,7 +14,7 @@ from momentsos.files.text import FilePath
 from momentsos.runtime.budget import checkpoint, current_budget
 from nnpop.model.costs import UNAFFORDABLE
 from nnpop.model.domains import Domain
-from nnpop.model.mondeq import Model
+from nnpop.model.models import Model
 from nnpop.reachability.polytope import around
 from nnpop.reachability.result import ReachResult
 

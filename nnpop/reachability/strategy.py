@@ -13,14 +13,14 @@ import numpy as np
 import momentsos as ms
 from momentsos.arrays import Floats
 from momentsos.rigorous import Enclosure, enclose_product, row_norms_above
-from momentsos.runtime.budget import Budget, OutOfTimeError
+from momentsos.runtime.budget import Budget, OutOfTimeError, checkpoint
 from nnpop.bounds import bounds_so_far, neuron_bounds
 from nnpop.bounds.feedforward import tighten_limits, tighten_outputs
 from nnpop.formulations.lift import Lifted, lift, lifted_size
 from nnpop.model.costs import despite_deadline
 from nnpop.model.domains import Domain
 from nnpop.model.intervals import Interval, ends_of, intersection, unbounded
-from nnpop.model.mondeq import Model
+from nnpop.model.models import Model
 from nnpop.model.network import Network
 from nnpop.reachability.ellipsoid import Ellipsoid, around_box, ellipsoid_of
 from nnpop.reachability.outputs import LiftedOutputs, require_moderate
@@ -189,8 +189,7 @@ class OuterSetSearch:
         """This narrows the box too."""
         size = lifted_size(self.model, self.domain, bounds)
         what = f"stating the constraints of {size.neurons:,} unstable neurons"
-        self.budget.require_memory(size.memory, what)
-        self.budget.require_time(size.seconds)
+        checkpoint(size.seconds, size.memory, what)
         lifted = lift(self.model, self.domain, bounds, compress=True)
         outputs = LiftedOutputs(lifted, self.domain.norm)
         self.box = intersection(self.box, ends_of(Enclosure(outputs.center, outputs.radii)))

@@ -6,7 +6,7 @@ from pathlib import Path
 from momentsos import InputError
 from momentsos.files.text import FilePath, reading
 from nnpop.model.activations import Activation, as_activation
-from nnpop.model.mondeq import Model
+from nnpop.model.models import Model
 from nnpop.readers.guards import refuse_option
 from nnpop.readers.matlab import read_mat
 from nnpop.readers.nnet import read_nnet

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from momentsos import InputError
 from nnpop.model.activations import Activation
-from nnpop.model.affine import require_weight_count
+from nnpop.model.costs import require_weight_count
 from nnpop.model.network import Network
 from nnpop.readers.guards import failing_as, require_unpacked_size, require_width
 

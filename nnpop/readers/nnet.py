@@ -21,7 +21,8 @@ from momentsos.arrays import Floats
 from momentsos.files.text import complaint, content_lines, leading_numbers
 from momentsos.rigorous import Enclosure, of_decimals
 from nnpop.model.activations import Activation, Relu
-from nnpop.model.affine import Affine, require_weight_count
+from nnpop.model.affine import Affine
+from nnpop.model.costs import require_weight_count
 from nnpop.model.network import Network, covering_leaks
 from nnpop.model.source import Clipping, Source
 

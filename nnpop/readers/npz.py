@@ -6,8 +6,9 @@ from typing import Any
 
 from momentsos import InputError
 from nnpop.model.activations import Activation
-from nnpop.model.affine import require_weight_count
-from nnpop.model.mondeq import Model, MonDEQ
+from nnpop.model.costs import require_weight_count
+from nnpop.model.models import Model
+from nnpop.model.mondeq import MonDEQ
 from nnpop.model.network import Network
 from nnpop.readers.archives import read_arrays
 from nnpop.readers.guards import refuse_option

@@ -14,8 +14,8 @@ from momentsos import InputError, TooLargeError
 from momentsos.arrays import Floats, real_array
 from momentsos.files.text import FilePath, reading
 from momentsos.rigorous import Enclosure
-from nnpop.model.affine import MAX_WEIGHTS
-from nnpop.model.mondeq import Model, require_model
+from nnpop.model.costs import MAX_WEIGHTS
+from nnpop.model.models import Model, require_model
 from nnpop.readers.archives import read_array, read_arrays
 from nnpop.readers.tables import Table, read_table
 

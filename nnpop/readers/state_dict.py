@@ -10,7 +10,7 @@ import numpy as np
 from momentsos import InputError
 from momentsos.arrays import Floats, real_array
 from momentsos.rigorous import Enclosure, as_typed, enclose_product
-from nnpop.model.affine import require_weight_count
+from nnpop.model.costs import require_weight_count
 from nnpop.model.mondeq import MonDEQ
 
 _WEIGHTS = ("A.weight", "B.weight", "U.weight", "Wout.weight")

@@ -8,7 +8,7 @@ from momentsos.arrays import Floats, Ints
 from momentsos.runtime.budget import Budget
 from nnpop.model.domains import Domain
 from nnpop.model.jacobians import Linearized
-from nnpop.model.mondeq import Model
+from nnpop.model.models import Model
 from nnpop.verification.progress import QueryProgress
 
 _WORK_OF_EFFORT_1 = 3e8

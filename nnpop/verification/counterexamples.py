@@ -16,7 +16,7 @@ from nnpop.bounds import enclosed_outputs
 from nnpop.model.domains import Domain
 from nnpop.model.exact_outputs import rational_outputs
 from nnpop.model.literals import fractions, typed
-from nnpop.model.mondeq import Model
+from nnpop.model.models import Model
 from nnpop.model.network import Network
 from nnpop.model.perturbations import Sparse
 from nnpop.model.properties import Clause

@@ -13,7 +13,7 @@ from nnpop.bounds import enclosed_outputs
 from nnpop.formulations.classification import Labelled, leads
 from nnpop.lipschitz_constants import lipschitz
 from nnpop.model.domains import Ball
-from nnpop.model.mondeq import Model
+from nnpop.model.models import Model
 from nnpop.reachability import reach
 from nnpop.verification.progress import QueryProgress
 

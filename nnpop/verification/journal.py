@@ -19,7 +19,8 @@ from momentsos.files.journal import Journal, JournalFormat, fingerprint
 from momentsos.files.output import try_writing
 from momentsos.files.text import FilePath
 from momentsos.rigorous import Enclosure
-from nnpop.model.mondeq import Model, MonDEQ
+from nnpop.model.models import Model
+from nnpop.model.mondeq import MonDEQ
 from nnpop.verification.samples import Sample, Verdict
 from nnpop.verification.threats import Threat
 

@@ -25,7 +25,7 @@ from nnpop.formulations.margins import quadratic_problem
 from nnpop.model.domains import Ball, Domain, inside, require_axes, require_domain
 from nnpop.model.intervals import Interval
 from nnpop.model.literals import typed
-from nnpop.model.mondeq import Model, require_model
+from nnpop.model.models import Model, require_model
 from nnpop.model.properties import Clause, Region
 from nnpop.verification.options import MethodOptions
 from nnpop.verification.progress import QueryProgress, SolvedRelaxation

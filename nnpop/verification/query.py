@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from nnpop.formulations.margins import ClauseRows
 from nnpop.model.domains import Domain
-from nnpop.model.mondeq import Model
+from nnpop.model.models import Model
 from nnpop.model.properties import Region
 from nnpop.options import SolveKeywords
 from nnpop.verification.counterexamples import Replay

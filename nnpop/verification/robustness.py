@@ -29,8 +29,9 @@ from nnpop.formulations.classification import (
     rival_clauses,
     with_scaling,
 )
-from nnpop.model.domains import Ball, as_norm
-from nnpop.model.mondeq import Model, require_model
+from nnpop.model.domains import Ball
+from nnpop.model.models import Model, require_model
+from nnpop.model.norms import as_norm
 from nnpop.model.properties import Region
 from nnpop.verification import criteria
 from nnpop.verification.attack import attack

@@ -23,7 +23,7 @@ from momentsos.runtime.run import running
 from nnpop.certificates.writer import NOT_WRITTEN, write_unsat
 from nnpop.formulations.margins import require_fitting
 from nnpop.model.literals import listed
-from nnpop.model.mondeq import Model, require_model
+from nnpop.model.models import Model, require_model
 from nnpop.model.properties import Property, Region
 from nnpop.readers import read_property
 from nnpop.verification.counterexamples import Replay, meets_clause

@@ -5,6 +5,7 @@ from fractions import Fraction
 
 import clarabel
 import numpy as np
+from clocks import ManualClock
 from scipy import sparse
 
 import momentsos as ms
@@ -37,7 +38,7 @@ def model_with(activation, seed):
 
 def ticking_budget(ticks):
     """One that ends after about that many looks at its clock."""
-    return ms.Budget(ticks, clock=itertools.count().__next__)
+    return ms.Budget(ticks, clock=ManualClock(tick=1.0))
 
 
 def random_domain(seed, kind, inputs):

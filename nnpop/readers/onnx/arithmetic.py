@@ -8,7 +8,7 @@ import numpy as np
 from momentsos import InputError
 from momentsos.arrays import Ints
 from momentsos.rigorous import Enclosure
-from nnpop.model.affine import require_weight_count
+from nnpop.model.costs import require_weight_count
 from nnpop.readers.onnx.layout import transpose
 from nnpop.readers.onnx.values import (
     ONE,

@@ -15,7 +15,7 @@ from onnx.external_data_helper import load_external_data_for_model
 from momentsos import InputError
 from momentsos.arrays import real_array
 from momentsos.rigorous import Enclosure
-from nnpop.model.affine import require_weight_count
+from nnpop.model.costs import require_weight_count
 from nnpop.model.network import Network
 from nnpop.model.source import FinalStep, Source
 from nnpop.readers.guards import failing_as, require_unpacked_size

@@ -12,7 +12,8 @@ from momentsos import InputError, TooLargeError
 from momentsos.arrays import Ints
 from momentsos.rigorous import EnclosedMatrix, Enclosure
 from nnpop.model.activations import Activation
-from nnpop.model.affine import MAX_WEIGHTS, Affine, require_weight_count
+from nnpop.model.affine import Affine
+from nnpop.model.costs import MAX_WEIGHTS, require_weight_count
 from nnpop.model.source import FinalStep
 from nnpop.readers.guards import require_width
 

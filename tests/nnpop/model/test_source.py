@@ -16,7 +16,7 @@ from sklearn.neural_network import MLPClassifier
 import momentsos as ms
 import nnpop
 from momentsos.rigorous import Enclosure
-from nnpop.model.mondeq import normalized
+from nnpop.model.models import normalized
 from nnpop.model.source import Source
 
 POINTS = np.random.default_rng(0).normal(size=(30, 2))

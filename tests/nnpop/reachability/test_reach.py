@@ -1,12 +1,12 @@
 """Outer ellipsoids and polytopes of a network's outputs."""
 
-import itertools
 import json
 
 import clarabel
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from clocks import ManualClock
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from networks import (
@@ -171,18 +171,11 @@ def test_a_run_that_is_cut_short_at_any_step_gives_an_outer_set(kind, shape, mon
     domain = nnpop.Ball(np.zeros(3), 1, 2)
     # Every step asks the budget, as those of a large network do.
     monkeypatch.setattr("momentsos.runtime.steps._NOTICEABLE_SECONDS", -1.0)
-    reports = []
-    looks = itertools.count()
-
-    def clock():
-        """It stands still until the search begins, and then ticks at each look."""
-        return next(looks) if reports else 0
-
+    clock = ManualClock()
     for ticks in (0.1, 10, 40, 120, 300, 600):
-        reports.clear()
-        looks = itertools.count()
+        clock.tick = 0.0  # until the search begins
         with ms.Budget(ticks, clock=clock).applied():
-            result = reach(model, domain, shape, progress=reports.append)
+            result = reach(model, domain, shape, progress=lambda _: setattr(clock, "tick", 1.0))
         assert result.stopped == "time limit"
         assert_holds(result, model, domain)
 
