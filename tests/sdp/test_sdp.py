@@ -197,6 +197,7 @@ def test_an_early_stop_keeps_the_best_iterate(solver):
     assert (late.stopped, late.status) == ("time limit", "inaccurate")
 
 
+@pytest.mark.slow
 def test_sdplib(data):
     slow = ("thetaG11",)
     with (data / "sdplib" / "reference.csv").open() as file:

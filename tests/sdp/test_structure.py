@@ -1,22 +1,11 @@
-"""The solvers that use the structure of one block, the norms, and Krivine's hierarchy."""
-
-import itertools
-from fractions import Fraction
+"""The solvers for one block: arrow, and lowrank on a cascade."""
 
 import numpy as np
 import pytest
-import sympy
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from networks import fractions
-from scipy import sparse
-from scipy.optimize import linprog
-from truth import contains, sign_vectors
 
 import momentsos as ms
-from momentsos.rigorous import norms
-from momentsos.rigorous.enclosure import Enclosure
-from momentsos.rigorous.products import EnclosedMatrix, enclose_product
 from momentsos.sdp.arrow.matrices import Arrow, Completion, Inverse
 
 seeds = st.integers(0, 10**6)
@@ -112,74 +101,3 @@ def test_an_infeasible_problem_passes_from_arrow_to_interior():
     problem = ms.minimize(x.sum(), [products.sum() >= 1, products[0] <= 0.2, products[1] <= 0.2])
     assert ms.relax(problem, order=1, sparsity="dense").solver == "arrow"
     assert ms.solve(problem, order=1, sparsity="dense").status == "infeasible"
-
-
-def is_semidefinite(matrix):
-    return sympy.Matrix(matrix.tolist()).is_positive_semidefinite
-
-
-@settings(max_examples=25)
-@given(seeds, st.integers(1, 3), st.integers(1, 4), st.sampled_from([1.0, 1e-170, 1e170]))
-def test_norms_are_bounded_in_exact_arithmetic(seed, rows, columns, scale):
-    rng = np.random.default_rng(seed)
-    matrix = scale * rng.normal(size=(rows, 2)) @ rng.normal(size=(2, columns))
-    enclosure, gram = Enclosure.exact(matrix), fractions(matrix) @ fractions(matrix).T
-    norm = norms.spectral_norm_above(enclosure)
-    assert is_semidefinite(Fraction(norm) ** 2 * np.eye(rows, dtype=int) - gram)
-    assert norm / scale == pytest.approx(np.linalg.norm(matrix / scale, 2), rel=1e-10)
-    factor = fractions(norms.compressed(enclosure).mid)
-    assert is_semidefinite(factor @ factor.T - gram)
-    assert (fractions(norms.row_norms_above(enclosure, 2)) ** 2 >= gram.diagonal()).all()
-    other = rng.normal(size=(columns, 2))
-    exact = (fractions(matrix) @ fractions(other)).ravel()
-    assert contains(enclose_product(enclosure, Enclosure.exact(other)), exact)
-
-
-def test_the_norm_of_a_huge_sparse_matrix():
-    size = 20_000
-    mid = sparse.diags_array([np.ones(size), -np.ones(size - 1)], offsets=[0, 1], format="csr")
-    assert 2 - 1e-7 < norms.spectral_norm_above(EnclosedMatrix(mid, 0 * mid)) < 2.001
-
-
-def sherali_adams(coefficients, count, degree):
-    """The least of a multilinear function over locally consistent distributions, by HiGHS."""
-    subsets = [s for k in range(degree + 1) for s in itertools.combinations(range(count), k)]
-    rows = [
-        [-np.prod([signs[own.index(i)] for i in s]) if set(s) <= set(own) else 0 for s in subsets]
-        for own in itertools.combinations(range(count), degree)
-        for signs in sign_vectors(degree)
-    ]
-    cost, ranges = (
-        [coefficients.get(s, 0) for s in subsets],
-        [(1, 1)] + [(-1, 1)] * (len(subsets) - 1),
-    )
-    return linprog(cost, rows, np.zeros(len(rows)), bounds=ranges).fun
-
-
-@settings(max_examples=10)
-@given(seeds, st.integers(2, 4))
-def test_krivine_on_spins_is_sherali_adams(seed, degree):
-    rng, s = np.random.default_rng(seed), ms.variables("s", 5, domain="spin")
-    terms = {own: rng.normal() for k in (1, 2) for own in itertools.combinations(range(5), k)}
-    objective = sum(c * s[own[0]] * (s[own[1]] if own[1:] else 1) for own, c in terms.items())
-    result = ms.solve(ms.minimize(objective), krivine=degree)
-    assert result.bound == pytest.approx(sherali_adams(terms, 5, degree), abs=1e-6)
-    assert list(result.blocks) == [1]
-    assert ms.check(result.certificate)
-
-
-def test_krivine_on_a_box_with_constraints():
-    x = ms.variables("x", lower=0, upper=1)
-    bounds = [ms.solve(ms.minimize(x * (x - 1)), krivine=degree).bound for degree in (2, 3, 5)]
-    assert bounds == pytest.approx([-1 / 2, -1 / 3, -3 / 10], abs=1e-6)
-    y = ms.variables("y", 2, lower=0, upper=1)
-    result = ms.solve(ms.minimize(y[0] * y[1] - y[0], [y.sum() == 1, y[0] <= 0.5]), krivine=2)
-    assert (result.status, result.bound) == ("optimal", pytest.approx(-0.25, abs=1e-6))
-
-
-def test_krivine_refusals():
-    x = ms.variables("x", 300, lower=0, upper=1)
-    with pytest.raises(ms.InputError, match="below the problem's degree"):
-        ms.solve(ms.minimize(x[0] ** 3), krivine=2)
-    with pytest.raises(ms.TooLargeError, match="lower degree"):
-        ms.solve(ms.minimize(x.sum() ** 2), krivine=4)

@@ -37,7 +37,8 @@ _PATIENCE = 8
 def solve(program: Program, settings: Settings) -> Solution:
     """Follow the central path to an optimum or a ray, and give the best iterate otherwise."""
     flops = sum(count * block_flops(size) for size, count in program.blocks.items())
-    checkpoint_if_large(_LEAST_SHARE_OF_ESTIMATE * flops / FLOPS, 0.0, "a first iteration")
+    if settings.device == "cpu":
+        checkpoint_if_large(_LEAST_SHARE_OF_ESTIMATE * flops / FLOPS, 0.0, "a first iteration")
     run = _InteriorRun(Face(program), settings)
     largest_block = max(program.blocks, default=0)
     is_fine = largest_block < _LARGE_BLOCK and run.schur.largest_front < _LARGE_FRONT

@@ -35,7 +35,8 @@ _PATIENCE = 1000
 
 def solve(program: Program, settings: Settings) -> Solution:
     """Iterate until the error meets the tolerance, and give the best iterate otherwise."""
-    finishing = SPLITTING.finishing_seconds(Dimensions(program.blocks, len(program.rhs)))
+    sizes = Dimensions(program.blocks, len(program.rhs))
+    finishing = SPLITTING.finishing_seconds(sizes) if settings.device == "cpu" else 0.0
     checkpoint_if_large(2 * finishing, 0.0, "a first iteration")
     run = _SplittingRun(SplitProgram(program, settings), settings)
     return concluded(lambda: run.iterate(finishing), run.solution, settings.budget)

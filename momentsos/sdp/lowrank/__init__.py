@@ -1,1 +1,0 @@
-# LEFTOVER: sdp.mixing
