@@ -10,8 +10,10 @@ from nnpop import encodings
 
 @pytest.mark.parametrize("kind", ["box", 2, "inf"])
 def test_encodings_give_the_maximum_of_a_mondeq(kind):
-    model, domain = random_mondeq(3, (2, 2, 1)), random_domain(1, kind, 2)
-    x, z = ms.variables("x", 2, lower=-9, upper=9), ms.variables("z", 2, lower=0, upper=20)
+    model = random_mondeq(3, (2, 2, 1))
+    domain = random_domain(1, kind, 2)
+    x = ms.variables("x", 2, lower=-9, upper=9)
+    z = ms.variables("z", 2, lower=0, upper=20)
     constraints = [encodings.within(x, domain), encodings.equilibrium(model, x, z)]
     result = ms.solve(ms.maximize(model.head.matrix[0] @ z + model.head.bias.mid[0], constraints))
     assert result.status == "optimal"
@@ -28,6 +30,7 @@ def test_the_derivative_of_relu(clarke, a, least, most):
 
 
 def test_the_triangle_tightens_the_relu():
-    a, z = ms.variables("a", lower=-1, upper=3), ms.variables("z", lower=0, upper=9)
+    a = ms.variables("a", lower=-1, upper=3)
+    z = ms.variables("z", lower=0, upper=9)
     triangle = encodings.relu(a, z, (np.array(-1.0), np.array(3.0)))
     assert ms.solve(ms.maximize(4 * z - 3 * a, triangle), order=1).bound == pytest.approx(3)

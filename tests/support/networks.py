@@ -43,7 +43,8 @@ def ticking_budget(ticks):
 
 def random_domain(seed, kind, inputs):
     rng = np.random.default_rng(seed)
-    center, radius = rng.normal(size=inputs) / 2, 10 ** rng.uniform(-1, 0.3)
+    center = rng.normal(size=inputs) / 2
+    radius = 10 ** rng.uniform(-1, 0.3)
     if kind == "box":
         return nnpop.Box(center, center + 2 * radius * rng.uniform(0.2, 1, inputs))
     return None if kind == "global" else nnpop.Ball(center, radius, kind)
@@ -60,11 +61,13 @@ def points_in(domain, count, seed=0):
 def has_interior(rows, domain):
     """Whether some point of the domain has rows @ (x, 1) > 0. A zero row counts as met."""
     rows = rows[np.abs(rows).max(axis=1) > 1e-13]
-    rows, size = rows / np.linalg.norm(rows, axis=1, keepdims=True), rows.shape[1] - 1
+    size = rows.shape[1] - 1
+    rows = rows / np.linalg.norm(rows, axis=1, keepdims=True)
     matrix = np.vstack(
         [np.column_stack([-rows[:, :-1], np.ones(len(rows))]), np.eye(1, size + 1, size)]
     )
-    rhs, cones = np.append(rows[:, -1], 1), [clarabel.NonnegativeConeT(len(rows) + 1)]
+    rhs = np.append(rows[:, -1], 1)
+    cones = [clarabel.NonnegativeConeT(len(rows) + 1)]
     plain = np.eye(size, size + 1)
     if domain is not None and domain.norm == 2:
         matrix = np.vstack([matrix, np.zeros(size + 1), plain])
@@ -76,7 +79,8 @@ def has_interior(rows, domain):
         cones.append(clarabel.NonnegativeConeT(2 * size))
     settings = clarabel.DefaultSettings()
     settings.verbose = False
-    zero, cost = sparse.csc_array((size + 1, size + 1)), -np.eye(size + 1)[size]
+    zero = sparse.csc_array((size + 1, size + 1))
+    cost = -np.eye(size + 1)[size]
     solver = clarabel.DefaultSolver(zero, cost, sparse.csc_array(matrix), rhs, cones, settings)
     return solver.solve().x[-1] > 1e-7
 
@@ -124,5 +128,6 @@ def exact_outputs(network, point):
 
 def exact_squared_quotient(network, pair, norm):
     rise = exact_outputs(network, pair[0]) - exact_outputs(network, pair[1])
-    run, size = fractions(pair[0]) - fractions(pair[1]), sum if norm == 2 else max
+    run = fractions(pair[0]) - fractions(pair[1])
+    size = sum if norm == 2 else max
     return size(rise**2) / size(run**2)

@@ -28,8 +28,10 @@ activations = st.sampled_from([*ACTIVATIONS, None])
 
 @given(seeds, kinds, activations)
 def test_neuron_bounds_hold_and_each_method_is_tighter(seed, kind, activation):
-    model, domain = model_with(activation, seed), random_domain(seed, kind, 3)
-    values, looser = model.preactivations(points_in(domain, 300)), None
+    model = model_with(activation, seed)
+    domain = random_domain(seed, kind, 3)
+    values = model.preactivations(points_in(domain, 300))
+    looser = None
     for method in ("interval", "crown", "optimized"):
         bounds = nnpop.neuron_bounds(model, domain, method)
         for (lower, upper), seen in zip(bounds, values, strict=True):
@@ -56,9 +58,11 @@ def test_bounds_are_rounded_outward(seed, method, radius):
 @settings(max_examples=10)
 @given(seeds)
 def test_optimized_slopes_come_near_the_triangle_lp(seed):
-    network, box = random_network(seed, (4, 8, 1)), nnpop.Ball(np.zeros(4), 1)
+    network = random_network(seed, (4, 8, 1))
+    box = nnpop.Ball(np.zeros(4), 1)
     (lower, upper), (least, _) = nnpop.neuron_bounds(network, box)
-    (first, last), (bias, offset) = network.weights, network.biases
+    (first, last) = network.weights
+    (bias, offset) = network.biases
     chords = (upper.clip(min=0) - lower.clip(min=0)) / (upper - lower)
     rows = np.block([[first, -np.eye(8)], [-chords[:, None] * first, np.eye(8)]])
     rhs = np.append(-bias, chords * (bias - lower) + lower.clip(min=0))

@@ -23,7 +23,8 @@ activations = st.sampled_from(["relu", "leaky_relu", "tanh", "sigmoid", None])
 
 @given(seeds, activations)
 def test_jacobians_match_differences(seed, activation):
-    model, point = model_with(activation, seed), np.random.default_rng(seed).normal(size=3)
+    model = model_with(activation, seed)
+    point = np.random.default_rng(seed).normal(size=3)
     steps = 1e-6 * np.eye(3)
     differences = (model(point + steps) - model(point - steps)).T / 2e-6
     assert model.jacobian(point) == pytest.approx(differences, abs=1e-4)
@@ -31,7 +32,8 @@ def test_jacobians_match_differences(seed, activation):
 
 @pytest.mark.parametrize("method", ["peaceman-rachford", "forward-backward"])
 def test_fixed_points(method):
-    model, points = random_mondeq(0, (3, 7, 2)), np.random.default_rng(0).normal(size=(5, 3))
+    model = random_mondeq(0, (3, 7, 2))
+    points = np.random.default_rng(0).normal(size=(5, 3))
     states = model.fixed_point(points, method)
     again = np.maximum(states @ model.feedback.matrix.T + model.injection(points), 0)
     assert states == pytest.approx(again, abs=1e-10)

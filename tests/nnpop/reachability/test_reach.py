@@ -81,11 +81,15 @@ def test_the_image_of_a_cube_has_its_corners_inside_exactly():
 
 def test_order_1_agrees_with_clarabel():
     """With the ellipsoid's shape fixed, Clarabel finds that it cannot shrink."""
-    network, domain = random_network(3, (3, 4, 2)), nnpop.Ball(np.zeros(3), 1, "inf")
-    result, lifted = reach(network, domain), nnpop.lift(network, domain)
+    network = random_network(3, (3, 4, 2))
+    domain = nnpop.Ball(np.zeros(3), 1, "inf")
+    result = reach(network, domain)
+    lifted = nnpop.lift(network, domain)
     image = result.Q @ lifted.outputs + result.q
     program = ms.relax(ms.maximize(image @ image, lifted.constraints), order=1).program
-    units, rows, cones = np.eye(len(program.rhs) + 1), [], []
+    units = np.eye(len(program.rhs) + 1)
+    rows = []
+    cones = []
     main, slacks = program.groups
     lower = np.tril_indices(main.size)
     weights = np.where(lower[0] == lower[1], 1, 2**0.5)
@@ -93,15 +97,18 @@ def test_order_1_agrees_with_clarabel():
     rows.append(np.zeros((slacks.count, len(units))))
     rows[1][slacks.members, slacks.matrices] = slacks.values
     cones = [clarabel.PSDTriangleConeT(main.size), clarabel.NonnegativeConeT(slacks.count)]
-    whole, options = np.vstack(rows), clarabel.DefaultSettings()
+    whole = np.vstack(rows)
+    options = clarabel.DefaultSettings()
     options.verbose = False
-    zero, matrix = sparse.csc_array((len(program.rhs),) * 2), sparse.csc_array(whole[:, :-1])
+    zero = sparse.csc_array((len(program.rhs),) * 2)
+    matrix = sparse.csc_array(whole[:, :-1])
     solution = clarabel.DefaultSolver(zero, -program.rhs, matrix, whole[:, -1], cones, options)
     assert solution.solve().obj_val == pytest.approx(1, abs=1e-5)
 
 
 def test_order_2_is_near_the_least_ellipsoid_around_the_samples():
-    network, domain = random_network(4, (2, 2, 2)), nnpop.Ball(np.zeros(2), 2, "inf")
+    network = random_network(4, (2, 2, 2))
+    domain = nnpop.Ball(np.zeros(2), 2, "inf")
     steps = np.linspace(-2, 2, 401)
     edge = np.vstack([np.column_stack([steps, 0 * steps + side]) for side in (-2, 2)])
     outputs = network(np.vstack([edge, edge[:, ::-1], points_in(domain, 300)]))
@@ -121,7 +128,8 @@ def test_order_2_is_near_the_least_ellipsoid_around_the_samples():
 
 
 def test_level_2_closes_most_of_the_gap_to_order_2():
-    network, domain = random_network(0, (7, 2, 2)), nnpop.Ball(np.zeros(7), 1, "inf")
+    network = random_network(0, (7, 2, 2))
+    domain = nnpop.Ball(np.zeros(7), 1, "inf")
     first, between, second = (reach(network, domain, **o) for o in ({}, {"level": 2}, {"order": 2}))
     assert between.relaxation == "order 1, level 2"
     assert between.logdet - first.logdet > 0.85 * (second.logdet - first.logdet) > 0.05
@@ -158,7 +166,8 @@ def test_a_set_that_only_the_constraints_flatten():
 @pytest.mark.parametrize("seconds", [1e-6, 0.08])
 @pytest.mark.parametrize("options", [{}, {"level": 1}, {"shape": "polytope"}], ids=str)
 def test_a_time_limit_still_gives_an_outer_set(seconds, options):
-    network, domain = random_network(5, (8, 12, 3)), nnpop.Ball(np.zeros(8), 1, "inf")
+    network = random_network(5, (8, 12, 3))
+    domain = nnpop.Ball(np.zeros(8), 1, "inf")
     result = reach(network, domain, time_limit=seconds, **options)
     assert_holds(result, network, domain)
     assert seconds > 1e-3 or result.stopped == "time limit"
@@ -229,8 +238,10 @@ def test_order_1_comes_before_any_higher_relaxation(options, expected):
 
 
 def test_a_polytope_supports_a_linear_image_in_given_directions():
-    matrix, directions = np.array([[1.0, 2], [3, -4]]), np.array([[1.0, 1], [-2, 1], [0, 0]])
-    network, domain = nnpop.Network([matrix], [None]), nnpop.Ball([0, 0], 1, 2)
+    matrix = np.array([[1.0, 2], [3, -4]])
+    directions = np.array([[1.0, 1], [-2, 1], [0, 0]])
+    network = nnpop.Network([matrix], [None])
+    domain = nnpop.Ball([0, 0], 1, 2)
     bounds = nnpop.neuron_bounds(network, domain)
     result = reach(network, domain, "polytope", directions=directions, bounds=bounds)
     assert result.b == pytest.approx(np.linalg.norm(directions @ matrix, axis=1))
@@ -240,7 +251,8 @@ def test_a_polytope_supports_a_linear_image_in_given_directions():
 def test_the_published_mondeq(data):
     model = nnpop.load(data / "chen" / "mondeq_784_87.npz")
     samples = np.load(data / "chen" / "mnist_100_normalised.npz")
-    result, label = reach(model, nnpop.Ball(samples["x"][0], 0.32457, 2)), int(samples["y"][0])
+    result = reach(model, nnpop.Ball(samples["x"][0], 0.32457, 2))
+    label = int(samples["y"][0])
     assert result.logdet > 2.9494
     assert (result.support(np.delete(np.eye(10) - np.eye(10)[label], label, 0)) < 0).all()
 
@@ -272,8 +284,10 @@ def test_bad_input(keywords, words):
 
 @pytest.mark.parametrize("shape", ["ellipsoid", "polytope"])
 def test_the_command_prints_json_and_draws(shape, tmp_path):
-    network, path = random_network(6, (2, 3, 2)), tmp_path / "net.npz"
-    (first, second), (shift, offset) = network.weights, network.biases
+    network = random_network(6, (2, 3, 2))
+    path = tmp_path / "net.npz"
+    (first, second) = network.weights
+    (shift, offset) = network.biases
     np.savez(path, W1=first, b1=shift, W2=second, b2=offset)
     arguments = [str(path), "--center", "0", "--radius", "1", "--norm", "2", "--shape", shape]
     run = CliRunner().invoke(
