@@ -79,8 +79,6 @@ def test_the_python_runs_and_gives_the_output_and_pictures(page, tmp_path, monke
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_to_files_and_headings(page):
-    if re.search(r"\]\((docs/)?proofs.md", text_of(page)) and page.parent.name != "reference":
-        pytest.xfail("its links still name the pages' old places")  # LEFTOVER: nothing
     broken = [
         (path.name, anchor)
         for path, anchor in links_of(page)
