@@ -40,10 +40,10 @@ class MarginPolicy:
     """The estimated seconds of branching on inputs before the thorough attack."""
     turn_share: float = 0.1
     """No turn is longer than this share of the time limit."""
-    turn_per_sdp: float = 0.5
-    """Branching on neurons first gets this share of what the SDP would take."""
-    sdp_time_share: float = 0.5
-    """An SDP is tried between two turns only if it would take less than this share of the rest."""
+    turn_per_sdp: float = 0.3
+    """Branching on neurons first gets this share of the estimate for the SDP."""
+    sdp_time_share: float = 0.8
+    """An SDP is tried between two turns only if its estimate is below this share of the rest."""
     gain_allowance: float = 1.3
     """A gap counts as like one that the SDP closed if it is up to this many times as wide."""
     hopeless_lag: float = 3.0

@@ -26,6 +26,8 @@ _KEYWORDS: dict[str, dict[str, Any]] = {
     "qc": _ORDER_1,
     "sos": {"order": 2},
 }
+_CONSTRAINTS_PER_NEURON = 4
+"""Its range, the two lines of its triangle, and complementarity."""
 _STRETCHES = (1, 2, 1e3)
 """A mean lies well inside the domain, so it is also tried further out, and on the boundary."""
 
@@ -38,11 +40,10 @@ def method_keywords(method: str, given: dict[str, Any]) -> dict[str, Any]:
 def sdp_seconds(progress: QueryProgress) -> float:
     """About how long the method `sdp` would take for one clause, from the sizes alone."""
     size = lifted_size(progress.query.model, progress.query.domain, progress.bounds)
-    neurons, inputs = size.neurons, size.inputs
-    vectors = inputs + 7 * neurons
-    return float(
-        0.1 + 15 * (50 * neurons**2 * (inputs + neurons) + (3 * neurons + 200) * vectors**2) / 6e10
-    )
+    variables = size.inputs + size.neurons
+    constraints = _CONSTRAINTS_PER_NEURON * size.neurons
+    terms = size.neurons * variables
+    return ms.estimate(variables, constraints, separable=size.inputs, terms=terms).seconds
 
 
 def relax(progress: QueryProgress, method: str, clauses: Iterable[int], budget: Budget) -> None:
@@ -73,8 +74,6 @@ def solve_margin(
     problem = margin_problem(method, lifted, rows, progress.bounds[-1], assumptions)
     keywords = {"points": False, "time_limit": math.inf}
     keywords |= method_keywords(method, query.keywords.given)
-    if method in ("sdp", "qc"):
-        keywords |= solver_for(problem)
     if method == "sdp-layers":
         keywords["cliques"] = _layer_cliques(lifted, problem)
     if query.is_decision:
@@ -89,11 +88,6 @@ def solve_margin(
     else:
         _try_mean(progress, lifted, problem, result)
     return result
-
-
-def solver_for(problem: ms.Problem) -> dict[str, Any]:
-    size, count = len(problem.occurring), problem.inequalities.size + problem.equalities.size
-    return {"solver": "arrow"} if count + 2 * size < size**2 / 2 else {}
 
 
 def margin_of(result: ms.Result) -> float:
