@@ -14,6 +14,7 @@ import numpy as np
 import momentsos as ms
 from momentsos.arrays import Floats, Ints
 from momentsos.rigorous import Enclosure, exact_values, untraced
+from momentsos.runtime.steps import checkpoint_if_large
 from nnpop.formulations.circuit import Neuron
 from nnpop.formulations.lift import Lifted, lift
 from nnpop.model.affine import Affine
@@ -24,6 +25,8 @@ from nnpop.model.properties import Clause, Property
 
 RELAXATIONS = ("lp", "sdp", "sdp-layers", "sdp+", "qc", "sos")
 """The methods that solve such a problem. Each has its form of it, so certificates name them."""
+_BYTES_PER_ENTRY = 100
+"""Of the folded layer, while it is formed."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,8 @@ class ClauseRows:
             Enclosure.concatenate([untraced(clause.typed_weights) for clause in clauses]),
             Enclosure.concatenate([untraced(clause.typed_offsets) for clause in clauses]),
         )
+        entries = rows.shape[0] * min(network.sizes[-2], network.head.weight.mid.nnz)
+        checkpoint_if_large(0.0, _BYTES_PER_ENTRY * entries, "the clauses")
         sizes = np.array([len(clause.offsets) for clause in clauses])
         return ClauseRows(network.with_head(rows.after(network.head)), sizes)
 

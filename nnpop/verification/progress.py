@@ -34,8 +34,8 @@ _ROUNDING_OF_VALUE = 2.0**-46
 _ROUNDING_OF_TERMS = 2.0**-38
 _UNDERFLOW = 2.0**-900
 """No bound comes nearer to a value than these shares of it and of its terms, and this much more."""
-_VALUES_AT_ONCE = 2e6
-"""Points times neurons in one evaluation, which then takes tens of megabytes."""
+_VALUES_AT_ONCE = 8e6
+"""Points times neurons in one evaluation, which then takes about 100 MB."""
 _SHARE_FOR_NEURONS = 0.7
 """Of the time left. Their bounds stay valid when cut short, and an attack should still follow."""
 _NEARLY_OUT = 0.5
