@@ -106,7 +106,7 @@ def _lipschitz(subject: Subject, claim: Record) -> Claim:
     bound = max(map(_bound_of, (part["proof"] for part in claim["parts"])))
 
     def certificates() -> Iterator[ms.Certificate]:
-        bounds = domain and _verified(claim["bounds"], query.model, domain, slice(-1))
+        bounds = _verified(claim["bounds"], query.model, domain, slice(-1)) if domain else None
         bounded = replace(query, given_bounds=bounds)
         for part, record in zip(query.parts, claim["parts"], strict=True):
             yield certificate_of(_lipschitz_problem(bounded, part, record), record["proof"])

@@ -16,7 +16,7 @@ from momentsos.cli import (
     solver_options,
     worker_options,
 )
-from nnpop.cli.options import NUMBER, labels_option, network_options, read_vector, typed_options
+from nnpop.cli.options import NUMBER, labels_option, network_options, read_vector
 from nnpop.readers.samples import read_stated_samples
 from nnpop.verification.criteria import CONSTANTS
 from nnpop.verification.methods import METHODS
@@ -74,7 +74,7 @@ def certify(
     for name in ("mean", "std"):
         options[name] = options[name] and read_vector(options[name])
     with progress_line() as progress:
-        result = nnpop.certify(network, x, y, progress=progress, **typed_options(options))
+        result = nnpop.certify(network, x, y, progress=progress, **options)
     report(result, result.to_dict(), as_json)
 
 
@@ -99,5 +99,5 @@ def verify(
 ) -> None:
     """Decide whether some input meets the assertions in PROPERTY (VNN-LIB), the unsafe set."""
     network = nnpop.load(net, activation=activation, m=m)
-    result = nnpop.verify(network, prop, **typed_options(options))
+    result = nnpop.verify(network, prop, **options)
     report(result, result.to_dict(), as_json)

@@ -42,7 +42,7 @@ def by_enumeration(progress: QueryProgress, method: str, workers: Workers) -> No
 def by_grid(progress: QueryProgress, method: str, workers: Workers, parts: int) -> None:
     """Run the method on the cells that cut each input that is not fixed into equal parts."""
     box = _whole_box(progress)
-    count = parts ** min(int(np.count_nonzero(box.radii)), 100)
+    count = parts ** min(int(np.count_nonzero(box.lower < box.upper)), 100)
     _require_cells(count, "try the grid adaptive")
     _cover(
         progress, method, workers, partial(_grid_cell, progress.query.domain, parts), range(count)

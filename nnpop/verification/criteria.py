@@ -41,9 +41,9 @@ def lipschitz_constants(
     def constant(remaining: int, target: float = 0.0, **outputs: Any) -> float:
         if not budget.allows():
             return math.inf
-        chosen = {"method": "shor", "points": False, "target": min(target, _NO_TARGET)} | keywords
+        chosen: dict[str, Any] = {"method": "shor", "points": False} | keywords | outputs
         with budget.share(1 / remaining).applied():
-            found = lipschitz(model, norm, **chosen, **outputs)
+            found = lipschitz(model, norm, target=min(target, _NO_TARGET), **chosen)
         budget.raise_if_cancelled()
         return math.inf if found.bound is None else found.bound
 

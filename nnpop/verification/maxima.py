@@ -124,7 +124,7 @@ def maximum(
     if certificate is not None:
         chosen.require_certifiable(certificate, network.source.files)
     objective = _Objective(network, domain, linear, matrix, is_recorded=certificate is not None)
-    with running(chosen.time_limit, chosen.memory_limit) as budget:
+    with running(*chosen.limits) as budget:
         enclose = _of_linear if matrix is None else _of_quadratic
         found, record = enclose(objective, chosen, budget)
     notes = list(network.source.notes)

@@ -1,4 +1,9 @@
-"""Running one method on a query. `auto` goes from cheap bounds to dear ones, as its policy says."""
+"""Running one method on a query. `auto` goes from cheap bounds to dear ones, as its policy says.
+
+It attacks and propagates first. Tuned propagation is ascent on the dual of the triangle LP, which
+needs no factorisation. Then it branches, on the hardest clause first. Where the signs of neurons
+are split, an SDP gets a turn too, and whichever gained more goes on.
+"""
 
 import math
 from contextlib import suppress
@@ -8,6 +13,7 @@ import numpy as np
 from momentsos import TooLargeError
 from momentsos.runtime.budget import Budget, OutOfTimeError
 from nnpop.formulations.margins import RELAXATIONS
+from nnpop.model.costs import UNAFFORDABLE
 from nnpop.model.mondeq import MonDEQ
 from nnpop.verification.attack import attack
 from nnpop.verification.input_branching import InputTree, clause_groups
@@ -82,11 +88,9 @@ def _automatic(progress: QueryProgress, budget: Budget, *, uses_sdp: bool) -> No
     except OutOfTimeError:
         progress.note_late()
     except TooLargeError:
-        pass
-    else:
-        if not progress.is_late:
-            return
-    attack(progress, budget, POLICY.last_effort, share=1.0)
+        attack(progress, budget, POLICY.last_effort, share=1.0)
+    if progress.is_late:
+        attack(progress, budget, POLICY.last_effort, share=1.0)
 
 
 def _by_inputs(progress: QueryProgress, budget: Budget) -> None:
@@ -124,13 +128,13 @@ def _by_neurons(progress: QueryProgress, budget: Budget, *, uses_sdp: bool) -> N
         branched = progress.margin(clause)
         is_sdp_put_off = uses_sdp and not POLICY.affords_sdp(seconds, budget.left)
         if uses_sdp and not is_sdp_put_off and progress.is_open(clause):
-            with suppress(TooLargeError, OutOfTimeError):
+            with suppress(*UNAFFORDABLE):
                 relax(progress, "sdp", [clause], budget)
             has_closed = not progress.is_open(clause)
             gain = gain_to_match(gain, branched - first, has_sdp_closed=has_closed)
         margins = first, branched, progress.margin(clause)
         if _ends_at(progress, clause) and POLICY.prefers_sdps(*margins):
-            with suppress(TooLargeError, OutOfTimeError):
+            with suppress(*UNAFFORDABLE):
                 branch_with_sdps(progress, clause, budget)
         tree.run(budget)
         if is_sdp_put_off and budget.allows():  # branching has run out of neurons, or of memory

@@ -64,7 +64,9 @@ def solve_milp(progress: QueryProgress, clause: int, budget: Budget) -> None:
     lower, upper = circuit.of_neurons(progress.bounds[:-1])
     constants, weights = np.hsplit(circuit.inner.mid, [1])
     count = len(circuit.neurons)
-    checkpoint(0.0, 2 * _BYTES_PER_ENTRY * np.count_nonzero(weights), "the mixed-integer program")
+    checkpoint(
+        0.0, 2 * _BYTES_PER_ENTRY * int(np.count_nonzero(weights)), "the mixed-integer program"
+    )
     # HiGHS drops small coefficients, and its gap is in absolute terms too.
     outer = circuit.outer.mid
     offset = outer[:, 0].max()
@@ -84,6 +86,8 @@ def solve_milp(progress: QueryProgress, clause: int, budget: Budget) -> None:
     )
     if found.success:
         progress.note_estimate(float(offset + unit * found.fun))
+    if found.status == _OUT_OF_TIME:
+        progress.note_late()
     if found.x is not None:
         progress.offer_points(
             query.domain.nearest(query.domain.at(found.x[None, : circuit.inputs]))
@@ -93,8 +97,9 @@ def solve_milp(progress: QueryProgress, clause: int, budget: Budget) -> None:
 def _solved(program: _Program, budget: Budget) -> Any:
     """A child that overruns the time or the memory is killed by the exception that says so."""
     if program.rows.nnz <= _SMALL_ENTRIES:
-        found = program.solve(min(_SECONDS_HERE, budget.left))
-        if found.status != _OUT_OF_TIME or not budget.allows(2 * _SECONDS_HERE):
+        is_last_try = not budget.allows(2 * _SECONDS_HERE)
+        found = program.solve(budget.left if is_last_try else _SECONDS_HERE)
+        if found.status != _OUT_OF_TIME or is_last_try:
             return found
     with _CHILDREN.borrowed(1, 1) as pool:
         child = psutil.Process(pool.call(_loaded_process))

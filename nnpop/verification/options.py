@@ -11,9 +11,9 @@ from typing import Any
 import momentsos as ms
 from momentsos.files.output import require_writable
 from momentsos.files.text import FilePath
-from momentsos.runtime.budget import DEFAULT_TIME_LIMIT, Budget
+from momentsos.runtime.budget import DEFAULT_TIME_LIMIT, Budget, current_budget
 from momentsos.runtime.workers import Workers
-from momentsos.validation import require_choice, require_limits
+from momentsos.validation import require_choice, require_positive
 from nnpop.formulations.margins import RELAXATIONS
 from nnpop.model.perturbations import Sparse
 from nnpop.options import SolveKeywords
@@ -36,16 +36,14 @@ class MethodOptions:
     sparse: str
     workers: Workers
     time_limit: float
-    memory_limit: float | None
     keywords: SolveKeywords
-    """For `momentsos.solve`, without the limits. `parsed` includes the method's choices."""
-    changed: dict[str, Any]
-    """The keywords of `momentsos.solve` that differ from its defaults, but for the time limit."""
+    """For `momentsos.solve`. Those given omit its defaults and the time limit, as a journal's key
+    does, and those parsed include the method's choices."""
     report: Callable[[ms.Progress], None] | None
 
     @staticmethod
-    def of(options: dict[str, Any]) -> MethodOptions:
-        """Validate a user's keywords."""
+    def of(options: dict[str, Any], *, is_per_sample: bool = False) -> MethodOptions:
+        """Validate a user's keywords. A caller's deadline replaces a whole run's default limit."""
         given = dict(options)
         method = given.pop("method", "auto")
         grid = given.pop("grid", None)
@@ -54,10 +52,9 @@ class MethodOptions:
         time_limit = given.pop("time_limit", None)
         report = given.pop("progress", None)
         changed = {name: value for name, value in given.items() if not _is_default(name, value)}
-        memory_limit = given.pop("memory_limit", None)
         require_choice("method", method, METHODS)
         require_choice("sparse", sparse, SPARSE_MODELS)
-        require_limits(time_limit, memory_limit)
+        require_positive("time_limit", time_limit, optional=True)
         if grid not in (None, "adaptive") and not _is_count(grid):
             raise ms.InputError(f"grid must be a positive whole number or adaptive, not {grid!r}")
         if report is not None and not callable(report):
@@ -65,12 +62,15 @@ class MethodOptions:
         method = _method_for(method, changed)
         if time_limit is None:
             is_open_ended = method in AUTOMATIC or grid == "adaptive"
-            time_limit = DEFAULT_TIME_LIMIT if is_open_ended else math.inf
-        given = {name: changed[name] for name in given if name in changed}
-        keywords = SolveKeywords(given, ms.Options.of(method_keywords(method, given) | given))
-        return MethodOptions(
-            method, grid, sparse, workers, time_limit, memory_limit, keywords, changed, report
-        )
+            is_unlimited = is_per_sample or current_budget().total == math.inf
+            time_limit = DEFAULT_TIME_LIMIT if is_open_ended and is_unlimited else math.inf
+        keywords = SolveKeywords(changed, ms.Options.of(method_keywords(method, changed) | changed))
+        return MethodOptions(method, grid, sparse, workers, time_limit, keywords, report)
+
+    @property
+    def limits(self) -> tuple[float, float | None]:
+        """The seconds and the gigabytes, for `running`."""
+        return self.time_limit, self.keywords.parsed.memory_limit
 
     @property
     def has_cells(self) -> bool:

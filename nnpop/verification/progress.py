@@ -50,16 +50,6 @@ class SolvedRelaxation:
     result: ms.Result
 
 
-class _MarginIncumbent(Incumbent[ms.Certificate, Floats]):
-    """Its witnesses are proved to lie in the domain, so only the cheapest is kept."""
-
-    def offer_witness(self, cost: float, witness: Floats) -> None:
-        self.witnesses = [(cost, witness)]
-
-    def is_credible(self, cost: float) -> bool:
-        return True
-
-
 @dataclass
 class _GapTolerance:
     """From a value, how near a bound must come. It scales with the objective, less its constant."""
@@ -113,7 +103,10 @@ class QueryProgress:
         self.rng = np.random.default_rng(query.keywords.parsed.seed)
         self._tolerance = tolerance or _GapTolerance(query)
         target = 0.0 if query.is_decision else math.inf
-        self._incumbents = [_MarginIncumbent(self._tolerance, target) for _ in query.clauses.sizes]
+        self._incumbents = [
+            Incumbent[ms.Certificate, Floats](self._tolerance, target, are_witnesses_proved=True)
+            for _ in query.clauses.sizes
+        ]
 
     def on(self, cell: Domain) -> QueryProgress:
         """A start for the same query on a part of the domain, where all that is proved holds."""
@@ -250,15 +243,16 @@ class QueryProgress:
             self.is_late = True
         except KeyboardInterrupt:
             budget.cancel()
-        self.is_late = self.is_late or not budget.allows(_NEARLY_OUT)
-        if self.is_late and not self.bounds and self.open:
+        is_cut_short = self.is_late or not budget.allows()
+        self.is_late = is_cut_short or not budget.allows(_NEARLY_OUT)
+        if is_cut_short and not self.bounds and self.open:
             with without_deadline():
                 self.tighten_neurons("interval")
         if self.bounds and self.query.is_decision:
             # This gives the gap of each clause. The verdict stays that of the method asked for.
             gaps = np.where(np.isneginf(self.margins), self._floors.clip(max=0), -np.inf)
             self.offer_margins(gaps, self.method)
-        elif self.bounds and self.is_late:
+        elif self.bounds and is_cut_short and self._incumbents[0].proof is None:
             self.offer_margins(self._floors, "crown")
         budget.raise_if_cancelled()
 

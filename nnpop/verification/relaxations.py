@@ -72,15 +72,14 @@ def solve_margin(
     query = progress.query
     rows = query.clauses.rows(clause)
     problem = margin_problem(method, lifted, rows, progress.bounds[-1], assumptions)
-    keywords = {"points": False, "time_limit": math.inf}
-    keywords |= method_keywords(method, query.keywords.given)
+    keywords: dict[str, Any] = {"points": False} | method_keywords(method, query.keywords.given)
     if method == "sdp-layers":
         keywords["cliques"] = _layer_cliques(lifted, problem)
     if query.is_decision:
         keywords["target"] = 0.0
         if progress.solved and method in ("sdp", "qc") and not assumptions:
             keywords["start"] = progress.solved.result
-    result = ms.solve(problem, **keywords | query.keywords.given)
+    result = ms.solve(problem, **keywords | query.keywords.given, time_limit=math.inf)
     if not assumptions:
         progress.note_solved(SolvedRelaxation(lifted, result))
     if result.stopped.is_cut_short:
@@ -144,11 +143,9 @@ def multipliers_of(solved: SolvedRelaxation) -> Multipliers | None:
     """The multipliers that prove an order-1 bound, or None if none was proved."""
     if solved.result.bound is None or not (decomposition := solved.result.decomposition):
         return None
-    weights = {}
-    constraints = {}
-    for name, constraint in solved.lifted.named.items():
-        weights[name] = np.ravel(decomposition.weights(constraint))
-        constraints[name] = constraint.expression.ravel()
+    named = solved.lifted.named.items()
+    weights = {name: np.ravel(decomposition.weights(constraint)) for name, constraint in named}
+    constraints = {name: constraint.expression.ravel() for name, constraint in named}
     circuit = solved.lifted.circuit
     neurons = zip(circuit.layers.tolist(), circuit.neurons.tolist(), strict=True)
     return Multipliers(weights, constraints, list(neurons))

@@ -76,7 +76,7 @@ def certify(
     Ctrl-C returns the samples that are done. `certificate` is a file for the robust ones' proofs.
     """
     start = time.perf_counter()
-    chosen = MethodOptions.of(options)
+    chosen = MethodOptions.of(options, is_per_sample=True)
     require_model(network)
     _require_model_options(model, constants, chosen, is_recorded=certificate is not None)
     if certificate is not None:
@@ -95,7 +95,7 @@ def certify(
             for size in radii.values()
         ]
         verdicts = _Verdicts(work, jobs, out)
-    with running(None, chosen.memory_limit) as budget:
+    with running(None, chosen.keywords.parsed.memory_limit) as budget:
         stopped = verdicts.complete(data, budget)
     notes = [*network.source.notes, verdicts.journal.failure if verdicts.journal else ""]
     if certificate is not None:
@@ -206,7 +206,7 @@ class _Work:
         """What a verdict depends on, besides the network, the threat and the job."""
         options = self.options
         names = [self.model, self.constants, options.method, options.grid, options.sparse]
-        return [names, float(options.time_limit), sorted(options.changed.items())]
+        return [names, float(options.time_limit), sorted(options.keywords.given.items())]
 
     def prepared(self, data: Labelled, jobs: list[Job], budget: Budget) -> _Work:
         """This work with what all of these jobs share."""
@@ -244,7 +244,7 @@ class _Work:
 
     def __call__(self, job: Job) -> tuple[Sample, Record | None]:
         """The verdict, and what a certificate holds of it."""
-        with running(self.options.time_limit, self.options.memory_limit) as budget:
+        with running(*self.options.limits) as budget:
             with without_deadline():
                 progress = self._progress(job, job.center.mid)
             self._decide(progress, job, budget.reserving())

@@ -121,7 +121,7 @@ def verify(
         require_writable(result, [*inputs, certificate])
     if certificate is not None:
         chosen.require_certifiable(certificate, inputs)
-    with running(chosen.time_limit, chosen.memory_limit) as budget:
+    with running(*chosen.limits) as budget:
         with without_deadline():
             prop = prop if isinstance(prop, Property) else read_property(prop)
             require_fitting(network, prop)

@@ -22,22 +22,24 @@ def affine_pieces(model):
     for signs in map(np.array, itertools.product([-1, 1], repeat=sum(model.sizes[1:-1]))):
         if isinstance(model, nnpop.MonDEQ):
             drive = np.column_stack([model.injection.matrix, model.injection.bias.mid])
-            system = np.eye(len(signs)) - model.feedback.matrix * (signs > 0)
+            system = np.eye(len(signs)) - np.where(signs > 0, model.feedback.matrix, 0)
             received = np.linalg.solve(system, drive)
-            outputs = (model.head.matrix * (signs > 0)) @ received
+            outputs = np.where(signs > 0, model.head.matrix, 0) @ received
             yield signs[:, None] * received, outputs + np.outer(model.head.bias.mid, one)
             continue
-        values, rows = np.eye(size, size + 1), []
-        for number, own in enumerate(np.split(signs, np.cumsum(model.sizes[1:-1]))):
+        values = np.eye(size, size + 1)
+        rows = []
+        for number, of_layer in enumerate(np.split(signs, np.cumsum(model.sizes[1:-1]))):
             values = model.weights[number] @ values + np.outer(model.biases[number], one)
-            if len(own):
-                rows.append(own[:, None] * values)
-                values = np.where(own > 0, 1, model.activations[number].leak)[:, None] * values
+            if len(of_layer):
+                rows.append(of_layer[:, None] * values)
+                values = np.where(of_layer > 0, 1, model.activations[number].leak)[:, None] * values
         yield np.vstack(rows), values
 
 
 def exact_maximum(model, box, weights):
-    bounds, best = np.column_stack([box.center - box.radii, box.center + box.radii]), -np.inf
+    bounds = np.column_stack([box.center - box.radii, box.center + box.radii])
+    best = -np.inf
     for rows, outputs in affine_pieces(model):
         if (rows[:, :-1] @ box.center + np.abs(rows[:, :-1]) @ box.radii + rows[:, -1]).min() >= 0:
             cost = weights @ outputs

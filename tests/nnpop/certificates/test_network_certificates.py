@@ -12,10 +12,13 @@ import momentsos as ms
 import nnpop
 from nnpop.cli.main import main
 
-CHAIN, SHALLOW = random_network(1, (3, 4, 3, 2)), random_network(2, (3, 4, 2))
-MONDEQ, SMOOTH = random_mondeq(1, (3, 4, 2)), random_network(3, (3, 4, 2), "tanh")
+CHAIN = random_network(1, (3, 4, 3, 2))
+SHALLOW = random_network(2, (3, 4, 2))
+MONDEQ = random_mondeq(1, (3, 4, 2))
+SMOOTH = random_network(3, (3, 4, 2), "tanh")
 CENTER = np.array([0.1, 0.5, 0.9])
-CUBE, BALL = nnpop.Ball(CENTER, 0.5), nnpop.Ball(CENTER, 0.5, 2)
+CUBE = nnpop.Ball(CENTER, 0.5)
+BALL = nnpop.Ball(CENTER, 0.5, 2)
 FILES = [STORED / "lipschitz.v1.cert", STORED / "maximum.v1.cert"]
 
 
@@ -55,7 +58,7 @@ def test_lipschitz_bounds(network, options, tmp_path):
 @pytest.mark.parametrize(
     ("network", "domain", "options"),
     [
-        *((CHAIN, CUBE, {"method": own}) for own in ("lp", "sdp", "sdp+", "sdp-layers", "qc")),
+        *((CHAIN, CUBE, {"method": name}) for name in ("lp", "sdp", "sdp+", "sdp-layers", "qc")),
         (SHALLOW, BALL, {"method": "sos"}),
         (SHALLOW, CUBE, {"method": "sdp", "max_changed": 1}),
         (SHALLOW, BALL, {"quadratic": np.eye(2)}),
@@ -68,7 +71,9 @@ def test_maxima(network, domain, options, tmp_path):
 
 
 def test_the_commands(tmp_path, write):
-    net, data, path = tmp_path / "net.npz", tmp_path / "data.npz", tmp_path / "file"
+    net = tmp_path / "net.npz"
+    data = tmp_path / "data.npz"
+    path = tmp_path / "file"
     np.savez(net, W1=[[1, 1], [1, -1]], b1=[0, 0], W2=[[1, 1], [0, 0]], b2=[0, 1])
     np.savez(data, x=[[0, 0], [0, 0.1], [1, 1]], y=[1, 0, 0])
     declared = "".join(f"(declare-const {name} Real)" for name in ("X_0", "X_1", "Y_0", "Y_1"))
@@ -87,7 +92,7 @@ def test_the_commands(tmp_path, write):
         assert run(*job, *method, "--certificate", path).exit_code == 0
         outcome = run("check", path, "--network", net, "--json")
         assert (outcome.exit_code, words in json.loads(outcome.stdout)["statement"]) == (0, True)
-    assert [run("check", path, "--property", own).exit_code for own in (safe, other)] == [0, 1]
+    assert [run("check", path, "--property", prop).exit_code for prop in (safe, other)] == [0, 1]
     assert "another network" in nnpop.check(path, network=SHALLOW).message
     before = path.read_bytes()
     outcome = run("verify", net, other, "--method", "sdp", "--certificate", path)
@@ -115,19 +120,21 @@ def test_methods_with_no_certificate_say_so(tmp_path):
 def test_stored_files_check_unless_they_are_altered(stored, what, tmp_path):
     tree = unpacked(stored)
     claim = tree["content"]["claim"]
-    proofs = claim.get("proofs") or [own["proof"] for own in claim["parts"]]
+    proofs = claim.get("proofs") or [part["proof"] for part in claim["parts"]]
+    change = {"bound": 0, "weight": 0, "radius": 0, "neurons": 0, "multiplier": 0} | {what: 1}
     for proof in proofs:
-        proof["bound"] += (what == "bound") * (1e-4 if "proofs" in claim else -1e-4)
+        proof["bound"] += change["bound"] * (1e-4 if "proofs" in claim else -1e-4)
         for squares in proof["identity"]["squares"]:
-            squares["factors"] *= 1 - (what == "multiplier") / 2
-    tree["content"]["network"]["layers"][-1]["mid"]["values"] *= 1 + (what == "weight") / 10
-    claim["domain"]["radius"] *= 1 + (what == "radius") / 100
-    claim["bounds"]["layers"][0]["upper"] -= (what == "neurons") * 1e-5
+            squares["factors"] *= 1 - change["multiplier"] / 2
+    tree["content"]["network"]["layers"][-1]["mid"]["values"] *= 1 + change["weight"] / 10
+    claim["domain"]["radius"] *= 1 + change["radius"] / 100
+    claim["bounds"]["layers"][0]["upper"] -= change["neurons"] * 1e-5
     assert run("check", packed(tree, tmp_path / "file")).exit_code == (what != "nothing")
 
 
 def test_damaged_files_give_a_verdict_or_a_clear_error(tmp_path):
-    rng, seen = np.random.default_rng(0), set()
+    rng = np.random.default_rng(0)
+    seen = set()
     for turn in range(100):
         mutate((tree := unpacked(FILES[turn % 2]))["content"], rng)
         seen.add(run("check", packed(tree, tmp_path / "file")).exit_code)

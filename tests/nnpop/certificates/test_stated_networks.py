@@ -12,8 +12,10 @@ import nnpop
 from nnpop.cli.main import main
 
 OLD = Path(__file__).parents[2] / "release_0_2_0"
-W1, W2 = [[1.5, -0.75], [0.25, 1.25], [-1.0, -0.5]], [[1.0, -0.5, 0.75], [-0.25, 1.0, 0.5]]
-B1, B2 = [0.25, -0.5, 0.125], [0.5, 0.0]
+W1 = [[1.5, -0.75], [0.25, 1.25], [-1.0, -0.5]]
+W2 = [[1.0, -0.5, 0.75], [-0.25, 1.0, 0.5]]
+B1 = [0.25, -0.5, 0.125]
+B2 = [0.5, 0.0]
 UNCLIPPED = nnpop.Network([W1, W2], [B1, B2])
 
 
@@ -57,7 +59,8 @@ def test_a_long_decimal_in_a_table_is_not_taken_for_its_double(write, tmp_path):
 
 
 def test_a_certificate_is_checked_for_the_long_decimals_of_the_data(write, tmp_path):
-    net, certificate = tmp_path / "net.npz", tmp_path / "robust.cert"
+    net = tmp_path / "net.npz"
+    certificate = tmp_path / "robust.cert"
     np.savez(net, W1=W1, b1=B1, W2=W2, b2=B2)
     x = np.array([[1 / 3, 1 / 7], [-1 / 3, 8 / 7]])
     y = UNCLIPPED(x).argmax(axis=1)
@@ -89,7 +92,8 @@ def test_limits_that_stand_for_none_cost_no_tightness(write):
 
 
 def test_a_certificate_without_the_clipping_holds_within_the_limits(write, tmp_path):
-    network, path = nnpop.load(write("n.nnet", nnet_text(1))), tmp_path / "a.cert"
+    network = nnpop.load(write("n.nnet", nnet_text(1)))
+    path = tmp_path / "a.cert"
     nnpop.lipschitz(UNCLIPPED, 2, method="shor", certificate=path)
     assert nnpop.check(path, network=network)
     for upper, holds in (1, True), (1.001, False):

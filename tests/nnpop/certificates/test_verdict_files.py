@@ -27,7 +27,8 @@ OLD = Path(__file__).parents[2] / "release_0_2_0"
 WEIGHTS = {"W1": [[1, 1], [1, -1]], "b1": [0, 0], "W2": [[1, 1], [0, 0]], "b2": [0, 1]}
 NETWORK = nnpop.Network([WEIGHTS["W1"], WEIGHTS["W2"]], [WEIGHTS["b1"], WEIGHTS["b2"]])
 SIGMOID = nnpop.Network([[[1.0]]], [[0.0]], ["sigmoid"])
-X, Y = np.array([[0, 0], [0, 0.1], [1, 1], [0.9, 0.3]]), [1, 1, 0, 1]
+X = np.array([[0, 0], [0, 0.1], [1, 1], [0.9, 0.3]])
+Y = [1, 1, 0, 1]
 
 
 def run(*arguments):
@@ -86,7 +87,8 @@ def test_the_doubles_of_a_certificate_are_told_from_the_decimals_of_a_property(p
     for proof in region["proofs"]:
         proof["bound"] /= 2
     tight = packed(tree, tmp_path / "file")
-    alone, tied = nnpop.check(tight), nnpop.check(tight, property=prop)
+    alone = nnpop.check(tight)
+    tied = nnpop.check(tight, property=prop)
     assert (alone.valid, "about the file's doubles" in alone.message) == (True, True)
     assert (tied.valid, "not proved for those decimals" in tied.message) == (False, True)
     assert "another property" in nnpop.check(OLD / "robust.cert", property=prop).message
@@ -140,7 +142,9 @@ def test_data_ties_indices_inputs_and_labels(tmp_path):
 
 
 def test_a_certificate_covers_a_fraction_and_ties_a_scaled_network(tmp_path):
-    model, path, scaling = random_mondeq(1, (2, 4, 2)), tmp_path / "file", {"mean": 0.1, "std": 0.3}
+    model = random_mondeq(1, (2, 4, 2))
+    path = tmp_path / "file"
+    scaling = {"mean": 0.1, "std": 0.3}
     y = model((X - 0.1) / 0.3).argmax(axis=1)
     radius = Fraction(1, 255)
     result = nnpop.certify(
@@ -192,7 +196,8 @@ def test_old_verdicts_that_may_be_wrong_are_decided_again(journal):
 
 
 def test_outputs_never_replace_inputs(net, prop, tmp_path):
-    network, contents = nnpop.load(net), (net.read_bytes(), prop.read_bytes())
+    network = nnpop.load(net)
+    contents = (net.read_bytes(), prop.read_bytes())
     (tmp_path / "link").symlink_to(prop)
     for name in ("result", "certificate"):
         for path in (net, prop, tmp_path / "link"):
@@ -210,7 +215,8 @@ def test_outputs_never_replace_inputs(net, prop, tmp_path):
 
 
 def test_a_refused_run_leaves_no_earlier_verdict(net, prop, tmp_path, write):
-    result, broken = tmp_path / "result.txt", write("broken.vnnlib", "(assert")
+    result = tmp_path / "result.txt"
+    broken = write("broken.vnnlib", "(assert")
     for arguments in ([net, broken], [tmp_path / "none.npz", prop], [net, prop, "--method", "no"]):
         assert run("verify", net, prop, "--result", result).exit_code == 0
         assert result.read_text() == "unsat\n"
@@ -241,7 +247,8 @@ def test_the_answer_is_printed_when_writing_fails(
 
     monkeypatch.setattr(owner, function, full_disk)
     np.savez(tmp_path / "data.npz", x=X, y=Y)
-    job, answer = ["verify", net, prop], "unsat"
+    job = ["verify", net, prop]
+    answer = "unsat"
     if option == "--out":
         job = ["certify", net, tmp_path / "data.npz", "--norm", 2, "--radius", 0.1, "--workers", 1]
         answer = "3 robust"

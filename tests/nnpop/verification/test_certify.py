@@ -1,4 +1,4 @@
-"""`certify` and `verify`, in Python and as commands."""
+"""`certify`, in Python and as a command."""
 
 import json
 from concurrent.futures import ThreadPoolExecutor
@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import loky
 import numpy as np
-import onnx
 import pytest
 from click.testing import CliRunner
 from commands import answer
@@ -14,7 +13,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from linear_regions import exact_maximum, small_model
 from networks import exact_outputs, points_in, random_mondeq, random_network
-from onnx_models import chain, step
 
 import momentsos as ms
 import nnpop
@@ -31,10 +29,12 @@ def verdicts(result):
     return [sample.verdict for sample in result.samples]
 
 
+@pytest.mark.slow
 @settings(max_examples=12)
 @given(st.integers(0, 10**6), st.sampled_from(["relu", "mondeq"]), st.sampled_from([0.1, 0.4, 1]))
 def test_verdicts_agree_with_the_exact_margin(seed, kind, radius):
-    model, center = small_model(seed, kind), np.random.default_rng(seed).normal(size=2)
+    model = small_model(seed, kind)
+    center = np.random.default_rng(seed).normal(size=2)
     label = int(model(center).argmax())
     lead = np.eye(2)[label] - np.eye(2)[1 - label]
     exact = -exact_maximum(model, nnpop.Ball(center, radius), -lead)
@@ -86,12 +86,14 @@ def test_a_misclassified_sample_and_a_tie_are_falsified():
 
 
 def test_mean_and_std_keep_the_radius_in_pixel_units():
-    mean, std = np.repeat([0.5, 0.25], 2), np.repeat([2.0, 4.0], 2)
+    mean = np.repeat([0.5, 0.25], 2)
+    std = np.repeat([2.0, 4.0], 2)
     first = NETWORK.weights[0] / std
     folded = nnpop.Network(
         [first, NETWORK.weights[1]], [NETWORK.biases[0] - first @ mean, NETWORK.biases[1]]
     )
-    labels, options = folded(X).argmax(axis=1), {"norm": "inf", "radius": 0.2, "method": "crown"}
+    labels = folded(X).argmax(axis=1)
+    options = {"norm": "inf", "radius": 0.2, "method": "crown"}
     expected = nnpop.certify(folded, X, labels, **options)
     found = nnpop.certify(
         NETWORK, X.reshape(6, 2, 2), labels, mean=[0.5, 0.25], std=[2, 4], **options
@@ -159,60 +161,11 @@ def test_bad_input_is_named(change, cause):
         nnpop.certify(NETWORK, **{"x": X, "y": Y, "norm": "inf", "radius": 0.1} | change)
 
 
-def saved(model, folder):
-    onnx.save(model, folder / "net.onnx")
-    return folder / "net.onnx"
-
-
-def property_text(inputs, outputs, assertions):
-    names = [f"X_{i}" for i in range(inputs)] + [f"Y_{i}" for i in range(outputs)]
-    declared = [f"(declare-const {name} Real)" for name in names]
-    return "\n".join([*declared, *(f"(assert {own})" for own in assertions)])
-
-
-def test_case_19_an_assertion_met_only_with_equality_is_sat(tmp_path, write):
-    negated = np.float32([[-1]])
-    net = saved(chain([1, 1], step("Relu"), step("MatMul", negated)), tmp_path)
-    prop = write("p.vnnlib", property_text(1, 1, ["(<= -0.5 X_0 3)", "(>= Y_0 0)"]))
-    fields = answer(main, "verify", net, prop, "--result", tmp_path / "out.txt")
-    assert (fields["verdict"], fields["outputs"]) == ("sat", [0])
-    assert "unsafe set" in fields["message"]
-    assert (tmp_path / "out.txt").read_text().startswith("sat\n((X_0 ")
-
-
-def test_a_counterexample_must_hold_in_float32(tmp_path, write):
-    # In real numbers the output is the input; in float32 it is 0.
-    steps = step("Add", np.float32([2**30])), step("Relu"), step("Sub", np.float32([2**30]))
-    network = nnpop.load(saved(chain([1, 1], *steps), tmp_path))
-    prop = write("p.vnnlib", property_text(1, 1, ["(<= 0 X_0 1)", "(>= Y_0 0.5)"]))
-    assert nnpop.verify(network, prop, time_limit=1).verdict in ("unknown", "timeout")
-
-
-def test_disjunctions_unions_of_boxes_and_max_pooling(tmp_path, write):
-    pooling = step("MaxPool", kernel_shape=[1, 2]), step("Flatten")
-    network = nnpop.load(saved(chain([1, 1, 1, 2], *pooling), tmp_path))
-
-    def verdict(unsafe):
-        boxes = ["(or (<= -3 X_0 -2) (<= 2 X_0 3))", "(<= -1 X_1 1)"]
-        return nnpop.verify(
-            network, write("p.vnnlib", property_text(2, 1, [*boxes, unsafe]))
-        ).verdict
-
-    assert verdict("(or (<= 1.1 Y_0 1.9) (>= Y_0 3.1) (<= Y_0 -1.1))") == "unsat"
-    assert verdict("(or (<= 1.1 Y_0 2.1) (>= Y_0 3.1))") == "sat"
-
-
-def test_a_network_with_a_softmax_or_of_another_size_is_refused(tmp_path, write):
-    prop = write("p.vnnlib", property_text(2, 2, ["(<= 0 X_0 1)", "(<= 0 X_1 1)", "(>= Y_0 2)"]))
-    with pytest.raises(ms.InputError, match="misjudged"):
-        nnpop.verify(nnpop.load(saved(chain([1, 2], step("Softmax")), tmp_path)), prop)
-    with pytest.raises(ms.InputError, match="2 inputs and 2 outputs"):
-        nnpop.verify(NETWORK, prop)
-
-
 def test_the_certify_and_reach_commands(tmp_path):
-    net, data = tmp_path / "net.npz", tmp_path / "data.npz"
-    (w1, w2), (b1, b2) = NETWORK.weights, NETWORK.biases
+    net = tmp_path / "net.npz"
+    data = tmp_path / "data.npz"
+    (w1, w2) = NETWORK.weights
+    (b1, b2) = NETWORK.biases
     np.savez(net, W1=w1, b1=b1, W2=w2, b2=b2)
     np.savez(data, x=X, y=Y)
     arguments = "certify", net, data, "--norm", "inf", "--radius", "0.001,5"
@@ -252,12 +205,3 @@ def test_an_interrupted_bound_is_not_stored(tmp_path, monkeypatch):
     result = nnpop.certify(NETWORK, X, Y, "inf", 0.1, model="ellipsoid", out=tmp_path, workers=1)
     assert len(calls) == 1
     assert (result.stopped, (tmp_path / "journal.jsonl").read_text()) == ("interrupted", "")
-
-
-def test_a_property_built_by_hand_is_validated():
-    box = nnpop.Box(np.zeros(4), 1)
-    assert nnpop.verify(NETWORK, nnpop.Property(4, 3, (nnpop.Region(box, ()),))).verdict == "unsat"
-    with pytest.raises(ms.InputError, match="an offset for each row"):
-        nnpop.Clause(np.ones((2, 3)), np.ones(1))
-    with pytest.raises(ms.InputError, match="3 weights"):
-        nnpop.Property(4, 3, (nnpop.Region(box, (nnpop.Clause([[1, 2]], [0]),)),))

@@ -51,7 +51,9 @@ def runtime_outputs(path, point):
 
 def test_case_29_a_final_sigmoid_decides_at_one_half(saved, tmp_path):
     path = saved([1, 1], step("Relu"), step("Add", np.float32([-2])), step("Sigmoid"))
-    network, x, y = nnpop.load(path), [[0.0], [2.25], [1.0], [3.0]], [1, 1, 0, 1]
+    network = nnpop.load(path)
+    x = [[0.0], [2.25], [1.0], [3.0]]
+    y = [1, 1, 0, 1]
     for options in ({}, {"model": "lipschitz"}, {"method": "lp", "certificate": tmp_path / "c"}):
         result = nnpop.certify(network, x, y, "inf", 0.5, workers=1, **options)
         assert verdicts(result) == ["falsified", "falsified", "robust", "robust"]
@@ -74,7 +76,8 @@ def test_case_30_labels_are_those_of_scikit_learn(classes):
     from sklearn.neural_network import MLPClassifier
 
     rng = np.random.default_rng(0)
-    x, y = rng.normal(size=(12, 2)), np.resize(classes, 12)
+    x = rng.normal(size=(12, 2))
+    y = np.resize(classes, 12)
     with warnings.catch_warnings(action="ignore"):
         fitted = MLPClassifier((4,), max_iter=5, random_state=0).fit(x, y)
     network = nnpop.from_sklearn(fitted)

@@ -26,9 +26,11 @@ def least_on_piece(signs, margins, center, radius, norm, clip):
     """The least of max(margins @ (x, 1)) where signs @ (x, 1) >= 0, by a conic program."""
     size = len(center)
     inputs = np.eye(size, size + 1)
-    lower, upper = np.full(size, clip[0]), np.full(size, clip[1])
+    lower = np.full(size, clip[0])
+    upper = np.full(size, clip[1])
     if norm != 2:
-        lower, upper = np.maximum(lower, center - radius), np.minimum(upper, center + radius)
+        lower = np.maximum(lower, center - radius)
+        upper = np.minimum(upper, center + radius)
     rows = [
         np.column_stack([-signs[:, :-1], np.zeros(len(signs))]),
         np.column_stack([margins[:, :-1], -np.ones(len(margins))]),
@@ -79,7 +81,8 @@ def exact_margin(network, weights, center, radius, norm, clip=(-99, 99)):
 @pytest.fixture
 def splits(monkeypatch):
     """How many cases each step of neuron branching split. Any other branching fails the test."""
-    counts, split = [], NeuronTree.split
+    counts = []
+    split = NeuronTree.split
 
     def counted(tree, cases, scores):
         counts.append(len(cases.margins))
@@ -104,7 +107,8 @@ def no_attack(monkeypatch):
 @pytest.mark.parametrize("name", PROBLEMS)
 def test_the_bound_closes_on_the_exact_maximum(name, splits):
     sizes, activation, norm, radius = PROBLEMS[name]
-    weights, center = np.array([1.0, -1.0]), np.zeros(sizes[0])
+    weights = np.array([1.0, -1.0])
+    center = np.zeros(sizes[0])
     for seed in range(1, 3):
         network = random_network(seed, sizes, activation)
         exact = -exact_margin(network, -weights[None], center, radius, norm)
@@ -119,8 +123,10 @@ def test_a_property_is_refuted_on_the_right_side_of_the_exact_margin_only(
     name, weights, splits, no_attack
 ):
     sizes, activation, norm, radius = PROBLEMS[name]
-    weights, center = np.array(weights, dtype=float), np.zeros(sizes[0])
-    network, ball = random_network(1, sizes, activation), nnpop.Ball(center, radius, norm)
+    weights = np.array(weights, dtype=float)
+    center = np.zeros(sizes[0])
+    network = random_network(1, sizes, activation)
+    ball = nnpop.Ball(center, radius, norm)
     exact = exact_margin(network, weights, center, radius, norm)
 
     def verified(margin):
