@@ -104,7 +104,7 @@ def check(
     elif mean is not None or std is not None:
         raise ms.InputError("mean and std go with the network that they were given for")
     prop = property if isinstance(property, Property | None) else read_property(property)
-    with running(None, memory_limit):
+    with running(None, memory_limit) as budget:
         with without_deadline():
             with reading(certificate) as file:
                 content = read_container(file, "network")
@@ -112,7 +112,7 @@ def check(
                 stored = network_of(content["network"])
             samples = _samples(data, labels, network or stored)
             network = network and _as_run(network, content, samples, mean, std)
-        with reading(certificate):
+        with reading(certificate), budget.applied():  # reading alone would lift the deadline
             subject, found = _checked(content, stored, network, prop, samples, arithmetic)
     used = (name for name in ("floating", "exact") if name in found.arithmetics)
     return CheckResult(
