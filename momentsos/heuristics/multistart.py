@@ -20,7 +20,7 @@ from momentsos.linalg.sets import Sets
 from momentsos.model.gap import GapScale
 from momentsos.model.moments import FactoredMoments, MomentTable
 from momentsos.model.problem import Problem
-from momentsos.runtime.budget import current_budget
+from momentsos.runtime.budget import OutOfTimeError, current_budget
 
 if TYPE_CHECKING:
     from momentsos.heuristics.annealing import Annealer
@@ -29,6 +29,9 @@ _STARTS = 12
 _MOST_FOR_ALL_STARTS = 150
 _MOST_FOR_EXTRACTION = 300
 _HYPERPLANES = 64
+_FEWEST_HYPERPLANES = 4
+_MOST_SIGNS = 2_000_000
+"""In all roundings together."""
 _REACHES = (1.0, 30.0, 1e3, 1e5)
 _GREEDS = (0.0, 1.0, 0.1)
 _SAME_POINT = 1e-6
@@ -87,8 +90,11 @@ class Multistart:
     def near(self, values: Floats) -> Candidate | None:
         """The better of a point, given by its members' values, and the local minimum near it."""
         start = self._completed(values)
-        local = self.local_solver.polished(start)
-        polished = self._accepted(local)
+        try:
+            polished = self._accepted(self.local_solver.polished(start))
+        except OutOfTimeError:
+            with current_budget().wrap_up().applied():
+                return self.test(start)
         objective = self.problem.objective.flat
         if polished and evaluate(objective, polished.working)[0] <= evaluate(objective, start)[0]:
             return polished
@@ -119,6 +125,12 @@ class Multistart:
             if not current_budget().allows():
                 return
 
+    def centre(self) -> Candidate | None:
+        """The point of the box that is nearest the origin, if it happens to be feasible."""
+        variables = self.problem.variables
+        origin = np.clip(0.0, variables.lower, variables.upper)
+        return self.test(self._completed(origin[self.members]))
+
     def scattered(self) -> Iterator[Candidate]:
         """Local minima from all over the box, and from far out where there is none."""
         variables = self.problem.variables
@@ -134,7 +146,8 @@ class Multistart:
         spins = self.is_spin[self.members]
         unconstrained = not problem.constraint_count
         if spins.all() and spins.any() and unconstrained and problem.is_quadratic:
-            signs = self.annealer.search(hyperplane_signs(factor, _HYPERPLANES, self.rng), effort)
+            count = min(_HYPERPLANES, max(_FEWEST_HYPERPLANES, _MOST_SIGNS // len(factor)))
+            signs = self.annealer.search(hyperplane_signs(factor, count, self.rng), effort)
             yield signs[1:] * signs[0]
             return
         count = 3 if self.is_slow else _STARTS

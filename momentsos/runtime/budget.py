@@ -92,11 +92,15 @@ class Budget:
         """A child with this fraction of the time that is left."""
         return self.child(fraction * self.left)
 
+    def ending_earlier(self, seconds: float) -> Budget:
+        """The same budget, with that much less time."""
+        part = copy(self)
+        part._deadline -= seconds
+        return part
+
     def reserving(self, seconds: float = 0.0) -> Budget:
         """The same budget, ending early enough to finish up. `seconds` adds to the reserve."""
-        part = copy(self)
-        part._deadline -= min(_RESERVE_SHARE * self.total, _MOST_RESERVE) + seconds
-        return part
+        return self.ending_earlier(min(_RESERVE_SHARE * self.total, _MOST_RESERVE) + seconds)
 
     def wrap_up(self) -> Budget:
         """A budget for making a result of what is known. It has a moment left in any case."""

@@ -76,7 +76,7 @@ def _solved(problem: Problem, options: Options, budget: Budget) -> Result:
     try:
         run = Run(Planner.of(problem, options.relaxation), options, budget)
         stopped = _follow_options(run)
-        if stopped in (Stopped.TIME_LIMIT, Stopped.MEMORY) and run.has_spare_time:
+        if stopped in (Stopped.TIME_LIMIT, Stopped.MEMORY) and options.time_limit is not None:
             run.spend_spare_time()
         stopped = run.stopped or stopped
     except OutOfTimeError:
@@ -139,7 +139,8 @@ def _follow_rule(run: Run, hierarchy: SublevelRule) -> Stopped:
 def _solve_order(run: Run, hierarchy: FixedOrder) -> Stopped:
     planner = run.planner
     candidates = Candidates(planner)
-    outcome = run.solve(run.built(candidates, candidates.first()))
+    run.answer_cheaply_first(candidates)
+    outcome = run.solve(candidates.built(candidates.first()))
     stopped = outcome.stopped
     if hierarchy.has_rlt:
         outcome, stopped = run.tighten(RltRounds(planner), outcome, most=hierarchy.rounds)

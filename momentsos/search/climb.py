@@ -25,6 +25,7 @@ from momentsos.search.run import Run
 def climb(run: Run) -> Stopped:
     """Go up the orders, tightening each, until the run is over or nothing gains any more."""
     state = _Climb(run)
+    run.answer_cheaply_first(state.candidates)
     state.relax_without_high_degrees()
     step: Step | None = Step.RELAX
     while step is not None and not run.is_over:
@@ -125,7 +126,7 @@ class _Climb:
         for candidate in self.candidates.of_order(self.order):
             if not self._has_time_for(candidate):
                 return False
-            relaxation = run.built(self.candidates, candidate)
+            relaxation = self.candidates.built(candidate)
             self.outcome = run.solve(relaxation)
             if run.is_over:
                 return True

@@ -50,13 +50,16 @@ class PointFinder:
         test = FeasibilityTest(incumbent.problem, frame, self.options.feasibility_tolerance)
         self.multistart = Multistart(derivation.problem, test, incumbent.scale, self.options.seed)
 
-    def look(self, outcome: Outcome | None, effort: int = 1) -> None:
-        """Try the atoms of the moments, then rounding. `effort` lengthens a search over spins."""
+    def look(self, outcome: Outcome | None, effort: int = 1, share: float = 1.0) -> None:
+        """Try the atoms of the moments, then rounding.
+
+        `effort` lengthens a search over spins, and `share` is that of the time left.
+        """
         if not self.options.points or not effort:
             return
         self.has_looked = True
         moments = outcome.moments if outcome else None
-        with self._searching():
+        with self._searching(share):
             if outcome and moments and self._take_atoms(outcome, moments):
                 return
             for number, candidate in enumerate(self.multistart.rounded(moments, effort)):
@@ -65,6 +68,14 @@ class PointFinder:
                 may_stop = number > 0 or self.multistart.is_large
                 if outcome is None or (may_stop and self.incumbent.is_closed):
                     break
+
+    def try_last_resort(self) -> None:
+        """For a run that is out of time, in case it has no point yet."""
+        if not self.has_looked:
+            self.look(None)
+        if self.options.points and self.incumbent.witness is None:
+            with self._searching():
+                self._offer(filter(None, [self.multistart.centre()]))
 
     def scatter(self) -> None:
         """Try starts from all over the box."""
@@ -103,9 +114,9 @@ class PointFinder:
         return any(self.multistart.is_same(candidate, other) for other in self.minimizers)
 
     @contextmanager
-    def _searching(self) -> Iterator[None]:
+    def _searching(self, share: float = 1.0) -> Iterator[None]:
         """A search that runs into a limit just ends, with the points that it has offered."""
-        budget = self.budget.wrap_up()
+        budget = self.budget.share(share).wrap_up()
         with stage("points"), budget.applied(), suppress(OutOfTimeError, TooLargeError):
             yield
 

@@ -20,6 +20,11 @@ class Policy:
     """If the next order is this quick, nothing is tried in between."""
     long: float = 3.0
     """Before a solve this long, a point is sought, so that there is an answer and a gap to show."""
+    first_look_share: float = 0.4
+    """Of the time that is left, the most for that search."""
+    seconds_per_term: float = 1.5e-6
+    most_report_share: float = 0.3
+    """Kept for judging the last point and for the report, up to that share of the time limit."""
     planning_share: float = 0.85
     """Of the time after presolve. A relaxation that is not built by then could not be solved."""
     overreach: float = 3.0
@@ -124,6 +129,11 @@ def next_step(done: Step, standing: Standing, policy: Policy = POLICY) -> Step |
         Step.RAISE_ORDER: standing.has_next_order and standing.idle_orders < patience,
     }
     return next((step for step in is_due if step.value > done.value and is_due[step]), None)
+
+
+def report_seconds(time_limit: float, terms: int, policy: Policy = POLICY) -> float:
+    """The time that a problem with that many terms keeps for its last point and its report."""
+    return min(policy.seconds_per_term * terms, policy.most_report_share * time_limit)
 
 
 def is_close_call(seconds: float, time_limit: float, policy: Policy = POLICY) -> bool:

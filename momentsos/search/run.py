@@ -6,10 +6,9 @@ from dataclasses import replace
 
 from momentsos.errors import TooLargeError
 from momentsos.options import Options
-from momentsos.relaxation.candidates import Candidate, Candidates
+from momentsos.relaxation.candidates import Candidates
 from momentsos.relaxation.plan import Relaxation
 from momentsos.relaxation.planner import Planner
-from momentsos.relaxation.spec import Choice
 from momentsos.runtime.budget import Budget, OutOfTimeError, Stopped
 from momentsos.search import policy
 from momentsos.search.node import Goal, Outcome, bound_node
@@ -26,6 +25,7 @@ class Run:
     def __init__(self, planner: Planner, options: Options, budget: Budget) -> None:
         problem = planner.derivation.original
         target = math.inf if options.target is None else problem.sense.sign * options.target
+        budget = budget.ending_earlier(policy.report_seconds(budget.total, problem.term_count))
         self.options = options
         self.budget = budget
         self.planner = planner
@@ -70,13 +70,15 @@ class Run:
         """Note that the next relaxation would take longer than the run has."""
         self.deferred_seconds = seconds
 
-    def built(self, candidates: Candidates, candidate: Candidate) -> Relaxation:
-        """The candidate, ready to be solved. Under a time limit, a cheap answer comes first."""
-        if self.last is None and self.left < math.inf and candidates.seconds(candidate) > self.left:
-            if isinstance(candidate, Choice) and self.planner.spec.sparsity.bases is None:
-                self.planner.require_fit(candidate)
-            self._look_before(math.inf)
-        return candidates.built(candidate)
+    def answer_cheaply_first(self, candidates: Candidates) -> None:
+        """Find a point before building anything, if the first order may not end in the limit."""
+        if self.options.time_limit is None or not self.options.points:
+            return
+        complete = candidates.complete(self.planner.first_order)
+        if candidates.seconds(complete) > self.left:
+            with suppress(TooLargeError):  # a refusal must not wait for the search
+                self.planner.require_fit(complete)
+                self.points.look(None, share=POLICY.first_look_share)
 
     def solve(
         self, relaxation: Relaxation, previous: Outcome | None = None, effort: int = 1
@@ -173,14 +175,14 @@ class Run:
         is_constant = not derivation.problem.objective.flat.terms.degree
         if (stopped.is_cut_short and is_unfinished) or is_constant:
             incumbent.offer_certificate(derivation.prove_box_bound())
-        if stopped is Stopped.TIME_LIMIT and not self.points.has_looked:
-            self.points.look(None)
+        if stopped is Stopped.TIME_LIMIT:
+            self.points.try_last_resort()
         self.points.list_minimizers()
 
     def _look_before(self, seconds: float) -> None:
         is_first = self.last is None and not self.points.has_looked
         if seconds > POLICY.long and is_first and not self.points.multistart.is_slow:
-            self.points.look(None)
+            self.points.look(None, share=POLICY.first_look_share)
 
     def _goal(self, relaxation: Relaxation) -> Goal:
         incumbent = self.incumbent

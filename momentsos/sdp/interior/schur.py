@@ -10,6 +10,7 @@ from momentsos.linalg.clique_tree import CliqueTree, front_flops, tree_flops
 from momentsos.linalg.devices import Array, on_host
 from momentsos.linalg.fortran import workspace
 from momentsos.linalg.sets import Sets
+from momentsos.runtime.budget import checkpoint
 from momentsos.runtime.threads import Halt, in_threads, interruptibly, thread_count
 from momentsos.sdp.dimensions import FLOPS
 from momentsos.sdp.interior.cones import Cones
@@ -17,6 +18,8 @@ from momentsos.sdp.interior.kernels import Slots, add_block
 from momentsos.sdp.interior.multifrontal import Fronts, factorize, substitute
 from momentsos.sdp.interior.schedule import shares, stack_starts
 
+_SURE_SHARE = 0.5
+"""Of the estimated seconds, over the number of threads. No factorisation is quicker than that."""
 _FEWEST_FLOPS_FOR_SINGLE = 1e9
 """On a smaller matrix the refinements would cost more than single precision saves."""
 _FLOPS_PER_PAIR = 30
@@ -70,6 +73,7 @@ class Schur:
 
     def factor(self, primal: Array, inverse: Array) -> None:
         """For lifted X and Z. Raises LinAlgError if M is more indefinite than rounding explains."""
+        checkpoint(_SURE_SHARE * self._seconds / thread_count())
         attempt = partial(self._factorize, on_host(primal), on_host(inverse))
         while not interruptibly(attempt, self._seconds):
             if self.is_single:
