@@ -13,7 +13,7 @@ from momentsos.files.text import FilePath
 from momentsos.model.summary import format_bound
 from momentsos.proof.derivation import without_deadline
 from momentsos.results.result import relative_gap
-from momentsos.runtime.budget import DEFAULT_TIME_LIMIT, OutOfTimeError, current_budget
+from momentsos.runtime.budget import DEFAULT_TIME_LIMIT, OutOfTimeError, checkpoint, current_budget
 from momentsos.runtime.run import running
 from momentsos.validation import require_choice
 from nnpop.certificates.writer import NOT_WRITTEN, write_lipschitz
@@ -25,7 +25,13 @@ from nnpop.lipschitz_constants.precision import reproducible
 from nnpop.lipschitz_constants.relaxations import proved_bound
 from nnpop.lipschitz_constants.result import LipschitzResult
 from nnpop.lipschitz_constants.run import ZERO_BOUND, LipschitzRun
-from nnpop.lipschitz_constants.witness import Witness, any_pair, carried_over, measured
+from nnpop.lipschitz_constants.witness import (
+    Witness,
+    any_pair,
+    carried_over,
+    measured,
+    measuring_seconds,
+)
 from nnpop.model.costs import UNAFFORDABLE, despite_deadline
 from nnpop.model.domains import Domain
 from nnpop.model.input_clip import unclipped
@@ -107,7 +113,7 @@ def lipschitz(
         run = LipschitzRun(query, keywords, budget.reserving())
         notes = [*network.source.remarks, _enclose(run, chosen, certificate is not None)]
         rows = [int(row) for row in (output, minus) if row is not None]
-        witness = _final_witness(run, asked, network, rows, notes)
+        witness = _final_witness(run, asked, network, rows, notes, budget)
         if certificate is not None:
             with without_deadline():
                 notes.append(_write_certificate(run, certificate, network, output, minus))
@@ -150,31 +156,39 @@ def _enclose(run: LipschitzRun, method: LipschitzMethod, is_portable: bool) -> s
 
 
 def _final_witness(
-    run: LipschitzRun, asked: LipschitzQuery, network: Model, rows: list[int], notes: list[str]
+    run: LipschitzRun,
+    asked: LipschitzQuery,
+    network: Model,
+    rows: list[int],
+    notes: list[str],
+    budget: ms.Budget,
 ) -> Witness:
     """The search's best, made one for the model as the user runs it. Adds to the notes."""
     # The quotient of any pair is at least 0.
     witness = Witness(any_pair(asked), 0.0, 0)
-    is_measured = False
-    with suppress(*UNAFFORDABLE, KeyboardInterrupt), run.budget.wrap_up().applied():
-        if run.incumbent.witness is None:
-            with suppress(*UNAFFORDABLE):
-                run.follow_search(run.search.sampled(1))
-        found = run.incumbent.witness or measured(run.query, any_pair(run.query))
-        witness = carried_over(asked, found) if network.source.clipping else found
-        is_measured = True
-        if isinstance(network, Network) and network.source.dtype is not np.float64:
-            witness = reproducible(asked, witness, network, rows or list(range(network.sizes[-1])))
-            allowed = run.options.gap_tolerance if run.is_done else _NOTABLE_LOSS
-            if witness.value < found.value * (1 - allowed):
-                least = format_bound(found.value, ms.Sense.MINIMIZE)
-                notes.append(
-                    f"The constant is at least {least}, by a pair of inputs too close to show "
-                    f"that in {np.dtype(network.source.dtype).name}."
-                )
-    if not is_measured:
-        notes.append("The limits left no room to measure a witness.")
-    elif (witness.pair[0] == witness.pair[1]).all():
+    seconds = measuring_seconds(network)
+    try:
+        with budget.wrap_up().applied():
+            if run.incumbent.witness is None:
+                checkpoint(seconds)
+                with suppress(*UNAFFORDABLE):
+                    run.follow_search(run.search.sampled(1))
+            found = run.incumbent.witness or measured(run.query, any_pair(run.query))
+            witness = carried_over(asked, found) if network.source.clipping else found
+            if isinstance(network, Network) and network.source.dtype is not np.float64:
+                checkpoint(seconds)
+                outputs = rows or list(range(network.sizes[-1]))
+                witness = reproducible(asked, witness, network, outputs)
+    except (*UNAFFORDABLE, KeyboardInterrupt):
+        notes.append("The limits cut the work on the witness short.")
+        return witness
+    allowed = run.options.gap_tolerance if run.is_done else _NOTABLE_LOSS
+    if network.source.dtype is not np.float64 and witness.value < found.value * (1 - allowed):
+        notes.append(
+            f"The constant is at least {format_bound(found.value, ms.Sense.MINIMIZE)}, by a "
+            f"pair of inputs too close to show that in {np.dtype(network.source.dtype).name}."
+        )
+    if (witness.pair[0] == witness.pair[1]).all():
         notes.append("The domain is too thin to hold two inputs.")
     return witness
 

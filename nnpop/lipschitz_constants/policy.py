@@ -46,11 +46,11 @@ class LipschitzPolicy:
 
     most_effort: float = 64.0
     """Of a search for a witness. An effort of 1 takes a few tenths of a second."""
-    effort_per_second: float = 2.0
+    effort_per_second: float = 1.25
     """Of the relaxations. A good witness lets those of the l-inf norm stop early."""
     signs_effort: float = 4.0
     """That rate grows by this factor where sign constraints follow."""
-    hopeless_seconds: float = 100.0
+    hopeless_seconds: float = 160.0
     """Relaxations that take longer will be cut short whatever the witness."""
     unstable_for_unit_effort: float = 5.0
     """Before branching, the effort is the square of the unstable neurons in this unit."""

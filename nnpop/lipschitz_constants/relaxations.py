@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -45,10 +44,11 @@ def slope_estimate(query: LipschitzQuery) -> ms.Estimate:
 
 
 def _chain_estimate(inputs: int, layers: Sequence[int]) -> ms.Estimate:
-    """`layers` counts the unstable neurons of each layer."""
+    """`layers` counts the unstable neurons. A neuron's row is dense up to its own layer."""
     neurons = sum(layers)
-    terms = sum(reads * count for reads, count in pairwise([inputs, *layers]))
-    return ms.estimate(inputs + neurons, neurons, separable=inputs, terms=terms, stages=len(layers))
+    size = inputs + neurons
+    terms = neurons * size // 2
+    return ms.estimate(size, neurons, separable=inputs, terms=terms, stages=len(layers))
 
 
 def require_memory(query: LipschitzQuery) -> None:

@@ -15,7 +15,8 @@ from momentsos.search.incumbent import Incumbent
 from nnpop.certificates.writer import LipschitzProof
 from nnpop.formulations.lipschitz_query import LipschitzQuery, Part
 from nnpop.lipschitz_constants.closed_forms import coarse_norm
-from nnpop.lipschitz_constants.witness import Witness, witness_near
+from nnpop.lipschitz_constants.policy import POLICY
+from nnpop.lipschitz_constants.witness import Witness, measuring_seconds, witness_near
 from nnpop.lipschitz_constants.witness_search import Population, WitnessSearch
 from nnpop.model.affine import Affine
 from nnpop.model.costs import UNAFFORDABLE
@@ -140,7 +141,7 @@ class LipschitzRun:
             for population in populations:
                 last = population
         finally:
-            with self.budget.wrap_up().applied():
+            with suppress(*UNAFFORDABLE):
                 self.offer_points(last)
 
     def offer_points(self, population: Population | None) -> None:
@@ -152,10 +153,13 @@ class LipschitzRun:
             for part, score in zip(outputs, population.scores.tolist(), strict=True):
                 self.steepness[part] = max(self.steepness[part], score)
         best = population.best(_CANDIDATES)
-        points = self.search.space.points(best.places)
-        for point, change, score in zip(points, best.changes, best.scores, strict=True):
-            if score > -self.incumbent.cost * (1 + _LEAST_PROMISE):
-                witness = witness_near(self.query, point, change)
-                self.incumbent.offer_witness(-witness.value, witness)
-                if not self.budget.allows():
+        seconds = measuring_seconds(self.query.model)
+        self.budget.wrap_up().require_time(seconds)
+        with self.budget.share(POLICY.search_share).wrap_up().applied() as share:
+            points = self.search.space.points(best.places)
+            for point, change, score in zip(points, best.changes, best.scores, strict=True):
+                if score > -self.incumbent.cost * (1 + _LEAST_PROMISE):
+                    witness = witness_near(self.query, point, change)
+                    self.incumbent.offer_witness(-witness.value, witness)
+                if not share.allows(seconds):
                     return

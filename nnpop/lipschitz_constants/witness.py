@@ -10,6 +10,8 @@ from nnpop.bounds import enclosed_outputs
 from nnpop.formulations.lipschitz_query import LipschitzQuery
 from nnpop.model.domains import Box, inside
 from nnpop.model.exact_outputs import rational_outputs
+from nnpop.model.models import Model
+from nnpop.model.mondeq import MonDEQ
 
 _LENGTHS = 4.0 ** -np.arange(22)
 """The half-widths of the pairs that are tried, as shares of the point's or the domain's size."""
@@ -19,6 +21,8 @@ _NOISE = 1e-11
 """Of the outputs, the share that is put down to rounding errors in choosing a pair."""
 _MOST_RELATIVE_RADIUS = 1e-4
 """A rise that is known less well than this is computed again in fractions, if that is cheap."""
+_SECONDS_PER_WEIGHT = 1.5e-7
+"""For enclosing the outputs at two inputs, which no deadline stops once it is begun."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +73,9 @@ def any_pair(query: LipschitzQuery) -> Floats:
         return np.array(domain.inner[::-1])
     if domain is None:
         return np.outer([1.0, -1.0], np.ones(query.model.sizes[0]))
-    return np.array([domain.center, domain.center])
+    step = np.eye(1, len(domain.center), domain.radii.argmax()) * domain.radii / 2
+    pair = np.vstack([domain.center + step, domain.center - step])
+    return pair if all(map(domain.contains, pair)) else np.array([domain.center, domain.center])
 
 
 def carried_over(query: LipschitzQuery, witness: Witness) -> Witness:
@@ -80,6 +86,12 @@ def carried_over(query: LipschitzQuery, witness: Witness) -> Witness:
     first, second = (inside(domain, point) for point in witness.pair)
     is_lost = first is None or second is None
     return measured(query, any_pair(query) if is_lost else np.array([first, second]))
+
+
+def measuring_seconds(model: Model) -> float:
+    """About how long `measured` takes."""
+    layers = [model.feedback, model.injection] if isinstance(model, MonDEQ) else model.layers
+    return float(_SECONDS_PER_WEIGHT * sum(layer.weight.mid.nnz for layer in layers))
 
 
 def measured(query: LipschitzQuery, pair: Floats) -> Witness:

@@ -34,12 +34,12 @@ def test_the_route_is_the_strongest_that_fits(profile, formulation, left, route)
     ("changes", "effort"),
     [
         ({"seconds": 0.1}, 1),
-        ({"parts": 10}, 20),
-        ({"parts": 50}, 64),
-        ({"parts": 101}, 1),
+        ({"parts": 10}, 12.5),
+        ({"parts": 100}, 64),
+        ({"parts": 161}, 1),
         ({"parts": 10, "norm": 2}, 1),
         ({"seconds": 0.1, "has_signs": True}, 1),
-        ({"seconds": 0.1, "has_signs": True, "is_in_spins": True}, 24),
+        ({"seconds": 0.1, "has_signs": True, "is_in_spins": True}, 15),
     ],
 )
 def test_the_first_search_grows_with_the_work_that_it_can_save(changes, effort):
