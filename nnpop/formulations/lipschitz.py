@@ -23,8 +23,11 @@ from nnpop.encodings import Constraints
 from nnpop.formulations.circuit import Circuit
 from nnpop.formulations.lipschitz_query import LipschitzQuery, Part
 from nnpop.formulations.tangent_scales import equilibrium_bounds, tangent_bounds, typical_exponents
+from nnpop.model.costs import afford
 
 FORMULATIONS = ("slope", "derivative")
+_CELLS_PER_TERM = 20
+"""Doubles that are held for each term of a polynomial while it is multiplied out."""
 
 
 class LipschitzForm(StrEnum):
@@ -136,9 +139,13 @@ def multilinear_problem(circuit: Circuit, norm: float) -> ms.Problem:
     """The chain rule multiplied out: one more degree for each layer, and no other variable."""
     changes, constraints = _unit_vector("t", circuit.inputs, norm)
     on = _switches(circuit)
+    terms = np.ones(circuit.inputs)
     for members in circuit.stages:
-        received = circuit.inner[members, 1 : 1 + len(changes)] @ changes
-        changes = ms.concatenate([changes, (on[members] * received).expand()])
+        weights = circuit.inner[members, 1 : 1 + len(changes)]
+        terms = np.append(terms, 2 * (weights.mid != 0).dot(terms))
+        cells = _CELLS_PER_TERM * len(circuit.outer.mid) * terms.sum()
+        afford("the chain rule multiplied out", cells=cells)
+        changes = ms.concatenate([changes, (on[members] * (weights @ changes)).expand()])
     objective, more = _objective(circuit.outer[:, 1:] @ changes)
     return ms.maximize(objective, [constraints, more])
 

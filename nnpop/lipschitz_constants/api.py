@@ -179,7 +179,9 @@ def _final_witness(
                 checkpoint(seconds)
                 outputs = rows or list(range(network.sizes[-1]))
                 witness = reproducible(asked, witness, network, outputs)
-    except (*UNAFFORDABLE, KeyboardInterrupt):
+    except (*UNAFFORDABLE, KeyboardInterrupt) as error:
+        if isinstance(error, KeyboardInterrupt):
+            budget.cancel()
         notes.append("The limits cut the work on the witness short.")
         return witness
     allowed = run.options.gap_tolerance if run.is_done else _NOTABLE_LOSS

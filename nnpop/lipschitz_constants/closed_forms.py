@@ -60,7 +60,7 @@ def coarse_norm(layer: Affine, norm: float) -> float:
     """
     current_budget().require_memory(_BYTES_PER_WEIGHT * layer.weight.mid.nnz, "a layer's norm")
     sizes = abs(layer.weight.mid) + layer.weight.radius
-    rounding = 1 + gamma(max(layer.shape) + 1)
+    rounding = 1 + gamma(max(layer.shape) + 4)
     by_rows, by_columns = (times(sizes.sum(axis=axis).max(), rounding) for axis in (1, 0))
     if norm != 2:
         return by_rows

@@ -140,6 +140,9 @@ class LipschitzRun:
         try:
             for population in populations:
                 last = population
+        except KeyboardInterrupt:
+            self.budget.cancel()  # so that measuring gets only a moment
+            raise
         finally:
             with suppress(*UNAFFORDABLE):
                 self.offer_points(last)
