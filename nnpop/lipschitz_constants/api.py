@@ -150,9 +150,10 @@ def _enclose(run: LipschitzRun, method: LipschitzMethod, is_portable: bool) -> s
         with suppress(KeyboardInterrupt), run.budget.wrap_up().applied():
             methods.compute_closed_forms(run)
     methods.offer_closed_forms(run)
-    if run.loosest.bound < math.inf:
-        return f"The method {method.name} proved no bound."
-    return "The bound overflows."
+    if run.loosest.bound == math.inf:
+        return "The bound overflows."
+    is_the_methods = method.name in ("auto", run.loosest.method)
+    return "" if is_the_methods else f"The method {method.name} proved no bound."
 
 
 def _final_witness(

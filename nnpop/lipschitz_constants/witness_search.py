@@ -31,6 +31,8 @@ class _Tuning:
     fewest_points: int = 4
     most_points: int = 256
     """In one generation."""
+    most_work_at_once: float = 1.5e10
+    """On all the points of a batch, which no Ctrl-C can part. It overrides the fewest."""
     most_outputs: int = 16
     """In the l-inf norm, up to this many outputs each get a point of their own."""
     largest_batch: int = 2000
@@ -94,9 +96,10 @@ class WitnessSearch:
         self.rng = np.random.default_rng(seed)
         self._work = Linearized.work(self.model)
 
-    def _count(self, work: float, most: int) -> int:
+    def _count(self, work: float, most: int, fewest: int = 1) -> int:
         overhead = _TUNING.work_per_layer * (len(self.model.sizes) - 1)
-        return int(np.clip((work - overhead) / self._work, _TUNING.fewest_points, most))
+        count = max((work - overhead) / self._work, _TUNING.fewest_points, fewest)
+        return max(1, int(min(count, most, _TUNING.most_work_at_once / self._work)))
 
     def sampled(self, count: int, *, at_kinks: bool = False) -> Iterator[Population]:
         """The best of the random points so far. Those just across a kink hit thin regions too."""
@@ -110,10 +113,10 @@ class WitnessSearch:
 
     def climbed(self, effort: float) -> Iterator[Population]:
         """The points of an ascent. It starts at random, and then again from shaken parents."""
-        count = self._count(effort**0.25 * _TUNING.work / _TUNING.steps, _TUNING.most_points)
         is_by_output = self.query.norm != 2 and self.model.sizes[-1] > 1
-        if is_by_output:
-            count = max(count, min(self.model.sizes[-1], _TUNING.most_outputs))
+        fewest = min(self.model.sizes[-1], _TUNING.most_outputs) if is_by_output else 1
+        work = effort**0.25 * _TUNING.work / _TUNING.steps
+        count = self._count(work, _TUNING.most_points, fewest)
         found = self._random(count)
         yield found
         if not self.model.activations:
