@@ -21,7 +21,7 @@ BALL = nnpop.Ball([0.1, 0.2, 0.3], 1, "inf")
 
 def ticking(reads):
     """A budget that ends after its clock has been read this often."""
-    return Budget(reads, clock=itertools.count().__next__)
+    return Budget(0.01 * reads, clock=itertools.count(step=0.01).__next__)
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,7 @@ def test_the_answer_is_valid_wherever_the_time_runs_out(model, norm, domain, met
     for reads in 1, 8, 30, 100, 300:
         with ticking(reads).applied():
             result = nnpop.lipschitz(model, norm, domain=domain, method=method)
-        assert result.value <= constant * (1 + 1e-9)
+        assert 0 < result.value <= constant * (1 + 1e-9)
         assert constant * (1 - 1e-12) <= result.bound
         reasons.add(result.stopped)
     assert "time limit" in reasons
