@@ -73,7 +73,7 @@ def any_pair(query: LipschitzQuery) -> Floats:
         return np.array(domain.inner[::-1])
     if domain is None:
         return np.outer([1.0, -1.0], np.ones(query.model.sizes[0]))
-    step = np.eye(1, len(domain.center), domain.radii.argmax()) * domain.radii / 2
+    step = np.eye(1, len(domain.center), int(domain.radii.argmax())) * domain.radii / 2
     pair = np.vstack([domain.center + step, domain.center - step])
     return pair if all(map(domain.contains, pair)) else np.array([domain.center, domain.center])
 
