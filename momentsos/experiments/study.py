@@ -18,9 +18,14 @@ from momentsos.files.output import require_distinct, try_writing
 from momentsos.files.text import FilePath, as_path
 from momentsos.model.problem import Sense
 from momentsos.results.result import Progress
-from momentsos.runtime.budget import Budget, OutOfTimeError, Stopped, current_budget
+from momentsos.runtime.budget import (
+    Budget,
+    OutOfTimeError,
+    Stopped,
+    current_budget,
+    without_deadline,
+)
 from momentsos.runtime.run import running
-from momentsos.runtime.steps import untimed
 from momentsos.runtime.workers import Workers, completed, memory_share
 from momentsos.validation import require_positive
 
@@ -54,7 +59,7 @@ class Study:
 
     def run(self, instances: Any, keywords: dict[str, Any]) -> SweepResults:
         """Sweep over these instances. The keywords are the settings, and those of `SweepPlan`."""
-        with running(None, None) as budget, untimed():
+        with running(None, None) as budget, without_deadline(is_cancellable=True):
             return _sweep(self, instances, keywords, budget)
 
 

@@ -16,9 +16,10 @@ from momentsos.arrays import Bools, Floats, Ints
 from momentsos.errors import InputError, TooLargeError
 from momentsos.rigorous.enclosure import Enclosure
 from momentsos.rigorous.literals import as_typed, of_decimals
+from momentsos.runtime.budget import without_deadline
 from momentsos.runtime.interrupts import cleaned_up_by
 from momentsos.runtime.stages import stage
-from momentsos.runtime.steps import checkpoint_if_large, pieces, untimed
+from momentsos.runtime.steps import checkpoint_if_large, pieces
 
 FilePath = str | PathLike[str]
 Line = tuple[int, str]
@@ -58,7 +59,7 @@ def reading(path: FilePath) -> Iterator[Path]:
         if file.stat().st_size > MAX_FILE_BYTES:
             raise TooLargeError(f"the file is larger than the limit of {MAX_FILE_BYTES:,} bytes")
         unpacking = _unpacked(file) if _is_gzipped(file) else nullcontext(file)
-        with stage("reading"), untimed(), unpacking as plain:
+        with stage("reading"), without_deadline(is_cancellable=True), unpacking as plain:
             yield plain
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from None

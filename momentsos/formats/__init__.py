@@ -8,7 +8,7 @@ from momentsos.formats.graphs import read_graph
 from momentsos.formats.poema import write_poema
 from momentsos.formats.sdpa import read_sdpa, write_sdpa
 from momentsos.model.problem import Problem
-from momentsos.runtime.steps import untimed
+from momentsos.runtime.budget import without_deadline
 
 __all__ = ["ENDINGS", "read", "read_graph", "read_sdpa", "write", "write_sdpa"]
 
@@ -47,5 +47,5 @@ def write(problem: Problem, path: FilePath, *, allow_rounding: bool = False) -> 
         raise InputError(f"expected a problem to write, not {type(problem).__name__}")
     if as_path(path).suffix.lower() != ".json":
         raise InputError(f"{path}: a problem is written as POEMA JSON, so it must end in .json")
-    with untimed():
+    with without_deadline():
         write_poema(problem, path, allow_rounding)

@@ -21,10 +21,10 @@ from momentsos.presolve.elimination import with_one_elimination, without_objecti
 from momentsos.presolve.redundancy import propose_selection
 from momentsos.presolve.scaling import propose_balancing, propose_rescaling, propose_spins
 from momentsos.proof.certificate import Lemma
-from momentsos.proof.derivation import Derivation, without_deadline
+from momentsos.proof.derivation import Derivation
 from momentsos.proof.lemmas import BinaryExpansion, Cutoff, Selection, TwoValued
 from momentsos.proof.lemmas.variables import two_valued_equalities
-from momentsos.runtime.budget import OutOfTimeError, checkpoint, current_budget
+from momentsos.runtime.budget import OutOfTimeError, checkpoint, current_budget, without_deadline
 from momentsos.runtime.stages import stage
 
 _MOST_DIGITS = (300, 14, 9)

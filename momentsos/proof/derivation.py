@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
@@ -22,16 +20,10 @@ from momentsos.proof.lemmas.propagation import implied_box
 from momentsos.proof.remainder import box_bound, lower_bound
 from momentsos.proof.schema import InvalidCertificateError, require, require_well_formed
 from momentsos.rigorous.enclosure import Enclosure
-from momentsos.runtime.budget import Budget, OutOfTimeError, current_budget
+from momentsos.runtime.budget import OutOfTimeError
+from momentsos.runtime.budget import without_deadline as without_deadline  # LEFTOVER: the alias
 from momentsos.runtime.stages import stage
 from momentsos.runtime.threads import one_thread_pool
-
-
-@contextmanager
-def without_deadline() -> Iterator[None]:
-    """Lift the time limit, for work without which there is no answer at all. Also a decorator."""
-    with Budget(memory_limit=current_budget().memory / 1e9).applied():
-        yield
 
 
 @dataclass(frozen=True)

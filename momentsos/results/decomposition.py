@@ -11,9 +11,10 @@ from momentsos.algebra.quadratic import quadratic_matrix
 from momentsos.arrays import Floats, Ints
 from momentsos.model.moments import MomentTable
 from momentsos.proof.certificate import Identity
-from momentsos.proof.derivation import Derivation, without_deadline
+from momentsos.proof.derivation import Derivation
 from momentsos.proof.remainder import multipliers, remainder
 from momentsos.results.duals import identity_weights, of_constraint
+from momentsos.runtime.budget import without_deadline
 
 
 @dataclass(frozen=True)

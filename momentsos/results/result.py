@@ -21,10 +21,9 @@ from momentsos.model.summary import (
     format_point,
 )
 from momentsos.proof.certificate import Certificate
-from momentsos.proof.derivation import without_deadline
 from momentsos.results.decomposition import Decomposition, Gram, Multiplier
 from momentsos.results.duals import lagrange_multipliers, of_constraint
-from momentsos.runtime.budget import Stopped
+from momentsos.runtime.budget import Stopped, without_deadline
 
 
 class Status(StrEnum):

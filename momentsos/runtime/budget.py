@@ -203,6 +203,22 @@ def current_budget() -> Budget:
     return _applied.get() or Budget()
 
 
+@contextmanager
+def without_deadline(*, is_cancellable: bool = False) -> Iterator[None]:
+    """Lift the time limit, and keep the memory limit, where half the work is no answer.
+
+    The work also goes on in a cancelled budget, since a result is still to be made after Ctrl-C.
+    Long work that no result waits for, such as a sweep or reading a file, says `is_cancellable`.
+    This is also a decorator.
+    """
+    part = current_budget().child()
+    part._deadline = math.inf
+    if not is_cancellable:
+        part._cancelled = threading.Event()
+    with part.applied():
+        yield
+
+
 def checkpoint(seconds: float = 0.0, size: float = 0.0, what: str = "the next step") -> None:
     """Before a step of about that many seconds and bytes, raise unless the run can afford it."""
     budget = _applied.get()

@@ -1,11 +1,9 @@
 """Checkpoints for steps and loops that may be of any size."""
 
-import math
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager
 from typing import TypeVar
 
-from momentsos.runtime.budget import Budget, checkpoint, current_budget
+from momentsos.runtime.budget import checkpoint, without_deadline
 
 Item = TypeVar("Item")
 
@@ -38,7 +36,4 @@ def paced(items: Iterable[Item], what: str) -> Iterator[Item]:
         yield item
 
 
-def untimed() -> AbstractContextManager[Budget]:
-    """Lift the deadline, and not the memory limit, for reading or writing: half is no answer."""
-    budget = current_budget()
-    return (budget if math.isinf(budget.total) else Budget(None, budget.memory / 1e9)).applied()
+untimed = without_deadline  # LEFTOVER: runtime.budget.without_deadline

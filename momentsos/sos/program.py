@@ -13,8 +13,9 @@ from momentsos.arrays import Floats
 from momentsos.errors import InputError
 from momentsos.model.problem import minimize
 from momentsos.rigorous.traced import of_fractions
+from momentsos.runtime.budget import without_deadline
 from momentsos.runtime.run import running
-from momentsos.runtime.steps import paced, untimed
+from momentsos.runtime.steps import paced
 from momentsos.sdp import Settings
 from momentsos.sos.assembly import Conditions
 from momentsos.sos.attempts import Attempts
@@ -186,7 +187,7 @@ class SosProgram:
 
 def _objective_rows(objective: Polynomial, unknowns: Unknowns) -> sparse.csr_array:
     """Every result needs them, so no deadline applies."""
-    with untimed():
+    with without_deadline():
         return Linear.of_entries(
             objective, unknowns, "the objective may hold decision variables only"
         ).matrix

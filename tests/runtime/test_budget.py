@@ -6,7 +6,7 @@ from clocks import ManualClock
 
 import momentsos as ms
 from momentsos.runtime import machine
-from momentsos.runtime.budget import OutOfTimeError, checkpoint, current_budget
+from momentsos.runtime.budget import OutOfTimeError, checkpoint, current_budget, without_deadline
 
 
 def test_a_child_ends_no_later_than_its_parent():
@@ -74,3 +74,22 @@ def test_memory_counts_what_the_run_has_come_to_hold(monkeypatch):
 def test_bad_limits_are_named(limit):
     with pytest.raises(ms.InputError, match="time_limit must be a positive number"):
         ms.Budget(limit)
+
+
+def test_lifting_the_deadline_keeps_the_memory_limit_and_its_baseline(monkeypatch):
+    monkeypatch.setattr("momentsos.runtime.machine.resident_bytes", lambda: 1e9)
+    budget = ms.Budget(1.0, 2.0).ending_earlier(100.0)
+    monkeypatch.setattr("momentsos.runtime.machine.resident_bytes", lambda: 2.5e9)
+    with budget.applied(), without_deadline():
+        checkpoint(1e6, 5e8)
+        with pytest.raises(ms.TooLargeError, match="in use"):
+            checkpoint(size=1e9)
+
+
+def test_only_cancellable_work_without_a_deadline_hears_a_cancellation():
+    with ms.Budget(1.0).applied() as budget:
+        budget.cancel()
+        with without_deadline():
+            checkpoint()
+        with without_deadline(is_cancellable=True), pytest.raises(KeyboardInterrupt):
+            checkpoint()
