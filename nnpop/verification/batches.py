@@ -9,17 +9,18 @@ from dataclasses import dataclass
 from typing import Generic, Self, TypeVar
 
 import numpy as np
+from scipy.sparse import issparse
 
 from momentsos.arrays import Floats, Ints
 from momentsos.runtime.budget import Budget
 from nnpop.bounds.propagation import RoundingErrors
-from nnpop.model.jacobians import Linearized
 from nnpop.model.network import Network
 from nnpop.verification.progress import QueryProgress
 
-_WORK_PER_SECOND = 1e10
 _SECONDS_PER_LAYER = 5e-5
-"""A pass takes this for each layer, and each target's `Linearized.work` at that rate."""
+_SECONDS_PER_NEURON = 1.1e-8
+_SECONDS_PER_WEIGHT = {False: 2.5e-11, True: 6e-10}
+"""What a pass takes: once, and for each target. Weights cost more in a sparse matrix."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,9 @@ class BatchedTree(ABC, Generic[Batch]):
         self.network = network
         self.errors = RoundingErrors(network, progress.query.domain, progress.bounds[:-1])
         self._batch_size = max(2, values // sum(network.sizes))
-        self._work = Linearized.work(network)
+        self._seconds_per_target = _SECONDS_PER_NEURON * sum(network.sizes) + sum(
+            _SECONDS_PER_WEIGHT[issparse(matrix)] * matrix.size for matrix in network.weights
+        )
         self._spent = 0.0
         self._settled = np.full(len(clauses), np.inf)
         self._stack = [self.root(np.array([list(map(progress.margin, clauses))]))]
@@ -86,7 +89,7 @@ class BatchedTree(ABC, Generic[Batch]):
     def spend(self, passes: int, targets: int) -> None:
         """Count the estimated seconds of passes through the network with that many targets."""
         overhead = _SECONDS_PER_LAYER * len(self.network.layers)
-        self._spent += passes * (overhead + targets * self._work / _WORK_PER_SECOND)
+        self._spent += passes * (overhead + targets * self._seconds_per_target)
 
     def run(self, budget: Budget, turn: float = math.inf) -> None:
         """Go on from where the last call ended, for a turn of that many estimated seconds."""

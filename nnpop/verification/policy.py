@@ -40,7 +40,7 @@ class MarginPolicy:
     """The estimated seconds of branching on inputs before the thorough attack."""
     turn_share: float = 0.1
     """No turn is longer than this share of the time limit."""
-    turn_per_sdp: float = 0.3
+    turn_per_sdp: float = 0.45
     """Branching on neurons first gets this share of the estimate for the SDP."""
     sdp_time_share: float = 0.8
     """An SDP is tried between two turns only if its estimate is below this share of the rest."""

@@ -29,10 +29,10 @@ def test_the_first_turn_on_inputs(time_limit, turn):
 @pytest.mark.parametrize(
     ("time_limit", "sdp_seconds", "gap", "gain", "turn"),
     [
-        (60, 1, 5, math.inf, 0.3),
+        (60, 1, 5, math.inf, 0.45),
         (60, 100, 5, math.inf, 6),
-        (math.inf, 100, 5, math.inf, 30),
-        (60, 1, 1.2, 1, 0.3),
+        (math.inf, 100, 5, math.inf, 45),
+        (60, 1, 1.2, 1, 0.45),
         (60, 1, 1.4, 1, 0),
     ],
 )
