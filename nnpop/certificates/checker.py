@@ -14,7 +14,7 @@ from momentsos.proof.derivation import without_deadline
 from momentsos.rigorous import Enclosure
 from momentsos.runtime.budget import OutOfTimeError, current_budget
 from momentsos.runtime.run import running
-from momentsos.validation import require_choice
+from momentsos.validation import require_choice, require_limits
 from nnpop.certificates.claims import CLAIM, CLAIMS, Subject, UnprovedError
 from nnpop.certificates.records import NETWORK, as_printed, network_of
 from nnpop.certificates.subjects import Match, match_network, match_property, match_samples
@@ -99,6 +99,7 @@ def check(
     """
     start = time.perf_counter()
     require_choice("arithmetic", arithmetic, ARITHMETICS)
+    require_limits(None, memory_limit)
     if network is not None:
         require_model(network)
     elif mean is not None or std is not None:
