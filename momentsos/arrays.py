@@ -8,6 +8,8 @@ from momentsos.errors import InputError
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
+Indices = NDArray[np.uint32]
+"""For compiled kernels, which need not test an unsigned index for being negative."""
 
 
 def real_array(data: ArrayLike, what: str, *, allow_infinite: bool = False) -> Floats:
@@ -57,3 +59,24 @@ def max_by(groups: Ints, values: Floats, count: int, initial: float = 0.0) -> Fl
     largest = np.full(count, initial)
     np.maximum.at(largest, groups, values)
     return largest
+
+
+def first_mentions(keys: Ints) -> Bools:
+    """Which rows differ from every row above them."""
+    order = np.lexsort(keys.T)
+    is_first = np.ones(len(keys), dtype=bool)
+    is_first[order[1:]] = (keys[order[1:]] != keys[order[:-1]]).any(axis=1)
+    return is_first
+
+
+def triangle_places(size: int) -> Ints:
+    """For each cell of a symmetric matrix, its place in the upper triangle, listed by rows."""
+    rows, columns = np.triu_indices(size)
+    places = np.empty((size, size), dtype=np.int64)
+    places[rows, columns] = places[columns, rows] = np.arange(len(rows))
+    return places
+
+
+def reciprocals(sizes: Floats) -> Floats:
+    """With 1 for a size of 0."""
+    return 1 / np.where(sizes > 0, sizes, 1.0)

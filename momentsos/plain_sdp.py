@@ -20,7 +20,6 @@ from momentsos.results.result import Progress
 from momentsos.runtime.budget import Budget, OutOfTimeError, Stopped
 from momentsos.runtime.run import running
 from momentsos.sdp import SolverStatus
-from momentsos.sdp.solution import stop_for
 from momentsos.sdp.statuses.retries import solve_checked
 from momentsos.sdp.transforms.free_variables import with_free_variables
 from momentsos.validation import require_limits
@@ -125,7 +124,7 @@ def _solve(program: sdp.Program, solver: str, settings: sdp.Settings) -> sdp.Sol
     except (OutOfTimeError, KeyboardInterrupt) as error:
         return sdp.Solution(
             status=SolverStatus.INACCURATE,
-            stopped=stop_for(error),
+            stopped=Stopped.by(error),
             factors=(),
             free=np.zeros(0),
             dual=np.zeros(0),

@@ -2,6 +2,8 @@
 
 import math
 import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from itertools import groupby
@@ -74,3 +76,9 @@ def _format_power(symbol: int, power: int, context: Factored) -> str:
     else:
         base = f"({_format(context.forms, symbol - len(names), context)})"
     return base if power == 1 else f"{base}^{power}"
+
+
+def format_monomial(row: Iterable[int], names: Sequence[str], times: str = "*") -> str:
+    """A monomial as text, such as x^2*y."""
+    powers = Counter(names[variable] for variable in row if variable != PAD)
+    return times.join(x if power == 1 else f"{x}^{power}" for x, power in powers.items()) or "1"

@@ -54,6 +54,11 @@ class Polynomial:
         """A vector of the polynomials that these terms list."""
         return Polynomial(Factored(variables, terms), (terms.size,))
 
+    @staticmethod
+    def of_monomials(variables: Variables, rows: Ints) -> Polynomial:
+        """The vector of these monomials."""
+        return Polynomial.of_terms(variables, Terms.of_monomials(rows))
+
     @property
     def flat(self) -> Factored:
         """The entries in row-major order."""

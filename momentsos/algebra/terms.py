@@ -53,6 +53,11 @@ class Terms:
         return Terms(size, owners, monomials, coefficients).where(nonzero)
 
     @staticmethod
+    def of_one(monomials: Ints, coefficients: Enclosure) -> Terms:
+        """One polynomial, the sum of these terms."""
+        return Terms.collect(1, np.zeros(len(monomials), dtype=np.int64), monomials, coefficients)
+
+    @staticmethod
     def constants(values: Enclosure) -> Terms:
         """One constant polynomial for each value, in row-major order."""
         size = values.mid.size

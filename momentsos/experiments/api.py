@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from momentsos.errors import InputError
-from momentsos.experiments.cells import Record
 from momentsos.experiments.instances import as_problem
 from momentsos.experiments.results import SweepResults
 from momentsos.experiments.study import Study
+from momentsos.files.layouts import Record
 from momentsos.heuristics.feasibility import FeasibilityTest
 from momentsos.model.problem import Problem
 from momentsos.options import Options

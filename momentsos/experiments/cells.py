@@ -9,19 +9,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
 from importlib.metadata import version
-from typing import Any
 
 import numpy as np
 import psutil
 
 from momentsos.errors import InputError, TooLargeError
+from momentsos.files.layouts import Record
 from momentsos.model.graphs import maxcut
 from momentsos.runtime.budget import Budget
 from momentsos.runtime.processes import CrashError, ThreadPools
 from momentsos.runtime.stages import timing
 from momentsos.search.api import solve
 
-Record = dict[str, Any]
 FAILURES = ("refused", "out of memory", "timed out", "crashed")
 FIELDS = (
     *("status", "stopped", "sense", "bound", "estimate", "value", "gap", "message"),

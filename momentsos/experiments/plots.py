@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from momentsos.errors import missing_extra, printable
-from momentsos.experiments.cells import Record
+from momentsos.files.layouts import Record
 
 _MOST_PANELS = 12
 _MOST_IN_LEGEND = 16

@@ -10,9 +10,10 @@ from typing import Any
 
 from momentsos.errors import InputError, printable
 from momentsos.experiments import plots
-from momentsos.experiments.cells import FAILURES, Record
+from momentsos.experiments.cells import FAILURES
 from momentsos.experiments.table import Table
 from momentsos.files.journal import JournalFormat, read_journal
+from momentsos.files.layouts import Record
 from momentsos.files.output import try_writing, write_figure, writing
 from momentsos.files.text import FilePath
 from momentsos.runtime.stages import STAGES

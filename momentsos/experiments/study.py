@@ -9,11 +9,12 @@ from numbers import Real
 from typing import Any
 
 from momentsos.errors import InputError
-from momentsos.experiments.cells import FAILURES, REVISION, Cell, Children, Record, failure
+from momentsos.experiments.cells import FAILURES, REVISION, Cell, Children, failure
 from momentsos.experiments.grid import Setting, require_cells, settings_of
 from momentsos.experiments.instances import named
 from momentsos.experiments.results import JOURNAL, SweepResults, file_names
 from momentsos.files.journal import Journal, fingerprint
+from momentsos.files.layouts import Record
 from momentsos.files.output import require_distinct, try_writing
 from momentsos.files.text import FilePath, as_path
 from momentsos.model.problem import Sense

@@ -7,7 +7,7 @@ import tempfile
 import uuid
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
@@ -15,6 +15,7 @@ from typing import Any, BinaryIO, TextIO
 
 from momentsos.errors import InputError, OutputWarning
 from momentsos.files.text import FilePath, as_path
+from momentsos.runtime.context import holding
 from momentsos.runtime.interrupts import cleaned_up_by
 
 _STANDARD_STREAMS = (1, 2)
@@ -106,15 +107,9 @@ def try_writing(write: Callable[[], str | None]) -> str:
     return note
 
 
-@contextmanager
-def failed_writes() -> Iterator[list[str]]:
+def failed_writes() -> AbstractContextManager[list[str]]:
     """Collect the failures of `try_writing`, in place of its warnings."""
-    failures: list[str] = []
-    token = _failures.set(failures)
-    try:
-        yield failures
-    finally:
-        _failures.reset(token)
+    return holding(_failures, [])
 
 
 @contextmanager

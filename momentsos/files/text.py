@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from momentsos.arrays import Bools, Floats, Ints
+from momentsos.arrays import Bools, Floats
 from momentsos.errors import InputError, TooLargeError
 from momentsos.rigorous.enclosure import Enclosure
 from momentsos.rigorous.literals import as_typed, of_decimals
@@ -181,14 +181,6 @@ def decimal_table(lines: list[Line], layout: str) -> tuple[Floats, Enclosure]:
     if not any(mark in text for mark in ".eE") and (np.abs(values) < 2**53).all():
         return numbers[:, :-1], as_typed(values, "numbers")
     return numbers[:, :-1], of_decimals([line.split()[-1] for _, line in lines], "numbers")
-
-
-def first_mentions(keys: Ints) -> Bools:
-    """Which rows differ from every row above them."""
-    order = np.lexsort(keys.T)
-    is_first = np.ones(len(keys), dtype=bool)
-    is_first[order[1:]] = (keys[order[1:]] != keys[order[:-1]]).any(axis=1)
-    return is_first
 
 
 def require(holds: Bools | np.bool_, lines: list[Line], message: str) -> None:

@@ -6,10 +6,10 @@ entry off the diagonal counts twice.
 
 import numpy as np
 
+from momentsos.arrays import first_mentions
 from momentsos.files.text import (
     FilePath,
     decimal_table,
-    first_mentions,
     numbered_lines,
     read_text,
     reading,

@@ -10,7 +10,6 @@ import numpy as np
 from lark import Lark, Token, v_args
 
 from momentsos.algebra import Variables
-from momentsos.errors import InputError
 from momentsos.files.text import UNSIGNED, FilePath, capped, format_ending, read_text, reading
 from momentsos.formats.evaluation import evaluate
 from momentsos.formats.rows import declared, ranged_problem
@@ -22,6 +21,7 @@ from momentsos.formats.syntax import (
     line_of,
     parse_file,
     refusal,
+    refusal_at,
     require_no_constraint_left_out,
     variable_node,
     variables_in,
@@ -137,8 +137,7 @@ def _parsed(text: str, is_lp: bool) -> _Model:
         text = _BLOCK_COMMENT.sub(lambda found: found[1] + "\n" * found[2].count("\n"), text)
     text = _without_notes(text)
     if stray := _STRAY_WORD.search(text):
-        line = text.count("\n", 0, stray.start(1)) + 1
-        raise InputError(f"line {line}: unexpected {stray[1]!r} after the heading")
+        raise refusal_at(text, stray.start(1), f"unexpected {stray[1]!r} after the heading")
     model: _Model = parse_file(_parser(), text, "its End", _HINTS)
     _require_halved_brackets(model.objective)
     if is_lp:
@@ -152,8 +151,7 @@ def _without_notes(text: str) -> str:
     if end is None:
         return text
     if late := _PART_OF_A_MODEL.search(text, end.end()):
-        line = text.count("\n", 0, late.start()) + 1
-        raise InputError(f"line {line}: this stands after the End; move it up, or remove it")
+        raise refusal_at(text, late.start(), "this stands after the End; move it up, or remove it")
     return text[: end.end()]
 
 

@@ -13,18 +13,9 @@ import numpy as np
 from momentsos.algebra import Polynomial, Terms, Variables
 from momentsos.algebra import monomials as mono
 from momentsos.algebra.table import MAX_VARIABLES
-from momentsos.arrays import Bools, Ints
+from momentsos.arrays import Bools, Ints, first_mentions
 from momentsos.errors import InputError, TooLargeError
-from momentsos.files.text import (
-    FilePath,
-    Line,
-    capped,
-    complaint,
-    content_lines,
-    first_mentions,
-    reading,
-    require,
-)
+from momentsos.files.text import FilePath, Line, capped, complaint, content_lines, reading, require
 from momentsos.formats.rows import declared, ranged_problem
 from momentsos.model.problem import Problem, Sense
 from momentsos.rigorous.enclosure import Enclosure

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from momentsos.algebra.terms import require_term_count
-from momentsos.arrays import Floats, Ints, concatenated_ranges, sum_by
+from momentsos.arrays import Floats, Ints, concatenated_ranges, first_mentions, sum_by
 from momentsos.errors import InputError, TooLargeError
 from momentsos.files.output import writing
 from momentsos.files.text import (
@@ -17,7 +17,6 @@ from momentsos.files.text import (
     Line,
     complaint,
     content_lines,
-    first_mentions,
     leading_numbers,
     reading,
     require,

@@ -83,6 +83,10 @@ def difference_node(left: Node, right: Node) -> Node:
 class Arithmetic(Transformer[Token, Any]):
     """Builds nodes as the parser goes. They take a fraction of the memory of Lark's trees."""
 
+    add = staticmethod(sum_node)
+    subtract = staticmethod(difference_node)
+    exponentiate = staticmethod(power_node)
+
     def number(self, digits: Token) -> Node:
         """The leaf for a number, as it is written."""
         return Node(Operation.NUMBER, line_of(digits), (), digits.value)
@@ -95,14 +99,6 @@ class Arithmetic(Transformer[Token, Any]):
         """The node for a function's call, which evaluation refuses by name."""
         return Node(Operation.CALL, line_of(name), arguments, name.value)
 
-    def add(self, left: Node, right: Node) -> Node:
-        """The node for left + right."""
-        return sum_node(left, right)
-
-    def subtract(self, left: Node, right: Node) -> Node:
-        """The node for left - right."""
-        return difference_node(left, right)
-
     def negate(self, operand: Node) -> Node:
         """The node for -operand."""
         return Node(Operation.NEGATION, operand.line, (operand,))
@@ -114,10 +110,6 @@ class Arithmetic(Transformer[Token, Any]):
     def divide(self, left: Node, right: Node) -> Node:
         """The node for left / right."""
         return Node(Operation.QUOTIENT, right.line, (left, right))
-
-    def exponentiate(self, base: Node, exponent: Node) -> Node:
-        """The node for base^exponent."""
-        return power_node(base, exponent)
 
 
 class UnexpectedTextError(InputError):
@@ -148,6 +140,12 @@ def line_of(token: Token) -> int:
 def refusal(word: Token | Node, message: str) -> InputError:
     """The error for a message about the line on which this stands."""
     return InputError(f"line {word.line}: {message}")
+
+
+def refusal_at(text: str, position: int, message: str) -> InputError:
+    """An error that names the line of this character."""
+    line = text.count("\n", 0, position) + 1
+    return InputError(f"line {line}: {message}")
 
 
 def parse(parser: Lark, text: str) -> Any:
@@ -181,17 +179,17 @@ def parse_file(parser: Lark, text: str, ending: str, hints: dict[str, str]) -> A
         raise InputError(f"the file ends before {ending}; it may have been cut short")
     found = text[position : position + 30].partition("\n")[0].strip()
     hint = next((f"; {hint}" for start, hint in hints.items() if re.match(start, found)), "")
-    line = text.count("\n", 0, position) + 1
-    raise InputError(f"line {line}: unexpected {found!r}{hint}")
+    raise refusal_at(text, position, f"unexpected {found!r}{hint}")
 
 
 def require_no_constraint_left_out(text: str, comment_mark: str) -> None:
     """SCIP writes a constraint that a format cannot hold as a comment, and only warns."""
     if found := re.search(rf"\n{re.escape(comment_mark)}[ \t]+\[\w+\] <([^>\n]*)>:", text):
-        line = text.count("\n", 0, found.end()) + 1
-        raise InputError(
-            f"line {line}: SCIP could write the constraint {found[1]!r} only as a comment; "
-            "have it write a .pip file, or remove the line to go without"
+        raise refusal_at(
+            text,
+            found.end(),
+            f"SCIP could write the constraint {found[1]!r} only as a comment; "
+            "have it write a .pip file, or remove the line to go without",
         )
 
 

@@ -6,7 +6,9 @@ GPU go through CuPy.
 """
 
 import math
+from collections.abc import Callable
 from importlib import import_module
+from typing import Any
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -122,6 +124,15 @@ def cholesky(stack: Array) -> Array:
     if not math.isfinite(on_host(factors[:, -1, -1]).sum()):
         raise np.linalg.LinAlgError
     return factors
+
+
+def is_definite(matrix: Any, factorize: Callable[[Any], object] = cholesky) -> bool:
+    """Whether a factorisation that raises LinAlgError outside the cone succeeds."""
+    try:
+        factorize(matrix)
+    except np.linalg.LinAlgError:
+        return False
+    return True
 
 
 def inverse_factored(factors: Array) -> Array:

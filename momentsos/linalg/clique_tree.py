@@ -55,6 +55,12 @@ class CliqueTree:
         return CliqueTree(np.zeros(count, dtype=np.int64), Sets.of([[]]), np.array([-1]))
 
     @staticmethod
+    def disjoint(owners: Ints) -> CliqueTree:
+        """Cliques that share no node, from each node's clique."""
+        count = int(owners.max(initial=0)) + 1
+        return CliqueTree(owners, Sets.of_rows(np.full((count, 1), -1)), np.full(count, -1))
+
+    @staticmethod
     def extending(
         cliques: Sets, count: int, *, minimum_fill: bool = False, external: bool = True
     ) -> CliqueTree:

@@ -219,7 +219,7 @@ def _same(starts: Ints, ends: Ints, items: Ints, first: int, second: int) -> boo
 
 
 @kernel()
-def minimum_fill_ranks(starts: Ints, items: Ints, count: int, halt: Halt | None = None) -> Ints:
+def minimum_fill_ranks(starts: Ints, items: Ints, count: int, halt: Halt) -> Ints:
     """The order that always takes a node whose elimination adds the fewest edges."""
     adjacency = np.zeros((count, (count + 63) // 64), np.int64)
     degrees = np.zeros(count, np.int64)
@@ -230,7 +230,7 @@ def minimum_fill_ranks(starts: Ints, items: Ints, count: int, halt: Halt | None 
     for clique in range(len(starts) - 1):
         _join(items[starts[clique] : starts[clique + 1]], adjacency, degrees, fills, common)
     for rank in range(count):
-        if halt is not None and is_halted(halt):
+        if is_halted(halt):
             break
         pivot = np.argmin(fills * (count + 1) + degrees)
         degree = _shared(adjacency[pivot], adjacency[pivot], neighbours)

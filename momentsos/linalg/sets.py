@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from momentsos.arrays import Ints, concatenated_ranges, run_starts
+from momentsos.arrays import Ints, concatenated_ranges, first_mentions, run_starts
 from momentsos.runtime.steps import checkpoint_if_large
 
 _PAIRS_AT_ONCE = 2_000_000
@@ -158,13 +158,8 @@ class Sets:
         """The nonempty sets that no other contains; of equal ones, the first."""
         if len(self) < 2:
             return np.flatnonzero(self.sizes)
-        firsts = [numbers[_first_distinct(rows)] for numbers, rows in self.by_size() if rows.size]
+        firsts = [numbers[first_mentions(rows)] for numbers, rows in self.by_size() if rows.size]
         kept = np.sort(np.concatenate([np.zeros(0, dtype=np.int64), *firsts]))
         distinct = self.take(kept)
         inner, outer = distinct.supersets(distinct)
         return np.delete(kept, inner[inner != outer])
-
-
-def _first_distinct(rows: Ints) -> Ints:
-    order = np.lexsort(rows.T)
-    return np.compress(np.append(True, np.diff(rows[order], axis=0).any(axis=1)), order)

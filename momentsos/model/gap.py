@@ -12,7 +12,6 @@ from momentsos.algebra import Factored
 from momentsos.algebra import monomials as mono
 from momentsos.algebra.evaluation import evaluate, term_ranges
 from momentsos.arrays import Bools, Floats
-from momentsos.errors import TooLargeError
 from momentsos.model.lattice import objective_step
 from momentsos.model.lengths import (
     balanced_lengths,
@@ -25,7 +24,7 @@ from momentsos.model.lengths import (
 from momentsos.model.point import Definition, Frame, Scaling
 from momentsos.model.problem import Problem
 from momentsos.rigorous.enclosure import quietly
-from momentsos.runtime.budget import OutOfTimeError, checkpoint
+from momentsos.runtime.budget import UNAFFORDABLE, checkpoint
 
 _SECONDS_PER_TERM = 1e-6
 _BYTES_PER_TERM = 400
@@ -131,7 +130,7 @@ class GapScale:
     def _affordable_unit(self) -> float:
         try:
             return self.unit
-        except (OutOfTimeError, TooLargeError):
+        except UNAFFORDABLE:
             return POLICY.unknown_unit
 
     @cached_property

@@ -98,12 +98,7 @@ def maxcut(graph: Any, weight: str | None = "weight") -> Problem:
     spins = Variables.named(graph.nodes, Domain.SPIN)
     halves = graph.typed_weights * Enclosure.exact(0.5)
     monomials = [mono.constant(len(graph.ends)), mono.normalized(graph.ends, spins.domains)]
-    cut = Terms.collect(
-        1,
-        np.zeros(2 * len(graph.ends), dtype=np.int64),
-        mono.concatenate(monomials),
-        Enclosure.concatenate([halves, -halves]),
-    )
+    cut = Terms.of_one(mono.concatenate(monomials), Enclosure.concatenate([halves, -halves]))
     return maximize(Polynomial.of_terms(spins, cut))
 
 
@@ -115,8 +110,7 @@ def qubo(matrix: Any) -> Problem:
 def qubo_of_entries(size: int, cells: Ints, values: Enclosure) -> Problem:
     """`qubo` of the matrix that has these values at these rows and columns."""
     x = variables("x", size, domain="binary").flat.variables
-    pairs = mono.normalized(cells, x.domains)
-    terms = Terms.collect(1, np.zeros(len(pairs), dtype=np.int64), pairs, values)
+    terms = Terms.of_one(mono.normalized(cells, x.domains), values)
     return minimize(Polynomial.of_terms(x, terms))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from momentsos.algebra import Factored, Polynomial, Terms, as_polynomial
+from momentsos.algebra import Factored, Polynomial, as_polynomial
 from momentsos.algebra import monomials as mono
 from momentsos.algebra.fingerprints import Index, Keys, monomial_keys, signatures
 from momentsos.algebra.quadratic import quadratic_forms
@@ -109,7 +109,7 @@ class Moments:
         """The monomials up to a degree, in graded order."""
         variables = self.frame.user
         rows = mono.basis(np.arange(len(variables)), order, variables.domains)
-        return Polynomial.of_terms(variables, Terms.of_monomials(rows))
+        return Polynomial.of_monomials(variables, rows)
 
     def matrix(self, order: int = 1) -> Floats:
         """The moment matrix on `basis(order)`."""

@@ -13,7 +13,7 @@ from momentsos.algebra import Domain, Factored, Polynomial, Terms, Variables
 from momentsos.algebra.evaluation import enclose
 from momentsos.algebra.factored import affine_images
 from momentsos.algebra.table import union
-from momentsos.arrays import Bools, Floats, Ints
+from momentsos.arrays import Bools, Floats, Ints, reciprocals
 from momentsos.errors import InputError
 from momentsos.rigorous.enclosure import Enclosure, quietly
 
@@ -172,7 +172,7 @@ class Frame:
     def to_user(self, polynomial: Polynomial) -> Polynomial:
         """A working polynomial in the user's variables, and in the binaries of their integers."""
         # A fixed variable has scale 0, and no working polynomial mentions it.
-        slope = 1 / np.where(self.scaling.scale > 0, self.scaling.scale, 1.0)
+        slope = reciprocals(self.scaling.scale)
         images = affine_images(Enclosure.exact(-self.scaling.shift * slope), Enclosure.exact(slope))
         digits = Variables.named(self.working.names[len(self.user) :], Domain.BINARY)
         return Polynomial(

@@ -14,7 +14,6 @@ from momentsos.algebra import (
     Constraint,
     Factored,
     Polynomial,
-    Terms,
     Variables,
     as_constraint,
     as_polynomial,
@@ -76,11 +75,6 @@ class Problem:
     def x(self) -> Polynomial:
         """All the variables as a vector, in the order of `variables.names`."""
         return as_vector(self.variables)
-
-    # LEFTOVER: groups(), polynomials(), constraints
-    @property
-    def parts(self) -> tuple[Factored, Factored, Factored]:
-        return self.objective.flat, self.inequalities.flat, self.equalities.flat
 
     def of_kind(self, kind: Kind) -> Polynomial:
         """The vector of the polynomials that are constrained in this way."""
@@ -189,7 +183,7 @@ class Problem:
         return product
 
     def _ones(self, count: int) -> Polynomial:
-        return Polynomial.of_terms(self.variables, Terms.of_monomials(mono.constant(count)))
+        return Polynomial.of_monomials(self.variables, mono.constant(count))
 
     def __repr__(self) -> str:
         lines = [f"{self.sense} {self.objective}"]

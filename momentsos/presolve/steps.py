@@ -13,7 +13,6 @@ from functools import partial
 import numpy as np
 
 from momentsos.arrays import Ints
-from momentsos.errors import TooLargeError
 from momentsos.model.problem import Problem
 from momentsos.presolve.bound_products import propose_bound_products, propose_linear_bounds
 from momentsos.presolve.bound_tightening import propose_box, propose_linear_tightening
@@ -24,7 +23,13 @@ from momentsos.proof.certificate import Lemma
 from momentsos.proof.derivation import Derivation
 from momentsos.proof.lemmas import BinaryExpansion, Cutoff, Selection, TwoValued
 from momentsos.proof.lemmas.variables import two_valued_equalities
-from momentsos.runtime.budget import OutOfTimeError, checkpoint, current_budget, without_deadline
+from momentsos.runtime.budget import (
+    UNAFFORDABLE,
+    OutOfTimeError,
+    checkpoint,
+    current_budget,
+    without_deadline,
+)
 from momentsos.runtime.stages import stage
 
 _MOST_DIGITS = (300, 14, 9)
@@ -127,7 +132,7 @@ class Presolve:
 
 def _if_affordable(derivation: Derivation, step: Callable[[Derivation], Derivation]) -> Derivation:
     """The derivation after the step, or as it was if the step passes its time or the memory."""
-    with suppress(OutOfTimeError, TooLargeError), current_budget().share(_STEP_SHARE).applied():
+    with suppress(*UNAFFORDABLE), current_budget().share(_STEP_SHARE).applied():
         checkpoint()
         return step(derivation)
     return derivation

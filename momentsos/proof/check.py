@@ -20,7 +20,8 @@ from momentsos.proof.certificate import Certificate
 from momentsos.proof.derivation import holds
 from momentsos.proof.files import proof_record, read_certificate
 from momentsos.proof.problem_record import problem_record
-from momentsos.runtime.budget import OutOfTimeError, checkpoint, current_budget
+from momentsos.runtime.budget import UNAFFORDABLE, OutOfTimeError, checkpoint, current_budget
+from momentsos.validation import require_choice
 
 ARITHMETICS = ("auto", "exact", "floating")
 _STEPS = {"auto": 1e7, "exact": 6e8}
@@ -126,8 +127,7 @@ def recheck(
     "auto" is "exact", but turns to "floating" where that would be too slow or cannot conclude.
     """
     start = monotonic()
-    if not isinstance(arithmetic, str) or arithmetic not in ARITHMETICS:
-        raise InputError(f"arithmetic must be one of {', '.join(ARITHMETICS)}, not {arithmetic!r}")
+    require_choice("arithmetic", arithmetic, ARITHMETICS)
     if isinstance(certificate, str | PathLike):
         certificate = read_certificate(certificate)
     if not isinstance(certificate, Certificate):
@@ -190,7 +190,7 @@ def _verdict(certificate: Certificate, arithmetic: str) -> tuple[bool, str, str]
             return True, "exact", ""
         except exact.RefutedError as error:
             return False, "exact", f"The proof is wrong: {error}."
-        except (exact.TooSlowError, OutOfTimeError, TooLargeError) as error:
+        except (exact.TooSlowError, *UNAFFORDABLE) as error:
             if arithmetic == "exact" and isinstance(error, exact.TooSlowError):
                 raise TooLargeError("the certificate is too large for exact arithmetic") from None
             if arithmetic == "exact":

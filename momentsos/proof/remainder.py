@@ -3,8 +3,6 @@
 Every rounding error is enclosed.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from momentsos.algebra import Factored, Polynomial, Terms, Variables
@@ -18,7 +16,7 @@ from momentsos.proof.schema import require, require_well_formed, require_within
 from momentsos.rigorous.definiteness import proved_shift
 from momentsos.rigorous.enclosure import UNDERFLOW, Enclosure, gamma, quietly
 from momentsos.rigorous.products import enclose_gram
-from momentsos.runtime.budget import checkpoint
+from momentsos.runtime.budget import Cost, checkpoint
 
 _SECONDS_PER_TERM = 1e-6
 _BYTES_PER_TERM = 250
@@ -33,22 +31,14 @@ _TINY = 1e-300
 """No size counts as less, so that none is lost to underflow."""
 
 
-@dataclass(frozen=True)
-class ProofCost:
-    """About what proving an identity takes, on top of what the process holds."""
-
-    seconds: float
-    bytes: float
-
-
-def proof_cost(problem: Problem, terms: float) -> ProofCost:
+def proof_cost(problem: Problem, terms: float) -> Cost:
     """The cost of an identity that has this many terms once it is multiplied out.
 
     A block of size s has s (s + 1) / 2 of them for each term of its constraint, and a multiplier
     has one for each monomial and term. Factoring the matrix of a `diagonal` is not counted.
     """
     total = terms + problem.term_count
-    return ProofCost(_SECONDS_PER_TERM * total, _BYTES_PER_TERM * total)
+    return Cost(_SECONDS_PER_TERM * total, _BYTES_PER_TERM * total)
 
 
 @quietly
@@ -60,7 +50,7 @@ def lower_bound(problem: Problem, identity: Identity, members: Ints | None = Non
     _require_consistent(problem, identity)
     entries = sum(len(batch.bases) * batch.bases.shape[1] ** 2 / 2 for batch in identity.squares)
     cost = proof_cost(problem, entries)
-    checkpoint(_SURE_SHARE * cost.seconds, _SURE_SHARE * cost.bytes, "the proof")
+    checkpoint(_SURE_SHARE * cost.seconds, _SURE_SHARE * cost.size, "the proof")
     rest = remainder(problem, identity).flat
     table = problem.variables
     if identity.diagonal is None:
@@ -75,7 +65,7 @@ def lower_bound(problem: Problem, identity: Identity, members: Ints | None = Non
         if shift is None:
             return -np.inf
         basis = np.append(mono.PAD, members)[:, None]
-        terms = _sum(mono.multiply(basis, basis, table.domains), Enclosure.exact(-shift))
+        terms = Terms.of_one(mono.multiply(basis, basis, table.domains), Enclosure.exact(-shift))
     return _floor(terms, identity.squares, table)
 
 
@@ -187,14 +177,10 @@ def _charged_to_squares(
     squared = [mono.multiply(root, root, table.domains) for root in roots]
     charge = Enclosure.exact(terms.coefficients[unbounded].magnitude) * Enclosure.exact(-0.5)
     kept = np.delete(np.arange(len(terms)), unbounded)
-    return _sum(
+    return Terms.of_one(
         mono.concatenate([terms.monomials[kept], *squared]),
         Enclosure.concatenate([terms.coefficients[kept], charge, charge]),
     )
-
-
-def _sum(monomials: Ints, coefficients: Enclosure) -> Terms:
-    return Terms.collect(1, np.zeros(len(monomials), dtype=np.int64), monomials, coefficients)
 
 
 def _require_consistent(problem: Problem, identity: Identity) -> None:

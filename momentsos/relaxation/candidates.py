@@ -53,19 +53,19 @@ class SparsityPolicy:
 POLICY = SparsityPolicy()
 
 
-def is_worth_weakening(weaker: float, stronger: float, policy: SparsityPolicy = POLICY) -> bool:
+def is_worth_weakening(weaker: float, stronger: float) -> bool:
     """Whether a weaker relaxation saves enough of a stronger one's seconds."""
-    return policy.least_speedup * weaker < stronger
+    return POLICY.least_speedup * weaker < stronger
 
 
-def has_sparse_terms(sizes: Dimensions, terms: int, policy: SparsityPolicy = POLICY) -> bool:
+def has_sparse_terms(sizes: Dimensions, terms: int) -> bool:
     """Whether the term graphs can be sparse, for these full bases and an objective's terms."""
     rows = sum(size * count for size, count in sizes.blocks.items())
-    most_entries = max(policy.localising_ratio * sizes.entries, policy.many_entries)
+    most_entries = max(POLICY.localising_ratio * sizes.entries, POLICY.many_entries)
     return (
-        sizes.largest <= policy.largest_term_graph
+        sizes.largest <= POLICY.largest_term_graph
         and (sizes.expanded or 0) <= most_entries
-        and terms <= min(policy.term_share * sizes.constraints, policy.terms_per_row * rows)
+        and terms <= min(POLICY.term_share * sizes.constraints, POLICY.terms_per_row * rows)
     )
 
 

@@ -1,7 +1,6 @@
 """Where each moment stands in the blocks and the equalities of a Pattern."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -9,21 +8,13 @@ from momentsos.algebra import Polynomial, Terms
 from momentsos.algebra import monomials as mono
 from momentsos.arrays import Floats, Ints
 from momentsos.model.problem import Problem
-from momentsos.runtime.budget import checkpoint
+from momentsos.runtime.budget import Cost, checkpoint
 from momentsos.sparsity.pattern import Pattern
 
 _SECONDS_PER_ENTRY = 2e-7
 _BYTES_PER_ENTRY = 80
 _BYTES_PER_FACTOR = 20
 """Each entry's monomial is held twice while the moments are numbered."""
-
-
-class Cost(NamedTuple):
-    """What a step is expected to take, in the order of the arguments of `checkpoint`."""
-
-    seconds: float
-    size: float
-    """The peak, in bytes."""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from momentsos.algebra import Polynomial, Terms
+from momentsos.algebra import Polynomial
 from momentsos.algebra import monomials as mono
 from momentsos.algebra.fingerprints import Keys
 from momentsos.algebra.terms import NO_TERMS
@@ -274,7 +274,7 @@ def _require_objective_in(problem: Problem, pattern: Pattern) -> None:
     present = lay_out(problem, pattern, NO_TERMS).monomials
     missing = terms.monomials[mono.find(present, terms.monomials) < 0]
     if len(missing):
-        term = Polynomial.of_terms(problem.variables, Terms.of_monomials(missing[:1]))[0]
+        term = Polynomial.of_monomials(problem.variables, missing[:1])[0]
         raise InputError(f"no product of the bases gives the objective's term {term}")
     if not pattern.blocks:
         raise InputError("bases must hold at least one monomial")

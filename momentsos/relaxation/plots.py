@@ -1,6 +1,5 @@
 """Drawing a relaxation's sparsity graphs with their cliques."""
 
-from collections import Counter
 from itertools import combinations
 from typing import Any
 
@@ -8,6 +7,7 @@ import networkx as nx
 import numpy as np
 
 from momentsos.algebra import monomials as mono
+from momentsos.algebra.notation import format_monomial
 from momentsos.errors import TooLargeError, missing_extra
 from momentsos.linalg.sets import Sets
 from momentsos.model.problem import Problem
@@ -30,7 +30,7 @@ def draw_terms(problem: Problem, pattern: Pattern, ax: Any) -> Any:
     blocks = [batch.take(batch.unweighted) for batch in pattern.blocks]
     rows, numbers = mono.unique(mono.concatenate([batch.monomials for batch in blocks]))
     names = problem.variables.names
-    labels = {number: _label(row, names) for number, row in enumerate(rows.tolist())}
+    labels = {number: format_monomial(row, names, " ") for number, row in enumerate(rows.tolist())}
     sizes = np.repeat([batch.size for batch in blocks], [batch.count for batch in blocks])
     cliques = Sets.of_pairs(np.repeat(np.arange(len(sizes)), sizes), numbers, len(sizes))
     return _draw("term", labels, cliques, cliques, ax)
@@ -48,13 +48,6 @@ def _draw(graph: str, labels: dict[int, str], given: Sets, cliques: Sets, ax: An
     _paint(ax, labels, _graph(given), cliques)
     ax.set_title(f"{graph} graph: {len(cliques):,} cliques of up to {cliques.sizes.max():,}")
     return ax
-
-
-def _label(row: list[int], names: tuple[str, ...]) -> str:
-    powers = Counter(names[variable] for variable in row if variable != mono.PAD)
-    return (
-        " ".join(name if power == 1 else f"{name}^{power}" for name, power in powers.items()) or "1"
-    )
 
 
 def _graph(cliques: Sets) -> Any:

@@ -42,5 +42,4 @@ def slack_polynomial(problem: Problem, pattern: Pattern) -> Polynomial:
     sides[np.isfinite(variables.upper[others])] -= 1.0
     monomials = mono.concatenate([mono.multiply(basis, basis, variables.domains), others[:, None]])
     coefficients = Enclosure.exact(np.append(np.ones(len(basis)), sides))
-    terms = Terms.collect(1, np.zeros(len(monomials), dtype=np.int64), monomials, coefficients)
-    return Polynomial.of_terms(variables, terms)[0]
+    return Polynomial.of_terms(variables, Terms.of_one(monomials, coefficients))[0]

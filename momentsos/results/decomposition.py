@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from momentsos.algebra import Constraint, Polynomial, Terms
+from momentsos.algebra import Constraint, Polynomial
 from momentsos.algebra import monomials as mono
 from momentsos.algebra.quadratic import quadratic_matrix
 from momentsos.arrays import Floats, Ints
@@ -62,7 +62,7 @@ class Decomposition:
 
     def _gram(self, weight: Polynomial, basis: Ints, matrix: Floats) -> Gram:
         frame = self.derivation.frame
-        monomials = Polynomial.of_terms(frame.working, Terms.of_monomials(basis))
+        monomials = Polynomial.of_monomials(frame.working, basis)
         return Gram(frame.to_user(weight), frame.to_user(monomials), matrix)
 
     @cached_property

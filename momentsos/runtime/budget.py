@@ -9,14 +9,16 @@ from __future__ import annotations
 import math
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from copy import copy
 from enum import StrEnum
+from typing import NamedTuple
 
 from momentsos.errors import TooLargeError
 from momentsos.runtime import machine
 from momentsos.runtime.clock import CLOCK
+from momentsos.runtime.context import holding
 from momentsos.validation import require_limits
 
 DEFAULT_TIME_LIMIT = 60.0
@@ -44,6 +46,13 @@ class Stopped(StrEnum):
     MEMORY = "memory"
     INTERRUPTED = "interrupted"
 
+    @staticmethod
+    def by(error: BaseException) -> Stopped:
+        """The reason to report for one of the three exceptions that `checkpoint` raises."""
+        if isinstance(error, KeyboardInterrupt):
+            return Stopped.INTERRUPTED
+        return Stopped.MEMORY if isinstance(error, TooLargeError) else Stopped.TIME_LIMIT
+
     @property
     def is_cut_short(self) -> bool:
         """Whether more time could have led further."""
@@ -55,6 +64,18 @@ class OutOfTimeError(Exception):
 
     def __str__(self) -> str:
         return "the budget has no time for this step"
+
+
+UNAFFORDABLE = (OutOfTimeError, TooLargeError)
+"""What a step raises if it does not fit the budget."""
+
+
+class Cost(NamedTuple):
+    """What a step is expected to take, in the order of the arguments of `checkpoint`."""
+
+    seconds: float
+    size: float
+    """The peak, in bytes."""
 
 
 class Budget:
@@ -109,14 +130,9 @@ class Budget:
         part._deadline = self._clock() + max(self.left, _WRAP_UP)
         return part
 
-    @contextmanager
-    def applied(self) -> Iterator[Budget]:
+    def applied(self) -> AbstractContextManager[Budget]:
         """Hold all that this thread solves inside the `with` block to this budget."""
-        token = _applied.set(self)
-        try:
-            yield self
-        finally:
-            _applied.reset(token)
+        return holding(_applied, self)
 
     @property
     def total(self) -> float:

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from momentsos.runtime.context import holding
+
 STAGES = ("reading", "presolve", "assembly", "solver", "proof", "points", "other")
 
 
@@ -39,11 +41,8 @@ _running: ContextVar[tuple[Stopwatch, ...]] = ContextVar("stopwatches", default=
 def timing() -> Iterator[Stopwatch]:
     """Time the stages of all that this thread does inside."""
     watch = Stopwatch()
-    token = _running.set((*_running.get(), watch))
-    try:
+    with holding(_running, (*_running.get(), watch)):
         yield watch
-    finally:
-        _running.reset(token)
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 from momentsos.errors import InputError, TooLargeError, missing_extra
 from momentsos.runtime.budget import Budget, current_budget
+from momentsos.runtime.context import holding
 from momentsos.runtime.processes import ChildPool, ThreadPools, is_pool_worker
 from momentsos.runtime.threads import thread_count
 
@@ -41,12 +42,8 @@ class _JobBudget:
 
     def run(self, function: Callable[..., Value], *arguments: Any) -> Value:
         """Call the function within the budget. It starts no workers of its own."""
-        token = _is_in_job.set(True)
-        try:
-            with self.budget.applied():
-                return function(*arguments)
-        finally:
-            _is_in_job.reset(token)
+        with holding(_is_in_job, True), self.budget.applied():
+            return function(*arguments)
 
 
 def memory_share(budget: Budget, processes: int) -> float | None:

@@ -89,11 +89,11 @@ class SolverSpec:
             f"the {self.name} solver needs {requirement}; use the solver auto or {GENERAL.name}"
         )
 
-    def leanest(self, sizes: Dimensions, budget: Budget | None = None) -> Solver:
+    def leanest(self, sizes: Dimensions) -> Solver:
         """The solver by whose memory to judge a first, rough estimate of the sizes."""
         if self.needs_one_block or any(solver.has_schur_matrix for solver in self.solvers):
-            return SolverSpec().choose(sizes, budget)
-        return self.choose(sizes, budget)
+            return SolverSpec().choose(sizes)
+        return self.choose(sizes)
 
 
 def require_memory(

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from momentsos.errors import TooLargeError
-from momentsos.runtime.budget import Budget, OutOfTimeError, Stopped
+from momentsos.runtime.budget import UNAFFORDABLE, Budget, Stopped
 from momentsos.sdp.catalogue import GENERAL
 from momentsos.sdp.choice import SolverSpec, require_memory
 from momentsos.sdp.dimensions import Dimensions
@@ -86,7 +85,7 @@ def attempts(
         if solution.stopped is not Stopped.STALLED:
             return
         if step.fits(budget) and budget.allows(step.seconds):
-            with suppress(OutOfTimeError, TooLargeError):
+            with suppress(*UNAFFORDABLE):
                 solution = run(step.solver, step.program, _capped(step, others[place:], settings))
                 yield step.solver, solution
 
@@ -102,7 +101,7 @@ def _steps(
         steps.append(_Step(fallback, program, sizes))
     is_general = steps[-1].solver is GENERAL and not steps[0].solver.needs_one_block
     if spec.may_split_blocks and is_general:
-        with suppress(OutOfTimeError, TooLargeError), budget.share(_SPLIT_SHARE).applied():
+        with suppress(*UNAFFORDABLE), budget.share(_SPLIT_SHARE).applied():
             if (split := decomposed(program)) is not program:
                 step = _Step(GENERAL, split, Dimensions.of(split))
                 if _SPLIT_LEAD * step.seconds < steps[0].seconds and step.fits(budget):

@@ -5,9 +5,8 @@ from collections.abc import Callable
 
 from scipy import sparse
 
-from momentsos.errors import TooLargeError
 from momentsos.rigorous.definiteness import cholesky_succeeds
-from momentsos.runtime.budget import OutOfTimeError, Stopped, current_budget
+from momentsos.runtime.budget import UNAFFORDABLE, Stopped, current_budget
 from momentsos.sdp.solution import Settings, Solution
 
 _SMALLEST_TO_TIME = 2000
@@ -22,7 +21,7 @@ _TESTS_AT_THE_END = 3.5
 """The time kept back: for a test that fails, one that passes, and the caller's."""
 
 
-class FeasibilityTest:
+class DefinitenessTest:
     """Cholesky's test of S. Its cost depends on the fill, which only a trial reveals."""
 
     def __init__(self, settings: Settings, size: int) -> None:
@@ -48,7 +47,7 @@ class FeasibilityTest:
         try:
             with current_budget().share(_TEST_SHARE).applied() as budget:
                 is_definite = cholesky_succeeds(slack)
-        except (OutOfTimeError, TooLargeError):
+        except UNAFFORDABLE:
             self._seconds = math.inf
             raise
         self._seconds = max(self._seconds, budget.elapsed)

@@ -52,6 +52,18 @@ class BlockGroup:
         fields = ("matrices", "members", "rows", "columns", "values")
         return replace(self, **{name: getattr(self, name)[kept] for name in fields})
 
+    def with_diagonal(self, matrices: Ints, value: float) -> "BlockGroup":
+        """With `value` times the identity added, in each member, to that member's matrix."""
+        members, rows = np.divmod(np.arange(self.count * self.size), self.size)
+        return replace(
+            self,
+            matrices=np.append(self.matrices, matrices[members]),
+            members=np.append(self.members, members),
+            rows=np.append(self.rows, rows),
+            columns=np.append(self.columns, rows),
+            values=np.append(self.values, np.full(len(rows), value)),
+        )
+
     def vectors(self) -> sparse.csr_array:
         """All w_r, as rows."""
         factors = [] if self.factors is None else [self.factors]

@@ -9,8 +9,7 @@ from enum import StrEnum
 import numpy as np
 
 from momentsos.arrays import Floats
-from momentsos.errors import TooLargeError
-from momentsos.runtime.budget import Budget, OutOfTimeError, Stopped, current_budget
+from momentsos.runtime.budget import UNAFFORDABLE, Budget, OutOfTimeError, Stopped, current_budget
 from momentsos.runtime.threads import share_cores
 
 
@@ -117,13 +116,6 @@ class Settings:
         return self.budget.reason_to_stop(next_seconds)
 
 
-def stop_for(error: BaseException) -> Stopped:
-    """The reason to report for one of the three exceptions that `checkpoint` raises."""
-    if isinstance(error, KeyboardInterrupt):
-        return Stopped.INTERRUPTED
-    return Stopped.MEMORY if isinstance(error, TooLargeError) else Stopped.TIME_LIMIT
-
-
 def concluded(
     iterate: Callable[[], Solution | Stopped],
     solution: Callable[[Stopped], Solution],
@@ -134,8 +126,8 @@ def concluded(
         end = iterate()
     except np.linalg.LinAlgError:
         end = Stopped.STALLED
-    except (OutOfTimeError, TooLargeError, KeyboardInterrupt) as error:
-        end = stop_for(error)
+    except (*UNAFFORDABLE, KeyboardInterrupt) as error:
+        end = Stopped.by(error)
     if isinstance(end, Solution):
         return end
     with wrapping_up(budget, end):

@@ -72,7 +72,6 @@ class Solver:
     """It ends strictly inside the cone, so that its S survives rounding."""
     reaches_fine_tolerance: bool = False
     """It heeds `Settings.fine_tolerance` and `Settings.negligible_error`."""
-    detects_infeasibility: bool = False
     gives_greatest_rank: bool = False
     """An accurate solution lies inside the optimal face, and so shows every minimiser."""
     can_loosen: bool = False

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from momentsos.algebra import Factored, Polynomial, Terms, Variables, as_polynomial
+from momentsos.algebra import Factored, Polynomial, Terms, as_polynomial
 from momentsos.algebra import monomials as mono
 from momentsos.algebra.factored import align
 from momentsos.arrays import Ints
@@ -54,8 +54,3 @@ def positions_of(x: Factored) -> Ints:
     if not is_plain or not has_unit_weights or len(np.unique(positions)) < x.size:
         raise InputError(f"expected distinct variables, not {Polynomial(x, (x.size,))}")
     return positions
-
-
-def monomials_in(table: Variables, rows: Ints) -> Polynomial:
-    """Rows of integers as a vector of monomials."""
-    return Polynomial.of_terms(table, Terms.of_monomials(rows))

@@ -33,10 +33,9 @@ def _negated(row: Row) -> Row:
 
 def _vertex_conditions(polynomial: Nonnegativity) -> list[Row]:
     """On all of space, a vertex's term outgrows the others along some curve."""
-    problem = polynomial.stated
     table = polynomial.stated.variables
     is_free = table.is_real & np.isinf(table.lower) & np.isinf(table.upper)
-    if problem.constraint_count or not is_free.all():
+    if polynomial.stated.constraint_count or not is_free.all():
         return []
     terms = polynomial.parts.flat.expanded
     coefficients, monomials = Linear.of_coefficients(terms, terms.size)

@@ -9,7 +9,7 @@ from scipy import linalg, sparse
 
 from momentsos import sdp
 from momentsos.algebra import monomials as mono
-from momentsos.arrays import Floats, Ints
+from momentsos.arrays import Floats, Ints, triangle_places
 from momentsos.model.problem import minimize
 from momentsos.relaxation.blocks import MomentBlock
 from momentsos.relaxation.builder import ProgramBuilder
@@ -94,8 +94,7 @@ class GramMatrices:
     def decomposition(self, gram: Floats) -> WeightedSquares | None:
         """Round G, correct it so that it gives the polynomial exactly, and factor it."""
         upper = np.triu_indices(len(gram))
-        cells = np.zeros(gram.shape, dtype=np.int64)
-        cells[upper] = cells.T[upper] = 1 + np.arange(len(upper[0]))
+        cells = 1 + triangle_places(len(gram))
         lines = [line.tolist() for line in cells]
         matches: dict[Monomial, Row] = {}
         entries = zip(cells.ravel().tolist(), self._products.flat, strict=True)

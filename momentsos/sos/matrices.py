@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from momentsos.algebra import Polynomial, as_polynomial, concatenate, stack
-from momentsos.arrays import Ints, max_by
+from momentsos.arrays import Ints, max_by, triangle_places
 from momentsos.errors import InputError
 from momentsos.rigorous.enclosure import Enclosure
 from momentsos.rigorous.norms import largest_eigenvalue_above
@@ -61,9 +61,7 @@ class Matrices:
 
     def hold_at(self, values: Sequence[Fraction]) -> bool:
         """Whether it is proved that all the matrices are PSD at these values."""
-        members, rows, columns = self.places
-        cells = np.zeros((self.count, self.size, self.size), dtype=np.int64)
-        cells[members, rows, columns] = cells[members, columns, rows] = np.arange(len(rows))
+        cells = np.arange(self.entries.count).reshape(self.count, -1)[:, triangle_places(self.size)]
         entries = self.entries.at(of_fractions(values))
         doubtful = [at for at in paced(cells, "the proof") if not _is_clearly_psd(entries[at])]
         if doubtful and self.size > _LARGEST_FOR_FRACTIONS:

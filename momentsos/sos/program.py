@@ -9,7 +9,7 @@ from scipy import sparse
 from momentsos.algebra import Constraint, Polynomial, as_polynomial, concatenate, variables
 from momentsos.algebra import monomials as mono
 from momentsos.algebra.table import MAX_VARIABLES, require_variable_count
-from momentsos.arrays import Floats
+from momentsos.arrays import Floats, triangle_places
 from momentsos.errors import InputError
 from momentsos.model.problem import minimize
 from momentsos.rigorous.traced import of_fractions
@@ -19,7 +19,7 @@ from momentsos.runtime.steps import paced
 from momentsos.sdp import Settings
 from momentsos.sos.assembly import Conditions
 from momentsos.sos.attempts import Attempts
-from momentsos.sos.calculus import monomials_in, positions_of
+from momentsos.sos.calculus import positions_of
 from momentsos.sos.keywords import HIERARCHY_OPTIONS, SOLVER_OPTIONS, checked_options, cut_short
 from momentsos.sos.matrices import Matrices, root_of_determinant, symmetric
 from momentsos.sos.nonnegativity import Nonnegativity, Statement
@@ -61,15 +61,13 @@ class SosProgram:
         require_variable_count(mono.basis_size(table.domains[members], degree))
         basis = mono.basis(members, degree, table.domains)
         basis = basis[mono.degrees(basis) >= lowest]
-        return monomials_in(table, basis) @ self.variables(name, len(basis))
+        return Polynomial.of_monomials(table, basis) @ self.variables(name, len(basis))
 
     def matrix(self, name: str, size: int, *, psd: bool = False) -> Polynomial:
         """An unknown symmetric matrix."""
         require_whole("size", size, 1, MAX_VARIABLES)
         entries = self.variables(name, size * (size + 1) // 2)
-        places = np.zeros((size, size), dtype=np.int64)
-        places[np.triu_indices(size)] = np.arange(len(entries))
-        matrix = entries[np.maximum(places, places.T)]
+        matrix = entries[triangle_places(size)]
         if psd:
             self.psd(matrix)
         return matrix

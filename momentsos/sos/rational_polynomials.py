@@ -14,6 +14,7 @@ import numpy as np
 
 from momentsos.algebra import Polynomial, Terms, Variables, as_polynomial
 from momentsos.algebra import monomials as mono
+from momentsos.algebra.notation import format_monomial
 from momentsos.algebra.polynomial import is_sympy
 from momentsos.arrays import Ints
 from momentsos.errors import InputError
@@ -75,8 +76,7 @@ class Rational:
 
     def rounded(self) -> Polynomial:
         """The polynomial with its coefficients enclosed in floating point."""
-        owners = np.zeros(len(self.coefficients), dtype=np.int64)
-        terms = Terms.collect(1, owners, self.rows, of_fractions(list(self.coefficients.values())))
+        terms = Terms.of_one(self.rows, of_fractions(list(self.coefficients.values())))
         return Polynomial.of_terms(Variables.named(self.names), terms)[0]
 
     def __call__(self, point: Sequence[Fraction]) -> Fraction:
@@ -88,8 +88,7 @@ class Rational:
 
     def name_of(self, monomial: Monomial) -> str:
         """A monomial as text, such as x^2*y."""
-        powers = {self.names[i]: monomial.count(i) for i in monomial}
-        return "*".join(f"{x}^{k}" if k > 1 else x for x, k in powers.items()) or "1"
+        return format_monomial(monomial, self.names)
 
     def to_sympy(self) -> Any:
         """The polynomial as a SymPy expression, exactly."""

@@ -1,7 +1,5 @@
 """Chordal extensions of a graph that is given as a union of cliques."""
 
-import numpy as np
-
 from momentsos.algebra import monomials as mono
 from momentsos.errors import TooLargeError
 from momentsos.linalg.clique_tree import CliqueTree
@@ -33,9 +31,7 @@ def chordal_extension(cliques: Sets, count: int, method: str) -> CliqueTree:
             )
         checkpoint(_SECONDS_PER_WORK * (work + count**2), count**2 / 8, _WHAT)
         return CliqueTree.extending(cliques, count, minimum_fill=True)
-    labels = cliques.components(count)
-    number = int(labels.max(initial=0)) + 1
-    return CliqueTree(labels, Sets.of_rows(np.full((number, 1), -1)), np.full(number, -1))
+    return CliqueTree.disjoint(cliques.components(count))
 
 
 def _edge_count(tree: CliqueTree) -> int:

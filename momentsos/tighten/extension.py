@@ -71,13 +71,4 @@ def _loosened(
     size: int, subsets: Ints, matrices: Ints, cells: tuple[Ints, Ints, Ints], values: Floats
 ) -> sdp.BlockGroup:
     """Blocks with these entries, plus their subset's t times the identity."""
-    members, diagonal = np.divmod(np.arange(len(subsets) * size), size)
-    return sdp.BlockGroup(
-        size,
-        len(subsets),
-        np.append(matrices, subsets[members]),
-        np.append(cells[0], members),
-        np.append(cells[1], diagonal),
-        np.append(cells[2], diagonal),
-        np.append(values, -np.ones(len(members))),
-    )
+    return sdp.BlockGroup(size, len(subsets), matrices, *cells, values).with_diagonal(subsets, -1.0)

@@ -33,7 +33,8 @@ def test_inclusions_match_pythons(sets, queries):
 def test_minimum_fill_takes_a_node_of_least_fill(seed):
     cliques = Sets.of(random_cliques(seed))
     graph = graph_of(cliques)
-    for node in np.argsort(minimum_fill_ranks(cliques.starts, cliques.items, 25)):
+    halt = np.zeros(1, np.uint8)
+    for node in np.argsort(minimum_fill_ranks(cliques.starts, cliques.items, 25, halt)):
         missing = {v: list(nx.non_edges(graph.subgraph(graph[v]))) for v in graph}
         assert len(missing[node]) == min(map(len, missing.values()))
         graph.add_edges_from(missing[node])

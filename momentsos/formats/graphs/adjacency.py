@@ -4,7 +4,7 @@ import numpy as np
 
 from momentsos.errors import InputError
 from momentsos.formats.graphs.counted import blaming, matrix_graph
-from momentsos.formats.graphs.edges import weights_of, with_decimal_points
+from momentsos.formats.graphs.edges import numbered_nodes, weights_of, with_decimal_points
 from momentsos.formats.graphs.layout import (
     NAME_THE_COLUMNS,
     Row,
@@ -40,7 +40,11 @@ def _labelled(rows: list[Row]) -> tuple[list[str], list[Row]] | None:
     if names != top and (names != top[1:] or is_number(top[0])):
         return None
     body = [Row(row.line, row.cells[1:]) for row in rows[1:]]
-    if names == _counting(len(names)) and len(names) <= _WIDEST_LIST and not _is_plausible(body):
+    if (
+        names == numbered_nodes(len(names))
+        and len(names) <= _WIDEST_LIST
+        and not _is_plausible(body)
+    ):
         return None
     return names, body
 
@@ -60,7 +64,7 @@ def _unlabelled(rows: list[Row]) -> tuple[list[str], list[Row]] | None:
     if not all(len(row.cells) == len(rows) and all(map(is_number, row.cells)) for row in rows):
         return None
     if size > _WIDEST_LIST:
-        return _counting(size), rows
+        return numbered_nodes(size), rows
     if _is_plausible(rows):
         raise InputError(
             "this could be an adjacency matrix or a list of edges; "
@@ -76,7 +80,3 @@ def _is_plausible(rows: list[Row]) -> bool:
         return False
     diagonal = {row[position] for position, row in enumerate(cells)}
     return len(diagonal) == 1 and cells == list(map(list, zip(*cells, strict=True)))
-
-
-def _counting(size: int) -> list[str]:
-    return list(map(str, range(size)))

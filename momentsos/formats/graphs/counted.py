@@ -6,19 +6,18 @@ import re
 import numpy as np
 
 from momentsos.algebra.table import require_variable_count
-from momentsos.arrays import Floats, Ints
+from momentsos.arrays import Floats, Ints, first_mentions
 from momentsos.errors import InputError
 from momentsos.files.text import (
     Line,
     complaint,
     decimal_table,
-    first_mentions,
     leading_numbers,
     numbered_lines,
     require,
     table,
 )
-from momentsos.formats.graphs.edges import Blame, undirected, with_decimal_points
+from momentsos.formats.graphs.edges import Blame, numbered_nodes, undirected, with_decimal_points
 from momentsos.model.graphs import Graph
 from momentsos.rigorous.enclosure import Enclosure
 
@@ -83,7 +82,7 @@ def read_rudy(header: Line, lines: list[Line], is_directed: bool = False) -> Gra
     size = announced_size(spaced(header), len(lines), "node", "edge")
     first = 0 if len(lines) and numbers.min() == 0 and numbers.max() < size else 1
     ends = positions_of(numbers, lines, size, "node", first)
-    return undirected(_numbered(size, first), ends, weights, blaming(lines), is_directed)
+    return undirected(numbered_nodes(size, first), ends, weights, blaming(lines), is_directed)
 
 
 def read_dimacs(text: str) -> Graph:
@@ -134,7 +133,7 @@ def read_matrix_market(text: str) -> Graph:
         ends = positions_of(numbers, lines, size, "node")
     if is_triangle:
         require(first_mentions(np.sort(ends, axis=1)), lines, "this entry was given before")
-    return matrix_graph(_numbered(size, 1), ends, weights, blaming(lines), is_triangle)
+    return matrix_graph(numbered_nodes(size, 1), ends, weights, blaming(lines), is_triangle)
 
 
 def matrix_graph(
@@ -155,10 +154,6 @@ def _entries(lines: list[Line], is_weighted: bool) -> tuple[Floats, Enclosure]:
     if is_weighted:
         return decimal_table(lines, "node node weight")
     return table(lines, "node node"), Enclosure.exact(np.ones(len(lines)))
-
-
-def _numbered(size: int, first: int) -> list[str]:
-    return list(map(str, range(first, first + size)))
 
 
 def _letter(line: Line) -> str:

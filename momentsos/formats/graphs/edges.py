@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 
-from momentsos.arrays import Bools, Ints
+from momentsos.arrays import Bools, Ints, first_mentions
 from momentsos.errors import InputError
-from momentsos.files.text import UNSIGNED, first_mentions
+from momentsos.files.text import UNSIGNED
 from momentsos.model.graphs import Graph
 from momentsos.rigorous.enclosure import Enclosure
 from momentsos.rigorous.literals import of_decimals
@@ -123,3 +123,8 @@ def with_decimal_points(texts: Sequence[str], blame: Blame, has_semicolons: bool
             "add a fourth decimal, or leave the mark out",
         )
     return [text.replace(",", ".") for text in texts]
+
+
+def numbered_nodes(count: int, first: int = 0) -> list[str]:
+    """The names of nodes that are counted from `first`."""
+    return list(map(str, range(first, first + count)))

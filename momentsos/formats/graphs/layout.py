@@ -7,7 +7,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from momentsos.files.text import Line, complaint
-from momentsos.formats.graphs.edges import INDEX_NAME, NUMBER, require_no_numbers, weight_name
+from momentsos.formats.graphs.edges import (
+    INDEX_NAME,
+    NUMBER,
+    numbered_nodes,
+    require_no_numbers,
+    weight_name,
+)
 
 _GROUP = r'"[^"]*"|\([^()]*\)'
 _WORD = re.compile(rf"(?:{_GROUP})(?!\S)|\S+")
@@ -165,7 +171,7 @@ def _may_be_pandas_header(rows: list[Row]) -> bool:
 
 def _may_have_index(rows: list[Row], separator: str) -> bool:
     """Whether the first column counts the rows."""
-    counting = list(map(str, range(len(rows))))
+    counting = numbered_nodes(len(rows))
     if [row.cells[0] for row in rows] != counting:
         return False
     # Spaces are how NetworkX writes, and in its paths, cycles and tiny graphs nodes do count so.

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from momentsos.arrays import Floats
-from momentsos.linalg.batched import factor_in_place
+from momentsos.linalg.batched import factor_in_place, is_definite
 from momentsos.rigorous.definiteness import provable_share
 from momentsos.runtime.budget import OutOfTimeError, Stopped
 from momentsos.runtime.threads import one_thread
@@ -96,7 +96,11 @@ class _ArrowRun:
         slack = constraints.cost.plus(-1, constraints.adjoint(given))
         corner = constraints.adjoint(first)
         drops = self.unit * np.geomspace(1e-4, 1e4, 64)
-        place = bisect(drops, False, key=lambda drop: _is_definite(slack.plus(drop, corner)))
+        place = bisect(
+            drops,
+            False,
+            key=lambda drop: is_definite(slack.plus(drop, corner), Inverse),
+        )
         drop = 1.5 * drops[min(place, len(drops) - 1)]
         inverse = Inverse(slack.plus(drop, corner))
         primal = inverse.projected.times(self.program.rhs[0] / inverse.projected.dot(corner))
@@ -214,7 +218,7 @@ class _ArrowRun:
         with suppress(OutOfTimeError):
             for dual in self._retreats():
                 slack = constraints.cost.plus(-1, constraints.adjoint(dual))
-                if _is_definite(slack.shrunk(provable_share(size))):
+                if is_definite(slack.shrunk(provable_share(size)), Inverse):
                     return dual
         return self.current.dual
 
@@ -222,9 +226,8 @@ class _ArrowRun:
         program = self.program
         primal = self.current.primal
         dual = self._provable_dual()
-        is_head = program.head
         error = self._error(dual)
-        factor = primal.whole_factor()[np.argsort(np.argsort(~is_head, kind="stable"))]
+        factor = primal.whole_factor()[np.argsort(np.argsort(~program.head, kind="stable"))]
         ends = np.cumsum([group.count for group in program.groups[1:]])
         roots = np.split(np.sqrt(primal.scalars)[:, None, None], ends)[:-1]
         is_optimal = error <= 3 * self.tolerance
@@ -241,14 +244,6 @@ class _ArrowRun:
         )
 
 
-def _is_definite(slack: Arrow) -> bool:
-    try:
-        Inverse(slack)
-    except np.linalg.LinAlgError:
-        return False
-    return True
-
-
 def _longest(
     factorize: Callable[[Arrow], object], point: Arrow, change: Arrow, limit: float = 1.0
 ) -> float:
@@ -260,10 +255,9 @@ def _longest(
     trial = failed if failed == limit else 0.98 * failed
     # A long step needs more digits: what matters then is the part that is left over.
     while failed - safe > (0.03 if failed > 0.9 else 0.15) * failed and failed > _SHORTEST_STEP:
-        try:
-            factorize(point.plus(trial, change))
+        if is_definite(point.plus(trial, change), factorize):
             safe = trial
-        except np.linalg.LinAlgError:
+        else:
             failed = trial
         trial = (safe + failed) / 2 if safe else 0.7 * failed
     return safe

@@ -8,12 +8,11 @@ import numpy as np
 from scipy import sparse
 
 from momentsos.arrays import Floats
-from momentsos.errors import TooLargeError
 from momentsos.rigorous.definiteness import provable_share
-from momentsos.runtime.budget import OutOfTimeError, Stopped
+from momentsos.runtime.budget import UNAFFORDABLE, Stopped
 from momentsos.sdp.cascade import CASCADE
 from momentsos.sdp.cascade.spheres import Spheres
-from momentsos.sdp.feasibility import FeasibilityTest
+from momentsos.sdp.feasibility import DefinitenessTest
 from momentsos.sdp.program import Program
 from momentsos.sdp.solution import Settings, Solution, SolverStatus, concluded
 from momentsos.sdp.structure import Cascade, cascade_of
@@ -48,7 +47,7 @@ class _CascadeRun:
         self.point = self.spheres.at(self.rng.standard_normal((self.block.size, _FIRST_RANK)))
         self.history: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
         self.steps = 0
-        self.test = FeasibilityTest(settings, self.block.size)
+        self.test = DefinitenessTest(settings, self.block.size)
         self.last_feasible = np.zeros(len(program.rhs))
         """The y of the last test that passed."""
         self.share = provable_share(self.block.size)
@@ -135,7 +134,7 @@ class _CascadeRun:
 
     def solution(self, stopped: Stopped = Stopped.TIME_LIMIT) -> Solution:
         loss = 10 * max(self.tolerance, self._residual())
-        with suppress(OutOfTimeError, TooLargeError):
+        with suppress(*UNAFFORDABLE):
             while loss < 1e30 and self.test.is_affordable:
                 if (dual := self._feasible_dual(loss)) is not None:
                     self.last_feasible = dual

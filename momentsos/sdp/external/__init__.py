@@ -48,7 +48,6 @@ def _external(
         takes_factors=False,
         has_schur_matrix=has_schur_matrix,
         reaches_fine_tolerance=True,
-        detects_infeasibility=True,
     )
 
 

@@ -18,7 +18,6 @@ from momentsos.sdp.choice import require_memory
 from momentsos.sdp.dimensions import Dimensions
 from momentsos.sdp.external.packed import (
     DUAL_INFEASIBLE,
-    INTERRUPTED,
     OUT_OF_TIME,
     PRIMAL_INFEASIBLE,
     SOLVED,
@@ -85,10 +84,8 @@ def _in_worker(adapter: Adapter, packed: Packed, tolerance: float, seconds: floa
     try:
         with _WORKERS.borrowed(1, thread_count()) as worker:
             return awaited(worker.submit(work, _WORKER_SHARE * seconds - _START_SECONDS))
-    except OutOfTimeError:
-        return Answer(OUT_OF_TIME)
-    except KeyboardInterrupt:
-        return Answer(INTERRUPTED)
+    except (OutOfTimeError, KeyboardInterrupt) as error:
+        return Answer(STALLED._replace(stopped=Stopped.by(error)))
     except BrokenExecutor:
         return Answer(STALLED)
 

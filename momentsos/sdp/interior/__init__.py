@@ -51,7 +51,6 @@ INTERIOR = Solver(
     prefers_free_variables=True,
     is_interior_point=True,
     reaches_fine_tolerance=True,
-    detects_infeasibility=True,
     gives_greatest_rank=True,
     can_loosen=True,
 )

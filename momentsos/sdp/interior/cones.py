@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from momentsos.arrays import Bools, Floats, Ints, sum_by
+from momentsos.arrays import Bools, Floats, Ints, reciprocals, sum_by
 from momentsos.linalg.batched import multiply, symmetrized, transposed
 from momentsos.linalg.devices import CPU, Array, Device
 from momentsos.sdp.interior.support import Support
@@ -206,5 +206,4 @@ def _squared_norms(group: BlockGroup) -> Floats:
 
 
 def _inverse_norms(owners: Ints, squares: Floats, counted: Bools, count: int) -> Floats:
-    norms = np.sqrt(sum_by(owners[counted], squares[counted], count))
-    return 1 / np.where(norms > 0, norms, 1.0)
+    return reciprocals(np.sqrt(sum_by(owners[counted], squares[counted], count)))

@@ -5,12 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from momentsos.arrays import Floats, Ints
+from momentsos.arrays import Floats, Indices, Ints
 from momentsos.runtime.jit import is_halted, kernel
 from momentsos.runtime.threads import Halt
-
-Indices = NDArray[np.uint32]
-"""Unsigned, so that Numba emits no check for negative indices."""
 
 
 class Slots(NamedTuple):

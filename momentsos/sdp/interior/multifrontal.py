@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from momentsos.arrays import Floats, Ints
+from momentsos.arrays import Floats, Indices, Ints
 from momentsos.linalg.fortran import partial_cholesky
 from momentsos.runtime.jit import kernel
 from momentsos.runtime.threads import Halt
-from momentsos.sdp.interior.kernels import Indices, Slots, add_block
+from momentsos.sdp.interior.kernels import Slots, add_block
 
 
 class Fronts(NamedTuple):

@@ -86,9 +86,8 @@ class _InteriorRun:
         return Stopped.CONVERGED
 
     def solution(self, stopped: Stopped = Stopped.TIME_LIMIT) -> Solution:
-        settings = self.settings
         status = SolverStatus.INACCURATE
-        if self.best.error <= max(settings.acceptable_error, self.tolerance):
+        if self.best.error <= max(self.settings.acceptable_error, self.tolerance):
             status = SolverStatus.OPTIMAL
             stopped = Stopped.CONVERGED if stopped is Stopped.STALLED else stopped
         return self.face.restore(self.best.solution(status, stopped, self.current.number))

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from momentsos.arrays import Floats
+from momentsos.arrays import Floats, Indices
 from momentsos.runtime.jit import kernel
 from momentsos.runtime.threads import in_threads, thread_count
-from momentsos.sdp.interior.kernels import Indices
 from momentsos.sdp.program import BlockGroup
 
 _SMALLEST = 150

@@ -15,10 +15,9 @@ from scipy import sparse
 from scipy.linalg import eigvalsh_tridiagonal
 
 from momentsos.arrays import Floats
-from momentsos.errors import TooLargeError
 from momentsos.linalg.devices import Device
-from momentsos.runtime.budget import OutOfTimeError, checkpoint
-from momentsos.sdp.feasibility import FeasibilityTest
+from momentsos.runtime.budget import UNAFFORDABLE, checkpoint
+from momentsos.sdp.feasibility import DefinitenessTest
 from momentsos.sdp.mixing.colouring import ColouredSweeps
 from momentsos.sdp.mixing.kernels import relax_rows
 
@@ -60,7 +59,7 @@ class Descent:
         factor: Floats,
         rng: np.random.Generator,
         device: Device,
-        test: FeasibilityTest,
+        test: DefinitenessTest,
     ) -> None:
         self.cost = cost
         self.factor = factor
@@ -98,7 +97,7 @@ class Descent:
 
     def feasible_multipliers(self) -> Floats:
         """The best feasible multipliers that there is time to find."""
-        with suppress(OutOfTimeError, TooLargeError):
+        with suppress(*UNAFFORDABLE):
             if self._test.is_affordable:
                 self._improve_feasible()
         return self._feasible

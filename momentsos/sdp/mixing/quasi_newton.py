@@ -8,11 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from momentsos.arrays import Floats
+from momentsos.arrays import Floats, Indices
 from momentsos.runtime.jit import is_halted, kernel
 from momentsos.runtime.threads import Halt
-
-Indices = NDArray[np.uint32]
 
 
 class Pairs(NamedTuple):

@@ -9,7 +9,7 @@ import numpy as np
 from momentsos.arrays import Floats
 from momentsos.linalg.devices import device_named
 from momentsos.runtime.budget import Stopped
-from momentsos.sdp.feasibility import FeasibilityTest
+from momentsos.sdp.feasibility import DefinitenessTest
 from momentsos.sdp.mixing import MIXING
 from momentsos.sdp.mixing.descent import Descent, sufficient_rank, unit_rows, widened
 from momentsos.sdp.mixing.scaled import UnitProgram
@@ -40,7 +40,7 @@ class _MixingRun:
         self.program = program
         self.settings = settings
         self.tolerance = MIXING.tolerance(settings)
-        self.test = FeasibilityTest(settings, program.size)
+        self.test = DefinitenessTest(settings, program.size)
         self.rng = np.random.default_rng(settings.seed)
         count = len(program.offsets)
         if (start := settings.start) is None:

@@ -89,8 +89,7 @@ class SplitIterate:
     def error(self) -> float:
         """The parts of the gap are added in absolute value, because they can cancel."""
         (primal, dual) = self.values
-        unit = self.program.unit
-        of_primal = unit * float(self.dual @ self._residual[0])
+        of_primal = self.program.unit * float(self.dual @ self._residual[0])
         gap = abs(primal - dual + of_primal) + max(abs(of_primal), self.residual_cost)
         # Conjugate gradients that stop short would understate the distance from the plane.
         unmet = 0.01 * norm(self._residual[0]) / (norm(self.program.rhs) or 1.0)
@@ -111,13 +110,12 @@ class SplitIterate:
     def solution(self, status: SolverStatus, stopped: Stopped, iterations: int) -> Solution:
         """This point in the user's units. Its factors cost an eigendecomposition of each block."""
         program = self.program
-        packing = self.program.packing
         scales = np.sqrt(program.rhs_scale * program.group_scales)
         return Solution(
             status=status,
             stopped=stopped,
             factors=tuple(map(np.multiply, scales, program.cone.roots(self.point))),
-            free=program.rhs_scale * on_host(self.point[: packing.free]),
+            free=program.rhs_scale * on_host(self.point[: program.packing.free]),
             dual=program.unscaled_dual(self.dual),
             primal_value=self.values[0],
             dual_value=self.values[1],

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import lsqr
 
-from momentsos.arrays import Bools, Floats, Ints, sum_by
-from momentsos.linalg.batched import cholesky, multiply, transposed
+from momentsos.arrays import Bools, Floats, Ints, reciprocals, sum_by
+from momentsos.linalg.batched import is_definite, multiply, transposed
 from momentsos.rigorous.definiteness import cholesky_succeeds
 from momentsos.runtime.steps import checkpoint_if_large
 from momentsos.sdp.solution import Solution
@@ -113,7 +113,8 @@ class Slack:
     def _group_is_definite(self, span: GroupSpan, terms: Floats, added: Floats) -> bool:
         entries = self._entries
         if span.size <= _LARGEST_DENSE:
-            return _stack_is_definite(stack_of(entries, span, terms), added[span.rows])
+            diagonals = added[span.rows].reshape(span.count, span.size, 1) * np.eye(span.size)
+            return is_definite(stack_of(entries, span, terms) + diagonals)
         rows = entries.rows[span.entries] - span.rows.start
         columns = entries.columns[span.entries] - span.rows.start
         shape = (span.count * span.size,) * 2
@@ -179,17 +180,3 @@ def by_matrix(entries: ProgramEntries, values: Floats) -> Floats:
     """The sum over the entries of each A_i, and last over those of C."""
     count = len(entries.rhs) + 1
     return sum_by(entries.matrices % count, values, count)
-
-
-def reciprocals(sizes: Floats) -> Floats:
-    """With 1 for a size of 0."""
-    return 1 / np.where(sizes > 0, sizes, 1.0)
-
-
-def _stack_is_definite(stack: Floats, added: Floats) -> bool:
-    count, size, _ = stack.shape
-    try:
-        cholesky(stack + added.reshape(count, size, 1) * np.eye(size))
-    except np.linalg.LinAlgError:
-        return False
-    return True

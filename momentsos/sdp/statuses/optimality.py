@@ -11,19 +11,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from momentsos.arrays import Floats, sum_by
+from momentsos.arrays import Floats, reciprocals, sum_by
 from momentsos.linalg.devices import norm
 from momentsos.rigorous.enclosure import UNIT_ROUNDOFF, gamma
 from momentsos.sdp.program import COST
 from momentsos.sdp.solution import Solution, SolverStatus
-from momentsos.sdp.statuses.matrices import (
-    Primal,
-    Slack,
-    by_matrix,
-    projected,
-    reciprocals,
-    supports,
-)
+from momentsos.sdp.statuses.matrices import Primal, Slack, by_matrix, projected, supports
 from momentsos.sdp.transforms.entries import ProgramEntries
 
 _GAP_FACTOR = 2.0

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import linalg
 from scipy.sparse.linalg import LinearOperator, lsqr
 
-from momentsos.arrays import Bools, Floats, max_by
+from momentsos.arrays import Bools, Floats, max_by, reciprocals
 from momentsos.linalg.batched import eigh_each, multiply, transposed
 from momentsos.linalg.devices import norm
 from momentsos.runtime.budget import checkpoint
@@ -26,7 +26,6 @@ from momentsos.sdp.statuses.matrices import (
     by_matrix,
     entries_of,
     projected,
-    reciprocals,
     row_lengths,
     row_signs,
     stack_of,
@@ -122,7 +121,6 @@ class _PrimalRay:
     def _corrected(self, factors: list[Floats], scales: Floats, residuals: Floats) -> list[Floats]:
         """A step of Gauss and Newton, which changes each row of V by the least share."""
         entries = self._entries
-        spans = self._entries.spans
         lengths = [np.linalg.norm(factor, axis=2, keepdims=True) for factor in factors]
         ends = np.cumsum([factor.size for factor in factors])
 
@@ -138,7 +136,7 @@ class _PrimalRay:
 
         def backward(weights: Floats) -> Floats:
             values = 2 * entries.values * np.append(scales * weights, 0.0)[entries.matrices]
-            stacks = (stack_of(entries, span, values) for span in spans)
+            stacks = (stack_of(entries, span, values) for span in entries.spans)
             parts = map(np.multiply, lengths, map(multiply, stacks, factors))
             return np.concatenate([part.ravel() for part in parts])
 

@@ -5,10 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from momentsos.errors import TooLargeError
-from momentsos.runtime.budget import OutOfTimeError, Stopped
-from momentsos.sdp.program import COST, BlockGroup, Program
-from momentsos.sdp.solution import Settings, Solution, SolverStatus, Start, stop_for
+from momentsos.runtime.budget import UNAFFORDABLE, Stopped
+from momentsos.sdp.program import COST, Program
+from momentsos.sdp.solution import Settings, Solution, SolverStatus, Start
 from momentsos.sdp.solver import Solver
 from momentsos.sdp.statuses.optimality import checked_optimum
 from momentsos.sdp.statuses.rays import has_dual_ray, has_primal_ray
@@ -36,10 +35,10 @@ def solve_checked(solver: Solver, program: Program, settings: Settings) -> Solut
     attempts = _Attempts(program, solver, settings)
     try:
         attempts.settle(settings)
-    except (OutOfTimeError, TooLargeError, KeyboardInterrupt) as error:
+    except (*UNAFFORDABLE, KeyboardInterrupt) as error:
         if attempts.best is None:
             raise
-        return replace(attempts.best, stopped=stop_for(error))
+        return replace(attempts.best, stopped=Stopped.by(error))
     assert attempts.best is not None
     return attempts.best
 
@@ -133,15 +132,6 @@ def _with_margin(program: Program, margin: float) -> Program:
     if not margin:
         return program
 
-    def lowered(group: BlockGroup) -> BlockGroup:
-        members, rows = np.divmod(np.arange(group.count * group.size), group.size)
-        return replace(
-            group,
-            matrices=np.append(group.matrices, np.full(len(rows), COST)),
-            members=np.append(group.members, members),
-            rows=np.append(group.rows, rows),
-            columns=np.append(group.columns, rows),
-            values=np.append(group.values, np.full(len(rows), -margin)),
-        )
+    lowered = (g.with_diagonal(np.full(g.count, COST), -margin) for g in program.groups)
 
-    return replace(program, groups=tuple(map(lowered, program.groups)))
+    return replace(program, groups=tuple(lowered))

@@ -60,10 +60,7 @@ def _split(group: BlockGroup, count: int) -> tuple[list[BlockGroup], int]:
         present = Sets.of_pairs(homes, group.matrices - COST, len(tree)).sizes
         tree = tree.united(_worth_uniting(tree, present))
     else:
-        every = np.arange(group.count * group.size)
-        tree = CliqueTree(
-            every, Sets.of_rows(np.full((len(every), 1), -1)), np.full(len(every), -1)
-        )
+        tree = CliqueTree.disjoint(np.arange(group.count * group.size))
     # Children come before their parents, so the first of two owners holds both nodes.
     homes = np.minimum(tree.owners[rows], tree.owners[columns])
     entries = [(group.matrices, homes, rows, columns, group.values)]

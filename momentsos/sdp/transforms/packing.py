@@ -7,7 +7,7 @@ by column, with the cells off the diagonal multiplied by sqrt(2).
 import numpy as np
 from scipy import sparse
 
-from momentsos.arrays import Floats, Ints, max_by
+from momentsos.arrays import Floats, Ints, max_by, triangle_places
 from momentsos.linalg.devices import CPU, Array, Device
 from momentsos.sdp.program import COST, BlockGroup, Program
 from momentsos.sdp.transforms.factors import expanded
@@ -24,9 +24,7 @@ class Triangle:
 
     def __init__(self, size: int, device: Device = CPU) -> None:
         rows, columns, weights = triangle(size)
-        places = np.empty((size, size), dtype=np.int64)
-        places[rows, columns] = places[columns, rows] = np.arange(len(rows))
-        self._places = device.put(places)
+        self._places = device.put(triangle_places(size))
         self._weights = device.put(weights)
         self._cells = device.put(columns * size + rows)
 
