@@ -9,7 +9,7 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 Indices = NDArray[np.uint32]
-"""For compiled kernels, which need not test an unsigned index for being negative."""
+"""Unsigned, so that Numba emits no check for negative indices."""
 
 
 def real_array(data: ArrayLike, what: str, *, allow_infinite: bool = False) -> Floats:
@@ -78,5 +78,5 @@ def triangle_places(size: int) -> Ints:
 
 
 def reciprocals(sizes: Floats) -> Floats:
-    """With 1 for a size of 0."""
+    """One over each size, and 1 for a size of 0."""
     return 1 / np.where(sizes > 0, sizes, 1.0)

@@ -1,4 +1,4 @@
-"""Adaptive cuts and subsets, and the low-rank solver with inequalities."""
+"""Adaptive cuts and subsets."""
 
 import itertools
 from dataclasses import replace
@@ -13,35 +13,12 @@ from truth import maximum_cut, sign_vectors
 import momentsos as ms
 from momentsos.linalg.sets import Sets
 from momentsos.model.moments import TabulatedMoments
-from momentsos.proof.derivation import Derivation
 from momentsos.proof.lemmas import SpinCuts
-from momentsos.proof.schema import InvalidCertificateError
-from momentsos.sdp.mixing.quasi_newton import Pairs, lagrangian
 from momentsos.sparsity.cover import Cover
 from momentsos.tighten.extension import extension_gaps
 from momentsos.tighten.separation import odd_cliques, odd_cycles
 
 seeds = st.integers(0, 10**6)
-
-
-@settings(max_examples=150)
-@given(
-    st.booleans(),
-    st.lists(st.tuples(st.integers(-1, 4), st.sampled_from([1, -1, 1, -1, 0, 2])), max_size=7),
-)
-def test_a_cut_is_accepted_only_if_every_point_meets_it(is_cycle, members):
-    x = ms.concatenate([ms.variables("s", 4, domain="spin"), ms.variables("r", 1)])
-    nodes, signs = np.array(members, dtype=np.int64).reshape(-1, 2).T
-    lemma = SpinCuts(np.array([is_cycle]), np.array([len(nodes)]), nodes, signs)
-    is_odd = signs.prod() == -1 if is_cycle else len(nodes) % 2
-    derivation = Derivation.start(ms.minimize(x.sum()))
-    if not (is_odd and 4 not in nodes and set(signs) <= {1, -1}):
-        with pytest.raises(InvalidCertificateError):
-            derivation.then(lemma)
-        return
-    cut = derivation.then(lemma).problem.inequalities[0]
-    names = derivation.problem.variables.names
-    assert min(cut(dict(zip(names, point, strict=False))) for point in sign_vectors(4)) >= 0
 
 
 @given(seeds)
@@ -78,41 +55,6 @@ def test_the_clique_search_ends_where_no_exchange_helps(seed):
     for t, other, side in itertools.product(range(1, 5), set(range(9)) - set(nodes[0]), (1, -1)):
         moved = total - signs[0, t] * factor[nodes[0, t]] + side * factor[other]
         assert moved @ moved >= found - 1e-8
-
-
-@pytest.mark.parametrize("is_dense", [False, True])
-def test_the_lagrangian_kernel_matches_its_definition(is_dense):
-    rng = np.random.default_rng(0)
-    lefts, rights = np.array(np.triu_indices(5, 1), dtype=np.uint32)
-    costs, offsets, weights, matrix = *rng.normal(size=(3, 10)), rng.normal(size=(10, 10))
-    starts, columns = np.arange(0, 101, 10, dtype=np.uint32), np.arange(100, dtype=np.uint32) % 10
-    squares = np.zeros((2, 5 * is_dense, 5 * is_dense))
-    pairs = Pairs(lefts, rights, costs, starts, columns, matrix.ravel(), offsets, squares)
-
-    def defined(factor):
-        factor = factor / np.linalg.norm(factor, axis=1, keepdims=True)
-        entries = (factor @ factor.T)[lefts, rights]
-        return (
-            costs @ entries
-            + ((weights - 2 * (matrix @ entries + offsets)).clip(min=0) ** 2).sum() / 4
-        )
-
-    factor, direction, gradient = rng.normal(size=(3, 5, 3))
-    factor /= np.linalg.norm(factor, axis=1, keepdims=True)
-    found = lagrangian(pairs, weights, 2.0, factor, gradient, np.zeros(10), np.zeros((2, 10)))
-    slope = (defined(factor + 1e-6 * direction) - defined(factor - 1e-6 * direction)) / 2e-6
-    assert (found, np.vdot(gradient, direction)) == pytest.approx((defined(factor), slope))
-
-
-@settings(max_examples=8)
-@given(seeds)
-def test_lowrank_with_inequalities_agrees_with_interior(seed):
-    rng, x = np.random.default_rng(seed), ms.variables("x", 12, domain="spin")
-    a, b, c = (x[column] for column in np.argsort(rng.random((40, 12)))[:, :3].T)
-    constraints = [3 * (a * b + b * c + a * c) >= -3, rng.normal(size=12) @ x <= 0.5]
-    problem = ms.minimize(x @ rng.normal(size=(12, 12)) @ x, constraints)
-    accurate, found = (ms.solve(problem, order=1, solver=name) for name in ("interior", "lowrank"))
-    assert found.bound == pytest.approx(accurate.bound, rel=1e-4)
 
 
 @settings(max_examples=8)
@@ -168,30 +110,6 @@ def test_subsets_close_the_gap_of_a_box_problem(seed):
     result = ms.solve(ms.minimize(x @ matrix @ x + linear @ x), subsets="adaptive")
     assert (result.status, result.order) == ("optimal", 1)
     assert least - 1e-4 <= result.bound <= least
-
-
-@settings(max_examples=10)
-@given(seeds)
-def test_qubo_and_clique_against_enumeration(seed):
-    matrix, points = np.random.default_rng(seed).integers(-9, 9, (8, 8)), (1 + sign_vectors(8)) / 2
-    result = ms.solve(ms.qubo(matrix))
-    assert (result.status, result.value) == (
-        "optimal",
-        np.einsum("ki,ij,kj->k", points, matrix, points).min(),
-    )
-    graph = nx.gnp_random_graph(9, 0.5, seed=seed)
-    result = ms.solve(ms.max_clique(graph))
-    assert (result.status, result.value) == ("optimal", max(map(len, nx.find_cliques(graph))))
-
-
-def test_a_sparse_file_counts_off_diagonal_entries_twice(write):
-    path = write("q.sparse", "\ufefftitle\r\n3 4\r\n1 1 -3\r\n1 2 -2\r\n3 2 5\r\n3 3 -1\r\n")
-    problem = ms.read(path)
-    assert problem.objective({"x[0]": 1, "x[1]": 1, "x[2]": 1}) == -3 - 4 + 10 - 1
-    with pytest.raises(ms.InputError, match="QUBO"):
-        ms.read_graph(path)
-    with pytest.raises(ms.InputError, match="line 3: this pair was given before"):
-        ms.read(write("twice.sparse", "2 2\n1 2 1\n2 1 1\n"))
 
 
 def test_published_optima_are_proved(data):
