@@ -11,8 +11,9 @@ import numpy as np
 
 from momentsos.arrays import Floats, Ints
 from momentsos.rigorous import Enclosure, enclose_product, row_norms_above, spectral_norm_above
+from momentsos.runtime.budget import UNAFFORDABLE
 from nnpop.bounds.ascent import Momentum, ascend, batches, falling_lengths
-from nnpop.model.costs import UNAFFORDABLE, afford, despite_deadline
+from nnpop.model.costs import afford, despite_deadline
 from nnpop.model.domains import Domain
 from nnpop.model.intervals import Interval, ends_of
 from nnpop.model.mondeq import MonDEQ

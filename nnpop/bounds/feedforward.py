@@ -8,11 +8,11 @@ from scipy import sparse
 from momentsos.arrays import Floats, Ints
 from momentsos.rigorous import Enclosure
 from momentsos.rigorous.products import Matrix
-from momentsos.runtime.budget import checkpoint
+from momentsos.runtime.budget import UNAFFORDABLE, checkpoint
 from nnpop.bounds.ascent import ascend, batches
 from nnpop.bounds.duals import SlopeDual
 from nnpop.bounds.propagation import Propagation, RoundingErrors
-from nnpop.model.costs import SECONDS_PER_PRODUCT, UNAFFORDABLE
+from nnpop.model.costs import SECONDS_PER_PRODUCT
 from nnpop.model.domains import Domain
 from nnpop.model.intervals import Interval, ends_of
 from nnpop.model.network import Network

@@ -10,9 +10,8 @@ from momentsos.files.layouts import Record, require_layout
 from momentsos.files.text import FilePath, reading
 from momentsos.model.summary import Summarized
 from momentsos.proof.check import ARITHMETIC_NAMES, ARITHMETICS
-from momentsos.proof.derivation import without_deadline
 from momentsos.rigorous import Enclosure
-from momentsos.runtime.budget import OutOfTimeError, current_budget
+from momentsos.runtime.budget import OutOfTimeError, current_budget, without_deadline
 from momentsos.runtime.run import running
 from momentsos.validation import require_choice, require_limits
 from nnpop.certificates.claims import CLAIM, CLAIMS, Subject, UnprovedError

@@ -8,8 +8,8 @@ import numpy as np
 import momentsos as ms
 from momentsos.arrays import Floats
 from momentsos.files.layouts import Record
-from momentsos.proof.derivation import without_deadline
 from momentsos.proof.files import certificate_of, proof_record
+from momentsos.runtime.budget import without_deadline
 from nnpop.bounds import complete_bounds
 from nnpop.certificates.records import as_printed, domain_of, domain_record
 from nnpop.model.domains import Domain

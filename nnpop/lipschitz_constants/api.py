@@ -11,9 +11,15 @@ import momentsos as ms
 from momentsos.files.output import require_writable
 from momentsos.files.text import FilePath
 from momentsos.model.summary import format_bound
-from momentsos.proof.derivation import without_deadline
 from momentsos.results.result import relative_gap
-from momentsos.runtime.budget import DEFAULT_TIME_LIMIT, OutOfTimeError, checkpoint, current_budget
+from momentsos.runtime.budget import (
+    DEFAULT_TIME_LIMIT,
+    UNAFFORDABLE,
+    OutOfTimeError,
+    checkpoint,
+    current_budget,
+    without_deadline,
+)
 from momentsos.runtime.run import running
 from momentsos.validation import require_choice
 from nnpop.certificates.writer import NOT_WRITTEN, write_lipschitz
@@ -32,7 +38,7 @@ from nnpop.lipschitz_constants.witness import (
     measured,
     measuring_seconds,
 )
-from nnpop.model.costs import UNAFFORDABLE, despite_deadline
+from nnpop.model.costs import despite_deadline
 from nnpop.model.domains import Domain
 from nnpop.model.input_clip import unclipped
 from nnpop.model.models import Model, require_layout, require_model

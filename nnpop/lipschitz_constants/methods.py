@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import momentsos as ms
+from momentsos.runtime.budget import UNAFFORDABLE
 from momentsos.validation import require_choice, require_whole
 from nnpop.bounds import bounds_so_far
 from nnpop.certificates.portability import portable_bounds
@@ -15,7 +16,6 @@ from nnpop.lipschitz_constants import closed_forms, relaxations
 from nnpop.lipschitz_constants.branching import branch
 from nnpop.lipschitz_constants.policy import POLICY, Profile, Route
 from nnpop.lipschitz_constants.run import LipschitzRun, PartBound
-from nnpop.model.costs import UNAFFORDABLE
 from nnpop.model.models import Model
 from nnpop.model.mondeq import MonDEQ
 

@@ -10,7 +10,7 @@ import numpy as np
 
 import momentsos as ms
 from momentsos.results.result import relative_gap
-from momentsos.runtime.budget import Budget, OutOfTimeError
+from momentsos.runtime.budget import UNAFFORDABLE, Budget, OutOfTimeError
 from momentsos.search.incumbent import Incumbent
 from nnpop.certificates.writer import LipschitzProof
 from nnpop.formulations.lipschitz_query import LipschitzQuery, Part
@@ -19,7 +19,6 @@ from nnpop.lipschitz_constants.policy import POLICY
 from nnpop.lipschitz_constants.witness import Witness, measuring_seconds, witness_near
 from nnpop.lipschitz_constants.witness_search import Population, WitnessSearch
 from nnpop.model.affine import Affine
-from nnpop.model.costs import UNAFFORDABLE
 from nnpop.options import SolveKeywords
 
 ZERO_BOUND = 1e-300

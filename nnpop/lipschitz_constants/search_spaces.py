@@ -8,9 +8,9 @@ import numpy as np
 from scipy import linalg
 
 from momentsos.arrays import Floats
-from momentsos.runtime.budget import current_budget
+from momentsos.runtime.budget import UNAFFORDABLE, current_budget
 from nnpop.formulations.lipschitz_query import LipschitzQuery
-from nnpop.model.costs import UNAFFORDABLE, afford
+from nnpop.model.costs import afford
 from nnpop.model.domains import Domain
 from nnpop.model.models import Model
 from nnpop.model.mondeq import MonDEQ

@@ -5,8 +5,8 @@ from functools import wraps
 from typing import ParamSpec, TypeVar
 
 from momentsos import TooLargeError
-from momentsos.runtime.budget import OutOfTimeError
-from momentsos.runtime.steps import checkpoint_if_large, untimed
+from momentsos.runtime.budget import OutOfTimeError, without_deadline
+from momentsos.runtime.steps import checkpoint_if_large
 
 Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
@@ -19,8 +19,6 @@ SECONDS_PER_CELL = 5e-9
 """For writing one double of a large array."""
 SVD_PRODUCTS = 15
 """A singular value decomposition takes as long as this many products of its matrix."""
-UNAFFORDABLE = (OutOfTimeError, TooLargeError)
-"""What a step raises if it does not fit the budget."""
 
 
 def require_weight_count(count: float) -> None:
@@ -49,7 +47,7 @@ def despite_deadline(step: Callable[Arguments, Value]) -> Callable[Arguments, Va
         try:
             return step(*arguments, **keywords)
         except OutOfTimeError:
-            with untimed():
+            with without_deadline():
                 return step(*arguments, **keywords)
 
     return insistent

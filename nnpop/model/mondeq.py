@@ -17,10 +17,11 @@ from momentsos.rigorous import (
     row_norms_above,
     spectral_norm_above,
 )
+from momentsos.runtime.budget import UNAFFORDABLE
 from momentsos.validation import require_choice
 from nnpop.model.activations import Activation, Relu
 from nnpop.model.affine import Affine
-from nnpop.model.costs import UNAFFORDABLE, afford
+from nnpop.model.costs import afford
 from nnpop.model.network import as_inputs, one_input
 from nnpop.model.source import Source
 

@@ -14,9 +14,9 @@ from momentsos.arrays import Floats
 from momentsos.files.output import require_writable, try_writing, write_figure
 from momentsos.files.text import FilePath
 from momentsos.rigorous import Enclosure, as_typed
+from momentsos.runtime.budget import UNAFFORDABLE
 from momentsos.runtime.run import running
 from momentsos.validation import require_choice
-from nnpop.model.costs import UNAFFORDABLE
 from nnpop.model.domains import Domain
 from nnpop.model.input_clip import unclipped
 from nnpop.model.intervals import Interval

@@ -11,8 +11,7 @@ import momentsos as ms
 from momentsos.arrays import Floats
 from momentsos.errors import missing_extra
 from momentsos.files.text import FilePath
-from momentsos.runtime.budget import checkpoint, current_budget
-from nnpop.model.costs import UNAFFORDABLE
+from momentsos.runtime.budget import UNAFFORDABLE, checkpoint, current_budget
 from nnpop.model.domains import Domain
 from nnpop.model.models import Model
 from nnpop.reachability.polytope import around

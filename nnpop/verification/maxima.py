@@ -13,9 +13,8 @@ from momentsos.arrays import Floats
 from momentsos.files.layouts import Record
 from momentsos.files.text import FilePath
 from momentsos.model.summary import Summarized, format_bound
-from momentsos.proof.derivation import without_deadline
 from momentsos.rigorous import Enclosure, enclose_product
-from momentsos.runtime.budget import Budget, OutOfTimeError
+from momentsos.runtime.budget import Budget, OutOfTimeError, without_deadline
 from momentsos.runtime.run import running
 from nnpop.bounds import neuron_bounds
 from nnpop.certificates.portability import portable_bounds

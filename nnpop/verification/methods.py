@@ -11,9 +11,8 @@ from contextlib import suppress
 import numpy as np
 
 from momentsos import TooLargeError
-from momentsos.runtime.budget import Budget, OutOfTimeError
+from momentsos.runtime.budget import UNAFFORDABLE, Budget, OutOfTimeError
 from nnpop.formulations.margins import RELAXATIONS
-from nnpop.model.costs import UNAFFORDABLE
 from nnpop.model.mondeq import MonDEQ
 from nnpop.verification.attack import attack
 from nnpop.verification.input_branching import InputTree, clause_groups

@@ -13,8 +13,7 @@ import numpy as np
 import momentsos as ms
 from momentsos.arrays import Floats
 from momentsos.files.layouts import Record
-from momentsos.proof.derivation import without_deadline
-from momentsos.runtime.budget import Budget, OutOfTimeError, current_budget
+from momentsos.runtime.budget import Budget, OutOfTimeError, current_budget, without_deadline
 from momentsos.runtime.steps import pieces
 from momentsos.search.incumbent import Incumbent
 from nnpop.bounds import neuron_bounds

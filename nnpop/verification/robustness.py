@@ -17,8 +17,7 @@ import momentsos as ms
 from momentsos.arrays import Floats
 from momentsos.files.layouts import Record
 from momentsos.files.text import FilePath
-from momentsos.proof.derivation import without_deadline
-from momentsos.runtime.budget import Budget
+from momentsos.runtime.budget import Budget, without_deadline
 from momentsos.runtime.run import running
 from momentsos.validation import require_choice
 from nnpop.certificates.writer import write_robust

@@ -17,8 +17,7 @@ from momentsos.files.layouts import Record
 from momentsos.files.output import require_writable, try_writing
 from momentsos.files.text import FilePath
 from momentsos.model.summary import Summarized, format_bound
-from momentsos.proof.derivation import without_deadline
-from momentsos.runtime.budget import Budget
+from momentsos.runtime.budget import Budget, without_deadline
 from momentsos.runtime.run import running
 from nnpop.certificates.writer import NOT_WRITTEN, write_unsat
 from nnpop.formulations.margins import require_fitting
