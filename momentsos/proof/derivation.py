@@ -20,8 +20,7 @@ from momentsos.proof.lemmas.propagation import implied_box
 from momentsos.proof.remainder import box_bound, lower_bound
 from momentsos.proof.schema import InvalidCertificateError, require, require_well_formed
 from momentsos.rigorous.enclosure import Enclosure
-from momentsos.runtime.budget import OutOfTimeError
-from momentsos.runtime.budget import without_deadline as without_deadline  # LEFTOVER: the alias
+from momentsos.runtime.budget import OutOfTimeError, without_deadline
 from momentsos.runtime.stages import stage
 from momentsos.runtime.threads import one_thread_pool
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
-from momentsos.runtime.budget import checkpoint, without_deadline
+from momentsos.runtime.budget import checkpoint
 
 Item = TypeVar("Item")
 
@@ -34,6 +34,3 @@ def paced(items: Iterable[Item], what: str) -> Iterator[Item]:
     for count, item in enumerate(items, 1):
         checkpoint(size=0.0 if count % _ITEMS_BETWEEN_MEMORY_CHECKS else _HEADROOM, what=what)
         yield item
-
-
-untimed = without_deadline  # LEFTOVER: runtime.budget.without_deadline
