@@ -82,8 +82,6 @@ def _solved(problem: Problem, options: Options, budget: Budget) -> Result:
     except OutOfTimeError:
         stopped = Stopped.TIME_LIMIT
     except KeyboardInterrupt:
-        if run is None and not budget.is_cancelled:
-            raise
         budget.cancel()
     if budget.is_cancelled:
         stopped = Stopped.INTERRUPTED
@@ -91,7 +89,7 @@ def _solved(problem: Problem, options: Options, budget: Budget) -> Result:
         if run is None:
             return bare_result(problem, Derivation.start(problem).prove_box_bound(), stopped)
         run.conclude(stopped)
-        return result_of(run, stopped)
+        return result_of(run, Stopped.INTERRUPTED if budget.is_cancelled else stopped)
 
 
 def _follow_options(run: Run) -> Stopped:

@@ -20,7 +20,7 @@ from momentsos.relaxation import Form, assemble
 from momentsos.relaxation.plan import Relaxation
 from momentsos.relaxation.proof_slack import slack_ladder, slack_polynomial
 from momentsos.relaxation.warm_start import matched, warm_start
-from momentsos.runtime.budget import Budget, OutOfTimeError, Stopped
+from momentsos.runtime.budget import UNAFFORDABLE, Budget, OutOfTimeError, Stopped
 from momentsos.search.optimality import least_cost
 
 _LOOSENINGS = (1e-8, 1e-6)
@@ -105,7 +105,7 @@ def bound_node(
             return _Node(relaxation, goal, budget, observer).solved(None)
         node = _Node(relaxation.pruned(), goal, budget, observer)
         outcome = node.solved(previous)
-        with suppress(OutOfTimeError, TooLargeError):
+        with suppress(*UNAFFORDABLE):
             if relaxation.problem.is_boxed:
                 return node.loosened(outcome)
             if outcome.certificate is None and not outcome.is_unbounded:
@@ -244,6 +244,8 @@ class _Node:
         except OutOfTimeError:
             stopped = Stopped.INTERRUPTED if self.budget.is_cancelled else Stopped.TIME_LIMIT
             return replace(outcome, stopped=stopped)
+        except TooLargeError:
+            return replace(outcome, stopped=Stopped.MEMORY)
 
     def _with_proof(self, outcome: Outcome, form: Form, solution: sdp.Solution) -> Outcome:
         derivation = self.relaxation.derivation

@@ -6,13 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from momentsos.errors import TooLargeError
 from momentsos.heuristics.feasibility import Candidate, FeasibilityTest
 from momentsos.heuristics.multistart import Multistart
 from momentsos.model.moments import MomentTable
 from momentsos.options import Options
 from momentsos.proof.derivation import Derivation
-from momentsos.runtime.budget import Budget, OutOfTimeError
+from momentsos.runtime.budget import UNAFFORDABLE, Budget
 from momentsos.runtime.stages import stage
 from momentsos.search.node import Outcome
 from momentsos.search.optimality import PopIncumbent
@@ -115,10 +114,13 @@ class PointFinder:
 
     @contextmanager
     def _searching(self, share: float = 1.0) -> Iterator[None]:
-        """A search that runs into a limit just ends, with the points that it has offered."""
+        """A search that meets a limit or Ctrl-C just ends, with the points that it has offered."""
         budget = self.budget.share(share).wrap_up()
-        with stage("points"), budget.applied(), suppress(OutOfTimeError, TooLargeError):
-            yield
+        try:
+            with stage("points"), budget.applied(), suppress(*UNAFFORDABLE):
+                yield
+        except KeyboardInterrupt:
+            self.budget.cancel()
 
     def _offer(self, candidates: Iterable[Candidate]) -> None:
         for candidate in candidates:

@@ -9,7 +9,7 @@ from momentsos.options import Options
 from momentsos.relaxation.candidates import Candidates
 from momentsos.relaxation.plan import Relaxation
 from momentsos.relaxation.planner import Planner
-from momentsos.runtime.budget import Budget, OutOfTimeError, Stopped
+from momentsos.runtime.budget import UNAFFORDABLE, Budget, Stopped
 from momentsos.search import policy
 from momentsos.search.node import Goal, Outcome, bound_node
 from momentsos.search.optimality import PopIncumbent
@@ -98,7 +98,7 @@ class Run:
         if goal.attained is None or not self.incumbent.is_closed:
             self.points.look(outcome, effort)
         if effort and self._lacks_moments(outcome, relaxation):
-            with suppress(OutOfTimeError, TooLargeError):
+            with suppress(*UNAFFORDABLE):
                 goal = replace(goal, attained=None, negligible_error=0.0)
                 whole = bound_node(
                     relaxation, goal, self.budget, observer=observer, keeps_all_moments=True
@@ -107,7 +107,7 @@ class Run:
         self.progress.report()
         if self.budget.is_cancelled:
             self.stopped = Stopped.INTERRUPTED
-        elif outcome.stopped.is_cut_short:
+        elif outcome.stopped.is_cut_short or outcome.stopped is Stopped.MEMORY:
             self.stopped = outcome.stopped
         return outcome
 
@@ -169,11 +169,12 @@ class Run:
         incumbent = self.incumbent
         derivation = self.planner.derivation
         is_unfinished = self.reported is None or self.reported.stopped.is_cut_short
+        lacks_proof = stopped is Stopped.MEMORY and incumbent.proof is None
         if stopped.is_cut_short:
             incumbent.offer_certificate(self.progress.interim)
         # The box alone can prove more than an early iterate, and is exact for a constant.
         is_constant = not derivation.problem.objective.flat.terms.degree
-        if (stopped.is_cut_short and is_unfinished) or is_constant:
+        if (stopped.is_cut_short and is_unfinished) or lacks_proof or is_constant:
             incumbent.offer_certificate(derivation.prove_box_bound())
         if stopped is Stopped.TIME_LIMIT:
             self.points.try_last_resort()

@@ -75,6 +75,7 @@ def solve_with(change, problem, **options):
 
 @settings(max_examples=80)
 @given(seeds, st.booleans())
+@pytest.mark.slow
 def test_bounds_hold_against_brute_force(seed, presolve):
     instance = Instance(seed)
     result = ms.solve(instance.problem, presolve=presolve, memory_limit=0.01)
@@ -87,6 +88,7 @@ def test_bounds_hold_against_brute_force(seed, presolve):
 
 @settings(max_examples=60)
 @given(seeds, st.integers(0, 7))
+@pytest.mark.slow
 def test_bounds_hold_when_the_solver_is_stopped_early(seed, iterations):
     def stop_early(solve, solver, program, given):
         calls = itertools.count()

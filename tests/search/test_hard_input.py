@@ -160,11 +160,9 @@ def test_every_hierarchy_takes_a_problem_with_nothing_to_decide(options):
 
 def test_a_round_that_cannot_finish_is_not_started():
     x = ms.variables("x", 200, lower=-1, upper=1)
-    result = ms.solve(
-        ms.minimize(x @ np.random.default_rng(0).normal(size=(200, 200)) @ x),
-        time_limit=30,
-        solver="interior",
-    )
+    problem = ms.minimize(x @ np.random.default_rng(0).normal(size=(200, 200)) @ x)
+    with ms.Budget(30).applied():
+        result = ms.solve(problem, solver="interior")
     assert (result.relaxation, result.stopped) == ("order 1", "time limit")
     assert "needs about" in result.message
 

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from unittest.mock import Mock
 
 import networkx as nx
 import numpy as np
@@ -10,6 +11,8 @@ from clocks import ManualClock
 
 import momentsos as ms
 from momentsos import sdp
+from momentsos.heuristics.multistart import Multistart
+from momentsos.relaxation import Form
 from momentsos.runtime.budget import Budget
 from momentsos.search.node import Goal, bound_node
 
@@ -91,6 +94,39 @@ def test_a_relaxation_that_cannot_be_built_in_time_is_not_begun(monkeypatch):
         result = ms.solve(problem, order=2, sparsity="dense")
     assert (result.status, result.stopped, result.order) == ("bounded", "time limit", None)
     assert result.bound <= result.value < -100
+
+
+def test_cancelling_the_last_search_keeps_the_optimum(monkeypatch):
+    y = ms.variables("y", 2)
+    circle = ms.minimize((y @ y - 1) ** 2 + 3, y @ y <= 4)
+    interrupt = Mock(side_effect=KeyboardInterrupt)
+    monkeypatch.setattr(Multistart, "scattered", interrupt)
+    result = ms.solve(circle, order=2, minimizers="all")
+    assert interrupt.called
+    assert (result.status, result.stopped) == ("optimal", "interrupted")
+    assert result.minimizers[0] == result.point
+
+
+def test_a_proof_that_does_not_fit_leaves_the_bound_of_the_box(monkeypatch):
+    refusal = Mock(side_effect=ms.TooLargeError("no room"))
+    monkeypatch.setattr(Form, "identity", refusal)
+    result = ms.solve(camel())
+    assert refusal.call_count == 1
+    assert (result.status, result.stopped) == ("bounded", "memory")
+    assert_encloses(result, CASES["climb"][2])
+
+
+def test_time_that_no_relaxation_can_use_goes_to_points(monkeypatch):
+    def searches(**options):
+        scattered = Mock(return_value=[])
+        monkeypatch.setattr(Multistart, "scattered", scattered)
+        assert ms.solve(problem, memory_limit=1e-4, presolve=False, **options).stopped == "memory"
+        return scattered.call_count
+
+    x = ms.variables("x", 9)
+    problem = ms.minimize(x @ nx.to_numpy_array(GRAPH) @ x, x**2 <= 1)
+    assert searches() == 0
+    assert searches(time_limit=1000) >= 30
 
 
 def test_an_enclosing_deadline_replaces_the_default_limit():

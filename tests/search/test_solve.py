@@ -211,6 +211,7 @@ def test_annealing_kernel_at_zero_temperature_is_greedy_descent():
     np.testing.assert_allclose(fields, matrix @ signs)
 
 
+@pytest.mark.slow
 def test_published_values(data):
     for name in ("motzkin_bounded", "robinson_polynomial"):
         result = ms.solve(ms.read(data / "pop" / f"{name}.json"))

@@ -137,6 +137,7 @@ class IntegerProgram:
 
 
 @pytest.mark.parametrize("state", [IntegerProgram.in_python, IntegerProgram.from_file])
+@pytest.mark.slow
 def test_integer_programs_with_one_decimal_against_enumeration(state, write):
     closed = 0
     for seed in range(500):

@@ -96,6 +96,7 @@ def random_problem(seed):
 
 @settings(max_examples=40, phases=[Phase.generate])  # shrinking would take minutes
 @given(st.integers(0, 10**6), units)
+@pytest.mark.slow
 def test_random_problems_keep_their_answer_in_any_units(seed, factors):
     plain = ms.solve(in_units(*random_problem(seed), itertools.repeat(1))[0])
     problem, weight = in_units(*random_problem(seed), factors)
