@@ -222,7 +222,8 @@ def _cells(
 def _run(tasks: dict[str, _Task], plan: SweepPlan, workers: Workers, rows: _Rows) -> bool:
     """False if Ctrl-C or the caller's budget ended it.
 
-    That budget's deadline ends cells and never shortens one, whose row would belie its key.
+    That budget's deadline ends cells and never shortens one, whose row would belie its key. For
+    the same reason, a row that lacked memory is stored only if it had all that its key allows.
     """
     if not tasks:
         return True
@@ -237,7 +238,9 @@ def _run(tasks: dict[str, _Task], plan: SweepPlan, workers: Workers, rows: _Rows
             for number, future in futures:
                 try:
                     record = future.result()
-                    is_final = at_once == 1 or not _lacked_memory(record)
+                    limit = tasks[keys[number]].keywords.get("memory_limit")
+                    had_all = at_once == 1 and budget.memory >= Budget(memory_limit=limit).memory
+                    is_final = had_all or not _lacked_memory(record)
                 except Exception as error:  # the executor's fault, so a rerun tries again
                     record = failure("crashed", repr(error))
                     is_final = False

@@ -17,10 +17,16 @@ from momentsos.model.problem import Problem, Sense
 from momentsos.model.summary import Summarized
 from momentsos.proof import exact
 from momentsos.proof.certificate import Certificate
-from momentsos.proof.derivation import holds
+from momentsos.proof.derivation import check
 from momentsos.proof.files import proof_record, read_certificate
 from momentsos.proof.problem_record import problem_record
-from momentsos.runtime.budget import UNAFFORDABLE, OutOfTimeError, checkpoint, current_budget
+from momentsos.runtime.budget import (
+    UNAFFORDABLE,
+    OutOfMemoryError,
+    OutOfTimeError,
+    checkpoint,
+    current_budget,
+)
 from momentsos.validation import require_choice
 
 ARITHMETICS = ("auto", "exact", "floating")
@@ -138,8 +144,9 @@ def recheck(
             return CheckResult(False, None, message, monotonic() - start, certificate)
     try:
         valid, used, message = _verdict(certificate, arithmetic)
-    except OutOfTimeError:
-        message = "The time ran out before the check could end."
+    except (OutOfTimeError, OutOfMemoryError) as error:
+        lacking = "time" if isinstance(error, OutOfTimeError) else "memory"
+        message = f"The {lacking} ran out before the check could end."
         return CheckResult(False, None, message, monotonic() - start, certificate)
     if valid and problem is not None:
         message += " It is about the problem given."
@@ -201,7 +208,7 @@ def _verdict(certificate: Certificate, arithmetic: str) -> tuple[bool, str, str]
             if arithmetic == "exact":
                 return False, "exact", message
     with np.errstate(all="ignore"):
-        return holds(certificate), "floating", message
+        return check(certificate), "floating", message
 
 
 def _problem_rows(problem: Problem) -> list[tuple[str, str]]:

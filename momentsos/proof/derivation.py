@@ -20,7 +20,7 @@ from momentsos.proof.lemmas.propagation import implied_box
 from momentsos.proof.remainder import box_bound, lower_bound
 from momentsos.proof.schema import InvalidCertificateError, require, require_well_formed
 from momentsos.rigorous.enclosure import Enclosure
-from momentsos.runtime.budget import OutOfTimeError, without_deadline
+from momentsos.runtime.budget import OutOfMemoryError, without_deadline
 from momentsos.runtime.stages import stage
 from momentsos.runtime.threads import one_thread_pool
 
@@ -170,6 +170,8 @@ class Derivation:
         try:
             with one_thread_pool():
                 return lower_bound(problem, identity, self.problem.occurring)
+        except OutOfMemoryError:
+            raise
         except (InputError, InvalidCertificateError):  # it holds NaN, overflows or is too large
             return -math.inf
 
@@ -177,24 +179,19 @@ class Derivation:
 def check(certificate: Certificate) -> bool:
     """Prove a certificate's claim afresh, from its problem up.
 
-    It is False for whatever is not proved, also if a budget around the call runs out first.
+    It is False for whatever is not proved. If a budget around the call runs out first, it raises
+    OutOfTimeError or TooLargeError.
     """
     if not isinstance(certificate, Certificate):
         raise InputError(f"expected a certificate, not {type(certificate).__name__}")
-    try:
-        return holds(certificate)
-    except OutOfTimeError:
-        return False
-
-
-def holds(certificate: Certificate) -> bool:
-    """The floating-point checker's verdict. Raises OutOfTimeError if it has no time for one."""
     if not isinstance(certificate.bound, float | int | None):
         return False
     try:
         start = Derivation.start(certificate.problem)
         derivation = reduce(Derivation.then, certificate.lemmas, start)
         return derivation.proves(certificate.bound, certificate.identity)
+    except OutOfMemoryError:
+        raise
     except (InvalidCertificateError, InputError, IndexError):
         return False
 

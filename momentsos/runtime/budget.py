@@ -66,6 +66,10 @@ class OutOfTimeError(Exception):
         return "the budget has no time for this step"
 
 
+class OutOfMemoryError(TooLargeError):
+    """A step does not fit the budget's memory. That says nothing about its input being wrong."""
+
+
 UNAFFORDABLE = (OutOfTimeError, TooLargeError)
 """What a step raises if it does not fit the budget."""
 
@@ -98,6 +102,8 @@ class Budget:
         self._cancelled = threading.Event()
         self._resident_at_start = machine.resident_bytes()
         self._bytes = None if memory_limit is None else memory_limit * 1e9
+        self._outer: Budget | None = None
+        """A budget with a larger memory limit and an earlier baseline, which holds as well."""
 
     def child(self, time_limit: float | None = None, memory_limit: float | None = None) -> Budget:
         """A part of this budget that starts now. Cancelling either one cancels both."""
@@ -107,6 +113,8 @@ class Budget:
             part._deadline = min(self._deadline, part._start + time_limit)
         if memory_limit is not None and memory_limit * 1e9 < (self._bytes or math.inf):
             part._bytes = memory_limit * 1e9
+            part._resident_at_start = machine.resident_bytes()
+            part._outer = self if self._bytes else None
         return part
 
     def share(self, fraction: float) -> Budget:
@@ -188,20 +196,21 @@ class Budget:
     def memory_left(self) -> float:
         """The limit, less what the process has come to hold since the run began."""
         held = machine.resident_bytes() - self._resident_at_start - _LIBRARY_BYTES
-        return self.memory - max(held, 0.0)
+        left = self.memory - max(held, 0.0)
+        return min(left, self._outer.memory_left) if self._outer else left
 
     def fits(self, size: float) -> bool:
         """Whether this many more bytes may be taken."""
         return size <= (self.memory if size < _NEGLIGIBLE_BYTES else self.memory_left)
 
     def require_memory(self, size: float, what: str, advice: str = "") -> None:
-        """Raise TooLargeError unless `size` more bytes fit. `what` is the message's subject."""
+        """Raise OutOfMemoryError unless `size` more bytes fit. `what` is the message's subject."""
         if not self.fits(size):
             need = f"{what} would need about {_gigabytes(size)} GB"
             if size <= self.memory:
                 need += f" on top of the {_gigabytes(self.memory - self.memory_left)} GB in use"
             message = f"{need}, and the limit is {self.memory / 1e9:.3g} GB. {advice}"
-            raise TooLargeError(message.strip())
+            raise OutOfMemoryError(message.strip())
 
     @property
     def threads(self) -> int:

@@ -1,5 +1,6 @@
 """The clock that time limits go by. It stands still while Numba compiles, which happens once."""
 
+import os
 import threading
 import time
 
@@ -30,5 +31,13 @@ class _Clock:
             if not self._pauses:
                 self._skipped += time.monotonic() - self._paused_at
 
+    def after_fork(self) -> None:
+        """Forget the pauses and the lock of threads that the child does not have."""
+        self._lock = threading.Lock()
+        while self._pauses:
+            self.resume()
+
 
 CLOCK = _Clock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=CLOCK.after_fork)

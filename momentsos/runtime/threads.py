@@ -64,6 +64,12 @@ class _BlasLimits:
         if self._runs and self._load.free_cores() != self.cores:
             self._apply()
 
+    def after_fork(self) -> None:
+        """Forget the lock and the runs of threads that the child does not have."""
+        self._lock = threading.RLock()
+        for holders in (self._runs, self._serial):
+            holders[:] = [thread for thread in holders if thread == threading.get_ident()]
+
     def _apply(self) -> None:
         with self._lock:
             self.cores = self._load.free_cores()
@@ -81,6 +87,8 @@ class _BlasLimits:
 
 
 _LIMITS = _BlasLimits()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_LIMITS.after_fork)
 
 
 def one_thread_pool() -> AbstractContextManager[None]:

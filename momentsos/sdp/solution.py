@@ -136,8 +136,10 @@ def concluded(
 
 @contextmanager
 def wrapping_up(budget: Budget, stopped: Stopped) -> Iterator[None]:
-    """Apply the time for building a solution. After Ctrl-C that is only a moment."""
+    """Apply the time for building a solution. Ctrl-C leaves a moment, and cancels the budget."""
     is_interrupted = stopped is Stopped.INTERRUPTED
+    if is_interrupted:
+        budget.cancel()
     try:
         with budget.child(0.0 if is_interrupted else None).wrap_up().applied():
             yield

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from importlib import import_module
+from pkgutil import resolve_name
 
 import numpy as np
 
@@ -85,6 +86,10 @@ class Solver:
 
     def __repr__(self) -> str:
         return f"<the solver {self.name}>"
+
+    def __reduce__(self) -> tuple[Callable[[str], Solver], tuple[str]]:
+        # Its functions cannot be pickled, so it travels as its place in the catalogue.
+        return resolve_name("momentsos.sdp.catalogue:solver_in"), (self.module,)
 
     def tolerance(self, settings: Settings) -> float:
         """The error at which it stops."""

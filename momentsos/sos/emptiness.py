@@ -7,9 +7,10 @@ from typing import Any
 from momentsos.errors import TooLargeError
 from momentsos.model.problem import minimize
 from momentsos.model.summary import Summarized
+from momentsos.options import Options
 from momentsos.proof.certificate import Certificate
 from momentsos.proof.derivation import check
-from momentsos.runtime.budget import Stopped
+from momentsos.runtime.budget import Stopped, current_budget, without_deadline
 from momentsos.runtime.run import running
 from momentsos.sos.keywords import HIERARCHY_OPTIONS, SOLVER_OPTIONS, checked_options, cut_short
 from momentsos.sos.program import SosProgram
@@ -54,34 +55,41 @@ def prove_empty(constraints: Any, form: str = "putinar", **keywords: Any) -> Emp
     The options are those of `SosProgram`. With no order, the least and the next two are tried.
     """
     require_choice("form", form, FORMS)
-    problem = minimize(-1, constraints)
-    where = [problem.inequalities >= 0, problem.equalities == 0]
+    with without_deadline():  # the result names an order, which needs the problem
+        problem = minimize(-1, constraints)
+        where = [problem.inequalities >= 0, problem.equalities == 0]
+        least_order = problem.minimum_order
     options = checked_options(keywords, (*HIERARCHY_OPTIONS, *SOLVER_OPTIONS))
     hierarchy = {name: given for name, given in keywords.items() if name in HIERARCHY_OPTIONS}
-    first = options.order or problem.minimum_order
+    first = options.order or least_order
     certificate = None
     with running(options.seconds, options.memory_limit) as budget:
         for order in range(first, first + (_ORDERS_TRIED if options.is_automatic else 1)):
             if options.is_automatic:
                 hierarchy["order"] = order
-            program = SosProgram()
-            products = 2 * order if form == "stengle" else 1
-            program.nonnegative(-1, where, products=products, **hierarchy)
+            hierarchy["products"] = 2 * order if form == "stengle" else 1
             try:
-                result = program.solve(solver=options.solver, seed=options.seed)
+                found = cut_short(partial(_attempt, where, hierarchy, options), budget)
             except TooLargeError:
                 if order == first:
                     raise
                 stopped = Stopped.MEMORY
                 break
-            with budget.wrap_up().applied():
-                checked = cut_short(partial(_as_emptiness, result), budget)
-            certificate = None if isinstance(checked, Stopped) else checked
-            stopped = checked if isinstance(checked, Stopped) else result.stopped
+            certificate, stopped = (None, found) if isinstance(found, Stopped) else found
             if certificate or stopped.is_cut_short:
                 break
     stopped = Stopped.CONVERGED if certificate else stopped
     return EmptinessResult(certificate, form, order, stopped, budget.elapsed)
+
+
+def _attempt(
+    where: Any, hierarchy: dict[str, Any], options: Options
+) -> tuple[Certificate | None, Stopped]:
+    program = SosProgram()
+    program.nonnegative(-1, where, **hierarchy)
+    result = program.solve(solver=options.solver, seed=options.seed)
+    with current_budget().wrap_up().applied():
+        return _as_emptiness(result), result.stopped
 
 
 def _as_emptiness(result: SosResult) -> Certificate | None:

@@ -102,18 +102,15 @@ class SosProgram:
 
     def maximize(self, objective: Any, **options: Any) -> SosResult:
         """Find the values with the greatest objective, which is affine in them."""
-        return self._optimized(as_polynomial(objective), 1.0, options)
+        return self._optimized(objective, 1.0, options)
 
     def minimize(self, objective: Any, **options: Any) -> SosResult:
         """Find the values with the least objective, which is affine in them."""
-        return self._optimized(as_polynomial(objective), -1.0, options)
+        return self._optimized(objective, -1.0, options)
 
     def maximize_logdet(self, matrix: Any, **options: Any) -> SosResult:
         """Maximise log det of a symmetric matrix, or of the diagonal one that a vector gives."""
-        matrix = as_polynomial(matrix)
         unknowns = dict(self._unknowns)
-        matrix = matrix if matrix.ndim == 1 and matrix.size else symmetric(matrix)
-        entries = _objective_rows(matrix, unknowns)
 
         def fresh(count: int) -> Polynomial:
             return _declared(unknowns, variables(f"log det {len(unknowns)}", count))
@@ -123,13 +120,19 @@ class SosProgram:
             spectrum = found if matrix.ndim == 1 else np.linalg.eigvalsh(found)
             return float(np.log(spectrum).sum()) if spectrum.min() > 0 else None
 
-        return self._solved(unknowns, *root_of_determinant(matrix, fresh), logdet, **options)
+        with without_deadline():
+            matrix = as_polynomial(matrix)
+            matrix = matrix if matrix.ndim == 1 and matrix.size else symmetric(matrix)
+            entries = _objective_rows(matrix, unknowns)
+            root, auxiliary = root_of_determinant(matrix, fresh)
+        return self._solved(unknowns, root, auxiliary, logdet, **options)
 
-    def _optimized(self, objective: Polynomial, sign: float, options: dict[str, Any]) -> SosResult:
-        row = _objective_rows(minimize(objective).objective, self._unknowns).toarray()[0]
-        return self._solved(
-            self._unknowns, sign * objective, [], lambda values: float(row @ values), **options
-        )
+    def _optimized(self, objective: Any, sign: float, options: dict[str, Any]) -> SosResult:
+        with without_deadline():
+            objective = as_polynomial(objective)
+            row = _objective_rows(minimize(objective).objective, self._unknowns).toarray()[0]
+            gain = sign * objective
+        return self._solved(self._unknowns, gain, [], lambda values: float(row @ values), **options)
 
     def _solved(
         self,

@@ -51,7 +51,7 @@ def test_cells_share_the_memory_and_a_large_one_runs_again_alone(is_option, tmp_
     assert saved == [tmp_path]
     assert table["bound"] == [2, 4, None]
     assert table["status"][2] == "out of memory"
-    assert len((tmp_path / "sweep.jsonl").read_text().splitlines()) == 3
+    assert len((tmp_path / "sweep.jsonl").read_text().splitlines()) == (3 if is_option else 2)
 
 
 @pytest.mark.parametrize("ending", ["deadline", "cancellation"])
@@ -69,3 +69,15 @@ def test_a_budget_ends_a_sweep_and_shortens_no_cell(ending):
         table = study(lambda _: current_budget().total).run([1, 2], {"workers": 1, "progress": end})
     assert not table.is_complete
     assert table["bound"] == [float("inf")]
+
+
+def test_a_row_that_lacked_the_callers_memory_is_solved_again_later(tmp_path, monkeypatch):
+    def one(_):
+        current_budget().require_memory(5e6, "the cell")
+        return 1.0
+
+    monkeypatch.setattr(ms.SweepResults, "_save", lambda *_: "")
+    keywords = {"workers": 1, "out": tmp_path}
+    with Budget(memory_limit=1e-3).applied():
+        assert study(one).run([1], keywords)["status"] == ["out of memory"]
+    assert study(one).run([1], keywords)["bound"] == [1.0]

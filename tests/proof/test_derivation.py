@@ -113,7 +113,8 @@ def test_an_identity_in_single_precision_proves_nothing():
 @pytest.mark.parametrize("arithmetic", ["auto", "exact", "floating"])
 def test_a_check_with_no_time_proves_nothing_and_says_so(arithmetic):
     with expired().applied():
-        assert not ms.check(EVERY_LEMMA)
+        with pytest.raises(ms.OutOfTimeError):
+            ms.check(EVERY_LEMMA)
         checked = ms.recheck(EVERY_LEMMA, arithmetic=arithmetic)
     assert (checked.valid, checked.arithmetic) == (False, None)
     assert "time ran out" in checked.message

@@ -93,3 +93,15 @@ def test_only_cancellable_work_without_a_deadline_hears_a_cancellation():
             checkpoint()
         with without_deadline(is_cancellable=True), pytest.raises(KeyboardInterrupt):
             checkpoint()
+
+
+def test_a_smaller_memory_limit_counts_from_its_own_start_and_within_its_parents(monkeypatch):
+    readings = [1e9]
+    monkeypatch.setattr(machine, "resident_bytes", lambda: readings[-1])
+    unlimited = ms.Budget(100)
+    limited = ms.Budget(memory_limit=1)
+    readings.append(1.9e9)
+    assert unlimited.child(memory_limit=0.5).memory_left == 0.5e9
+    assert limited.child(memory_limit=0.1).memory_left == 0.1e9
+    for limit in (0.5, 1):
+        assert limited.child(memory_limit=limit).memory_left == pytest.approx(0.2e9)

@@ -104,3 +104,30 @@ def test_values_outlive_a_proof_that_does_not_fit(monkeypatch):
 def test_simple_fractions_are_tried_where_there_are_some(estimates, equalities, last, count):
     found = list(attempts.candidates(np.array(estimates), equalities))
     assert (found[-1], len(found)) == (last, count)
+
+
+@pytest.mark.parametrize("stopped", ["time limit", "interrupted"])
+def test_stating_a_large_program_in_a_spent_budget_raises_nothing(stopped, monkeypatch):
+    program = ms.SosProgram()
+    matrix = program.matrix("m", 2)
+    trace = matrix[0, 0] + matrix[1, 1]
+    constraints = [x**2 + y**2 <= -1]
+    monkeypatch.setattr("momentsos.runtime.steps._NOTICEABLE_SECONDS", -1.0)  # all steps are large
+    budget = Budget(1).ending_earlier(100)
+    if stopped == "interrupted":
+        budget.cancel()
+    with budget.applied():
+        assert ms.prove_empty(constraints).stopped == stopped
+        assert program.minimize(trace).stopped == stopped
+        assert program.maximize_logdet(matrix).stopped == stopped
+
+
+@pytest.mark.parametrize("call", [lower_bound, lambda: ms.is_sos(x**4 + x**3 * y + y**4)])
+def test_ctrl_c_in_the_solver_cancels_the_budget(call, monkeypatch):
+    def press(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("momentsos.sdp.Settings.reason_to_stop", press)
+    with Budget().applied() as budget:
+        call()
+    assert budget.is_cancelled

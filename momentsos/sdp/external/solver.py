@@ -69,7 +69,9 @@ def solve_with(
     is_long = solver.seconds(sizes) > _LONGEST_IN_PROCESS
     call = partial(_in_worker if needs_worker or is_long else _in_this_process, adapter)
     budget = settings.budget.child(settings.budget.left - finishing)
-    return face.restore(_solve(call, face.program, solver.tolerance(settings), settings, budget))
+    solution = _solve(call, face.program, solver.tolerance(settings), settings, budget)
+    with wrapping_up(settings.budget, solution.stopped):
+        return face.restore(solution)
 
 
 def _in_this_process(adapter: Adapter, packed: Packed, tolerance: float, seconds: float) -> Answer:
