@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from momentsos.errors import InputError, TooLargeError
-from momentsos.experiments.behaviour import behaviour, frozen
+from momentsos.experiments.function_keys import behaviour, frozen
 from momentsos.files.journal import fingerprint
 
 MOST_CELLS = 1_000_000

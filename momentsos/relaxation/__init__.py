@@ -1,5 +1,5 @@
 """From a Problem and a Pattern to a conic program, whose solutions map back."""
 
-from momentsos.relaxation.assembly import Form, assemble
+from momentsos.relaxation.form import Form, assemble
 
 __all__ = ["Form", "assemble"]

@@ -12,7 +12,7 @@ from momentsos.model.problem import Problem
 from momentsos.model.summary import Summarized, format_blocks
 from momentsos.proof.derivation import Derivation
 from momentsos.relaxation import Form, assemble, reductions
-from momentsos.relaxation.blocks import has_face
+from momentsos.relaxation.measure_blocks import has_face
 from momentsos.relaxation.sizes import matrix_dimensions
 from momentsos.relaxation.spec import Choice
 from momentsos.sdp import Dimensions, Program, Solver, SolverSpec

@@ -22,8 +22,8 @@ from momentsos.algebra.fingerprints import Keys
 from momentsos.arrays import Bools, Ints
 from momentsos.linalg.sets import Sets
 from momentsos.model.problem import Problem
-from momentsos.relaxation.blocks import has_face
 from momentsos.relaxation.layout import Layout, lay_out, layout_cost
+from momentsos.relaxation.measure_blocks import has_face
 from momentsos.relaxation.sizes import least_moment_dimensions, matrix_dimensions
 from momentsos.runtime.budget import checkpoint
 from momentsos.sdp import Dimensions

@@ -9,8 +9,8 @@ from momentsos.algebra import monomials as mono
 from momentsos.algebra.fingerprints import Keys, signatures
 from momentsos.arrays import Ints
 from momentsos.model.problem import Problem
-from momentsos.relaxation.blocks import suits_matrix_form, unit_positions
 from momentsos.relaxation.layout import layout_cost
+from momentsos.relaxation.measure_blocks import suits_matrix_form, unit_positions
 from momentsos.runtime.budget import Cost, checkpoint
 from momentsos.sdp import Dimensions
 from momentsos.sparsity.correlative import Cliques

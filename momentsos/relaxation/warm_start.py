@@ -4,7 +4,7 @@ import numpy as np
 
 from momentsos.algebra.fingerprints import Index, Keys, monomial_keys, polynomial_keys, scrambled
 from momentsos.arrays import Floats
-from momentsos.relaxation.assembly import Form
+from momentsos.relaxation.form import Form
 from momentsos.sdp import Solution, Start
 
 

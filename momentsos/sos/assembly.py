@@ -14,8 +14,13 @@ from scipy import sparse
 from momentsos.algebra import Polynomial
 from momentsos.arrays import Floats
 from momentsos.proof.certificate import Identity
-from momentsos.relaxation.blocks import MatrixBlock, MeasureBlock, MomentBlock, slack_variables
-from momentsos.relaxation.builder import Placement, ProgramBuilder
+from momentsos.relaxation.measure_blocks import (
+    MatrixBlock,
+    MeasureBlock,
+    MomentBlock,
+    slack_variables,
+)
+from momentsos.relaxation.program_builder import Placement, ProgramBuilder
 from momentsos.rigorous.enclosure import Enclosure
 from momentsos.runtime.stages import stage
 from momentsos.sdp import COST, BlockGroup, Solution

@@ -11,9 +11,9 @@ from momentsos import sdp
 from momentsos.algebra import monomials as mono
 from momentsos.arrays import Floats, Ints, triangle_places
 from momentsos.model.problem import minimize
-from momentsos.relaxation.blocks import MomentBlock
-from momentsos.relaxation.builder import ProgramBuilder
 from momentsos.relaxation.layout import layout_cost
+from momentsos.relaxation.measure_blocks import MomentBlock
+from momentsos.relaxation.program_builder import ProgramBuilder
 from momentsos.relaxation.reductions import without_forced_zeros
 from momentsos.runtime.budget import Stopped, checkpoint, current_budget
 from momentsos.runtime.steps import paced

@@ -17,8 +17,8 @@ from momentsos.model.problem import Problem
 from momentsos.options import Options
 from momentsos.proof.certificate import Certificate, Identity
 from momentsos.proof.derivation import Derivation
-from momentsos.relaxation.blocks import has_face
 from momentsos.relaxation.candidates import first_relaxation
+from momentsos.relaxation.measure_blocks import has_face
 from momentsos.relaxation.planner import Planner
 from momentsos.relaxation.reductions import reduced_for_nonnegativity
 from momentsos.relaxation.sizes import matrix_dimensions

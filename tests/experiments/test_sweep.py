@@ -21,7 +21,7 @@ from networks import random_network
 import momentsos as ms
 import nnpop
 from momentsos.cli.main import main
-from momentsos.experiments.behaviour import behaviour
+from momentsos.experiments.function_keys import behaviour
 from momentsos.files.journal import fingerprint
 
 GRAPHS = {"k5": nx.complete_graph(5), "k7": nx.complete_graph(7)}

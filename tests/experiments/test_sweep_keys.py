@@ -7,7 +7,7 @@ import runpy
 
 import pytest
 
-from momentsos.experiments.behaviour import behaviour
+from momentsos.experiments.function_keys import behaviour
 from momentsos.files.journal import fingerprint
 
 RULES = '''

@@ -10,8 +10,8 @@ import momentsos as ms
 from momentsos import sdp
 from momentsos.linalg.sets import Sets
 from momentsos.relaxation import assemble
-from momentsos.relaxation.blocks import MatrixBlock, MomentBlock, slack_variables
-from momentsos.relaxation.builder import ProgramBuilder
+from momentsos.relaxation.measure_blocks import MatrixBlock, MomentBlock, slack_variables
+from momentsos.relaxation.program_builder import ProgramBuilder
 from momentsos.relaxation.proof_slack import slack_ladder
 from momentsos.relaxation.sizes import assembly_cost, least_moment_dimensions
 from momentsos.sparsity.cover import Cover

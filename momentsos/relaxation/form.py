@@ -6,8 +6,8 @@ from momentsos.algebra.fingerprints import Keys
 from momentsos.model.moments import MomentTable
 from momentsos.model.problem import Problem
 from momentsos.proof.certificate import Identity
-from momentsos.relaxation.blocks import MatrixBlock, MomentBlock
-from momentsos.relaxation.builder import ProgramBuilder
+from momentsos.relaxation.measure_blocks import MatrixBlock, MomentBlock
+from momentsos.relaxation.program_builder import ProgramBuilder
 from momentsos.relaxation.sizes import matrix_dimensions
 from momentsos.runtime.stages import stage
 from momentsos.sdp import COST, Solution
