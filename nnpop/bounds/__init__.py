@@ -6,6 +6,7 @@ from nnpop.bounds.neurons import (
     bounds_so_far,
     complete_bounds,
     enclosed_outputs,
+    first_unstable,
     neuron_bounds,
 )
 
@@ -15,5 +16,6 @@ __all__ = [
     "bounds_toward",
     "complete_bounds",
     "enclosed_outputs",
+    "first_unstable",
     "neuron_bounds",
 ]

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from momentsos.arrays import Floats, Ints
+from momentsos.arrays import Bools, Floats, Ints
 from momentsos.rigorous import Enclosure
 from momentsos.rigorous.products import Matrix
 from momentsos.runtime.budget import UNAFFORDABLE, checkpoint
 from nnpop.bounds.ascent import ascend, batches
 from nnpop.bounds.duals import SlopeDual
 from nnpop.bounds.propagation import Propagation, RoundingErrors
+from nnpop.model.activations import Relu
 from nnpop.model.costs import SECONDS_PER_PRODUCT
 from nnpop.model.domains import Domain
 from nnpop.model.intervals import Interval, ends_of
@@ -27,12 +28,17 @@ _SECONDS_PER_LAYER = 2e-4
 """What a step of ascent spends on a layer, however small."""
 _LEAST_SPARSE_WIDTH = 500
 """From this width on, picking rows of the weights is quicker than multiplying by unit vectors."""
+_MOST_RELATIVE_WIDTH = 1e-2
+"""Around a point, ReLUs' intervals may grow to this share of their values before they are reset."""
 
 
 def feedforward_bounds(
     network: Network, domain: Domain, method: str
 ) -> tuple[list[Interval], Exception | None]:
-    """The bounds, and the error that cut them short, if any. After that come only intervals."""
+    """The bounds, and the error that cut them short, if any. After that come only intervals.
+
+    Besides those of `neuron_bounds`, the method "point" serves the outputs on a tiny domain.
+    """
     found: list[Interval] = []
     propagation = None
     failure = None
@@ -43,7 +49,7 @@ def feedforward_bounds(
         if can_gain and failure is None:
             try:
                 propagation = _extended(propagation, network, domain, found)
-                _tighten(propagation, bounds, is_tuned=method == "optimized")
+                _tighten(propagation, bounds, method)
             except UNAFFORDABLE as error:
                 failure = error.with_traceback(None)
         found.append(bounds)
@@ -64,7 +70,7 @@ def tuning_seconds(network: Network) -> float:
 
 def tighten_outputs(network: Network, domain: Domain, bounds: Sequence[Interval]) -> None:
     """Narrow the last of these bounds in place. That is cheap, as few targets are carried back."""
-    _tighten(_extended(None, network, domain, bounds[:-1]), bounds[-1], is_tuned=True)
+    _tighten(_extended(None, network, domain, bounds[:-1]), bounds[-1], "optimized")
 
 
 def tighten_limits(
@@ -103,19 +109,30 @@ def _tuning_steps(propagation: Propagation, work: float) -> int:
     return min(len(_STEP_LENGTHS), int(_MOST_TUNING_WORK / (work + 1)))
 
 
-def _tighten(propagation: Propagation, bounds: Interval, *, is_tuned: bool) -> None:
-    """Narrow the newest layer's bounds in place. A stable ReLU needs no better ones."""
+def _wanted(propagation: Propagation, bounds: Interval, method: str) -> Bools:
+    """Which of the newest layer's bounds to narrow. A stable ReLU needs no better ones."""
+    activations = propagation.errors.network.activations[len(propagation.relaxations) :]
+    lower, upper = bounds
+    if activations and method == "point" and isinstance(activations[0], Relu):
+        # Left to grow, the intervals would make every neuron of the later layers unstable.
+        if (upper - lower).max() > _MOST_RELATIVE_WIDTH * np.abs(upper).max():
+            return activations[0].slope_bounds(bounds)[1] != 0
+    elif not (activations and propagation.domain.radii.any()):
+        return np.ones(len(lower), dtype=bool)
+    return activations[0].is_unstable(bounds)
+
+
+def _tighten(propagation: Propagation, bounds: Interval, method: str) -> None:
+    """Narrow the newest layer's bounds in place."""
     network = propagation.errors.network
     number = len(propagation.relaxations)
     lower, upper = bounds
     size = len(lower)
-    wanted = np.ones(size, dtype=bool)
-    if number < len(network.activations) and propagation.domain.radii.any():
-        wanted = network.activations[number].is_unstable(bounds)
+    wanted = _wanted(propagation, bounds, method)
     work = 2 * wanted.sum() * _works_per_target(network)[number]
     if work > _MOST_WORK:
         return
-    steps = _tuning_steps(propagation, work) if is_tuned else 0
+    steps = _tuning_steps(propagation, work) if method == "optimized" else 0
     for batch in batches(np.flatnonzero(np.tile(wanted, 2)), sum(network.sizes[: number + 2])):
         is_lower = batch < size
         targets = _unit_rows(batch % size, np.where(is_lower, 1.0, -1.0), size)

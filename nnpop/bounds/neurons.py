@@ -4,11 +4,13 @@ A certificate's checker derives the bounds again, and the stored ones must hold 
 numbers that steer this package are part of version 1 of the format, and none depends on a clock.
 """
 
+from contextlib import suppress
+
 import numpy as np
 
 from momentsos.arrays import Floats
 from momentsos.rigorous import Enclosure
-from momentsos.runtime.budget import current_budget
+from momentsos.runtime.budget import OutOfTimeError, checkpoint, current_budget
 from momentsos.validation import require_choice
 from nnpop.bounds.equilibrium import enclosed_state, equilibrium_bounds
 from nnpop.bounds.feedforward import feedforward_bounds, tuning_seconds
@@ -16,6 +18,7 @@ from nnpop.model.domains import Box, Domain, require_domain
 from nnpop.model.intervals import Interval, intersection
 from nnpop.model.models import Model, require_model
 from nnpop.model.mondeq import MonDEQ
+from nnpop.model.network import Network
 
 BOUND_METHODS = ("interval", "crown", "optimized")
 _LEAST_DEPTH_FOR_CROWN = 4
@@ -70,7 +73,10 @@ def _attempt(model: Model, domain: Domain, method: str) -> tuple[list[Interval],
 
 
 def enclosed_outputs(model: Model, point: Floats | Enclosure) -> Enclosure:
-    """The exact outputs for one input, or for all in a small enclosure. No deadline stops it."""
+    """The exact outputs for one input, or for all in a small enclosure.
+
+    No deadline stops it, but with no time left a deep network's are as wide as intervals make them.
+    """
     inputs = point if isinstance(point, Enclosure) else Enclosure.exact(point)
     if isinstance(model, MonDEQ):
         return model.head.enclose(enclosed_state(model, inputs))
@@ -80,4 +86,19 @@ def enclosed_outputs(model: Model, point: Floats | Enclosure) -> Enclosure:
     is_narrow = values.radius.max() <= _MOST_RELATIVE_RADIUS * np.abs(values.mid).max()
     if is_narrow or len(model.layers) < _LEAST_DEPTH_FOR_CROWN:
         return values
-    return Enclosure.between(*neuron_bounds(model, Box(inputs, inputs), "crown")[-1])
+    with np.errstate(all="ignore"), suppress(OutOfTimeError):
+        checkpoint()
+        bounds, _ = feedforward_bounds(model, Box(inputs, inputs), "point")
+        values = Enclosure.between(*bounds[-1])
+    return values
+
+
+def first_unstable(model: Model, domain: Domain) -> int:
+    """How many neurons of the first layer are unstable; 0 for a monDEQ.
+
+    That takes one pass over this layer, and no bounds on the whole model can leave fewer.
+    """
+    if isinstance(model, MonDEQ) or not model.activations:
+        return 0
+    (bounds,) = neuron_bounds(Network.of(model.sizes[0], [model.entry]), domain, "crown")
+    return int(np.count_nonzero(model.activations[0].is_unstable(bounds)))

@@ -74,6 +74,8 @@ def follow(run: LipschitzRun, method: LipschitzMethod, *, is_portable: bool) -> 
         run.follow_search(run.search.sampled(method.samples or _DEFAULT_SAMPLES))
         return
     _keep_closed_form(run, _product_name(run), closed_forms.coarse(run.query, run.coarse_norm))
+    if method.name in ("shor", "sublevel", "lipopt"):
+        relaxations.require_memory_by_first_layer(run.query)
     if method.name not in ("product", "pabbaraju", "lipsdp"):
         _bound_neurons(run, is_portable)
     if method.name not in ("auto", *_CLOSED_FORMS):

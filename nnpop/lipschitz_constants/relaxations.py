@@ -11,6 +11,7 @@ import momentsos as ms
 from momentsos.arrays import Ints
 from momentsos.rigorous import Enclosure
 from momentsos.runtime.budget import OutOfTimeError, current_budget
+from nnpop.bounds import first_unstable
 from nnpop.certificates.writer import LipschitzProof
 from nnpop.formulations import lipschitz as formulations
 from nnpop.formulations.circuit import Circuit, chained
@@ -54,6 +55,14 @@ def _chain_estimate(inputs: int, layers: Sequence[int]) -> ms.Estimate:
 def require_memory(query: LipschitzQuery) -> None:
     """Refuse a query if not even the least of its relaxations fits the memory."""
     current_budget().require_memory(slope_estimate(query).memory, "the relaxation")
+
+
+def require_memory_by_first_layer(query: LipschitzQuery) -> None:
+    """The same, as far as that can be told before the neurons are bounded."""
+    if query.domain is not None and (count := first_unstable(query.model, query.domain)):
+        layers = [count] + [0] * (len(query.model.activations) - 1)
+        least = _chain_estimate(int(query.moving.sum()), layers)
+        current_budget().require_memory(least.memory, "the relaxation of the first layer alone")
 
 
 def _require_room(query: LipschitzQuery) -> None:

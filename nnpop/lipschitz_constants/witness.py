@@ -21,7 +21,7 @@ _NOISE = 1e-11
 """Of the outputs, the share that is put down to rounding errors in choosing a pair."""
 _MOST_RELATIVE_RADIUS = 1e-4
 """A rise that is known less well than this is computed again in fractions, if that is cheap."""
-_SECONDS_PER_WEIGHT = 1.5e-7
+_SECONDS_PER_WEIGHT = 4e-8
 """For enclosing the outputs at two inputs, which no deadline stops once it is begun."""
 
 
@@ -91,7 +91,7 @@ def carried_over(query: LipschitzQuery, witness: Witness) -> Witness:
 def measuring_seconds(model: Model) -> float:
     """About how long `measured` takes."""
     layers = [model.feedback, model.injection] if isinstance(model, MonDEQ) else model.layers
-    return float(_SECONDS_PER_WEIGHT * sum(layer.weight.mid.nnz for layer in layers))
+    return float(_SECONDS_PER_WEIGHT * sum(layer.matrix.size for layer in layers))
 
 
 def measured(query: LipschitzQuery, pair: Floats) -> Witness:

@@ -20,7 +20,7 @@ from nnpop.verification.milp import solve_milp
 from nnpop.verification.neuron_branching import NeuronTree
 from nnpop.verification.policy import POLICY, Branching, gain_to_match
 from nnpop.verification.progress import QueryProgress
-from nnpop.verification.relaxations import relax, sdp_seconds
+from nnpop.verification.relaxations import least_memory, relax, sdp_seconds
 from nnpop.verification.sdp_branching import branch_with_sdps
 
 METHODS = ("auto", "interval", "crown", *RELAXATIONS, "milp", "branch")
@@ -39,6 +39,11 @@ def run_method(progress: QueryProgress, method: str, budget: Budget, effort: flo
     elif progress.open:
         # The verdict is the named method's, though it uses the neurons' bounds.
         progress.note_method(method)
+        if not budget.fits(size := least_memory(progress.query, method)):
+            attack(progress, budget, effort)  # a counterexample needs no relaxation
+            if progress.open and budget.allows():
+                budget.require_memory(size, "the relaxation of the first layer alone")
+            return
         progress.tighten_neurons("optimized")
     attack(progress, budget, effort)
     if method == "milp" and not progress.overflows:

@@ -10,10 +10,12 @@ import numpy as np
 import momentsos as ms
 from momentsos.arrays import Floats
 from momentsos.runtime.budget import Budget
+from nnpop.bounds import first_unstable
 from nnpop.formulations.circuit import Neuron
 from nnpop.formulations.lift import Lifted, lifted_size
 from nnpop.formulations.margins import lifted_for, margin_problem
 from nnpop.verification.progress import QueryProgress, SolvedRelaxation
+from nnpop.verification.query import MarginQuery
 
 HIERARCHY_KEYWORDS = {"order", "level", "subsets"}
 """Any of these replaces the order 2 of the method `sos`."""
@@ -28,6 +30,8 @@ _KEYWORDS: dict[str, dict[str, Any]] = {
 }
 _CONSTRAINTS_PER_NEURON = 4
 """Its range, the two lines of its triangle, and complementarity."""
+_MOST_OVERESTIMATE = 2
+"""By this factor, a stated problem may take less memory than its sizes suggested."""
 _STRETCHES = (1, 2, 1e3)
 """A mean lies well inside the domain, so it is also tried further out, and on the boundary."""
 
@@ -40,10 +44,22 @@ def method_keywords(method: str, given: dict[str, Any]) -> dict[str, Any]:
 def sdp_seconds(progress: QueryProgress) -> float:
     """About how long the method `sdp` would take for one clause, from the sizes alone."""
     size = lifted_size(progress.query.model, progress.query.domain, progress.bounds)
-    variables = size.inputs + size.neurons
-    constraints = _CONSTRAINTS_PER_NEURON * size.neurons
-    terms = size.neurons * variables
-    return ms.estimate(variables, constraints, separable=size.inputs, terms=terms).seconds
+    return _sdp_estimate(size.inputs, size.neurons).seconds
+
+
+def _sdp_estimate(inputs: int, neurons: int) -> ms.Estimate:
+    variables = inputs + neurons
+    constraints = _CONSTRAINTS_PER_NEURON * neurons
+    return ms.estimate(variables, constraints, separable=inputs, terms=neurons * variables)
+
+
+def least_memory(query: MarginQuery, method: str) -> int:
+    """The bytes that a dense SDP takes for the first layer; 0 for other methods or a named solver."""
+    if method not in ("sdp", "sdp+", "qc") or "solver" in query.keywords.given:
+        return 0
+    neurons = first_unstable(query.model, query.domain)
+    inputs = int(np.count_nonzero(query.domain.radii))
+    return _sdp_estimate(min(inputs, neurons), neurons).memory // _MOST_OVERESTIMATE
 
 
 def relax(progress: QueryProgress, method: str, clauses: Iterable[int], budget: Budget) -> None:

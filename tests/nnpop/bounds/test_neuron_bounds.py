@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from budgets import expired
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from networks import (
@@ -19,6 +20,7 @@ import momentsos as ms
 import nnpop
 from momentsos.runtime.budget import OutOfTimeError
 from nnpop.bounds import bounds_so_far, complete_bounds, enclosed_outputs
+from nnpop.bounds.propagation import Propagation
 from nnpop.model.activations import ACTIVATIONS
 
 seeds = st.integers(0, 10**6)
@@ -137,6 +139,29 @@ def test_a_mondeq_too_large_for_the_time_left_still_has_bounds_and_outputs(monke
     assert not is_complete
     assert_hold(bounds, model, domain)
     assert (np.abs(model(domain.center) - outputs.mid) <= outputs.radius).all()
+
+
+@pytest.mark.parametrize("activation", ["relu", "leaky_relu"])
+def test_a_point_of_a_deep_network_takes_few_linear_bounds(monkeypatch, activation):
+    rng = np.random.default_rng(0)
+    network = nnpop.Network(list(rng.normal(0, 0.3, (30, 20, 20))), activation=activation)
+    point = rng.normal(size=20)
+    counts = []
+    backward = Propagation.backward
+
+    def counting(propagation, targets):
+        counts.append(targets.shape[0])
+        return backward(propagation, targets)
+
+    monkeypatch.setattr(Propagation, "backward", counting)
+    outputs = enclosed_outputs(network, point)
+    exact = exact_outputs(network, point)
+    assert ((outputs.lower <= exact) & (exact <= outputs.upper)).all()
+    assert outputs.radius.max() < 1e-9 * np.abs(outputs.mid).max()
+    assert 0 < sum(counts) < 30 * 2 * 20 / 5
+    monkeypatch.delattr("nnpop.bounds.neurons.feedforward_bounds")
+    with expired().applied():
+        assert (enclosed_outputs(network, point).radius > outputs.radius).all()
 
 
 def test_a_cancelled_budget_interrupts():

@@ -106,6 +106,14 @@ def test_a_relaxation_beyond_the_limits_is_not_stated(monkeypatch, method):
     assert result.bound <= nnpop.lipschitz(wide, 2, method="product", points=False).bound
 
 
+@pytest.mark.parametrize("method", ["shor", "sublevel", "lipopt"])
+def test_a_wide_first_layer_is_refused_before_the_neurons_are_bounded(monkeypatch, method):
+    wide = random_network(0, (3, 20_000, 2, 1))
+    monkeypatch.delattr("nnpop.lipschitz_constants.methods.bounds_so_far")
+    with pytest.raises(ms.TooLargeError, match="the first layer alone would need"):
+        nnpop.lipschitz(wide, 2, domain=BALL, method=method, memory_limit=0.5)
+
+
 def test_a_keyword_that_repeats_a_default_overrides_the_method():
     plain = nnpop.lipschitz(DEEP, 2, method="shor", depth=1)
     assert plain.results[None].point is None

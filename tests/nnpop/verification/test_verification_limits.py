@@ -129,6 +129,17 @@ def test_open_cases_stay_within_the_memory(monkeypatch):
     assert found.bound > found.value
 
 
+def test_a_wide_first_layer_is_refused_before_the_neurons_are_bounded(monkeypatch):
+    wide = random_network(0, (2, 10_000, 2, 2))
+    points = points_in(BOX, 50)
+    highest = (wide(points) @ WEIGHTS).max()
+    monkeypatch.delattr("nnpop.verification.progress.neuron_bounds")
+    keywords = {"method": "sdp", "memory_limit": 0.1}
+    with pytest.raises(ms.TooLargeError, match="the first layer alone would need"):
+        nnpop.verify(wide, unsafe_above(BOX, 1e9), **keywords)
+    assert nnpop.verify(wide, unsafe_above(BOX, highest), **keywords).verdict == "sat"
+
+
 def test_many_clauses_share_several_trees(monkeypatch, exact):
     trees = counted(monkeypatch, methods, "InputTree")
     levels = exact + np.linspace(0.01, 0.02, 34)
