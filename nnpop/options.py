@@ -10,6 +10,11 @@ import momentsos as ms
 from nnpop.model.domains import Ball, Box, Domain, require_axes, require_domain
 from nnpop.model.models import Model
 
+HIERARCHY_KEYWORDS = {"order", "level", "subsets"}
+"""Any of these replaces the higher relaxation that `sos` or `sublevel` takes by default."""
+FIRST_ORDER = {"order": 1, "sparsity": "dense"}
+"""The keywords of Shor's relaxation."""
+
 
 @dataclass(frozen=True)
 class SolveKeywords:

@@ -216,7 +216,8 @@ def _attempt(subject: Subject, record: Record, arithmetic: str) -> _Attempt:
             notes.append(result.message)
             if not result:
                 current_budget().require_time()
-                raise UnprovedError(f"Proof {number} fails for the network's problem.")
+                verb = "fails" if result.arithmetic else "was not checked"
+                raise UnprovedError(f"Proof {number} {verb} for the network's problem.")
     except UnprovedError as error:
         failure = str(error)
     except OutOfTimeError:

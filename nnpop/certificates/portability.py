@@ -1,6 +1,7 @@
 """Room for another machine, on which bounds and coefficients differ in their last digits."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -68,6 +69,8 @@ def portable_proof(certificate: ms.Certificate) -> Record:
         for name, sign in (("lower", -1), ("upper", 1)):
             room = np.where(np.isin(box[name], [-1, 0, 1]), 0.0, number**2 * _OF_BOXES * widths)
             box[name] = box[name] + sign * room
-    with without_deadline():  # a proof that was found in time is not lost to the deadline
-        holds = bool(boxes) and ms.check(certificate_of(problem, wider))
-    return wider if holds else proof_record(certificate)
+    # A proof that was found within the limits is not lost to them.
+    with without_deadline(), suppress(ms.TooLargeError):
+        if boxes and ms.check(certificate_of(problem, wider)):
+            return wider
+    return proof_record(certificate)

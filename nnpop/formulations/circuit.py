@@ -160,6 +160,12 @@ def _reached(starts: Bools, edges: Bools) -> Bools:
     return reached
 
 
+def model_slopes(model: Model, bounds: Sequence[Interval]) -> list[Interval]:
+    """The range of each hidden neuron's slope within its bounds."""
+    pairs = zip(model.activations, bounds[: len(model.activations)], strict=True)
+    return [activation.slope_bounds(ends) for activation, ends in pairs]
+
+
 def circuit_size(model: Model, slopes: Sequence[Interval]) -> Size:
     """What `circuit_of` would build, and at what cost. Nothing is built for this."""
     sizes = np.array(model.sizes, dtype=np.float64)

@@ -24,6 +24,7 @@ from nnpop.formulations.circuit import (
     Size,
     circuit_of,
     circuit_size,
+    model_slopes,
     scaled_columns,
 )
 from nnpop.model.domains import Domain
@@ -101,12 +102,6 @@ def lifted_size(model: Model, domain: Domain, bounds: Sequence[Interval]) -> Siz
         seconds=size.seconds + _SECONDS_PER_ENTRY * size.entries,
         memory=max(size.memory, size.memory / 2 + _BYTES_PER_ENTRY * size.entries),
     )
-
-
-def model_slopes(model: Model, bounds: Sequence[Interval]) -> list[Interval]:
-    """The range of each hidden neuron's slope within its bounds."""
-    pairs = zip(model.activations, bounds[: len(model.activations)], strict=True)
-    return [activation.slope_bounds(ends) for activation, ends in pairs]
 
 
 def lift(

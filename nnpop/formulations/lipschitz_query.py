@@ -12,7 +12,7 @@ import numpy as np
 from momentsos import InputError
 from momentsos.arrays import Bools
 from nnpop.bounds import neuron_bounds
-from nnpop.formulations.circuit import Circuit, circuit_of
+from nnpop.formulations.circuit import Circuit, circuit_of, model_slopes
 from nnpop.model.affine import Affine
 from nnpop.model.domains import Domain, require_domain
 from nnpop.model.intervals import Interval, unbounded
@@ -79,8 +79,7 @@ class LipschitzQuery:
     @cached_property
     def slopes(self) -> list[Interval]:
         """The least and the greatest slope of each neuron, layer by layer."""
-        pairs = zip(self.model.activations, self.bounds, strict=True)
-        return [activation.slope_bounds(bounds) for activation, bounds in pairs]
+        return model_slopes(self.model, self.bounds)
 
     @property
     def unstable(self) -> list[int]:

@@ -44,7 +44,7 @@ from nnpop.model.input_clip import unclipped
 from nnpop.model.models import Model, require_layout, require_model
 from nnpop.model.network import Network
 from nnpop.model.norms import as_norm
-from nnpop.options import SolveKeywords, chosen_domain
+from nnpop.options import HIERARCHY_KEYWORDS, SolveKeywords, chosen_domain
 
 _NOTABLE_LOSS = 0.01
 """The share of its quotient that a witness can lose by being widened, with no word of it."""
@@ -96,8 +96,7 @@ def lipschitz(
     inputs, a `domain`, the ball of a `center` and a `radius`, or the box from `lower` to `upper`.
     `certificate` is a file to write the proof to. Other keywords go to `momentsos.solve`.
     """
-    hierarchy = (options.get(name) for name in ("order", "level", "subsets"))
-    if method == "sublevel" and all(given is None for given in hierarchy):
+    if method == "sublevel" and all(options.get(name) is None for name in HIERARCHY_KEYWORDS):
         options["subsets"] = "adaptive"
     keywords = SolveKeywords.of(options)
     require_model(network)

@@ -11,8 +11,8 @@ import numpy as np
 
 import momentsos as ms
 from momentsos.rigorous import row_norms_above, spectral_norm_above
+from nnpop.formulations.branching import least_decided
 from nnpop.formulations.circuit import Neuron, circuit_of
-from nnpop.formulations.complementarity import least_decided
 from nnpop.formulations.lipschitz import ScaledSlope
 from nnpop.formulations.lipschitz_query import Part
 from nnpop.lipschitz_constants.policy import POLICY

@@ -22,8 +22,8 @@ from nnpop.lipschitz_constants.policy import POLICY
 from nnpop.lipschitz_constants.run import LipschitzRun, PartBound
 from nnpop.model.mondeq import MonDEQ
 from nnpop.model.network import Network
+from nnpop.options import FIRST_ORDER
 
-_FIRST_ORDER = {"order": 1, "sparsity": "dense"}
 _LARGEST_TARGET = 1e300
 """A target must be finite."""
 _LEAST_TIME_LIMIT = 1e-6
@@ -127,7 +127,7 @@ def solve_slope(
 ) -> tuple[ms.Result, ScaledSlope]:
     """Solve the slope formulation of a circuit at order 1. Also returns it as it was stated."""
     stated = formulations.scaled_slope(formulations.compact(circuit, norm), norm)
-    choices = _FIRST_ORDER | {"presolve": False, "points": False, "target": target}
+    choices = FIRST_ORDER | {"presolve": False, "points": False, "target": target}
     return _solve(run, stated.problem, stage, share, **choices), stated
 
 
@@ -168,7 +168,7 @@ def relax_part(
     is_small = len(problem.variables) <= POLICY.most_variables_for_points
     choices["points"] = is_small or not problem.constraint_count
     if method == "shor":
-        choices |= _FIRST_ORDER
+        choices |= FIRST_ORDER
     result = _solve(run, problem, method, share, **choices)
     formulation = "slope" if form is LipschitzForm.SLOPE else "derivative"
     _offer(run, part, result, (method, formulation), form)

@@ -10,7 +10,7 @@ import numpy as np
 
 import momentsos as ms
 from momentsos.results.result import relative_gap
-from momentsos.runtime.budget import UNAFFORDABLE, Budget, OutOfTimeError
+from momentsos.runtime.budget import UNAFFORDABLE, Budget
 from momentsos.search.incumbent import Incumbent
 from nnpop.certificates.writer import LipschitzProof
 from nnpop.formulations.lipschitz_query import LipschitzQuery, Part
@@ -96,10 +96,8 @@ class LipschitzRun:
         """Leave the `with` block, and note why, at a step that does not fit the time or memory."""
         try:
             yield
-        except OutOfTimeError:
-            self.note_stop(ms.Stopped.TIME_LIMIT)
-        except ms.TooLargeError:
-            self.note_stop(ms.Stopped.MEMORY)
+        except UNAFFORDABLE as error:
+            self.note_stop(ms.Stopped.by(error))
 
     def layer_norm(self, layer: Affine, norm: float) -> float:
         """A bound on a layer's operator norm: the tight one if it fits the limits."""

@@ -18,6 +18,7 @@ from nnpop.lipschitz_constants.search_spaces import PatternSpace, SearchSpace
 from nnpop.model.jacobians import Linearized
 from nnpop.model.mondeq import MonDEQ
 from nnpop.model.norms import steepest
+from nnpop.model.rows import Rows
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ _TUNING = _Tuning()
 
 
 @dataclass(frozen=True)
-class Population:
+class Population(Rows):
     """Places, each with a change t of the inputs, weights u on the outputs, and u' J t."""
 
     places: Floats
@@ -74,16 +75,6 @@ class Population:
     def best(self, count: int) -> Population:
         """The steepest points, in order."""
         return self.take(np.argsort(-self.scores, kind="stable")[:count])
-
-    def take(self, chosen: np.ndarray) -> Population:
-        """The points at these positions."""
-        return Population(*(part[chosen] for part in vars(self).values()))
-
-    def joined(self, other: Population) -> Population:
-        """These points, and then the other's."""
-        return Population(
-            *map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True))
-        )
 
 
 class WitnessSearch:

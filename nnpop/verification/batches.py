@@ -6,15 +6,16 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Generic, Self, TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 from scipy.sparse import issparse
 
-from momentsos.arrays import Floats, Ints
+from momentsos.arrays import Floats
 from momentsos.runtime.budget import Budget
 from nnpop.bounds.propagation import RoundingErrors
 from nnpop.model.network import Network
+from nnpop.model.rows import Rows
 from nnpop.verification.progress import QueryProgress
 
 _SECONDS_PER_LAYER = 5e-5
@@ -24,7 +25,7 @@ _SECONDS_PER_WEIGHT = {False: 2.5e-11, True: 6e-10}
 
 
 @dataclass(frozen=True)
-class Cases:
+class Cases(Rows):
     """Parts of a domain. Every field is an array with a row for each case."""
 
     margins: Floats
@@ -32,15 +33,6 @@ class Cases:
 
     def __len__(self) -> int:
         return len(self.margins)
-
-    def take(self, chosen: Ints) -> Self:
-        """A copy of the chosen cases."""
-        return type(self)(*(array[chosen] for array in vars(self).values()))
-
-    def joined(self, other: Self) -> Self:
-        """These cases, and then the others."""
-        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
-        return type(self)(*map(np.concatenate, pairs))
 
 
 Batch = TypeVar("Batch", bound=Cases)

@@ -26,15 +26,11 @@ from nnpop.model.intervals import Interval
 from nnpop.model.literals import typed
 from nnpop.model.models import Model, require_model
 from nnpop.model.properties import Clause, Region
+from nnpop.options import HIERARCHY_KEYWORDS
 from nnpop.verification.options import MethodOptions
 from nnpop.verification.progress import QueryProgress, SolvedRelaxation
 from nnpop.verification.query import MarginQuery
-from nnpop.verification.relaxations import (
-    HIERARCHY_KEYWORDS,
-    Multipliers,
-    method_keywords,
-    multipliers_of,
-)
+from nnpop.verification.relaxations import Multipliers, method_keywords, multipliers_of
 from nnpop.verification.threats import Threat
 
 

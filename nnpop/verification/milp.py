@@ -14,8 +14,8 @@ from momentsos.arrays import Floats
 from momentsos.runtime.budget import Budget, checkpoint
 from momentsos.runtime.native_output import silenced
 from momentsos.runtime.processes import ThreadPools
-from nnpop.formulations.circuit import circuit_of
-from nnpop.formulations.lift import centred, model_slopes
+from nnpop.formulations.circuit import circuit_of, model_slopes
+from nnpop.formulations.lift import centred
 from nnpop.verification.progress import QueryProgress
 
 _RELATIVE_GAP = 1e-7

@@ -16,11 +16,11 @@ from momentsos.runtime.workers import Workers
 from momentsos.validation import require_choice, require_positive
 from nnpop.formulations.margins import RELAXATIONS
 from nnpop.model.perturbations import Sparse
-from nnpop.options import SolveKeywords
+from nnpop.options import HIERARCHY_KEYWORDS, SolveKeywords
 from nnpop.verification import cells
 from nnpop.verification.methods import AUTOMATIC, METHODS, run_method
 from nnpop.verification.progress import QueryProgress
-from nnpop.verification.relaxations import HIERARCHY_KEYWORDS, method_keywords
+from nnpop.verification.relaxations import method_keywords
 
 SPARSE_MODELS = ("l1", "enumeration")
 _SPARSITY_KEYWORDS = {"sparsity", "cliques", "sparse_order", "closure"}

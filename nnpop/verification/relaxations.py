@@ -14,12 +14,11 @@ from nnpop.bounds import first_unstable
 from nnpop.formulations.circuit import Neuron
 from nnpop.formulations.lift import Lifted, lifted_size
 from nnpop.formulations.margins import lifted_for, margin_problem
+from nnpop.options import FIRST_ORDER, HIERARCHY_KEYWORDS
 from nnpop.verification.progress import QueryProgress, SolvedRelaxation
 from nnpop.verification.query import MarginQuery
 
-HIERARCHY_KEYWORDS = {"order", "level", "subsets"}
-"""Any of these replaces the order 2 of the method `sos`."""
-_ORDER_1 = {"order": 1, "sparsity": "dense", "presolve": False}
+_ORDER_1 = FIRST_ORDER | {"presolve": False}
 _KEYWORDS: dict[str, dict[str, Any]] = {
     "lp": {"krivine": 1, "sparsity": "dense"},
     "sdp": _ORDER_1,
@@ -54,7 +53,7 @@ def _sdp_estimate(inputs: int, neurons: int) -> ms.Estimate:
 
 
 def least_memory(query: MarginQuery, method: str) -> int:
-    """The bytes that a dense SDP takes for the first layer; 0 for other methods or a named solver."""
+    """The bytes of a dense SDP of the first layer; 0 for other methods or a named solver."""
     if method not in ("sdp", "sdp+", "qc") or "solver" in query.keywords.given:
         return 0
     neurons = first_unstable(query.model, query.domain)

@@ -7,8 +7,8 @@ import numpy as np
 
 import momentsos as ms
 from momentsos.runtime.budget import Budget
+from nnpop.formulations.branching import least_decided
 from nnpop.formulations.circuit import Neuron
-from nnpop.formulations.complementarity import least_decided
 from nnpop.formulations.lift import Lifted
 from nnpop.formulations.margins import lifted_for
 from nnpop.verification.progress import QueryProgress

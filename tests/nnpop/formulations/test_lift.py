@@ -7,7 +7,8 @@ from networks import model_with, points_in, random_network, ticking_budget
 import momentsos as ms
 import nnpop
 from momentsos.runtime.budget import OutOfTimeError
-from nnpop.formulations.lift import lifted_size, model_slopes
+from nnpop.formulations.circuit import model_slopes
+from nnpop.formulations.lift import lifted_size
 from nnpop.model.activations import ACTIVATIONS
 
 

@@ -1,5 +1,7 @@
 """`certify`, `verify`, `maximum` and `check` under limits, on clocks that the tests set."""
 
+import sys
+
 import numpy as np
 import pytest
 from budgets import expired
@@ -196,3 +198,22 @@ def test_a_check_with_no_time_proves_nothing(tmp_path, monkeypatch):
     assert nnpop.check(tmp_path / "file", arithmetic="floating", memory_limit=1)
     with pytest.raises(ms.InputError, match="memory_limit"):
         nnpop.check(tmp_path / "file", memory_limit=-1)
+
+
+def test_a_proof_is_neither_lost_nor_called_wrong_for_lack_of_memory(tmp_path, monkeypatch):
+    refusals = []
+
+    def too_large(*_):
+        refusals.append(True)
+        checkpoint(size=1e18)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(ms, "check", too_large)
+        nnpop.maximum(NETWORK, BOX, WEIGHTS, method="lp", certificate=tmp_path / "file")
+    assert len(refusals) == 1
+    assert nnpop.check(tmp_path / "file", arithmetic="floating")
+    monkeypatch.setattr(sys.modules[ms.recheck.__module__], "_verdict", too_large)
+    checked = nnpop.check(tmp_path / "file")
+    assert not checked.valid
+    assert "was not checked" in checked.message
+    assert "memory ran out" in checked.message

@@ -1,4 +1,4 @@
-"""How far a relaxation's moments are from the choice that each ReLU makes: w = 0, or w = a."""
+"""The rule for branching with SDPs: which ReLU's choice, w = 0 or w = a, to split on."""
 
 import numpy as np
 
