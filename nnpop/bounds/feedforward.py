@@ -116,7 +116,7 @@ def _wanted(propagation: Propagation, bounds: Interval, method: str) -> Bools:
     if activations and method == "point" and isinstance(activations[0], Relu):
         # Left to grow, the intervals would make every neuron of the later layers unstable.
         if (upper - lower).max() > _MOST_RELATIVE_WIDTH * np.abs(upper).max():
-            return activations[0].slope_bounds(bounds)[1] != 0
+            return activations[0].slope_bounds(bounds)[1].astype(bool)
     elif not (activations and propagation.domain.radii.any()):
         return np.ones(len(lower), dtype=bool)
     return activations[0].is_unstable(bounds)
