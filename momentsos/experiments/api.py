@@ -16,7 +16,7 @@ from momentsos.proof.problem_record import problem_record
 from momentsos.relaxation.planner import Planner
 from momentsos.results.result import Status
 from momentsos.search.api import solve
-from momentsos.search.optimality import PopIncumbent
+from momentsos.search.pop_incumbent import PopIncumbent
 
 
 def sweep(instances: Any, **keywords: Any) -> SweepResults:

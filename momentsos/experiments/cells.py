@@ -47,6 +47,7 @@ class Cell:
     children: "Children"
 
     def __call__(self) -> Record:
+        """Solve the cell, and give its record."""
         start = time.perf_counter()
         work = partial(_measured, self.solve, self.memory_limit)
         try:

@@ -21,7 +21,7 @@ from momentsos.relaxation.plan import Relaxation
 from momentsos.relaxation.proof_slack import slack_ladder, slack_polynomial
 from momentsos.relaxation.warm_start import matched, warm_start
 from momentsos.runtime.budget import UNAFFORDABLE, Budget, OutOfTimeError, Stopped
-from momentsos.search.optimality import least_cost
+from momentsos.search.pop_incumbent import least_cost
 
 _LOOSENINGS = (1e-8, 1e-6)
 """By how much the moment matrices may be indefinite, in the solves after a stall."""

@@ -14,7 +14,7 @@ from momentsos.proof.derivation import Derivation
 from momentsos.runtime.budget import UNAFFORDABLE, Budget
 from momentsos.runtime.stages import stage
 from momentsos.search.node import Outcome
-from momentsos.search.optimality import PopIncumbent
+from momentsos.search.pop_incumbent import PopIncumbent
 
 _MOST_RIVALS = 100
 """Comparing them takes time that grows with the square of their number."""

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from momentsos.proof.certificate import Certificate
 from momentsos.results.result import Progress
 from momentsos.runtime.budget import Budget
-from momentsos.search.optimality import PopIncumbent, least_cost
+from momentsos.search.pop_incumbent import PopIncumbent, least_cost
 
 _INTERVAL = 1.0
 """The least seconds before the first report from within a solve, and between two."""

@@ -12,9 +12,9 @@ from momentsos.relaxation.planner import Planner
 from momentsos.runtime.budget import UNAFFORDABLE, Budget, Stopped
 from momentsos.search import policy
 from momentsos.search.node import Goal, Outcome, bound_node
-from momentsos.search.optimality import PopIncumbent
 from momentsos.search.points import PointFinder
 from momentsos.search.policy import POLICY
+from momentsos.search.pop_incumbent import PopIncumbent
 from momentsos.search.progress import ProgressReporter
 from momentsos.search.rounds import Rounds
 

@@ -80,6 +80,7 @@ class Rational:
         return Polynomial.of_terms(Variables.named(self.names), terms)[0]
 
     def __call__(self, point: Sequence[Fraction]) -> Fraction:
+        """The exact value at a point."""
         terms = (c * math.prod(point[i] for i in m) for m, c in self._terms())
         return sum(terms, Fraction(0))
 

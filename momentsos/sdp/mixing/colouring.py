@@ -31,6 +31,7 @@ class ColouredSweeps:
         return ColouredSweeps(cost, colours, device) if is_wide else None
 
     def __call__(self, factor: Floats, weights: Floats) -> None:
+        """Move the factor's rows in place, in one sweep for each weight."""
         moved = self._device.put(factor)
         for weight in weights.tolist():
             for rows, pulls in self._classes:
