@@ -30,6 +30,7 @@ class DefinitenessTest:
         self.is_large = size >= _SMALLEST_TO_TIME
         self._needs_trial = self.is_large
         self._seconds = 0.0
+        self._refusal: Stopped | None = None
 
     @property
     def is_slow(self) -> bool:
@@ -47,7 +48,8 @@ class DefinitenessTest:
         try:
             with current_budget().share(_TEST_SHARE).applied() as budget:
                 is_definite = cholesky_succeeds(slack)
-        except UNAFFORDABLE:
+        except UNAFFORDABLE as error:
+            self._refusal = Stopped.by(error)
             self._seconds = math.inf
             raise
         self._seconds = max(self._seconds, budget.elapsed)
@@ -60,4 +62,5 @@ class DefinitenessTest:
             self._needs_trial = False
             current()
         reserve = _TESTS_AT_THE_END * self._seconds if self.is_slow else 0.0
-        return self._settings.reason_to_stop(current, reserve)
+        stopped = self._settings.reason_to_stop(current, reserve)
+        return (self._refusal or stopped) if stopped is Stopped.TIME_LIMIT else stopped

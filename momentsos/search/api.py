@@ -76,9 +76,9 @@ def _solved(problem: Problem, options: Options, budget: Budget) -> Result:
     try:
         run = Run(Planner.of(problem, options.relaxation), options, budget)
         stopped = _follow_options(run)
+        stopped = run.stopped or stopped
         if stopped in (Stopped.TIME_LIMIT, Stopped.MEMORY) and options.time_limit is not None:
             run.spend_spare_time()
-        stopped = run.stopped or stopped
     except OutOfTimeError:
         stopped = Stopped.TIME_LIMIT
     except KeyboardInterrupt:
@@ -118,7 +118,8 @@ def _follow_options(run: Run) -> Stopped:
     except OutOfTimeError:
         return Stopped.TIME_LIMIT
     except TooLargeError:
-        if run.last is None:
+        has_answer = run.options.is_automatic and run.points.has_looked
+        if run.last is None and not has_answer:
             raise
         return Stopped.MEMORY
 

@@ -58,6 +58,8 @@ class PopIncumbent(Incumbent[Certificate, Candidate]):
             return True
         if not self.scale.step or not self.is_credible(candidate.cost):
             return False
+        if candidate.cost - self.bound > 2 * self.scale.step + self.tolerance(candidate.cost):
+            return False  # without evaluating a large objective once more
         # An objective variable may be off the steps, by the feasibility tolerance.
         point = Enclosure.exact(candidate.coordinates[: len(self.frame.user)])
         cost = enclose(self.scale.objective, point)[0] * Enclosure.exact(self.problem.sense.sign)

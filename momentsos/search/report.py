@@ -29,7 +29,7 @@ def bare_result(problem: Problem, proof: Certificate | None, stopped: Stopped) -
         point=None,
         gap=None,
         stopped=stopped,
-        message="No relaxation was solved; allow more time.",
+        message=_unsolved(stopped),
         minimizers=(),
         minimizers_complete=False,
         order=None,
@@ -103,13 +103,18 @@ def _status(run: Run) -> Status:
     return Status.NO_BOUND if run.reported and run.reported.is_unbounded else Status.ESTIMATE
 
 
+def _unsolved(stopped: Stopped) -> str:
+    lacking = "memory" if stopped is Stopped.MEMORY else "time"
+    return f"No relaxation was solved; allow more {lacking}."
+
+
 def _advice(status: Status, stopped: Stopped, run: Run) -> str:
     outcome = run.reported
     last = run.last
     if status in (Status.OPTIMAL, Status.INFEASIBLE):
         return ""
     if outcome is None or last is None:
-        return "No relaxation was solved; allow more time."
+        return _unsolved(stopped)
     problem = outcome.relaxation.problem
     unboxed = problem.occurring[~problem.variables.bounded[problem.occurring]]
     names = ", ".join(problem.variables.names[i] for i in unboxed[:_MOST_NAMES])
@@ -124,6 +129,8 @@ def _advice(status: Status, stopped: Stopped, run: Run) -> str:
         return f"{verdict} {bound_them}" if names else verdict
     if last.stopped.is_cut_short:
         return "The solver had not finished; allow more time."
+    if last.stopped is Stopped.MEMORY:
+        return "The solver or its proof did not fit; allow more memory."
     if status is Status.ESTIMATE:
         return f"No bound could be proved. {bound_them if names else 'Try tighter bounds.'}"
     opening = "The gap is open." if run.incumbent.witness else "No feasible point was found."

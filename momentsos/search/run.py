@@ -107,7 +107,7 @@ class Run:
         self.progress.report()
         if self.budget.is_cancelled:
             self.stopped = Stopped.INTERRUPTED
-        elif outcome.stopped.is_cut_short or outcome.stopped is Stopped.MEMORY:
+        elif _is_limit(outcome.stopped):
             self.stopped = outcome.stopped
         return outcome
 
@@ -158,7 +158,7 @@ class Run:
             if not self.points.multistart.is_spin.all():
                 self.points.scatter()
             self.progress.observe(lambda: None)
-            if self.is_over:
+            if self.incumbent.is_done:
                 return
             cost = self.incumbent.cost
             has_gained = cost < math.inf and cost + self.incumbent.tolerance(cost) < before
@@ -168,13 +168,13 @@ class Run:
         """Add the cheap answers that a run cut short may lack, and list the minimisers."""
         incumbent = self.incumbent
         derivation = self.planner.derivation
-        is_unfinished = self.reported is None or self.reported.stopped.is_cut_short
-        lacks_proof = stopped is Stopped.MEMORY and incumbent.proof is None
+        reported = self.reported
+        is_unfinished = reported is None or _is_limit(reported.stopped)
         if stopped.is_cut_short:
             incumbent.offer_certificate(self.progress.interim)
         # The box alone can prove more than an early iterate, and is exact for a constant.
         is_constant = not derivation.problem.objective.flat.terms.degree
-        if (stopped.is_cut_short and is_unfinished) or lacks_proof or is_constant:
+        if (_is_limit(stopped) and is_unfinished) or is_constant:
             incumbent.offer_certificate(derivation.prove_box_bound())
         if stopped is Stopped.TIME_LIMIT:
             self.points.try_last_resort()
@@ -219,3 +219,7 @@ class Run:
         if not is_pruned or outcome.stopped.is_cut_short or not self.options.points:
             return False
         return (self.points.wants_all or not self.is_over) and relaxation.seconds < self.left
+
+
+def _is_limit(stopped: Stopped) -> bool:
+    return stopped.is_cut_short or stopped is Stopped.MEMORY
