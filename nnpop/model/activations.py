@@ -121,6 +121,7 @@ class Relu(Activation):
         return float(abs(self.typed_leak / Fraction(self.leak) - 1)) if self.leak else 0.0
 
     def __call__(self, inputs: Floats) -> Floats:
+        """The values, up to rounding."""
         return np.maximum(inputs, self.leak * inputs if self.leak else 0.0)
 
     def enclose(self, inputs: Enclosure) -> Enclosure:
@@ -188,6 +189,7 @@ class Tanh(Activation):
         return 0.5 if self.is_sigmoid else 1.0
 
     def __call__(self, inputs: Floats) -> Floats:
+        """The values, up to rounding."""
         return np.asarray(1 - self._gain + self._gain * np.tanh(self._gain * inputs))
 
     def enclose(self, inputs: Enclosure) -> Enclosure:

@@ -102,6 +102,7 @@ class Affine:
         return [self.weight.mid, self.weight.radius, self.bias.mid, self.bias.radius]
 
     def __call__(self, rows: Floats) -> Floats:
+        """The image of each row, up to rounding."""
         return self.forward(rows) + self.bias.mid
 
     def forward(self, rows: Floats) -> Floats:

@@ -17,6 +17,7 @@ class Replay:
         self._input_name = input_name
 
     def __call__(self, point: NDArray[Any]) -> Any:
+        """The model's first output, computed in its own precision."""
         with failing_as("the ONNX model cannot be run"):
             return self._evaluator.run(None, {self._input_name: point})[0]
 
