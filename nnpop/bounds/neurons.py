@@ -10,7 +10,7 @@ import numpy as np
 
 from momentsos.arrays import Floats
 from momentsos.rigorous import Enclosure
-from momentsos.runtime.budget import OutOfTimeError, checkpoint, current_budget
+from momentsos.runtime.budget import OutOfTimeError, Stopped, checkpoint, current_budget
 from momentsos.validation import require_choice
 from nnpop.bounds.equilibrium import enclosed_state, equilibrium_bounds
 from nnpop.bounds.feedforward import feedforward_bounds, tuning_seconds
@@ -38,8 +38,8 @@ def neuron_bounds(model: Model, domain: Domain, method: str = "optimized") -> li
 
 def bounds_so_far(
     model: Model, domain: Domain, method: str = "optimized"
-) -> tuple[list[Interval], bool]:
-    """The bounds of `neuron_bounds`, and whether they are complete."""
+) -> tuple[list[Interval], Stopped]:
+    """The bounds of `neuron_bounds`, and why the work on them ended."""
     require_model(model)
     # Tuning the first layers must not leave the later ones with mere intervals.
     is_hurried = (
@@ -47,11 +47,11 @@ def bounds_so_far(
         and not isinstance(model, MonDEQ)
         and not current_budget().allows(tuning_seconds(model))
     )
-    untuned, failure = _attempt(model, domain, "crown" if is_hurried else method)
-    if failure or not is_hurried:
-        return untuned, failure is None
-    tuned, failure = _attempt(model, domain, method)
-    return list(map(intersection, untuned, tuned)) if failure else tuned, failure is None
+    bounds, failure = _attempt(model, domain, "crown" if is_hurried else method)
+    if is_hurried and not failure:
+        tuned, failure = _attempt(model, domain, method)
+        bounds = list(map(intersection, bounds, tuned)) if failure else tuned
+    return bounds, Stopped.by(failure) if failure else Stopped.CONVERGED
 
 
 def complete_bounds(model: Model, domain: Domain, method: str = "optimized") -> list[Interval]:

@@ -3,7 +3,7 @@
 Each function that writes returns a note for the user, which is empty if there is nothing to say.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import momentsos as ms
@@ -12,6 +12,7 @@ from momentsos.files.container import write_container
 from momentsos.files.layouts import Record
 from momentsos.files.output import try_writing
 from momentsos.files.text import FilePath
+from momentsos.runtime.budget import current_budget, without_deadline
 from nnpop.certificates.portability import portable_proof
 from nnpop.certificates.records import bounds_record, clause_record, domain_record, network_record
 from nnpop.formulations.lipschitz import LipschitzForm
@@ -22,6 +23,17 @@ from nnpop.model.models import Model
 from nnpop.model.properties import Region
 
 NOT_WRITTEN = "No certificate was written"
+INTERRUPTED = f"{NOT_WRITTEN}: recording the proof was interrupted."
+
+
+def unless_interrupted(write: Callable[[], str]) -> str:
+    """The note of `write`, which no deadline stops. Ctrl-C cancels the run, and loses no answer."""
+    try:
+        with without_deadline():
+            return write()
+    except KeyboardInterrupt:
+        current_budget().cancel()
+        return INTERRUPTED
 
 
 def _write(path: FilePath, network: Model, claim: Record) -> str:

@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,11 +19,10 @@ from momentsos.runtime.budget import (
     OutOfTimeError,
     checkpoint,
     current_budget,
-    without_deadline,
 )
 from momentsos.runtime.run import running
 from momentsos.validation import require_choice
-from nnpop.certificates.writer import NOT_WRITTEN, write_lipschitz
+from nnpop.certificates.writer import NOT_WRITTEN, unless_interrupted, write_lipschitz
 from nnpop.formulations.lipschitz import FORMULATIONS, boxed_problem
 from nnpop.formulations.lipschitz_query import LipschitzQuery
 from nnpop.lipschitz_constants import methods
@@ -120,8 +120,8 @@ def lipschitz(
         rows = [int(row) for row in (output, minus) if row is not None]
         witness = _final_witness(run, asked, network, rows, notes, budget)
         if certificate is not None:
-            with without_deadline():
-                notes.append(_write_certificate(run, certificate, network, output, minus))
+            write = partial(_write_certificate, run, certificate, network, output, minus)
+            notes.append(unless_interrupted(write))
         return _result(run, witness, chosen.name, network, rows, notes)
 
 

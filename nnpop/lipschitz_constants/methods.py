@@ -104,11 +104,9 @@ def _bound_neurons(run: LipschitzRun, is_portable: bool) -> None:
             with run.within_limits():
                 bounds = portable_bounds(model, domain)
         else:
-            bounds, is_complete = bounds_so_far(model, domain)
-            if not is_complete:
-                run.note_stop(
-                    ms.Stopped.TIME_LIMIT if run.budget.total < math.inf else ms.Stopped.MEMORY
-                )
+            bounds, stopped = bounds_so_far(model, domain)
+            if stopped is not ms.Stopped.CONVERGED:
+                run.note_stop(stopped)
     run.query = replace(run.query, given_bounds=bounds[:-1])
 
 

@@ -102,10 +102,13 @@ class OuterSetSearch:
         self.box = unbounded(self.model.sizes[-1])
         try:
             with self.budget.applied():
+                of_bounds = ms.Stopped.CONVERGED
                 if self.bounds is None:
-                    self.bounds = self._neuron_bounds()
+                    self.bounds, of_bounds = self._neuron_bounds()
                 self.box = self.bounds[-1]
                 work(self.bounds)
+                if self.stopped is ms.Stopped.CONVERGED:
+                    self.stopped = of_bounds
         except KeyboardInterrupt:
             self.budget.cancel()
             self.stopped = ms.Stopped.INTERRUPTED
@@ -120,15 +123,15 @@ class OuterSetSearch:
             self.box = intersection(self.box, outputs)
         require_moderate(np.abs(self.box))
 
-    def _neuron_bounds(self) -> list[Interval]:
+    def _neuron_bounds(self) -> tuple[list[Interval], ms.Stopped]:
         """Where the hidden layers use up their share of the time, the outputs still get a turn."""
         self._report("neuron bounds")
         with self.budget.share(POLICY.bounds_share).applied():
-            bounds, is_complete = bounds_so_far(self.model, self.domain)
+            bounds, stopped = bounds_so_far(self.model, self.domain)
         self.box = bounds[-1]
-        if not is_complete and isinstance(self.model, Network):
+        if stopped is not ms.Stopped.CONVERGED and isinstance(self.model, Network):
             tighten_outputs(self.model, self.domain, bounds)
-        return bounds
+        return bounds, stopped
 
     def _fit_ellipsoids(self, bounds: list[Interval], found: list[Ellipsoid]) -> None:
         """Append ever smaller ones."""

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import issparse
 
 from momentsos.arrays import Floats
-from momentsos.runtime.budget import Budget
+from momentsos.runtime.budget import Budget, Stopped
 from nnpop.bounds.propagation import RoundingErrors
 from nnpop.model.network import Network
 from nnpop.model.rows import Rows
@@ -99,7 +99,10 @@ class BatchedTree(ABC, Generic[Batch]):
         if not self._stack or not any(map(self.progress.is_open, self.clauses)):
             return False
         case_bytes = sum(array[0].nbytes for array in vars(self._stack[-1]).values())
-        return budget.allows() and budget.fits(case_bytes * sum(map(len, self._stack)))
+        if not budget.fits(case_bytes * sum(map(len, self._stack))):
+            self.progress.note_stop(Stopped.MEMORY)
+            return False
+        return budget.allows()
 
     def _children(self, cases: Batch) -> Batch:
         """Those of the worst cases come last, where a counterexample is likeliest."""

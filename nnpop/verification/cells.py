@@ -11,7 +11,7 @@ import numpy as np
 
 from momentsos import InputError, TooLargeError
 from momentsos.arrays import Bools, Floats
-from momentsos.runtime.budget import current_budget
+from momentsos.runtime.budget import Stopped, current_budget
 from momentsos.runtime.run import running
 from momentsos.runtime.workers import Workers
 from nnpop.model.domains import Box, Domain
@@ -71,6 +71,7 @@ def by_bisection(progress: QueryProgress, method: str, workers: Workers) -> None
         cell_of = partial(_between, box.center_errors)
         is_open, settled = _cover(progress, method, workers, cell_of, list(ends), settled)
         if not budget.fits(_COPIES_IN_A_ROUND * ends.nbytes):
+            progress.note_stop(Stopped.MEMORY)
             return
         ends = _halves(ends[is_open], influence)
 
@@ -122,7 +123,8 @@ def _cover(
     is_open = np.ones(len(keys), dtype=bool)
     work = partial(_on_cell, progress.on(progress.query.domain), method, cell_of)
     with closing(workers.each(work, keys)) as outcomes:
-        for done, (number, (margins, points)) in enumerate(outcomes, 1):
+        for done, (number, (margins, points, stopped)) in enumerate(outcomes, 1):
+            progress.note_stop(stopped)
             progress.offer_points(points)
             least = np.minimum(least, margins)
             is_open[number] = not (margins > list(map(progress.enough, clauses))).all()
@@ -137,9 +139,10 @@ def _cover(
 
 def _on_cell(
     whole: QueryProgress, method: str, cell_of: Callable[[Key], Domain], key: Key
-) -> tuple[Floats, Floats]:
-    """Each clause's margin on one cell, and the best inputs, here or in another process."""
+) -> tuple[Floats, Floats, Stopped]:
+    """Each clause's margin on one cell, the best inputs, and whether the memory ran short."""
     part = whole.on(cell_of(key))
     with running(None, None) as budget, part.within(budget):
         run_method(part, method, budget, POLICY.brief_effort)
-    return part.margins, part.best_points(range(len(part.margins)))
+    stopped = Stopped.MEMORY if part.is_short_of_memory else Stopped.CONVERGED
+    return part.margins, part.best_points(range(len(part.margins))), stopped

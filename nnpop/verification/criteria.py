@@ -88,4 +88,5 @@ def by_ellipsoid(progress: QueryProgress, label: int) -> None:
     progress.tighten_neurons("crown")
     if not progress.overflows:
         outer = reach(query.network, query.domain, shape="ellipsoid", **query.keywords.given)
+        progress.note_stop(outer.stopped)
         progress.offer_margins(-outer.support(-leads(query.network.sizes[-1], label)), "ellipsoid")

@@ -1,8 +1,10 @@
 """`maximum`: the greatest value of a linear or quadratic function of a network's outputs."""
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +20,7 @@ from momentsos.runtime.budget import Budget, OutOfTimeError, without_deadline
 from momentsos.runtime.run import running
 from nnpop.bounds import neuron_bounds
 from nnpop.certificates.portability import portable_bounds
-from nnpop.certificates.writer import margins_record, write_maximum
+from nnpop.certificates.writer import margins_record, unless_interrupted, write_maximum
 from nnpop.formulations.lift import lift
 from nnpop.formulations.margins import quadratic_problem
 from nnpop.model.domains import Ball, Domain, inside, require_axes, require_domain
@@ -122,10 +124,11 @@ def maximum(
     with running(*chosen.limits) as budget:
         enclose = _of_linear if matrix is None else _of_quadratic
         found, record = enclose(objective, chosen, budget)
-    notes = list(network.source.notes)
-    if certificate is not None:
-        doubles = None if matrix is None else matrix.mid
-        notes.append(write_maximum(certificate, network, linear.mid, doubles, record))
+        notes = list(network.source.notes)
+        if certificate is not None:
+            doubles = None if matrix is None else matrix.mid
+            write = partial(write_maximum, certificate, network, linear.mid, doubles)
+            notes.append(unless_interrupted(lambda: write(record())))
     return replace(found, message=" ".join(filter(None, notes)))
 
 
@@ -152,7 +155,7 @@ class _Objective:
 
 def _of_linear(
     objective: _Objective, options: MethodOptions, budget: Budget
-) -> tuple[Maximum, Record | None]:
+) -> tuple[Maximum, Callable[[], Record | None]]:
     """The maximum is the negative of the margin of the clause -linear @ y <= 0."""
     region = Region(objective.domain, (Clause.at_most_zero(-objective.linear),))
     with without_deadline():
@@ -179,12 +182,12 @@ def _of_linear(
         seconds=budget.elapsed,
         function=objective.network.source.function,
     )
-    return found, progress.record(options.method) if objective.is_recorded else None
+    return found, partial(progress.record, options.method)
 
 
 def _of_quadratic(
     objective: _Objective, options: MethodOptions, budget: Budget
-) -> tuple[Maximum, Record | None]:
+) -> tuple[Maximum, Callable[[], Record | None]]:
     """If the time ends before the relaxation has a bound, the outputs' ranges give one."""
     network, domain, linear, matrix, is_recorded = vars(objective).values()
     bounds: list[Interval] = []
@@ -207,11 +210,11 @@ def _of_quadratic(
         outputs = network(point)
         bound = _negated(solved.result.bound) if solved else None
         method = options.method
-        if bound is None and bounds and (not solved or solved.result.stopped.is_cut_short):
-            ranges = Enclosure.between(*bounds[-1])
+        if bound is None and (not solved or solved.result.stopped.is_cut_short):
+            ranges = Enclosure.between(*(bounds or neuron_bounds(network, domain, "interval"))[-1])
             slopes = linear + enclose_product(matrix, ranges)
             bound = _negated(-float(enclose_product(slopes[None], ranges).upper[0]))
-            method = "crown"
+            method = "crown" if bounds else "interval"
     found = Maximum(
         bound=bound,
         estimate=_negated(solved.result.estimate) if solved else None,
@@ -223,9 +226,8 @@ def _of_quadratic(
         seconds=budget.elapsed,
         function=network.source.function,
     )
-    if not (is_recorded and solved):
-        return found, None
-    return found, margins_record(method, domain, bounds, [solved.result.certificate])
+    proof = solved.result.certificate if solved else None
+    return found, partial(margins_record, method, domain, bounds, [proof])
 
 
 def _point_of(solved: SolvedRelaxation | None, domain: Domain) -> Floats:

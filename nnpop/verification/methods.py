@@ -6,12 +6,11 @@ are split, an SDP gets a turn too, and whichever gained more goes on.
 """
 
 import math
-from contextlib import suppress
 
 import numpy as np
 
 from momentsos import TooLargeError
-from momentsos.runtime.budget import UNAFFORDABLE, Budget, OutOfTimeError
+from momentsos.runtime.budget import Budget, OutOfTimeError, Stopped
 from nnpop.formulations.margins import RELAXATIONS
 from nnpop.model.mondeq import MonDEQ
 from nnpop.verification.attack import attack
@@ -90,8 +89,9 @@ def _automatic(progress: QueryProgress, budget: Budget, *, uses_sdp: bool) -> No
             case Branching.SDPS:
                 _by_sdps(progress, budget)
     except OutOfTimeError:
-        progress.note_late()
+        progress.note_stop(Stopped.TIME_LIMIT)
     except TooLargeError:
+        progress.note_stop(Stopped.MEMORY)
         attack(progress, budget, POLICY.last_effort, share=1.0)
     if progress.is_late:
         attack(progress, budget, POLICY.last_effort, share=1.0)
@@ -132,13 +132,13 @@ def _by_neurons(progress: QueryProgress, budget: Budget, *, uses_sdp: bool) -> N
         branched = progress.margin(clause)
         is_sdp_put_off = uses_sdp and not POLICY.affords_sdp(seconds, budget.left)
         if uses_sdp and not is_sdp_put_off and progress.is_open(clause):
-            with suppress(*UNAFFORDABLE):
+            with progress.if_affordable():
                 relax(progress, "sdp", [clause], budget)
             has_closed = not progress.is_open(clause)
             gain = gain_to_match(gain, branched - first, has_sdp_closed=has_closed)
         margins = first, branched, progress.margin(clause)
         if _ends_at(progress, clause) and POLICY.prefers_sdps(*margins):
-            with suppress(*UNAFFORDABLE):
+            with progress.if_affordable():
                 branch_with_sdps(progress, clause, budget)
         tree.run(budget)
         if is_sdp_put_off and budget.allows():  # branching has run out of neurons, or of memory

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from momentsos import InputError
 from momentsos.arrays import Floats
-from momentsos.runtime.budget import Budget, checkpoint
+from momentsos.runtime.budget import Budget, Stopped, checkpoint
 from momentsos.runtime.native_output import silenced
 from momentsos.runtime.processes import ThreadPools
 from nnpop.formulations.circuit import circuit_of, model_slopes
@@ -87,7 +87,7 @@ def solve_milp(progress: QueryProgress, clause: int, budget: Budget) -> None:
     if found.success:
         progress.note_estimate(float(offset + unit * found.fun))
     if found.status == _OUT_OF_TIME:
-        progress.note_late()
+        progress.note_stop(Stopped.TIME_LIMIT)
     if found.x is not None:
         progress.offer_points(
             query.domain.nearest(query.domain.at(found.x[None, : circuit.inputs]))

@@ -13,10 +13,16 @@ import numpy as np
 import momentsos as ms
 from momentsos.arrays import Floats
 from momentsos.files.layouts import Record
-from momentsos.runtime.budget import Budget, OutOfTimeError, current_budget, without_deadline
+from momentsos.runtime.budget import (
+    UNAFFORDABLE,
+    Budget,
+    OutOfTimeError,
+    current_budget,
+    without_deadline,
+)
 from momentsos.runtime.steps import pieces
 from momentsos.search.incumbent import Incumbent
-from nnpop.bounds import neuron_bounds
+from nnpop.bounds import bounds_so_far
 from nnpop.certificates.portability import portable_bounds
 from nnpop.certificates.writer import margins_record
 from nnpop.formulations.lift import Lifted
@@ -99,6 +105,8 @@ class QueryProgress:
         """The last on the whole domain. Its multipliers start the next clause's."""
         self.is_late = False
         """Whether more time could have led further."""
+        self.is_short_of_memory = False
+        """Whether more memory could have."""
         self.rng = np.random.default_rng(query.keywords.parsed.seed)
         self._tolerance = tolerance or _GapTolerance(query)
         target = 0.0 if query.is_decision else math.inf
@@ -210,15 +218,27 @@ class QueryProgress:
         """Keep a relaxation of the whole domain, in place of the last one."""
         self.solved = solved
 
-    def note_late(self) -> None:
-        """Record that a step was left out for lack of time."""
-        self.is_late = True
+    def note_stop(self, stopped: ms.Stopped) -> None:
+        """Record why a step ended or was left out, if that was for lack of time or memory."""
+        self.is_late |= stopped.is_cut_short
+        self.is_short_of_memory |= stopped is ms.Stopped.MEMORY
+
+    @contextmanager
+    def if_affordable(self) -> Iterator[None]:
+        """Leave the `with` block at a step that does not fit, for other work to go on."""
+        try:
+            yield
+        except UNAFFORDABLE as error:
+            self.is_short_of_memory |= isinstance(error, ms.TooLargeError)
 
     def tighten_neurons(self, method: str) -> None:
         """Intersect the bounds on the neurons with those that this method derives."""
-        derive = portable_bounds if self.query.is_recorded else neuron_bounds
         with current_budget().share(_SHARE_FOR_NEURONS).applied():
-            bounds = derive(self.query.model, self.query.domain, method)
+            if self.query.is_recorded:
+                bounds = portable_bounds(self.query.model, self.query.domain, method)
+            else:
+                bounds, stopped = bounds_so_far(self.query.model, self.query.domain, method)
+                self.note_stop(stopped)
         self.bounds = list(map(intersection, bounds, self.bounds or bounds))
         if not self.overflows:
             self._tolerance.see_bounds(self.bounds)

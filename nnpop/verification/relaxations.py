@@ -97,9 +97,8 @@ def solve_margin(
     result = ms.solve(problem, **keywords | query.keywords.given, time_limit=math.inf)
     if not assumptions:
         progress.note_solved(SolvedRelaxation(lifted, result))
-    if result.stopped.is_cut_short:
-        progress.note_late()
-    else:
+    progress.note_stop(result.stopped)
+    if not result.stopped.is_cut_short:
         _try_mean(progress, lifted, problem, result)
     return result
 

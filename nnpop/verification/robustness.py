@@ -17,7 +17,7 @@ import momentsos as ms
 from momentsos.arrays import Floats
 from momentsos.files.layouts import Record
 from momentsos.files.text import FilePath
-from momentsos.runtime.budget import Budget, without_deadline
+from momentsos.runtime.budget import Budget, current_budget, without_deadline
 from momentsos.runtime.run import running
 from momentsos.validation import require_choice
 from nnpop.certificates.writer import write_robust
@@ -156,24 +156,28 @@ class _Verdicts:
         pending = [
             job for job in self._jobs if (job.index, float(job.radius.mid)) not in self._done
         ]
+        reason = ms.Stopped.CONVERGED
         try:
             work = self._work.prepared(data, pending, budget)
             with closing(work.options.workers.each(work, pending)) as finished:
-                for number, (sample, record) in finished:
-                    self._add(pending[number], sample, record, budget)
+                for number, (sample, record, cut_by) in finished:
+                    reason = cut_by or reason
+                    is_as_keyed = not cut_by and work.had_its_limits(budget)
+                    self._add(pending[number], sample, record, budget, is_as_keyed=is_as_keyed)
                     if len(self._done) < len(self._jobs) and (stopped := budget.reason_to_stop()):
                         return stopped
         except KeyboardInterrupt:
             budget.cancel()
             return ms.Stopped.INTERRUPTED
-        return ms.Stopped.CONVERGED
+        return reason
 
-    def _add(self, job: Job, sample: Sample, record: Record | None, budget: Budget) -> None:
+    def _add(
+        self, job: Job, sample: Sample, record: Record | None, budget: Budget, *, is_as_keyed: bool
+    ) -> None:
         options = self._work.options
         self._done[sample.index, sample.radius] = sample, record
-        # A budget around `certify` may have left the sample less time than the journal's key says.
-        is_final = sample.verdict is not Verdict.UNKNOWN or budget.allows(options.time_limit)
-        if self.journal and is_final:
+        # A budget around `certify` may have left the sample less than the journal's key says.
+        if self.journal and (is_as_keyed or sample.verdict is not Verdict.UNKNOWN):
             self.journal.append(job, sample)
         if options.report:
             counts = Counter(each.verdict for each, _ in self._done.values())
@@ -194,6 +198,10 @@ class _Work:
     is_recorded: bool
     table: Floats | None = None
     """The Lipschitz constants of each label's leads, for that model of robustness."""
+    is_table_limited: bool = False
+    """Whether a budget around `certify` left those less time or memory than the options do."""
+    memory_alone: float = 0.0
+    """The bytes of a job that runs again alone, once its share of them has proved too small."""
 
     def __getstate__(self) -> dict[str, Any]:
         """Another process gets a plain model, and no callback."""
@@ -210,16 +218,30 @@ class _Work:
     def prepared(self, data: Labelled, jobs: list[Job], budget: Budget) -> _Work:
         """This work with what all of these jobs share."""
         if self.model != "lipschitz" or not jobs:
-            return self
+            return replace(self, memory_alone=budget.memory if self.options.workers.is_local else 0)
         keywords = self.options.keywords.given | {"time_limit": self.options.time_limit}
         if self.options.method == "sos":
             keywords["method"] = "sublevel"
         radius = max(float(job.radius.mid) for job in jobs)
-        budget = budget.child(_SHARE_FOR_CONSTANTS * self.options.time_limit * len(jobs))
+        seconds = _SHARE_FOR_CONSTANTS * self.options.time_limit * len(jobs)
+        is_limited = not budget.allows(seconds) or self._has_less_memory(budget)
         table = criteria.lipschitz_constants(
-            self.network, data, self.threat.norm, radius, self.constants, keywords, budget
+            self.network,
+            data,
+            self.threat.norm,
+            radius,
+            self.constants,
+            keywords,
+            budget.child(seconds),
         )
-        return replace(self, table=table)
+        return replace(self, table=table, is_table_limited=is_limited)
+
+    def had_its_limits(self, budget: Budget) -> bool:
+        """Whether the table, and a job that ends now, surely had all the time of the options."""
+        return not self.is_table_limited and budget.allows(self.options.time_limit)
+
+    def _has_less_memory(self, budget: Budget) -> bool:
+        return budget.memory < Budget(*self.options.limits).memory
 
     def _progress(self, job: Job, point: Floats) -> QueryProgress:
         """The start of the work on a job, with one input tried."""
@@ -241,15 +263,26 @@ class _Work:
         with np.errstate(all="ignore"):
             return self._progress(job, point).counterexample
 
-    def __call__(self, job: Job) -> tuple[Sample, Record | None]:
-        """The verdict, and what a certificate holds of it."""
+    def __call__(self, job: Job) -> tuple[Sample, Record | None, ms.Stopped | None]:
+        """The verdict, what a certificate holds of it, and any outer limit that left it unknown."""
+        has_less_time = not current_budget().allows(self.options.time_limit)
         with running(*self.options.limits) as budget:
             with without_deadline():
                 progress = self._progress(job, job.center.mid)
             self._decide(progress, job, budget.reserving())
             sample = self._sample(progress, job, budget.elapsed)
-            is_wanted = self.is_recorded and sample.verdict is Verdict.ROBUST
-            return sample, progress.record(self.options.method) if is_wanted else None
+            if sample.verdict is not Verdict.UNKNOWN:
+                is_wanted = self.is_recorded and sample.verdict is Verdict.ROBUST
+                return sample, progress.record(self.options.method) if is_wanted else None, None
+            if progress.is_short_of_memory and budget.memory < self.memory_alone:
+                raise ms.TooLargeError("the sample needs more than a worker's share of the memory")
+            if progress.is_short_of_memory and self._has_less_memory(budget):
+                return sample, None, ms.Stopped.MEMORY
+            return (
+                sample,
+                None,
+                ms.Stopped.TIME_LIMIT if progress.is_late and has_less_time else None,
+            )
 
     def _decide(self, progress: QueryProgress, job: Job, budget: Budget) -> None:
         is_sparse = self.threat.max_changed is not None

@@ -19,7 +19,7 @@ from momentsos.files.text import FilePath
 from momentsos.model.summary import Summarized, format_bound
 from momentsos.runtime.budget import Budget, without_deadline
 from momentsos.runtime.run import running
-from nnpop.certificates.writer import NOT_WRITTEN, write_unsat
+from nnpop.certificates.writer import INTERRUPTED, NOT_WRITTEN, write_unsat
 from nnpop.formulations.margins import require_fitting
 from nnpop.model.literals import listed
 from nnpop.model.models import Model, require_model
@@ -137,7 +137,10 @@ def verify(
         notes.append(try_writing(partial(write_result, result, *answer)))
     if certificate is not None and found.verdict is Answer.UNSAT:
         records = [outcome.record for outcome in search.outcomes]
-        notes.append(write_unsat(certificate, network, prop.regions, records))
+        is_lost = budget.is_cancelled and not all(records)
+        notes.append(
+            INTERRUPTED if is_lost else write_unsat(certificate, network, prop.regions, records)
+        )
     elif certificate is not None:
         notes.append(f"{NOT_WRITTEN}: only unsat has one.")
     return replace(found, note=" ".join(filter(None, notes)))
@@ -207,14 +210,16 @@ class _RegionSearch:
             else:
                 self._options.run(progress, budget)
         finally:
-            is_proved = is_recorded and progress.margins.min() > 0
-            self.outcomes[number] = _Outcome(
+            self.outcomes[number] = outcome = _Outcome(
                 progress.margins,
                 progress.method,
                 progress.counterexample,
                 progress.is_late and not budget.is_cancelled,
-                progress.record(self._options.method) if is_proved else None,
             )
+            if is_recorded and outcome.is_safe:
+                self.outcomes[number] = replace(
+                    outcome, record=progress.record(self._options.method)
+                )
         return progress.counterexample is not None
 
 

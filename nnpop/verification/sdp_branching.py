@@ -44,7 +44,7 @@ def branch_with_sdps(progress: QueryProgress, clause: int, budget: Budget) -> No
         if not progress.is_open(clause) or worst.neuron is None:
             return
         children = [worst.signs | {worst.neuron: sign} for sign in (1, -1)]
-    progress.note_late()
+    progress.note_stop(ms.Stopped.TIME_LIMIT)
 
 
 def _bounded(progress: QueryProgress, clause: int, signs: Signs) -> _Case:

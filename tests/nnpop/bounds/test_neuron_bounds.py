@@ -86,10 +86,10 @@ def test_bounds_that_are_cut_short_anywhere_hold_and_say_so(activation):
     outcomes = set()
     for ticks in (1, 2, 4, 6, 9, 13, 20, 30, 45, 10**6):
         with ticking_budget(ticks).applied():
-            bounds, is_complete = bounds_so_far(model, domain)
+            bounds, stopped = bounds_so_far(model, domain)
         assert_hold(bounds, model, domain)
-        assert not is_complete or np.array_equal(np.hstack(bounds), complete)
-        outcomes.add(is_complete)
+        assert stopped != "converged" or np.array_equal(np.hstack(bounds), complete)
+        outcomes.add(stopped == "converged")
     assert outcomes == {False, True}
 
 
@@ -105,8 +105,8 @@ def test_in_a_hurry_every_layer_gets_crown_before_any_is_tuned(monkeypatch):
     crown = np.hstack(nnpop.neuron_bounds(network, domain, "crown"))
     monkeypatch.setattr("nnpop.bounds.feedforward._SECONDS_PER_LAYER", 1.0)
     with ticking_budget(40).applied():
-        bounds, is_complete = bounds_so_far(network, domain)
-    assert not is_complete
+        bounds, stopped = bounds_so_far(network, domain)
+    assert stopped != "converged"
     assert (np.diff(np.hstack(bounds), axis=0) <= np.diff(crown, axis=0)).all()
 
 
@@ -124,8 +124,8 @@ def test_batches_that_do_not_fit_the_memory_leave_intervals():
     network = random_network(0, (200, 200, 200, 2))
     domain = nnpop.Ball(np.zeros(200), 0.1)
     with ms.Budget(memory_limit=0.01).applied():
-        bounds, is_complete = bounds_so_far(network, domain)
-    assert not is_complete
+        bounds, stopped = bounds_so_far(network, domain)
+    assert stopped != "converged"
     assert np.array_equal(bounds[1], nnpop.neuron_bounds(network, domain, "interval")[1])
 
 
@@ -134,9 +134,9 @@ def test_a_mondeq_too_large_for_the_time_left_still_has_bounds_and_outputs(monke
     domain = random_domain(0, "inf", 3)
     monkeypatch.setattr("momentsos.runtime.steps._NOTICEABLE_SECONDS", -1.0)
     with ticking_budget(0.1).applied():
-        bounds, is_complete = bounds_so_far(model, domain)
+        bounds, stopped = bounds_so_far(model, domain)
         outputs = enclosed_outputs(model, domain.center)
-    assert not is_complete
+    assert stopped != "converged"
     assert_hold(bounds, model, domain)
     assert (np.abs(model(domain.center) - outputs.mid) <= outputs.radius).all()
 
