@@ -48,7 +48,7 @@ CASES = (
 SHARED_CASES = (
     "momentsos solve quartic_16.json --order 2 --solver interior",
     "momentsos solve quartic_24.json --order 2",
-    "momentsos solve chain_3000.json",
+    "momentsos solve chain_3000.json --order 2",
     "momentsos maxcut torus_10000.txt --order 1",
     "nnpop lipschitz medium.npz --norm inf --method shor",
     "nnpop lipschitz medium.npz --norm 2 --method shor",
@@ -70,7 +70,7 @@ def answer(done: Run) -> str:
     if not done.output:
         return (done.errors.strip().splitlines() or ["killed"])[-1][:150]
     result = json.loads(done.output)
-    keys = ("status", "answer", "robust", "unknown", "bound", "value", "stopped")
+    keys = ("status", "verdict", "robust", "falsified", "unknown", "bound", "value", "stopped")
     return ", ".join(f"{key} {result[key]}" for key in keys if result.get(key) is not None)
 
 
@@ -96,7 +96,7 @@ def memory_row(case: str, folder: Path, limit: float, start_up: float, seconds: 
 
 
 def sharing_row(case: str, folder: Path) -> str:
-    alone = run(case, folder).seconds
+    alone = min(run(case, folder).seconds for _ in range(2))  # the first may compile
     with ThreadPoolExecutor(2) as pool:
         together = max(done.seconds for done in pool.map(run, [case] * 2, [folder] * 2))
     return f"{alone:.1f} s alone | {together:.1f} s beside another | {together / alone:.2f}"
