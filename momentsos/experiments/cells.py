@@ -76,9 +76,9 @@ def _kept(fields: Record) -> Record:
 @cache
 def _load_kernels() -> None:
     """Or else the first cell of a process would seem a second slower than its like."""
-    cycle = maxcut(np.roll(np.eye(5), 1, axis=0) + np.roll(np.eye(5), -1, axis=0))
-    solve(cycle, level=3)
-    solve(cycle, order=1, solver="lowrank")
+    for nodes, level in ((5, 3), (60, 0)):  # each is solved by another solver
+        successors = np.roll(np.eye(nodes), 1, axis=0)
+        solve(maxcut(successors + successors.T), level=level)
 
 
 def _measured(work: Callable[[], Record], memory_limit: float | None) -> Record:

@@ -5,14 +5,23 @@ import os
 import signal
 import sys
 from importlib import import_module
+from types import FunctionType
 
 _STANDARD_STREAMS = ("stdin", "stdout", "stderr")
 _FULL_COLLECTION_INTERVAL = 100
 """Python's 10 would search all of SciPy and Numba for garbage several times while they load."""
+_STACK_SLOTS = 2**16
+"""CPython keeps frames in 16 kB chunks, and maps and unmaps one at each call that crosses into it:
+some 10,000 times while Numba loads. One frame this large gets a chunk with room for all others."""
 
 
 def launch(module: str) -> None:
     """Import a module and run its `main`, as the whole life of this process."""
+    roomy = _run.__code__.replace(co_stacksize=_STACK_SLOTS)
+    FunctionType(roomy, globals())(module)
+
+
+def _run(module: str) -> None:
     _open_closed_streams()
     handler = signal.getsignal(signal.SIGINT)
     # Before and after the command there is nothing to save, so Ctrl-C just ends the process.

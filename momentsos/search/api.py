@@ -102,8 +102,7 @@ def _follow_options(run: Run) -> Stopped:
     if planner.problem.variables.is_binary.any():  # presolve had no time to make them spins
         return Stopped.TIME_LIMIT
     try:
-        # This holds for planning. Nodes and point searches have the run's whole budget.
-        with run.budget.share(POLICY.planning_share).applied():
+        with run.planning_budget.applied():
             match hierarchy := planner.spec.hierarchy:
                 case Automatic():
                     return climb(run)

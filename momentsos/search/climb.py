@@ -29,10 +29,11 @@ def climb(run: Run) -> Stopped:
     state.relax_without_high_degrees()
     step: Step | None = Step.RELAX
     while step is not None and not run.is_over:
-        if not state.take(step):
-            return Stopped.TIME_LIMIT
-        if not run.is_over:
-            step = policy.next_step(step, state.standing())
+        with run.planning_budget.applied():
+            if not state.take(step):
+                return Stopped.TIME_LIMIT
+            if not run.is_over:
+                step = policy.next_step(step, state.standing())
     return Stopped.CONVERGED if run.is_over else Stopped.STALLED
 
 

@@ -26,7 +26,7 @@ class Policy:
     most_report_share: float = 0.3
     """Kept for judging the last point and for the report, up to that share of the time limit."""
     planning_share: float = 0.85
-    """Of the time after presolve. A relaxation that is not built by then could not be solved."""
+    """Of the time after presolve. A first relaxation that is not built by then is given up."""
     overreach: float = 3.0
     """A run with time to spare starts a relaxation estimated at this many times what is left."""
     spare_share: float = 0.5

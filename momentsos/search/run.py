@@ -49,6 +49,11 @@ class Run:
         return self.budget.reserving().left
 
     @property
+    def planning_budget(self) -> Budget:
+        """For building relaxations. Until one is solved, it leaves time for a cheap answer."""
+        return self.budget.share(POLICY.planning_share) if self.last is None else self.budget
+
+    @property
     def has_spare_time(self) -> bool:
         """Whether much is left of a time limit that the user set."""
         return policy.has_spare_time(self.left, self.options.time_limit)
