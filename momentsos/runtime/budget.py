@@ -7,6 +7,7 @@ to return, calls `checkpoint` before each costly step, and so is stopped by an e
 from __future__ import annotations
 
 import math
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -31,8 +32,9 @@ _GRACE = 0.5
 _WRAP_UP = 0.2
 """Seconds that the last proof and the last point get, even after Ctrl-C or an overrun."""
 _DEFAULT_MEMORY_SHARE = 0.8
-_LIBRARY_BYTES = 1e8
-"""Numba and the solvers load during a run. That is start-up, and no part of the job."""
+_LIBRARY_BYTES = 3e7
+_NUMBA_BYTES = 7e7
+"""Parts of SciPy, and often Numba, load during a run. That is start-up, and no part of the job."""
 _NEGLIGIBLE_BYTES = 1e7
 """A request this small is not worth asking the system what the run already holds."""
 
@@ -195,7 +197,8 @@ class Budget:
     @property
     def memory_left(self) -> float:
         """The limit, less what the process has come to hold since the run began."""
-        held = machine.resident_bytes() - self._resident_at_start - _LIBRARY_BYTES
+        libraries = _LIBRARY_BYTES + (_NUMBA_BYTES if "numba" in sys.modules else 0.0)
+        held = machine.resident_bytes() - self._resident_at_start - libraries
         left = self.memory - max(held, 0.0)
         return min(left, self._outer.memory_left) if self._outer else left
 
