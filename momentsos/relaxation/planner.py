@@ -69,6 +69,12 @@ class Planner:
     @cached_property
     def first_order(self) -> int:
         """The order that the user named, or else the least that covers the problem's degrees."""
+        self.require_order()
+        order = self.spec.order
+        return self.problem.minimum_order if order is None else int(order)
+
+    def require_order(self) -> None:
+        """Refuse an order that is too low for the problem's degrees."""
         least = self.problem.minimum_order
         order = self.spec.order
         if order is not None and order < least:
@@ -76,7 +82,6 @@ class Planner:
                 f"order {order} is below the minimum of {least} for a problem of degree "
                 f"{self.derivation.original.degree}"
             )
-        return least if order is None else int(order)
 
     @cached_property
     def solver_spec(self) -> SolverSpec:
@@ -173,7 +178,10 @@ class Planner:
         extra: Sequence[Batch] = (),
         derivation: Derivation | None = None,
     ) -> Relaxation:
-        """The cover begins with the choice's cliques."""
+        """The relaxation on a cover that begins with the choice's cliques, with any `extra` blocks.
+
+        Redundant bounds are added first, so that each set of the cover is compact on its own.
+        """
         derivation = derivation or self.derivation
         self._require_listable(choice, cover)
         if self.spec.presolve.reformulate and len(cover.sets) > 1:
@@ -188,7 +196,7 @@ class Planner:
         extra: Sequence[Batch] = (),
         derivation: Derivation | None = None,
     ) -> Relaxation:
-        """With no constraint added."""
+        """The same as `build`, but with no redundant bounds added to the problem."""
         cliques = self.cliques(choice)
         derivation = derivation or self.derivation
         problem = derivation.problem

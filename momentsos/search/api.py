@@ -71,7 +71,7 @@ def _require_no_model(path: FilePath) -> None:
 
 
 def _solved(problem: Problem, options: Options, budget: Budget) -> Result:
-    """The one place where a limit or Ctrl-C becomes a reason for stopping."""
+    """The best result that the run has, whether it ends by itself, at a limit or by Ctrl-C."""
     run = None
     try:
         run = Run(Planner.of(problem, options.relaxation), options, budget)
@@ -95,7 +95,7 @@ def _solved(problem: Problem, options: Options, budget: Budget) -> Result:
 def _follow_options(run: Run) -> Stopped:
     """A relaxation that cannot be built in time or fit in memory ends the strategy."""
     planner = run.planner
-    planner.first_order  # noqa: B018  (an order that is too low is refused in any case)
+    planner.require_order()
     if planner.derivation.is_contradictory:
         run.incumbent.offer_certificate(planner.derivation.prove_infeasible(None))
         return Stopped.CONVERGED
