@@ -24,6 +24,7 @@ from momentsos.relaxation.spec import (
 )
 from momentsos.results.result import Progress, Result
 from momentsos.runtime.budget import DEFAULT_TIME_LIMIT, current_budget
+from momentsos.runtime.workers import Workers
 from momentsos.sdp import SOLVERS, Needs, SolverSpec
 from momentsos.sparsity.chordal import EXTENSIONS
 from momentsos.sparsity.rules import RULES
@@ -50,6 +51,7 @@ _CHOICES: dict[str, tuple[object, ...]] = {
     "presolve": (True, False),
     "points": (True, False),
     "products": (True, False),
+    "branch": (True, False, None),
 }
 _MOST_STEPS = 10**6
 _FINE_GAP = 1e-6
@@ -88,6 +90,13 @@ class Options:
     """At order 1, add the products of linear constraints and bounds that the moments violate."""
     krivine: int | None = None
     """Solve the linear program of products of constraints up to this degree, and no SDP."""
+    branch: bool | None = None
+    """Split the problem where the gap stays open. By default only if no option fixes the
+    relaxation; with one that does, True solves that relaxation at every node."""
+    workers: Any = None
+    """Processes for the subtrees, or an Executor. By default the tree grows in this process."""
+    scheduler: str | None = None
+    """The address of a Dask cluster for the subtrees."""
     solver: str = "auto"
     device: str = "cpu"
     """With "cuda", the built-in solvers work on a GPU. The proof is checked on the CPU."""
@@ -133,6 +142,7 @@ class Options:
         for name, choices in _CHOICES.items():
             require_choice(name, getattr(self, name), choices)
         self._require_consistent()
+        Workers.of(self.workers, self.scheduler)
         SolverSpec(self.solver).require_installed()
         device_named(self.device)
         if self.target is not None and not (
@@ -239,6 +249,11 @@ class Options:
         )
 
     @property
+    def branches(self) -> bool:
+        """Whether a gap that stays open leads to a tree."""
+        return self.is_automatic if self.branch is None else self.branch
+
+    @property
     def has_rule(self) -> bool:
         """Whether a rule picks sublevel subsets. Level 0 is the plain relaxation."""
         is_given = self.level is not None or self.subsets is not None
@@ -264,6 +279,7 @@ class Options:
         """The time limit. A run with no natural end has a default, unless a budget ends it."""
         if self.time_limit is not None:
             return self.time_limit
-        is_open_ended = self.is_automatic or (self.subsets == "adaptive" and self.rounds is None)
+        has_open_rounds = self.subsets == "adaptive" and self.rounds is None
+        is_open_ended = self.is_automatic or self.branches or has_open_rounds
         is_unlimited = current_budget().left == math.inf
         return DEFAULT_TIME_LIMIT if is_open_ended and is_unlimited else math.inf

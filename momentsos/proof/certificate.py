@@ -1,12 +1,16 @@
-"""Certificates: a chain of lemmas that ends in a polynomial identity."""
+"""Certificates: a chain of lemmas that ends in a polynomial identity, or in a tree of cases."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from momentsos.arrays import Ints
 from momentsos.model.point import Step
 from momentsos.model.problem import Problem
 from momentsos.proof.schema import Bases, Indices, IntegerRows, Matrices, NumberRows, Numbers
+
+if TYPE_CHECKING:
+    from momentsos.proof.trees.cases import TreeProof
 
 
 @dataclass(frozen=True)
@@ -85,7 +89,8 @@ class Certificate:
     """The claim: no feasible point is better than this. None claims that no point is feasible."""
     lemmas: tuple[Lemma, ...]
     identity: Identity | None
-    """None where propagating bounds already gives a contradiction."""
+    """None where a tree stands in its place, or propagating bounds gives a contradiction."""
+    tree: "TreeProof | None" = None
 
     def __repr__(self) -> str:
         if self.bound is None:

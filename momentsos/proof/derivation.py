@@ -19,6 +19,7 @@ from momentsos.proof.lemmas.constraints import linear_bounds, rearranged
 from momentsos.proof.lemmas.propagation import implied_box
 from momentsos.proof.remainder import box_bound, lower_bound
 from momentsos.proof.schema import InvalidCertificateError, require, require_well_formed
+from momentsos.proof.trees.cases import TreeProof, proved_bound
 from momentsos.rigorous.enclosure import Enclosure
 from momentsos.runtime.budget import OutOfMemoryError, without_deadline
 from momentsos.runtime.stages import stage
@@ -160,6 +161,10 @@ class Derivation:
                 return True
         return _implies(self.prove_infeasible(identity), bound)
 
+    def claim_by_tree(self, least: float, tree: TreeProof) -> Certificate | None:
+        """The certificate of a tree whose cases were seen, as it grew, to have that least cost."""
+        return replace(self._claiming(least, None), tree=tree) if least > -math.inf else None
+
     def _claiming(self, least: float, identity: Identity | None) -> Certificate:
         bound = self.original.sense.sign * min(least, self.cutoff) + 0.0
         claim = None if math.isinf(bound) else bound
@@ -189,6 +194,9 @@ def check(certificate: Certificate) -> bool:
     try:
         start = Derivation.start(certificate.problem)
         derivation = reduce(Derivation.then, certificate.lemmas, start)
+        if (tree := certificate.tree) is not None:
+            least = proved_bound(derivation.problem, tree)
+            return _implies(derivation.claim_by_tree(least, tree), certificate.bound)
         return derivation.proves(certificate.bound, certificate.identity)
     except OutOfMemoryError:
         raise

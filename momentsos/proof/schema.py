@@ -26,6 +26,8 @@ NumberRows = Annotated[Floats, Array(np.float64, 2)]
 Matrices = Annotated[Floats, Array(np.float64, 3)]
 Ends = Annotated[Floats, Array(np.float64, may_be_infinite=True)]
 """Of intervals. No other number may be infinite, and none is NaN."""
+Limit = Annotated[float, "may be infinity"]
+"""A cutoff or a floor: one double, which may be plus infinity."""
 
 
 class InvalidCertificateError(Exception):

@@ -60,6 +60,9 @@ class Progress:
     value: float | None
     gap: float | None = None
     """As in `Result`."""
+    nodes: int = 0
+    open_nodes: int = 0
+    """Those of the trees so far, and those that the growing tree has yet to prune or split."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -101,6 +104,8 @@ class Result(Summarized):
     """The names in each subset that the reported relaxation has one order up."""
     stages: dict[str, float] = field(default_factory=dict)
     """The seconds spent on presolve, assembly, the solver, the proof, points and all else."""
+    nodes: int = 1
+    """Of the branch and bound, with the root."""
 
     @property
     def grams(self) -> list[Gram]:

@@ -110,6 +110,15 @@ def deferred_interrupt() -> Iterator[threading.Event]:
 
 
 @contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Make Ctrl-C wait for the end of a short block, which leaves data whole only at its end."""
+    with deferred_interrupt() as pressed:
+        yield
+    if pressed.is_set():
+        raise KeyboardInterrupt
+
+
+@contextmanager
 def forced_exit() -> Iterator[None]:
     """End the process if a compilation or a native call holds up Ctrl-C for long.
 

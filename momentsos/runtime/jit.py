@@ -67,3 +67,13 @@ def _load_atomically(context: Any, address: Any) -> Any:
 def is_halted(halt: NDArray[np.uint8]) -> bool:
     """Whether another thread has set the byte. A plain read could be moved out of its loop."""
     return bool(_load_atomically(np.intp(halt.ctypes.data)))  # type: ignore[call-arg]
+
+
+@intrinsic
+def fused_multiply_add(context: Any, left: Any, right: Any, addend: Any) -> Any:
+    """Inside a kernel, left * right + addend with one rounding."""
+
+    def generate(_: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.fma(*arguments)
+
+    return types.float64(types.float64, types.float64, types.float64), generate

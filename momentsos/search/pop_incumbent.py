@@ -13,11 +13,15 @@ from momentsos.model.problem import Problem
 from momentsos.proof.certificate import Certificate
 from momentsos.proof.derivation import Derivation
 from momentsos.rigorous.enclosure import Enclosure, quietly
-from momentsos.search.incumbent import Incumbent
+from momentsos.tree.incumbent import Incumbent
 
 _WIDENED = 1e-8
 _ROUNDED = 1e-12
 """The relative width of a fixed variable's box, after presolve and before it."""
+_CUTOFF_SHARE = 0.95
+"""Of the tolerance. The rest is room for rounding, when a bound at the cutoff is judged."""
+_STEP_SHARE = 0.9999
+"""The same for the objective's step."""
 
 
 class PopIncumbent(Incumbent[Certificate, Candidate]):
@@ -50,6 +54,17 @@ class PopIncumbent(Incumbent[Certificate, Candidate]):
         """Whether the best point is optimal."""
         return self.is_optimal(self.witness)
 
+    @property
+    def cutoff(self) -> float:
+        """A bound that reaches this passes the target, or proves the best point optimal."""
+        enough = math.nextafter(self.target, math.inf)
+        if (best := self.witness) is None:
+            return enough
+        room = max(_CUTOFF_SHARE * self.tolerance(best.cost), _STEP_SHARE * self.scale.step)
+        if self.scale.step > self.tolerance(best.cost):
+            return min(enough, self._stepped_cost(best).mid.item() - room)
+        return min(enough, best.highest_cost - room)
+
     def is_optimal(self, candidate: Candidate | None) -> bool:
         """Whether the bound is within the tolerance of a point, or less than one step below it."""
         if candidate is None or not math.isfinite(self.bound):
@@ -60,10 +75,13 @@ class PopIncumbent(Incumbent[Certificate, Candidate]):
             return False
         if candidate.cost - self.bound > 2 * self.scale.step + self.tolerance(candidate.cost):
             return False  # without evaluating a large objective once more
-        # An objective variable may be off the steps, by the feasibility tolerance.
+        distance = self._stepped_cost(candidate) - Enclosure.exact(self.bound)
+        return bool(distance.upper < self.scale.step)
+
+    def _stepped_cost(self, candidate: Candidate) -> Enclosure:
+        """An objective variable may be off the steps, by the feasibility tolerance."""
         point = Enclosure.exact(candidate.coordinates[: len(self.frame.user)])
-        cost = enclose(self.scale.objective, point)[0] * Enclosure.exact(self.problem.sense.sign)
-        return bool((cost - Enclosure.exact(self.bound)).upper < self.scale.step)
+        return enclose(self.scale.objective, point)[0] * Enclosure.exact(self.problem.sense.sign)
 
     def agrees(self, candidate: Candidate, cost: float | None) -> bool:
         """Whether a point's cost is within the gap tolerance of a number."""

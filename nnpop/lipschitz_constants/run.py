@@ -11,7 +11,7 @@ import numpy as np
 import momentsos as ms
 from momentsos.results.result import relative_gap
 from momentsos.runtime.budget import UNAFFORDABLE, Budget
-from momentsos.search.incumbent import Incumbent
+from momentsos.tree.incumbent import Incumbent
 from nnpop.certificates.writer import LipschitzProof
 from nnpop.formulations.lipschitz_query import LipschitzQuery, Part
 from nnpop.lipschitz_constants.closed_forms import coarse_norm

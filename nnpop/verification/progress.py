@@ -21,7 +21,7 @@ from momentsos.runtime.budget import (
     without_deadline,
 )
 from momentsos.runtime.steps import pieces
-from momentsos.search.incumbent import Incumbent
+from momentsos.tree.incumbent import Incumbent
 from nnpop.bounds import bounds_so_far
 from nnpop.certificates.portability import portable_bounds
 from nnpop.certificates.writer import margins_record

@@ -8,8 +8,8 @@ import pytest
 from momentsos.relaxation.candidates import has_sparse_terms, is_worth_weakening
 from momentsos.sdp import Dimensions
 from momentsos.search import policy
-from momentsos.search.incumbent import Incumbent
 from momentsos.search.policy import Policy, Standing, Step
+from momentsos.tree.incumbent import Incumbent
 
 QUICK = Standing(next_seconds=0.1, time_limit=60)
 DEAR = Standing(next_seconds=100, time_limit=60, takes_rlt=True, can_tighten_bounds=True)

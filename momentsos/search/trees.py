@@ -1,0 +1,47 @@
+"""The trees of one run."""
+
+from typing import Any
+
+from momentsos.branching.cases import CaseBrancher, CaseNode, Trunk
+from momentsos.heuristics.feasibility import Candidate, FeasibilityTest
+from momentsos.heuristics.polisher import Polisher
+from momentsos.options import Options
+from momentsos.proof.certificate import Certificate
+from momentsos.proof.trees.cases import NodeProof, TreeProof
+from momentsos.proof.trees.log import NodeLog
+from momentsos.search import bound_tightening
+from momentsos.search.pop_incumbent import PopIncumbent
+from momentsos.tree.tree import Tree
+
+
+class ProofTree(Tree[CaseNode[Any], NodeProof, Candidate]):
+    """A tree of cases, which ends as a certificate."""
+
+    brancher: CaseBrancher[Any]
+
+    def __init__(self, brancher: CaseBrancher[Any], incumbent: PopIncumbent) -> None:
+        self.records = NodeLog()
+        super().__init__(brancher, incumbent, self.records.extend)
+
+    def certificate(self) -> Certificate | None:
+        """Close the tree, and give the proof of its bound if that is finite."""
+        self.close()
+        proof = TreeProof(self.brancher.lifting.columns, self.records)
+        return self.brancher.derivation.claim_by_tree(self.bound, proof)
+
+
+def trunk_of(incumbent: PopIncumbent, options: Options) -> Trunk:
+    """Presolve's first stage. Where that leaves a side open, the best point's cost may close it."""
+    problem = incumbent.problem
+    presolve = options.relaxation.presolve
+    best = incumbent.witness
+    derivation = presolve.with_integers(problem)
+    if best is not None and not derivation.problem.is_boxed:
+        cutoff = bound_tightening.cutoff_above(best.highest_cost, incumbent.scale)
+        if not (smaller := presolve.with_integers(problem, cutoff)).is_contradictory:
+            derivation = smaller
+    test = FeasibilityTest(problem, derivation.frame, options.feasibility_tolerance)
+    polisher = None
+    if options.points:
+        polisher = Polisher(derivation.problem, test, incumbent.scale, options.seed)
+    return Trunk(derivation, incumbent.scale, polisher, best, options.gap_tolerance, options.seed)
