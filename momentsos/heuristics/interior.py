@@ -1,0 +1,269 @@
+"""A local minimum by a primal-dual barrier method on an augmented Lagrangian.
+
+A constraint c >= 0 with multiplier estimate w costs the least, over s > 0, of
+
+    -mu log(s) - w (c - s) + (c - s)^2 / (2 delta),
+
+and an equality has s = 0. With the objective and a barrier for the box, that is the merit: a smooth
+function of x alone. So the method needs no feasible start, no interior and no independent
+gradients. Newton's matrix is H + J' D J with D = 1 / (delta + s / y), where y are duals that take
+Newton steps of their own (Forsgren and Gill, 1998). Each round lowers mu and delta, and renews w.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from momentsos.arrays import Floats
+from momentsos.heuristics.system import Derivatives, System
+from momentsos.runtime.budget import current_budget
+
+
+@dataclass(frozen=True)
+class InteriorPolicy:
+    """For variables and slopes of about 1."""
+
+    first_mu: float = 1e-2
+    first_delta: float = 1e-2
+    mu_factor: float = 0.1
+    """What a round multiplies mu by; once mu is small, a round lowers it faster."""
+    mu_power: float = 1.3
+    least_mu: float = 1e-15
+    delta_factor: float = 0.2
+    """What a round multiplies delta by."""
+    stuck_delta_factor: float = 0.03
+    """The same after a round that left more than `progress` of the violation."""
+    progress: float = 0.4
+    least_delta: float = 1e-10
+    hopeless_delta: float = 1e-6
+    """Below this, two such rounds in a row end the search."""
+    feasible: float = 1e-9
+    """The violation at which the search may end."""
+    nearly_feasible: float = 1e-5
+    """A point with more is not worth projecting."""
+    centred: float = 1.0
+    """A round ends once a step promises less than this times mu for each barrier term."""
+    most_steps: int = 150
+    most_steps_per_round: int = 30
+    inset: float = 1e-2
+    """How far the start is moved into the box."""
+    to_boundary: float = 0.99
+    """The share of its way to zero that a distance or a dual may go in one step."""
+    longest_step: float = 2.0
+    """Relative to the point's size."""
+    armijo: float = 1e-4
+    """The share of the promised gain that a step must achieve."""
+    backtracking: float = 0.4
+    most_trials: int = 12
+    least_damping: float = 1e-11
+    first_damping: float = 1e-4
+    """What is first added to the diagonal of a matrix that is not positive definite."""
+    damping_growth: float = 8.0
+    damping_decay: float = 0.25
+    most_damping: float = 1e14
+    dual_spread: float = 1e4
+    """How far a dual may stay below mu over its distance."""
+
+
+POLICY = InteriorPolicy()
+
+
+class _Iterate(NamedTuple):
+    point: Floats
+    distances: Floats
+    """To the finite sides of the box. They are kept apart, as the point has too few digits."""
+    values: Floats
+    slacks: Floats
+    misses: Floats
+    """c - s."""
+    merit: float
+
+
+class _Direction(NamedTuple):
+    change: Floats
+    promise: float
+    """Minus the merit's slope along it."""
+    moves: Floats
+    """The first-order changes of the rows."""
+    side_moves: Floats
+
+
+class InteriorPoint:
+    """One search in a scaled system, within a box whose sides may be infinite."""
+
+    def __init__(
+        self, system: System, derivatives: Derivatives, lower: Floats, upper: Floats
+    ) -> None:
+        self.system = system
+        self.derivatives = derivatives
+        self.lower = lower
+        self.upper = upper
+        self.inequalities = slice(1, 1 + system.inequality_count)
+        ends = np.append(lower, upper)
+        finite = np.flatnonzero(np.isfinite(ends))
+        self.sides = finite % len(lower)
+        self.signs = np.where(finite < len(lower), 1.0, -1.0)
+        self.ends = ends[finite]
+        self.barrier_count = max(len(finite) + system.inequality_count, 1)
+        self.mu = POLICY.first_mu
+        self.delta = POLICY.first_delta
+        self.damping = POLICY.least_damping
+        self.estimates = np.zeros(system.rows.size)
+        self.steps = 0
+        self.factorizations = 0
+
+    def minimized(self, start: Floats, accuracy: Callable[[float], float]) -> Floats | None:
+        """A nearly feasible point, or None. `accuracy` gives the error allowed at a cost."""
+        inset = POLICY.inset * np.minimum(self.upper - self.lower, 1.0)
+        point = start.clip(self.lower + inset, self.upper - inset)
+        here = self._evaluated(np.append(point, 1.0), self.signs * (point[self.sides] - self.ends))
+        self.duals = np.zeros(len(self.estimates))
+        self.duals[0] = -1.0
+        self.duals[self.inequalities] = self.mu / np.maximum(here.slacks, POLICY.inset)
+        self.side_duals = self.mu / here.distances
+        violation = np.inf
+        stuck_rounds = 0
+        while np.isfinite(here.merit):
+            here = self._centred(here)
+            previous = violation
+            violation = float(np.abs(here.misses).max())
+            enough = max(accuracy(here.values[0]) / self.barrier_count, POLICY.least_mu)
+            is_stuck = violation > max(POLICY.progress * previous, POLICY.feasible)
+            stuck_rounds = stuck_rounds + 1 if is_stuck else 0
+            is_hopeless = stuck_rounds > 1 and self.delta < POLICY.hopeless_delta
+            if self.mu <= enough and (violation <= POLICY.feasible or is_hopeless):
+                break
+            if (is_hopeless and violation > POLICY.nearly_feasible) or self._must_end():
+                break
+            self.estimates = self.duals.copy()
+            lowered = min(POLICY.mu_factor * self.mu, self.mu**POLICY.mu_power)
+            self.mu = max(lowered, min(enough / 2, self.mu))
+            factor = POLICY.stuck_delta_factor if is_stuck else POLICY.delta_factor
+            self.delta = max(factor * self.delta, POLICY.least_delta)
+            here = self._judged(here.point, here.distances, here.values)
+        is_near = self.system.violations(here.values).max() <= POLICY.nearly_feasible
+        return here.point[:-1] if is_near else None
+
+    def _must_end(self) -> bool:
+        return self.steps >= POLICY.most_steps or not current_budget().allows()
+
+    def _centred(self, here: _Iterate) -> _Iterate:
+        for _ in range(POLICY.most_steps_per_round):
+            here, promise = self._step(here)
+            if not promise > POLICY.centred * self.mu * self.barrier_count or self._must_end():
+                break
+        return here
+
+    def _evaluated(self, point: Floats, distances: Floats) -> _Iterate:
+        return self._judged(point, distances, self.system.rows.at(point))
+
+    def _judged(self, point: Floats, distances: Floats, values: Floats) -> _Iterate:
+        # The best slack is the positive root of s^2 - shifted s = mu delta.
+        shifted = values[self.inequalities] - self.delta * self.estimates[self.inequalities]
+        product = self.mu * self.delta
+        larger = (np.abs(shifted) + np.sqrt(shifted * shifted + 4 * product)) / 2
+        slacks = np.where(shifted > 0, larger, product / larger)
+        misses = values.copy()
+        misses[0] = 0.0
+        misses[self.inequalities] -= slacks
+        penalty = misses @ (misses / (2 * self.delta) - self.estimates)
+        barrier = np.log(np.concatenate([slacks, distances])).sum()
+        merit = float(values[0] + penalty - self.mu * barrier)
+        return _Iterate(point, distances, values, slacks, misses, merit)
+
+    def _step(self, here: _Iterate) -> tuple[_Iterate, float]:
+        """The next iterate, and the gain that Newton's step promised."""
+        self.steps += 1
+        derivatives = self.derivatives
+        inequalities = self.inequalities
+        slopes = derivatives.slopes.at(here.point)
+        pushes = self.estimates - here.misses / self.delta
+        pushes[0] = -1.0
+        pushes[inequalities] = self.mu / here.slacks
+        side_pushes = self.mu / here.distances
+        stiffness = np.full(len(pushes), 1 / self.delta)
+        stiffness[0] = 0.0
+        stiffness[inequalities] = 1 / (self.delta + here.slacks / self.duals[inequalities])
+        side_stiffness = self.side_duals / here.distances
+        downhill = derivatives.transposed_times(slopes, pushes)
+        downhill = downhill + np.bincount(self.sides, self.signs * side_pushes, len(downhill))
+        weighted = slopes * np.sqrt(stiffness)[derivatives.rows]
+        factor = self._factor(
+            derivatives.hessian(here.point, -self.duals, weighted),
+            np.bincount(self.sides, side_stiffness, len(downhill)),
+        )
+        if factor is None:
+            return here._replace(merit=np.inf), 0.0
+        change = lapack.dpotrs(factor, downhill, lower=1)[0]
+        promise = float(change @ downhill)
+        moves = derivatives.times(slopes, change)
+        side_moves = self.signs * change[self.sides]
+
+        def correction(errors: Floats) -> Floats:
+            pull = derivatives.transposed_times(slopes, stiffness * errors)
+            return np.asarray(-lapack.dpotrs(factor, pull, lower=1)[0])
+
+        direction = _Direction(change, promise, moves, side_moves)
+        there, length = self._searched(here, direction, correction)
+        if length == 0:
+            self.damping = max(POLICY.damping_growth**2 * self.damping, POLICY.first_damping)
+        duals = pushes - stiffness * moves
+        duals[inequalities] = self._positive(
+            self.duals[inequalities], duals[inequalities], there.slacks
+        )
+        equalities = slice(inequalities.stop, None)
+        duals[equalities] += (1 - length) * (self.duals[equalities] - duals[equalities])
+        self.duals = duals
+        self.side_duals = self._positive(
+            self.side_duals, side_pushes - side_stiffness * side_moves, there.distances
+        )
+        return there, promise
+
+    def _positive(self, old: Floats, new: Floats, distances: Floats) -> Floats:
+        least = np.minimum(self.mu / POLICY.dual_spread / distances, 1.0)
+        return np.maximum(new, np.maximum((1 - POLICY.to_boundary) * old, least))
+
+    def _factor(self, matrix: Floats, diagonal: Floats) -> Floats | None:
+        """Cholesky's factor, with about the least damping that gives one."""
+        cells = matrix.T.reshape(-1)[:: len(matrix) + 1]
+        diagonal = diagonal + cells + 1e-15 * np.abs(cells)
+        self.damping = max(POLICY.damping_decay * self.damping, POLICY.least_damping)
+        while self.damping < POLICY.most_damping:
+            self.factorizations += 1
+            cells[:] = diagonal + self.damping
+            factor, failed = lapack.dpotrf(matrix, lower=1, clean=0)
+            if not failed:
+                return np.asarray(factor)
+            least = min(POLICY.first_damping, self.mu)
+            self.damping = max(POLICY.damping_growth * self.damping, least)
+        return None
+
+    def _searched(
+        self, here: _Iterate, direction: _Direction, correction: Callable[[Floats], Floats]
+    ) -> tuple[_Iterate, float]:
+        """Backtrack along an arc, which a second-order correction bends with the constraints."""
+        change, promise, moves, side_moves = direction
+        nearest = float((-side_moves / here.distances).max(initial=0)) / POLICY.to_boundary
+        farthest = float((np.abs(change) / (1 + np.abs(here.point[:-1]))).max())
+        length = 1 / max(1.0, nearest, farthest / POLICY.longest_step)
+        noise = 1e-14 * (1 + abs(here.merit))
+        bend = None
+        for _ in range(POLICY.most_trials):
+            move = length * change if bend is None else length * (change + length * bend)
+            distances = here.distances + self.signs * move[self.sides]
+            point = here.point.copy()
+            point[:-1] += move
+            there = self._evaluated(point, distances)
+            if there.merit <= here.merit - POLICY.armijo * length * promise + noise:
+                return there, length
+            if bend is None:
+                bend = correction(there.values - here.values - length * moves) / length**2
+                if not np.abs(bend).max() * length < np.abs(change).max():
+                    bend = np.zeros(len(change))
+                    length *= POLICY.backtracking
+            else:
+                length *= POLICY.backtracking
+        return here, 0.0

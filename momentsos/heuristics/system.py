@@ -1,0 +1,215 @@
+"""A problem as flat tables of terms, for searches that evaluate it thousands of times.
+
+Each derivative is a table of its own, so values, slopes and curvatures take a few array operations.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import blas
+
+from momentsos.algebra import Factored, Terms
+from momentsos.algebra import monomials as mono
+from momentsos.algebra.evaluation import evaluate
+from momentsos.arrays import Bools, Floats, Ints
+from momentsos.model.boxes import restates_box
+from momentsos.model.problem import Problem
+
+_FLOPS_PER_PAIR = 150
+"""A dense product does this many operations while NumPy multiplies one listed pair of entries."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sums:
+    """Term t adds coefficients[t] times the product of x[factors[:, t]] to sum owners[t].
+
+    A point ends with an extra 1, which the padding of a short monomial picks.
+    """
+
+    size: int
+    owners: Ints
+    factors: Ints
+    coefficients: Floats
+
+    def terms(self, point: Floats) -> Floats:
+        """The value of each term."""
+        values = self.coefficients
+        for factor in self.factors:
+            values = values * point[factor]
+        return values
+
+    def at(self, point: Floats) -> Floats:
+        """The value of each sum."""
+        return self.added(self.terms(point))
+
+    def added(self, values: Floats) -> Floats:
+        """The sums of a number for each term."""
+        return np.bincount(self.owners, values, self.size).astype(np.float64, copy=False)
+
+    def divided(self, scales: Floats) -> Sums:
+        """Each sum over its scale."""
+        return replace(self, coefficients=self.coefficients / scales[self.owners])
+
+    def differentiated(self) -> tuple[Sums, Ints]:
+        """The terms of all first derivatives with their old owners, and the variable of each."""
+        is_first = self.factors != mono.PAD
+        is_first[1:] &= self.factors[1:] != self.factors[:-1]
+        places, terms = np.nonzero(is_first)
+        factors = self.factors[:, terms]
+        variables = self.factors[places, terms]
+        coefficients = self.coefficients[terms] * (factors == variables).sum(axis=0)
+        factors[places, np.arange(len(terms))] = mono.PAD
+        return Sums(self.size, self.owners[terms], _tidied(factors), coefficients), variables
+
+
+@dataclass(frozen=True, eq=False)
+class System:
+    """Row 0 is the objective. Then come the inequalities >= 0, and then the equalities."""
+
+    rows: Sums
+    inequality_count: int
+    variable_count: int
+
+    @staticmethod
+    def of(problem: Problem) -> tuple[System, Factored]:
+        """With the affine factors that are too long to multiply out. Each of those is one more
+        variable, which an equality defines."""
+        inequalities = problem.inequalities.flat
+        inequalities = inequalities.take(np.flatnonzero(~restates_box(inequalities)))
+        parts = problem.objective.flat, inequalities, problem.equalities.flat
+        whole = Factored.concatenate([part.untraced for part in parts])
+        whole = whole.with_terms(whole.simplified).pruned
+        count = len(problem.variables)
+        forms = whole.forms
+        numbers = np.arange(forms.size)
+        terms = Terms.concatenate([whole.terms, forms, Terms.symbols(count + numbers)])
+        owners = terms.owners.copy()
+        coefficients = terms.coefficients.mid.copy()
+        is_symbol = owners >= whole.size + forms.size
+        owners[is_symbol] -= forms.size
+        coefficients[is_symbol] = -1.0
+        rows = Sums(whole.size + forms.size, owners, _tidied(terms.monomials.T), coefficients)
+        return System(rows, inequalities.size, count + forms.size), Factored(whole.variables, forms)
+
+    @cached_property
+    def is_equality(self) -> Bools:
+        """For each row."""
+        return np.arange(self.rows.size) > self.inequality_count
+
+    def violations(self, values: Floats) -> Floats:
+        """By how much rows with these values miss their constraints; 0 for the objective."""
+        misses = np.where(self.is_equality, np.abs(values), np.maximum(-values, 0.0))
+        misses[0] = 0.0
+        return misses
+
+    def restricted(self, point: Floats, free: Ints, lengths: Floats, is_kept: Bools) -> System:
+        """In the free variables divided by their lengths, with the others as at the point.
+
+        Of the kept constraints, those stay that a free variable can change.
+        """
+        multipliers = point.copy()
+        multipliers[free] = lengths
+        coefficients = self.rows.terms(multipliers)
+        numbers = np.full(len(point), mono.PAD)
+        numbers[free] = np.arange(len(free))
+        factors = numbers[self.rows.factors]
+        owners = self.rows.owners
+        is_live = np.zeros(self.rows.size, dtype=bool)
+        is_live[owners[(coefficients != 0) & (factors != mono.PAD).any(axis=0)]] = True
+        is_live &= is_kept
+        is_live[0] = True
+        terms = np.flatnonzero(is_live[owners] & (coefficients != 0))
+        rows = Sums(
+            int(is_live.sum()),
+            (np.cumsum(is_live) - 1)[owners[terms]],
+            _tidied(factors[:, terms]),
+            coefficients[terms],
+        )
+        return System(rows, int(is_live[1 : 1 + self.inequality_count].sum()), len(free))
+
+    def divided(self, scales: Floats) -> System:
+        """Each row over its scale."""
+        return replace(self, rows=self.rows.divided(scales))
+
+
+class Derivatives:
+    """The Jacobian's entry k is in row `rows[k]` and column `columns[k]`."""
+
+    def __init__(self, system: System) -> None:
+        self.height = system.rows.size
+        self.width = system.variable_count
+        first, variables = system.rows.differentiated()
+        cells, entries = np.unique(first.owners * self.width + variables, return_inverse=True)
+        self.rows, self.columns = np.divmod(cells, self.width)
+        self.slopes = Sums(len(cells), entries, first.factors, first.coefficients)
+        second, others = self.slopes.differentiated()
+        self._second = second
+        self._second_rows = self.rows[second.owners]
+        self._cells = self.columns[second.owners] * self.width + others
+        self._pairs = self._listed_pairs()
+        if self._pairs is not None:
+            left, right = self._pairs
+            products = self.columns[left] * self.width + self.columns[right]
+            self._cells = np.append(self._cells, products)
+
+    @property
+    def work(self) -> float:
+        """The operations that one `hessian` takes, in those of a dense product."""
+        listed = len(self._cells) + self._second.factors.size + self.slopes.factors.size
+        dense = self.height * self.width**2 if self._pairs is None else 0
+        return float(_FLOPS_PER_PAIR * listed + dense)
+
+    def divide(self, scales: Floats) -> None:
+        """Become the derivatives of the rows over these scales."""
+        self.slopes = self.slopes.divided(scales[self.rows])
+        self._second = self._second.divided(scales[self.rows])
+
+    def times(self, slopes: Floats, vector: Floats) -> Floats:
+        """J v, for the Jacobian with these entries."""
+        return np.bincount(self.rows, slopes * vector[self.columns], self.height)
+
+    def transposed_times(self, slopes: Floats, weights: Floats) -> Floats:
+        """J' w."""
+        return np.bincount(self.columns, slopes * weights[self.rows], self.width)
+
+    def dense(self, slopes: Floats) -> Floats:
+        """The Jacobian as a matrix."""
+        matrix = np.zeros((self.height, self.width))
+        matrix[self.rows, self.columns] = slopes
+        return matrix
+
+    def hessian(self, point: Floats, weights: Floats, slopes: Floats) -> Floats:
+        """The lower triangle of J'J plus the Hessian of the rows' weighted sum, for LAPACK."""
+        values = self._second.terms(point) * weights[self._second_rows]
+        if self._pairs is not None:
+            left, right = self._pairs
+            values = np.concatenate([values, slopes[left] * slopes[right]])
+        cells = np.bincount(self._cells, values, self.width**2).astype(np.float64, copy=False)
+        matrix = cells.reshape(self.width, self.width).T
+        if self._pairs is None:
+            matrix = blas.dsyrk(1.0, self.dense(slopes).T, 1.0, matrix, lower=1, overwrite_c=1)
+        return matrix
+
+    def _listed_pairs(self) -> tuple[Ints, Ints] | None:
+        """Each two entries of one constraint, unless a dense product is quicker."""
+        entries = np.arange(len(self.rows))
+        counts = np.searchsorted(self.rows, self.rows, side="right") - entries
+        counts[self.rows == 0] = 0
+        if _FLOPS_PER_PAIR * counts.sum() > self.height * self.width**2:
+            return None
+        left = np.repeat(entries, counts)
+        return left, left + np.arange(len(left)) - (np.cumsum(counts) - counts)[left]
+
+
+def with_forms(point: Floats, forms: Factored) -> Floats:
+    """A problem's point as one of its system, with the extra 1."""
+    return np.concatenate([point, evaluate(forms, point) if forms.size else [], [1.0]])
+
+
+def _tidied(factors: Ints) -> Ints:
+    """Sorted, and without the rows that hold only padding."""
+    factors = np.sort(factors, axis=0)
+    return np.ascontiguousarray(factors[(factors != mono.PAD).any(axis=1)])
