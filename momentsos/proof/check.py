@@ -16,10 +16,12 @@ from momentsos.model.constraints import Kind
 from momentsos.model.problem import Problem, Sense
 from momentsos.model.summary import Summarized
 from momentsos.proof import exact
-from momentsos.proof.certificate import Certificate
+from momentsos.proof.certificate import LEMMAS, Certificate
 from momentsos.proof.derivation import check
 from momentsos.proof.files import proof_record, read_certificate
 from momentsos.proof.problem_record import problem_record
+from momentsos.proof.schema import record_of
+from momentsos.proof.trees.cases import DEDUCTIONS, SPLITS, NodeProof
 from momentsos.runtime.budget import (
     UNAFFORDABLE,
     OutOfMemoryError,
@@ -180,7 +182,27 @@ def _differ_only_by_rounding(first: Any, second: Any) -> bool:
 def _proved_exactly(
     certificate: Certificate, steps: float, poll: exact.Poll
 ) -> exact.Conclusion | None:
-    return exact.prove(problem_record(certificate.problem), proof_record(certificate), steps, poll)
+    problem = problem_record(certificate.problem)
+    proof = proof_record(certificate)
+    if certificate.tree is None:
+        return exact.prove(problem, proof, steps, poll)
+    nodes = [_node_record(node) for node in certificate.tree.nodes]
+    proof["tree"] = {"columns": record_of(certificate.tree.columns), "nodes": nodes}
+    exact.prove_by_cases(problem, proof, steps, poll, by_node=steps == _STEPS["exact"])
+    return None
+
+
+def _node_record(node: NodeProof) -> Any:
+    names = {kind: name for name, kind in (DEDUCTIONS | SPLITS | LEMMAS).items()}
+
+    def tagged(part: Any) -> Any:
+        record = {"kind": names[type(part)]} | record_of(part)
+        if "lemmas" in record:
+            record["lemmas"] = list(map(tagged, part.lemmas))
+        return record
+
+    steps = {"deductions": list(map(tagged, node.deductions))}
+    return record_of(node) | steps | {"split": node.split and tagged(node.split)}
 
 
 def _poll(steps: float) -> None:

@@ -74,7 +74,7 @@ def record_of(part: Any) -> Any:
     if isinstance(part, tuple | list):
         return list(map(record_of, part))
     if is_dataclass(part):
-        return {name: record_of(value) for name, value in vars(part).items()}
+        return {name: record_of(getattr(part, name)) for name in part.__dataclass_fields__}
     return part
 
 

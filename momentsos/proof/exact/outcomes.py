@@ -1,5 +1,8 @@
 """The ways in which the exact check ends without a proof."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class RefutedError(Exception):
     """A step of the proof is wrong."""
@@ -17,3 +20,14 @@ def require(holds: object, complaint: str) -> None:
     """Raise RefutedError with this complaint unless the condition holds."""
     if not holds:
         raise RefutedError(complaint)
+
+
+@contextmanager
+def naming(step: str) -> Iterator[None]:
+    """Put the name of a step before any complaint about it."""
+    try:
+        yield
+    except TooSlowError:
+        raise
+    except (RefutedError, UndecidedError) as error:
+        raise type(error)(f"{step}: {error}") from None

@@ -132,6 +132,16 @@ class Ring:
             self._polled_at = self.steps
             self.poll(steps)
 
+    def allow(self, steps: float) -> None:
+        """Leave this many steps from now on."""
+        self._polled_at += steps - self.steps
+        self.steps = steps
+
+    def prepay(self, steps: float) -> None:
+        """Pay for work that comes later, and polls as it goes."""
+        self.allow(self.steps - steps)
+        self.spend(0)
+
     def monomial(self, symbols: Iterable[int]) -> Monomial:
         """The reduced product of these symbols."""
         ordered = sorted(symbols)

@@ -12,7 +12,13 @@ from momentsos.proof.exact.identities import (
     nonnegative_part,
     require_above,
 )
-from momentsos.proof.exact.outcomes import RefutedError, TooSlowError, UndecidedError, require
+from momentsos.proof.exact.outcomes import (
+    RefutedError,
+    TooSlowError,
+    UndecidedError,
+    naming,
+    require,
+)
 from momentsos.proof.exact.polynomials import ZERO, Number, Poll, Poly
 from momentsos.proof.exact.propagation import propagate
 from momentsos.proof.exact.state import Record, State
@@ -52,22 +58,32 @@ def prove(problem: Record, proof: Record, steps: float, poll: Poll) -> Conclusio
 
     Returns None where the bounds on the variables are contradictory, which needs no identity.
     """
-    identity = proof["identity"]
+    state = State.of(problem, steps, poll)
+    take_lemmas(state, proof)
+    return conclude(state, proof["identity"], claim_of(problem, proof))
+
+
+def claim_of(problem: Record, proof: Record) -> Number:
+    """The least cost that a proof claims, where a cost is minimised."""
+    sign = 1 if problem["sense"] == "minimize" else -1
+    return math.inf if proof["bound"] is None else sign * Fraction(proof["bound"])
+
+
+def take_lemmas(state: State, proof: Record) -> None:
+    """Check the lemmas of a proof, after paying for the squares of all its identities."""
     lemmas = proof["lemmas"]
-    identities = [identity, *(inner for lemma in lemmas for inner in lemma.get("identities", []))]
-    state = State.of(problem, steps - sum(map(estimated_steps, filter(None, identities))), poll)
+    within = (identity for lemma in lemmas for identity in lemma.get("identities", []))
+    state.ring.prepay(sum(map(estimated_steps, filter(None, [proof["identity"], *within]))))
     for number, lemma in enumerate(lemmas, 1):
         state.ring.spend(len(state.box) + len(state.inequalities) + len(state.equalities))
-        try:
-            if not state.is_empty:
+        if not state.is_empty:
+            with naming(f"lemma {number} ({lemma['kind']})"):
                 CHECKS[lemma["kind"]](state, lemma)
-        except TooSlowError:
-            raise
-        except (RefutedError, UndecidedError) as error:
-            raise type(error)(f"lemma {number} ({lemma['kind']}): {error}") from None
         state.is_empty |= any(lower > upper for lower, upper in state.box.values())
-    sign = 1 if problem["sense"] == "minimize" else -1
-    claim = math.inf if proof["bound"] is None else sign * Fraction(proof["bound"])
+
+
+def conclude(state: State, identity: Record, claim: Number) -> Conclusion | None:
+    """Show the claim by an identity, or with none by propagation."""
     require(claim <= state.cutoff, "the claim is beyond a cutoff")
     if identity is None and not propagate(state, None):
         raise UndecidedError("the constraints were not found to contradict each other")

@@ -40,7 +40,7 @@ class State:
 
     @staticmethod
     def of(problem: Record, steps: float, poll: Poll) -> State:
-        """The start. Declared bounds follow the inequalities: the lower ones, then the upper."""
+        """The start. Declared bounds follow the inequalities."""
         table = problem["variables"]
         factors = dict[int, Poly]()
         parts = []
@@ -60,13 +60,17 @@ class State:
         state = State(
             ring, list(table["names"]), box_of(table), factors, objective, inequalities, equalities
         )
-        for is_upper in (False, True):
-            inequalities += [
-                state.bound(variable, is_upper)
-                for variable, ends in state.box.items()
-                if variable not in ring.two_valued and not is_infinite(ends[is_upper])
-            ]
+        state.add_bounds()
         return state
+
+    def add_bounds(self) -> None:
+        """Add the box to the inequalities: the lower bounds, and then the upper."""
+        for is_upper in (False, True):
+            self.inequalities += [
+                self.bound(variable, is_upper)
+                for variable, ends in self.box.items()
+                if variable not in self.ring.two_valued and not is_infinite(ends[is_upper])
+            ]
 
     def bound(self, variable: int, is_upper: bool) -> Poly:
         """The polynomial x - lower, or upper - x."""

@@ -1,0 +1,1 @@
+"""The exact check of a proof by cases."""
