@@ -1,9 +1,10 @@
 """Where independent jobs run: here, on local processes, on an executor, or on a Dask cluster."""
 
+import os
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Executor, Future
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
@@ -42,8 +43,13 @@ class _JobBudget:
 
     def run(self, function: Callable[..., Value], *arguments: Any) -> Value:
         """Call the function within the budget. It starts no workers of its own."""
-        with holding(_is_in_job, True), self.budget.applied():
+        with as_job(), self.budget.applied():
             return function(*arguments)
+
+
+def as_job() -> AbstractContextManager[bool]:
+    """For work that is itself one of many jobs, and so starts no workers."""
+    return holding(_is_in_job, True)
 
 
 def memory_share(budget: Budget, processes: int) -> float | None:
@@ -90,6 +96,11 @@ class Workers:
     def is_local(self) -> bool:
         """Whether the jobs stay in this process or its children."""
         return not isinstance(self.given, Executor | str)
+
+    @property
+    def are_wanted(self) -> bool:
+        """For work that stays in this process by default: whether the user asked for more."""
+        return self.given not in (None, 1) and not _is_in_job.get()
 
     @property
     def count(self) -> int:
@@ -158,6 +169,13 @@ class Workers:
         yield from ((number, function(jobs[number])) for number in too_large)
 
 
+def capacity_of(executor: Executor) -> int:
+    """How many jobs it runs at once. Executors have no public way to tell."""
+    if client := getattr(executor, "_client", None):  # Dask's
+        return max(1, sum(client.nthreads().values()))
+    return int(getattr(executor, "_max_workers", None) or os.cpu_count() or 1)
+
+
 def completed(
     executor: Executor | ChildPool,
     calls: Sequence[Callable[[], Value]],
@@ -175,7 +193,7 @@ def completed(
     try:
         while submitted < len(calls) or running:
             while submitted < len(calls) and len(running) < (most or _MOST_SUBMITTED):
-                future = executor.submit(_call, calls[submitted])
+                future = executor.submit(run_call, calls[submitted])
                 running[future] = submitted
                 future.add_done_callback(finished.put)
                 submitted += 1
@@ -191,6 +209,6 @@ def completed(
                 future.cancel()
 
 
-def _call(function: Callable[[], Value]) -> Value:
+def run_call(function: Callable[[], Value]) -> Value:
     """Dask names a task after its function, and would print all the data of a partial."""
     return function()

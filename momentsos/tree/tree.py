@@ -65,6 +65,11 @@ class Tree(Generic[Node, Record, Witness]):
         """Whether no node is open. The gap is then closed, unless a node could not be split."""
         return self.has_started and not self.open_count
 
+    @property
+    def is_depth_first(self) -> bool:
+        """Whether open nodes take so much memory that the newest go first."""
+        return self._bytes > _BEST_FIRST_SHARE * self._memory
+
     def grow(
         self, budget: Budget, turn: float = math.inf, observe: Callable[[], None] = lambda: None
     ) -> Stopped | None:
@@ -168,7 +173,7 @@ class Tree(Generic[Node, Record, Witness]):
             self._bytes -= node.size
 
     def _queue_children(self, children: list[Node]) -> None:
-        if self._bytes > _BEST_FIRST_SHARE * self._memory:
+        if self.is_depth_first:
             self._dive += reversed(children)
         elif children and self._is_worth_a_dive(children[0]):
             self._dive.append(children[0])

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 from unittest.mock import patch
 
 import networkx as nx
@@ -12,15 +13,19 @@ import psutil
 import pytest
 from distributed import Client
 from networks import random_network
+from toy_trees import Fatal, assert_solved, grow_until, planted
 
 import momentsos as ms
 import nnpop
+from momentsos.runtime.workers import Workers
+from momentsos.tree.parallel import Crew, LendingPolicy
 
 CLUSTER = """
 import sys
 from distributed import LocalCluster
 
 if __name__ == "__main__":
+    sys.path.append(sys.argv[1])
     addresses = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(2, threads_per_worker=1, **addresses) as cluster:
         print(cluster.scheduler_address, cluster.workers[0].pid, flush=True)
@@ -32,7 +37,9 @@ if __name__ == "__main__":
 def cluster():
     """Its address, and the process number of one worker."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen([sys.executable, "-c", CLUSTER], text=True, **pipes) as process:
+    support = str(Path(__file__).parents[1] / "support")
+    command = [sys.executable, "-c", CLUSTER, support]
+    with subprocess.Popen(command, text=True, **pipes) as process:
         address, worker = process.stdout.readline().split()
         yield address, int(worker)
 
@@ -53,6 +60,18 @@ def test_a_sweep_survives_the_loss_of_a_worker(cluster):
         ms.solve(ms.maxcut(graph), level=5, subsets=rule, seed=seed).bound for seed in range(16)
     ]
     assert table["bound"] == pytest.approx(alone, rel=1e-7)
+
+
+@pytest.mark.slow
+def test_a_tree_survives_the_loss_of_a_worker(cluster, tmp_path):
+    tree, log = planted(Fatal(14))
+    mark = tree.brancher.mark = tmp_path / "killed"
+    with Crew.of(Workers(cluster[0]), LendingPolicy(seconds_alone=0.0)) as crew:
+        grow_until(mark.exists, crew, tree)
+        grow_until(lambda: {entry.process for entry in log[-200:]} != {os.getpid()}, crew, tree)
+        crew.grow(tree, ms.Budget())
+    assert_solved(tree, log)
+    assert not crew.note
 
 
 def test_samples_and_cells_run_on_the_cluster(cluster):
