@@ -68,6 +68,11 @@ class CaseNode(Generic[State]):
         """In bytes. Arrays that it shares with other nodes count in full."""
         return _bytes([self.case, self.deductions, self.state])
 
+    def deduced(self, lifting: Lifting, deduction: Deduction) -> CaseNode[State]:
+        """The node after one more. Raises InvalidCertificateError if that does not hold."""
+        case = deduction.apply(lifting, self.case)
+        return CaseNode(self.label, case, (*self.deductions, deduction), self.depth, self.state)
+
     def with_state(self, state: State) -> CaseNode[State]:
         """The same node, with other work kept."""
         return CaseNode(self.label, self.case, self.deductions, self.depth, state)
@@ -97,8 +102,7 @@ class CaseBrancher(Brancher[CaseNode[State], NodeProof, Candidate], ABC):
 
     def deduced(self, node: CaseNode[State], deduction: Deduction) -> CaseNode[State]:
         """Raises InvalidCertificateError if the deduction does not hold."""
-        case = deduction.apply(self.lifting, node.case)
-        return CaseNode(node.label, case, (*node.deductions, deduction), node.depth, node.state)
+        return node.deduced(self.lifting, deduction)
 
     def split(self, node: CaseNode[State], split: Split) -> tuple[NodeProof, list[CaseNode[State]]]:
         """The node's record, and its children, which have its bound and its state."""

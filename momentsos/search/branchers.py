@@ -9,5 +9,18 @@ from momentsos.options import Options
 Maker = Callable[[Trunk, Options], CaseBrancher[Any] | None]
 """Gives a brancher, or None for a problem that it does not suit."""
 
-MAKERS: dict[str, Maker] = {}
+
+def _linear(trunk: Trunk, options: Options) -> CaseBrancher[Any] | None:
+    from momentsos.branching.linear import root
+
+    if not root.suits(trunk):
+        return None
+    from momentsos.branching.linear.brancher import LinearBrancher
+
+    return LinearBrancher(trunk, root.strengthened(trunk))
+
+
+MAKERS: dict[str, Maker] = {
+    "linear": _linear,
+}
 """Each imports its package when it is called, which keeps Numba off the import path."""

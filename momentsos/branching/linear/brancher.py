@@ -1,0 +1,148 @@
+"""The brancher: it splits by reliability branching, and now and then looks for points."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from momentsos.arrays import Floats
+from momentsos.branching.cases import CaseBrancher, CaseGrowth, Trunk
+from momentsos.branching.linear.columns import lifted_columns
+from momentsos.branching.linear.diving import Diver
+from momentsos.branching.linear.policy import POLICY
+from momentsos.branching.linear.relaxation import LinearRelaxation, LinearState, Node
+from momentsos.branching.linear.selection import Candidates, Selector
+from momentsos.branching.linear.tightening import shrinking, tightened
+from momentsos.proof.derivation import Derivation
+from momentsos.proof.trees.cases import NodeProof
+from momentsos.tree.brancher import Growth
+
+LinearGrowth = CaseGrowth[LinearState]
+
+_SECONDS_PER_NODE = 1.5e-4
+"""Besides propagation and linear programs."""
+
+
+class LinearBrancher(CaseBrancher[LinearState]):
+    """For any problem that can be multiplied out."""
+
+    name = "linear programs"
+    dive_share = POLICY.dive_share
+
+    def __init__(self, trunk: Trunk, derivation: Derivation) -> None:
+        super().__init__(trunk, derivation, lifted_columns(derivation.problem))
+        self.relaxation = LinearRelaxation(self.lifting)
+        self.selector = Selector(self.lifting)
+        self.diver = Diver(self)
+        self.seconds = 0.0
+        self.tightening_seconds = 0.0
+        """Of those, the ones that went to bound tightening below the root."""
+        self.root_rounds = 0
+
+    def start(self, cutoff: float) -> LinearGrowth:
+        """The root, with the bound of its first program."""
+        before = self.relaxation.seconds
+        root = self.root(self.relaxation.first_state())
+        root = self.relaxation.bounded(root, cutoff, is_patient=True)
+        self.selector.note_root(root.case)
+        return Growth([root], nodes=1, seconds=self.relaxation.seconds - before)
+
+    def expand(self, nodes: Sequence[Node], cutoff: float) -> LinearGrowth:
+        """Look for points, and shrink or split each node."""
+        growth = LinearGrowth()
+        before = self.relaxation.seconds
+        for node in nodes:
+            if self.diver.has_found(node, cutoff, growth):
+                growth.children.append(node)  # with the new cutoff it may be pruned
+            elif (smaller := self._tightened(node, cutoff)) is not None:
+                growth.children.append(smaller)
+            else:
+                self.branch(node, cutoff, growth)
+        growth.seconds += self.relaxation.seconds - before + _SECONDS_PER_NODE * len(nodes)
+        self.seconds += growth.seconds
+        return growth
+
+    def _tightened(self, node: Node, cutoff: float) -> Node | None:
+        """The node after a round of bound tightening, if one is due."""
+        variables = self.selector.nonlinear
+        variables = variables[(node.case.upper - node.case.lower)[variables] > 0]
+        variables = variables[~self.derivation.problem.variables.is_two_valued[variables]]
+        if node.depth:
+            is_due = self.tightening_seconds < POLICY.tightening_share * self.seconds
+        else:
+            is_due = self.root_rounds < POLICY.tightening_rounds
+        if not (is_due and len(variables) and node.state.is_solved):
+            return None
+        before = self.relaxation.seconds
+        smaller = tightened(self.relaxation, node, self.rng.permutation(variables), cutoff)
+        smaller = self.relaxation.bounded(smaller, cutoff, is_patient=not node.depth)
+        if node.depth:
+            self.tightening_seconds += self.relaxation.seconds - before + _SECONDS_PER_NODE
+        else:
+            has_gained = shrinking(node, smaller, variables) > POLICY.least_shrinking
+            self.root_rounds = self.root_rounds + 1 if has_gained else POLICY.tightening_rounds
+            self.selector.note_root(smaller.case)
+        return smaller
+
+    def branch(self, node: Node, cutoff: float, growth: LinearGrowth) -> None:
+        """Add the node's children to the growth; or the node with more cuts; or it as a leaf."""
+        selector = self.selector
+        if node.state.is_solved:
+            candidates = selector.discrete(node)
+            if not len(candidates.keys):
+                candidates, convex = selector.spatial(node)
+                if convex > candidates.sizes.sum() and not node.state.is_patient:
+                    growth.children.append(self.relaxation.bounded(node, cutoff, is_patient=True))
+                    return
+        if not node.state.is_solved or not len(candidates.keys):
+            candidates = selector.blind(node)
+        if not len(candidates.keys):
+            self.give_up(node, growth)
+            return
+        record, children = self._best_split(node, candidates, cutoff)
+        growth.records.append(record)
+        growth.children += sorted(children, key=lambda child: child.bound)
+        growth.nodes += len(children)
+
+    def _best_split(
+        self, node: Node, candidates: Candidates, cutoff: float
+    ) -> tuple[NodeProof, list[Node]]:
+        """Candidates whose pseudo-costs are not yet trusted are tried in full."""
+        order, expected, least = self.selector.ranked(candidates)
+        best_score = -math.inf
+        best_place = order[0]
+        best = None
+        idle = 0
+        for place in order[: POLICY.most_trials]:
+            tried = None
+            gains = expected[place]
+            if not self.selector.is_reliable(candidates.keys[place]):
+                *tried, gains = self._tried(node, candidates, place, cutoff)
+                if any(child.bound >= cutoff for child in tried[1]):
+                    return tried[0], tried[1]
+            score = max(gains[0], least) * max(gains[1], least)
+            idle = 0 if score > best_score else idle + 1
+            if score > best_score:
+                best_score = score
+                best_place = place
+                best = tried
+            if idle >= POLICY.look_ahead:
+                break
+        record, children, *_ = best or self._tried(node, candidates, best_place, cutoff)
+        return record, children
+
+    def _tried(
+        self, node: Node, candidates: Candidates, place: int, cutoff: float
+    ) -> tuple[NodeProof, list[Node], Floats]:
+        """A candidate's split, with its children bounded, and their gains."""
+        key = int(candidates.keys[place])
+        split, sides = self.selector.split(node, key)
+        record, children = self.split(node, split)
+        children = [self.relaxation.bounded(child, cutoff, sides) for child in children]
+        gains = np.zeros(2)
+        for number, child in enumerate(children):
+            value = cutoff if child.bound >= cutoff else min(child.state.value, cutoff)
+            gain = max(value - node.state.value, 0.0)
+            self.selector.learn(key, number, gain / candidates.sizes[place, number])
+            gains[number] = gain if math.isfinite(gain) else 0.0
+        return record, children, gains
