@@ -26,8 +26,13 @@ from momentsos.runtime.budget import current_budget
 class InteriorPolicy:
     """For variables and slopes of about 1."""
 
-    first_mu: float = 1e-2
-    first_delta: float = 1e-2
+    first_delta: float = 1e-3
+    balance: float = 0.02
+    """The first mu is at least this share of the penalty for each barrier term."""
+    tether: float = 0.3
+    """Times mu, the weight of a pull to the start. The barrier alone would push to infinity."""
+    early_mu: float = 1.0
+    """Until mu is below this, rounds leave delta and the estimates alone."""
     mu_factor: float = 0.1
     """What a round multiplies mu by; once mu is small, a round lowers it faster."""
     mu_power: float = 1.3
@@ -46,10 +51,18 @@ class InteriorPolicy:
     """A point with more is not worth projecting."""
     centred: float = 1.0
     """A round ends once a step promises less than this times mu for each barrier term."""
+    centred_if_damped: float = 0.02
+    """The same above `heavy_damping`, where a step promises less than is to be had."""
+    heavy_damping: float = 1e-2
+    telling_gap: float = 1e-3
+    """Once mu times the number of barrier terms is below this, the final cost is foreseeable."""
+    gap_margin: float = 10.0
+    """The cost will not fall by this many times that product."""
     most_steps: int = 150
     most_steps_per_round: int = 30
     inset: float = 1e-2
-    """How far the start is moved into the box."""
+    """How far the start is moved into the box at most."""
+    inset_per_mu: float = 10.0
     to_boundary: float = 0.99
     """The share of its way to zero that a distance or a dual may go in one step."""
     longest_step: float = 2.0
@@ -69,6 +82,17 @@ class InteriorPolicy:
 
 
 POLICY = InteriorPolicy()
+
+
+class Aim(NamedTuple):
+    """What a search is for, in the units of the scaled objective."""
+
+    accuracy: Callable[[float], float]
+    """From a cost, the error that is allowed in it."""
+    cutoff: float
+    """A local minimum that costs more is not wanted."""
+    freedom: float
+    """About how much cost the barrier may give up at first. With more, it forgets its start."""
 
 
 class _Iterate(NamedTuple):
@@ -108,29 +132,31 @@ class InteriorPoint:
         self.signs = np.where(finite < len(lower), 1.0, -1.0)
         self.ends = ends[finite]
         self.barrier_count = max(len(finite) + system.inequality_count, 1)
-        self.mu = POLICY.first_mu
+        self.mu = 1.0
         self.delta = POLICY.first_delta
         self.damping = POLICY.least_damping
         self.estimates = np.zeros(system.rows.size)
         self.steps = 0
         self.factorizations = 0
 
-    def minimized(self, start: Floats, accuracy: Callable[[float], float]) -> Floats | None:
-        """A nearly feasible point, or None. `accuracy` gives the error allowed at a cost."""
-        inset = POLICY.inset * np.minimum(self.upper - self.lower, 1.0)
-        point = start.clip(self.lower + inset, self.upper - inset)
-        here = self._evaluated(np.append(point, 1.0), self.signs * (point[self.sides] - self.ends))
-        self.duals = np.zeros(len(self.estimates))
-        self.duals[0] = -1.0
-        self.duals[self.inequalities] = self.mu / np.maximum(here.slacks, POLICY.inset)
-        self.side_duals = self.mu / here.distances
+    def minimized(self, start: Floats, aim: Aim) -> Floats | None:
+        """A nearly feasible point; None if there seems to be none near, or none that is cheap."""
+        here = self._first(start, aim.freedom)
+        while self.mu > POLICY.early_mu and np.isfinite(here.merit) and not self._must_end():
+            here = self._centred(here)
+            self.mu *= POLICY.mu_factor
+            here = self._judged(here.point, here.distances, here.values)
         violation = np.inf
         stuck_rounds = 0
         while np.isfinite(here.merit):
             here = self._centred(here)
             previous = violation
             violation = float(np.abs(here.misses).max())
-            enough = max(accuracy(here.values[0]) / self.barrier_count, POLICY.least_mu)
+            cost = float(here.values[0])
+            gap = self.mu * self.barrier_count
+            if gap < POLICY.telling_gap and cost - POLICY.gap_margin * gap > aim.cutoff:
+                return None
+            enough = max(aim.accuracy(cost) / self.barrier_count, POLICY.least_mu)
             is_stuck = violation > max(POLICY.progress * previous, POLICY.feasible)
             stuck_rounds = stuck_rounds + 1 if is_stuck else 0
             is_hopeless = stuck_rounds > 1 and self.delta < POLICY.hopeless_delta
@@ -147,13 +173,34 @@ class InteriorPoint:
         is_near = self.system.violations(here.values).max() <= POLICY.nearly_feasible
         return here.point[:-1] if is_near else None
 
+    def _first(self, start: Floats, freedom: float) -> _Iterate:
+        """Choose mu, and move the start into the box."""
+        values = self.system.rows.at(np.append(start, 1.0))
+        penalty = float(np.square(self.system.violations(values)).sum()) / (2 * self.delta)
+        # With a barrier far weaker than the penalty, each step would run into a side of the box.
+        self.mu = max(freedom, POLICY.balance * penalty) / self.barrier_count
+        inset = min(POLICY.inset, POLICY.inset_per_mu * self.mu)
+        margins = inset * np.minimum(self.upper - self.lower, 1.0)
+        self.centre = np.append(start.clip(self.lower + margins, self.upper - margins), 1.0)
+        distances = np.maximum(
+            self.signs * (self.centre[self.sides] - self.ends), margins[self.sides]
+        )
+        here = self._evaluated(self.centre, distances)
+        self.duals = np.zeros(len(self.estimates))
+        self.duals[0] = -1.0
+        self.duals[self.inequalities] = self.mu / np.maximum(here.slacks, inset)
+        self.side_duals = self.mu / here.distances
+        return here
+
     def _must_end(self) -> bool:
         return self.steps >= POLICY.most_steps or not current_budget().allows()
 
     def _centred(self, here: _Iterate) -> _Iterate:
         for _ in range(POLICY.most_steps_per_round):
             here, promise = self._step(here)
-            if not promise > POLICY.centred * self.mu * self.barrier_count or self._must_end():
+            is_damped = self.damping > POLICY.heavy_damping
+            share = POLICY.centred_if_damped if is_damped else POLICY.centred
+            if not promise > share * self.mu * self.barrier_count or self._must_end():
                 break
         return here
 
@@ -171,6 +218,8 @@ class InteriorPoint:
         misses[self.inequalities] -= slacks
         penalty = misses @ (misses / (2 * self.delta) - self.estimates)
         barrier = np.log(np.concatenate([slacks, distances])).sum()
+        offset = point - self.centre
+        barrier -= POLICY.tether / 2 * (offset @ offset)
         merit = float(values[0] + penalty - self.mu * barrier)
         return _Iterate(point, distances, values, slacks, misses, merit)
 
@@ -190,10 +239,11 @@ class InteriorPoint:
         side_stiffness = self.side_duals / here.distances
         downhill = derivatives.transposed_times(slopes, pushes)
         downhill = downhill + np.bincount(self.sides, self.signs * side_pushes, len(downhill))
+        downhill -= self.mu * POLICY.tether * (here.point - self.centre)[:-1]
         weighted = slopes * np.sqrt(stiffness)[derivatives.rows]
         factor = self._factor(
             derivatives.hessian(here.point, -self.duals, weighted),
-            np.bincount(self.sides, side_stiffness, len(downhill)),
+            np.bincount(self.sides, side_stiffness, len(downhill)) + self.mu * POLICY.tether,
         )
         if factor is None:
             return here._replace(merit=np.inf), 0.0

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from momentsos.arrays import Bools, Floats, max_by
-from momentsos.heuristics.interior import InteriorPoint
+from momentsos.heuristics.interior import Aim, InteriorPoint
 from momentsos.heuristics.system import Derivatives, System
 from momentsos.model.gap import GapScale
 from momentsos.rigorous.enclosure import quietly
@@ -20,6 +20,8 @@ class NewtonPolicy:
 
     accuracy: float = 1e-9
     """The error allowed in the cost, relative to its size."""
+    freedom: float = 1e-2
+    """`Aim.freedom` for a start that is likely to be near a good minimum."""
     least_slope: float = 1e-2
     """The objective's slope counts as at least this share of what its terms could give."""
     nudge: float = 1e-3
@@ -35,8 +37,13 @@ class NewtonPolicy:
     """A step that leaves this share of a distance was aiming at zero."""
     ridge: float = 1e-13
     """Added to the diagonal, for constraints that depend on each other."""
-    setup_seconds: float = 7e-4
-    step_seconds: float = 1.7e-4
+    most_variables: int = 800
+    most_cells: int = 4_000_000
+    """Of the dense Jacobian."""
+    most_factors: int = 6_000_000
+    """Of all terms of the second derivatives."""
+    setup_seconds: float = 1.2e-3
+    step_seconds: float = 2.8e-4
     projection_seconds: float = 1.5e-4
     flops: float = 2e10
 
@@ -52,8 +59,22 @@ class Region:
     upper: Floats
     lengths: Floats
     """The typical size of a change in each variable."""
-    is_needed: Bools
-    """The rows that may be violated somewhere in the box."""
+
+    def fixed(self, is_fixed: Bools, values: Floats) -> "Region":
+        """With some variables fixed."""
+        lower, upper = (np.where(is_fixed, values, ends) for ends in (self.lower, self.upper))
+        return Region(lower, upper, self.lengths)
+
+
+def suits_newton(system: System, region: Region) -> bool:
+    """Whether a variable is free, and a step with dense matrices is affordable."""
+    count = int((region.lower < region.upper).sum())
+    factors = system.rows.factors
+    return (
+        0 < count <= POLICY.most_variables
+        and count * system.rows.size <= POLICY.most_cells
+        and factors.size * min(len(factors), count) ** 2 <= POLICY.most_factors
+    )
 
 
 class NewtonSearch:
@@ -71,7 +92,7 @@ class NewtonSearch:
         self.lower = self.bounds[0] / self.lengths
         self.upper = self.bounds[1] / self.lengths
         self.start = self.point[self.free] / self.lengths
-        system = system.restricted(self.point, self.free, self.lengths, region.is_needed)
+        system = system.restricted(self.point, self.free, self.lengths)
         self.derivatives = Derivatives(system)
         self.scales = self._row_scales()
         self.system = system.divided(self.scales)
@@ -79,17 +100,24 @@ class NewtonSearch:
         self.seconds = POLICY.setup_seconds + 10 * self.derivatives.work / POLICY.flops
 
     @quietly
-    def minimum(self, scale: GapScale, rng: np.random.Generator) -> Floats | None:
-        """A local minimum in scaled variables, for `exact_points`; None if none is feasible."""
+    def minimum(
+        self,
+        scale: GapScale,
+        rng: np.random.Generator,
+        cutoff: float = np.inf,
+        freedom: float | None = None,
+    ) -> Floats | None:
+        """A nearly feasible local minimum in scaled variables, unless it would pass the cutoff."""
         unit = self.scales[0]
-        search = InteriorPoint(self.system, self.derivatives, self.lower, self.upper)
-        found = search.minimized(
-            self.start + rng.normal(0, POLICY.nudge, len(self.start)),
+        aim = Aim(
             lambda cost: POLICY.accuracy * scale.of_estimate(cost * unit) / unit,
+            cutoff / unit,
+            freedom or POLICY.freedom,
         )
+        search = InteriorPoint(self.system, self.derivatives, self.lower, self.upper)
+        found = search.minimized(self.start + rng.normal(0, POLICY.nudge, len(self.start)), aim)
         flops = search.steps * self.derivatives.work + search.factorizations * len(self.free) ** 3
         self.seconds += search.steps * POLICY.step_seconds + flops / POLICY.flops
-        self.steps = search.steps
         return found
 
     def placed(self, scaled: Floats) -> Floats:

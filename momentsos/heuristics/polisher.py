@@ -1,14 +1,18 @@
 """From a guess in the user's variables to a feasible point near it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from momentsos.algebra import Factored
-from momentsos.arrays import Floats, max_by
+from momentsos.algebra.table import is_two_valued
+from momentsos.arrays import Bools, Floats, Ints, max_by
 from momentsos.heuristics.feasibility import Candidate, FeasibilityTest
-from momentsos.heuristics.newton import NewtonSearch, Region
+from momentsos.heuristics.newton import NewtonSearch, Region, suits_newton
 from momentsos.heuristics.system import System, with_forms
 from momentsos.model.gap import GapScale
 from momentsos.model.lengths import (
@@ -21,17 +25,21 @@ from momentsos.model.lengths import (
 from momentsos.model.problem import Problem
 from momentsos.rigorous.enclosure import quietly
 
+if TYPE_CHECKING:
+    from momentsos.heuristics.whole_numbers import WholeNumbers
+
 
 @dataclass(frozen=True)
 class PolisherPolicy:
     """The limits and the cost model of a polisher."""
 
-    most_variables: int = 1000
-    """Newton's matrix is dense, so with more free variables a guess is only tested."""
     plainly_violated: float = 1e-3
     """A point that misses a constraint by this share of its terms is spared the strict test."""
+    plainly_cheaper: float = 1e-6
+    """By less than this share, a guess may beat its local minimum only by being less feasible."""
     glance_seconds: float = 1e-4
-    test_seconds: float = 8e-4
+    glance_term_seconds: float = 2e-8
+    test_seconds: float = 1.5e-3
     term_seconds: float = 3e-7
     """What each term adds to the strict test."""
 
@@ -50,51 +58,120 @@ class Polisher:
         self.seconds = 0.0
         """The estimated time of all its work so far."""
 
-    @quietly
     def tested(self, guess: Floats) -> Candidate | None:
         """The guess itself, if it is feasible."""
-        system, forms = self._system
-        self.seconds += POLICY.glance_seconds
-        terms = system.rows.terms(with_forms(self._rounded(guess), forms))
-        allowed = max(POLICY.plainly_violated, self.test.tolerance) * system.rows.added(abs(terms))
-        if not (system.violations(system.rows.added(terms)) <= allowed).all():
-            return None
-        return self._strictly_tested(guess)
+        return self._tested(self._lifted(self._rounded(guess)), np.inf)
 
-    def polished(self, guess: Floats) -> Candidate | None:
-        """A local minimum over the real variables, with the others rounded."""
-        system, forms = self._system
-        point = with_forms(self._rounded(guess), forms)
-        variables = self.problem.variables
-        is_free = np.zeros(len(variables), dtype=bool)
-        is_free[self.problem.occurring] = variables.is_real[self.problem.occurring]
-        anywhere = np.full(forms.size, np.inf)
-        lower = np.append(np.where(is_free, variables.lower, point[: len(variables)]), -anywhere)
-        upper = np.append(np.where(is_free, variables.upper, point[: len(variables)]), anywhere)
-        if not 0 < (lower < upper).sum() <= POLICY.most_variables:
-            return self.tested(guess)
-        region = Region(lower, upper, self.lengths, np.ones(system.rows.size, dtype=bool))
-        return self._minimum(point, region) or self.tested(guess)
+    @quietly
+    def polished(
+        self,
+        guess: Floats,
+        cutoff: float = np.inf,
+        *,
+        freedom: float | None = None,
+        first: Ints | None = None,
+    ) -> Candidate | None:
+        """A local minimum near the guess. Discrete variables are rounded, with repair.
+
+        It gives up early on one that would cost more than `cutoff`. `freedom` is that of `Aim`, and
+        `first` lists discrete variables whose guesses are to be kept before all others.
+        """
+        if not np.isfinite(guess).all():
+            return None
+        point = self._lifted(guess)
+        if not self.is_discrete.any():
+            return self._minimum(point, self.region, cutoff, freedom)
+        with self._moving() as whole_numbers:
+            box = whole_numbers.fixed(point, first)
+            if box is None:
+                return self._tested(self._lifted(self._rounded(guess)), cutoff)
+            point[:-1] = point[:-1].clip(*box)
+            if not self.has_reals:
+                return self._tested(whole_numbers.improved(point), cutoff)
+            found = self._minimum(point, self._fixed(point, box[0] == box[1]), cutoff, freedom)
+            if found is None:
+                return None
+            point = self._lifted(found.working)
+            moved = whole_numbers.improved(point)
+        if (moved == point).all():
+            return found
+        return self._minimum(moved, self._fixed(moved), found.cost, None) or found
+
+    def settled(self, guess: Floats) -> Candidate | None:
+        """A local minimum over the real variables alone. It needs no compiled code."""
+        point = self._lifted(self._rounded(guess))
+        return self._minimum(point, self._fixed(point), np.inf, None)
+
+    def kicked(self, guess: Floats, seconds: float, cutoff: float) -> Candidate | None:
+        """An iterated local search over the discrete variables, for about that long."""
+        with self._moving() as whole_numbers:
+            point = self._lifted(self._rounded(guess))
+            return self._tested(whole_numbers.improved(point, seconds), cutoff)
+
+    def relaxed(self, guess: Floats, held: Bools, freedom: float | None = None) -> Floats:
+        """A local minimum over the variables that are not held, as if all were real; failing
+        that, the guess."""
+        point = self._lifted(guess)
+        is_held = np.pad(held, (0, len(point) - 1 - len(held)))
+        region = self.region.fixed(is_held, point[:-1])
+        if not suits_newton(self._system[0], region):
+            return guess
+        search = NewtonSearch(self._system[0], region, point)
+        found = search.minimum(self.scale, self.rng, freedom=freedom)
+        self.seconds += search.seconds
+        return guess if found is None else search.placed(found)[: len(guess)]
+
+    @cached_property
+    def is_discrete(self) -> Bools:
+        """Which variables of the system have a choice of whole numbers."""
+        is_real = np.pad(
+            self.problem.variables.is_real, (0, self._system[1].size), constant_values=True
+        )
+        return np.asarray(~is_real & (self.region.lower < self.region.upper))
+
+    @cached_property
+    def has_reals(self) -> bool:
+        """Whether a real variable can move."""
+        return bool((~self.is_discrete & (self.region.lower < self.region.upper)).any())
 
     @cached_property
     @quietly
-    def lengths(self) -> Floats:
-        """The typical size of each variable of the system."""
+    def region(self) -> Region:
+        """For the system's variables. One that no polynomial mentions is fixed."""
         variables = self.problem.variables
-        objective = self.problem.objective.flat.untraced
-        varying = objective.with_terms(without_constants(objective.terms))
-        whole = without_noise(Factored.concatenate([varying, self.problem.constraints.untraced]))
-        first = first_lengths(whole, variables.lower, variables.upper)
-        first = np.where(variables.is_real & (first > 0), first, 1.0)
-        lengths = balanced_lengths(whole, first, variables.is_real)
         forms = self._system[1]
-        return np.append(
-            lengths, max_by(forms.terms.owners, term_sizes(forms, lengths), forms.size)
+        lengths = _typical_lengths(self.problem)
+        form_lengths = max_by(forms.terms.owners, term_sizes(forms, lengths), forms.size)
+        is_used = np.isin(np.arange(len(variables)), self.problem.occurring)
+        resting = self._rounded(np.zeros(len(variables)))
+        anywhere = np.full(forms.size, np.inf)
+        return Region(
+            np.append(np.where(is_used, variables.lower, resting), -anywhere),
+            np.append(np.where(is_used, variables.upper, resting), anywhere),
+            np.append(lengths, form_lengths),
         )
 
     @cached_property
     def _system(self) -> tuple[System, Factored]:
         return System.of(self.problem)
+
+    @cached_property
+    def _whole_numbers(self) -> "WholeNumbers":
+        from momentsos.heuristics.whole_numbers import WholeNumbers  # it imports Numba
+
+        steps = self.is_discrete.astype(np.float64)
+        steps[np.flatnonzero(self.problem.variables.is_spin)] *= 2
+        return WholeNumbers(self._system[0], self.region.lower, self.region.upper, steps, self.rng)
+
+    @contextmanager
+    def _moving(self) -> Iterator["WholeNumbers"]:
+        """The searches over whole numbers, whose time is added to `seconds`."""
+        before = self._whole_numbers.seconds
+        yield self._whole_numbers
+        self.seconds += self._whole_numbers.seconds - before
+
+    def _lifted(self, guess: Floats) -> Floats:
+        return with_forms(guess, self._system[1])
 
     def _rounded(self, guess: Floats) -> Floats:
         variables = self.problem.variables
@@ -102,15 +179,50 @@ class Polisher:
         point = np.where(variables.is_spin, np.where(guess >= 0, 1.0, -1.0), point)
         return np.asarray(point.clip(variables.lower, variables.upper))
 
-    def _minimum(self, start: Floats, region: Region) -> Candidate | None:
-        search = NewtonSearch(self._system[0], region, start)
-        found = search.minimum(self.scale, self.rng)
-        self.last = search, found
-        points = () if found is None else search.exact_points(found)
-        candidate = next(filter(None, map(self._strictly_tested, points)), None)
-        self.seconds += search.seconds
-        return candidate
+    def _fixed(self, point: Floats, is_implied: Bools | None = None) -> Region:
+        is_fixed = self.is_discrete if is_implied is None else is_implied
+        return self.region.fixed(is_fixed, point[:-1])
 
-    def _strictly_tested(self, point: Floats) -> Candidate | None:
+    def _minimum(
+        self, start: Floats, region: Region, cutoff: float, freedom: float | None
+    ) -> Candidate | None:
+        """The local minimum, or the start itself if that is feasible and plainly cheaper."""
+        found = None
+        if suits_newton(self._system[0], region):
+            search = NewtonSearch(self._system[0], region, start)
+            scaled = search.minimum(self.scale, self.rng, cutoff, freedom)
+            points = () if scaled is None else search.exact_points(scaled)
+            found = next(filter(None, (self._tested(point, cutoff) for point in points)), None)
+            self.seconds += search.seconds
+        if found is not None:
+            cutoff = found.cost - POLICY.plainly_cheaper * self.scale.of_cost(found.cost)
+        return self._tested(start, cutoff) or found
+
+    @quietly
+    def _tested(self, point: Floats, cutoff: float) -> Candidate | None:
+        """A glance in plain floating point spares most points the strict test."""
+        system = self._system[0]
+        self.seconds += POLICY.glance_seconds + POLICY.glance_term_seconds * len(system.rows.owners)
+        terms = system.rows.terms(point)
+        values = system.rows.added(terms)
+        share = max(POLICY.plainly_violated, self.test.tolerance)
+        is_met = system.violations(values) <= share * system.rows.added(np.abs(terms))
+        if not (values[0] <= cutoff and is_met.all()):
+            return None
         self.seconds += POLICY.test_seconds + POLICY.term_seconds * self.problem.term_count
         return self.test(self._rounded(point[: len(self.problem.variables)]))
+
+
+def _typical_lengths(problem: Problem) -> Floats:
+    variables = problem.variables
+    objective = problem.objective.flat.untraced
+    varying = objective.with_terms(without_constants(objective.terms))
+    constraints = problem.constraints.untraced
+    terms = without_constants(constraints.terms)
+    # Users write bounds that are far too wide.
+    constraints = constraints.take(np.flatnonzero((terms.degrees > 1) | (terms.counts > 1)))
+    whole = without_noise(Factored.concatenate([varying, constraints]))
+    first = first_lengths(whole, variables.lower, variables.upper)
+    first = np.where(first > 0, first, 1.0)
+    is_adjustable = ~is_two_valued(variables.domains) & (variables.lower < variables.upper)
+    return balanced_lengths(whole, first, is_adjustable)

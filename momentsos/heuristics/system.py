@@ -91,7 +91,9 @@ class System:
         is_symbol = owners >= whole.size + forms.size
         owners[is_symbol] -= forms.size
         coefficients[is_symbol] = -1.0
-        rows = Sums(whole.size + forms.size, owners, _tidied(terms.monomials.T), coefficients)
+        order = np.argsort(owners, kind="stable")
+        factors = _tidied(terms.monomials[order].T)
+        rows = Sums(whole.size + forms.size, owners[order], factors, coefficients[order])
         return System(rows, inequalities.size, count + forms.size), Factored(whole.variables, forms)
 
     @cached_property
@@ -105,10 +107,10 @@ class System:
         misses[0] = 0.0
         return misses
 
-    def restricted(self, point: Floats, free: Ints, lengths: Floats, is_kept: Bools) -> System:
+    def restricted(self, point: Floats, free: Ints, lengths: Floats) -> System:
         """In the free variables divided by their lengths, with the others as at the point.
 
-        Of the kept constraints, those stay that a free variable can change.
+        Only the constraints stay that a free variable can change.
         """
         multipliers = point.copy()
         multipliers[free] = lengths
@@ -119,7 +121,6 @@ class System:
         owners = self.rows.owners
         is_live = np.zeros(self.rows.size, dtype=bool)
         is_live[owners[(coefficients != 0) & (factors != mono.PAD).any(axis=0)]] = True
-        is_live &= is_kept
         is_live[0] = True
         terms = np.flatnonzero(is_live[owners] & (coefficients != 0))
         rows = Sums(
