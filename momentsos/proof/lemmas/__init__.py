@@ -13,10 +13,13 @@ from momentsos.proof.lemmas.constraints import (
     Selection,
     SpinCuts,
 )
+from momentsos.proof.lemmas.domains import AtBounds, ImpliedIntegers
 from momentsos.proof.lemmas.propagation import Box
+from momentsos.proof.lemmas.symmetry import Symmetry
 from momentsos.proof.lemmas.variables import BinaryExpansion, Elimination, Rescaling, TwoValued
 
 __all__ = [
+    "AtBounds",
     "BinaryExpansion",
     "BoundProducts",
     "BoundTightening",
@@ -24,11 +27,13 @@ __all__ = [
     "Cutoff",
     "Elimination",
     "Epigraph",
+    "ImpliedIntegers",
     "LinearBoundTightening",
     "LinearBounds",
     "Rescaling",
     "RltProducts",
     "Selection",
     "SpinCuts",
+    "Symmetry",
     "TwoValued",
 ]
