@@ -20,7 +20,14 @@ def _linear(trunk: Trunk, options: Options) -> CaseBrancher[Any] | None:
     return LinearBrancher(trunk, root.strengthened(trunk))
 
 
+def _elimination(trunk: Trunk, options: Options) -> CaseBrancher[Any] | None:
+    from momentsos.branching.elimination.brancher import elimination_brancher
+
+    return elimination_brancher(trunk)
+
+
 MAKERS: dict[str, Maker] = {
+    "elimination": _elimination,
     "linear": _linear,
 }
 """Each imports its package when it is called, which keeps Numba off the import path."""

@@ -7,10 +7,11 @@ from momentsos.proof.exact.outcomes import naming, require
 from momentsos.proof.exact.polynomials import Number, Poll
 from momentsos.proof.exact.proof import claim_of, take_lemmas
 from momentsos.proof.exact.state import Record, State
-from momentsos.proof.exact.trees import relaxed, splits
+from momentsos.proof.exact.trees import buckets, relaxed, splits
 from momentsos.proof.exact.trees.cases import Case, Lifting
 
 DEDUCTION_CHECKS: dict[str, Callable[[Lifting, Case, Record], Case]] = {
+    "Buckets": buckets.buckets,
     "Relaxed": relaxed.relaxed,
 }
 """By the name of each kind in files. A check pays for its work with `lifting.ring.spend`, leaves
