@@ -7,6 +7,7 @@ import json
 import re
 import statistics
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -19,7 +20,9 @@ _SHORT_SECONDS = 3
 """A shorter run is repeated and the better time taken, as noise and compiling weigh on it."""
 
 
-def timed(case: Case, checkout: Path) -> tuple[dict, float]:
+def timed(case: Case, checkout: Path, may_branch: bool) -> tuple[dict, float]:
+    if may_branch or not (checkout / "momentsos" / "tree").is_dir():  # it has no such option
+        case = replace(case, options={k: v for k, v in case.options.items() if k != "branch"})
     command = ["env", f"PYTHONPATH={checkout}", *our_command(case)]
     with tempfile.TemporaryDirectory() as folder:
         runs = [measure(command, 3600, Path(folder))]
@@ -34,13 +37,16 @@ def timed(case: Case, checkout: Path) -> tuple[dict, float]:
 @click.argument("suites", nargs=-1, type=click.Choice(list(SUITES)))
 @click.option("--data", required=True, type=FOLDER)
 @click.option("--only", default="", metavar="REGEX", help="Just the cases whose names match.")
-def main(before: Path, after: Path, suites: tuple[str, ...], data: Path, only: str) -> None:
+@click.option("--branch", is_flag=True, help="Let the suites of the root alone branch.")
+def main(
+    before: Path, after: Path, suites: tuple[str, ...], data: Path, only: str, branch: bool
+) -> None:
     """Times are those of whole commands. Both checkouts should have compiled their kernels."""
     for suite in suites:
         ratios = []
         for case in (case for case in SUITES[suite](data) if re.search(only, str(case))):
-            old, old_seconds = timed(case.located(data), before)
-            new, new_seconds = timed(case.located(data), after)
+            old, old_seconds = timed(case.located(data), before, branch)
+            new, new_seconds = timed(case.located(data), after, branch)
             ratios.append(new_seconds / old_seconds)
             remark = "" if old["status"] == new["status"] else f", was {old['status']}"
             click.echo(

@@ -34,7 +34,11 @@ _WARM_UP_SECONDS, _LEAST_PEER_SECONDS = 6, 10
 
 
 def our_command(case: Case) -> list[str | Path]:
-    flags, source = [f"--{key}={value}" for key, value in case.options.items()], case.source
+    source = case.source
+    flags = [
+        f"--no-{key}" if value is False else f"--{key}={value}"
+        for key, value in case.options.items()
+    ]
     python = [sys.executable, "-m"]
     if case.kind == "lipschitz":
         return [*python, "nnpop", "lipschitz", source, *flags, "--json"]

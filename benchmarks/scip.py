@@ -50,8 +50,8 @@ def model_of(problem):
     return model
 
 
-def outcome(path, seconds):
-    model = model_of(ms.read(path))
+def outcome(problem, seconds):
+    model = model_of(problem)
     model.setParam("limits/time", seconds)
     model.setParam("limits/gap", GAP)
     model.optimize()
@@ -67,4 +67,4 @@ def outcome(path, seconds):
 
 
 if __name__ == "__main__":
-    print(json.dumps(outcome(sys.argv[1], float(sys.argv[2]))))
+    print(json.dumps(outcome(ms.read(sys.argv[1]), float(sys.argv[2]))))

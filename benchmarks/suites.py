@@ -6,6 +6,8 @@ from pathlib import Path
 
 SDP_PEERS = ("csdp", "sdpa")
 NETWORK_PEERS = ("eclipse", "clarabel", "scs")
+ROOT_ALONE = {"branch": False}
+"""`branching.py` measures the trees."""
 
 
 @dataclass(frozen=True)
@@ -14,7 +16,7 @@ class Case:
     """A subcommand, "expression", or a name in `models.MODELS`."""
     source: str
     """A file, an objective, or a model's size."""
-    options: dict[str, float | str] = field(default_factory=dict)
+    options: dict[str, bool | float | str] = field(default_factory=dict)
     reference: float | None = None
     peers: tuple[str, ...] = ()
     """They get the program that we solve."""
@@ -27,7 +29,8 @@ class Case:
 
     def __str__(self) -> str:
         name = Path(self.source).name if "/" in self.source else f"{self.kind} {self.source}"
-        shown = (f"{key} {value}" for key, value in self.options.items() if key != "center")
+        hidden = ("center", *ROOT_ALONE)
+        shown = (f"{key} {value}" for key, value in self.options.items() if key not in hidden)
         return ", ".join([name, *shown])
 
 
@@ -123,12 +126,15 @@ def sublevel(data: Path) -> list[Case]:
 
 
 def adaptive(data: Path) -> list[Case]:
-    """Default settings. The references are optima or best known cuts, and for g200 a bound."""
+    """The root alone. The references are optima or best known cuts, and for g200 a bound."""
     cuts = {"G11.txt": 564, "G32.txt": 1410, "g200.txt": 4003, "g05_60.0": 536, "g05_100.0": 1430}
     others = {"pm1s_100.0": 127, "t2g20_5555": 24838942, "t3g5_5555": 10933215}
     return [
-        *(Case("maxcut", f"maxcut/{name}", {}, value) for name, value in (cuts | others).items()),
-        Case("box_quadratic", "50"),
+        *(
+            Case("maxcut", f"maxcut/{name}", ROOT_ALONE, value)
+            for name, value in (cuts | others).items()
+        ),
+        Case("box_quadratic", "50", ROOT_ALONE),
     ]
 
 
@@ -142,10 +148,12 @@ def sparse(data: Path) -> list[Case]:
 
 
 def _referenced(data: Path, folder: str) -> list[Case]:
-    """Default settings. The references are optima or best known values."""
+    """The root alone. The references are optima or best known values."""
     with (data / folder / "reference.csv").open(encoding="utf-8") as file:
         rows = [row for row in csv.DictReader(file) if row["kind"] in ("optimum", "best_known")]
-    return [Case("solve", f"{folder}/{row['file']}", {}, float(row["value"])) for row in rows]
+    return [
+        Case("solve", f"{folder}/{row['file']}", ROOT_ALONE, float(row["value"])) for row in rows
+    ]
 
 
 def pop(data: Path) -> list[Case]:
