@@ -1,12 +1,13 @@
 """The keywords that the public functions share: those of a domain, and those for the solver."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from numbers import Number
 from typing import Any
 
 import numpy as np
 
 import momentsos as ms
+from momentsos.validation import require_known
 from nnpop.model.domains import Ball, Box, Domain, require_axes, require_domain
 from nnpop.model.models import Model
 
@@ -14,6 +15,16 @@ HIERARCHY_KEYWORDS = {"order", "level", "subsets"}
 """Any of these replaces the higher relaxation that `sos` or `sublevel` takes by default."""
 FIRST_ORDER = {"order": 1, "sparsity": "dense"}
 """The keywords of Shor's relaxation."""
+_OF_THE_TREE = ("branch", "workers", "scheduler")
+"""A certificate about a network cannot hold a tree of `momentsos.solve`, so none is grown."""
+
+
+def parsed_options(keywords: dict[str, Any]) -> ms.Options:
+    """Validate keywords for `momentsos.solve`. Those of its tree are unknown here."""
+    require_known(
+        keywords, (each.name for each in fields(ms.Options) if each.name not in _OF_THE_TREE)
+    )
+    return ms.Options.of(keywords)
 
 
 @dataclass(frozen=True)
@@ -28,7 +39,7 @@ class SolveKeywords:
     def of(keywords: dict[str, Any]) -> "SolveKeywords":
         """Validate the keywords."""
         given = {name: value for name, value in keywords.items() if value is not None}
-        return SolveKeywords(given, ms.Options.of(keywords))
+        return SolveKeywords(given, parsed_options(keywords))
 
 
 def chosen_domain(

@@ -11,6 +11,7 @@ from nnpop.lipschitz_constants.methods import METHODS
 from nnpop.lipschitz_constants.result import main_result
 from nnpop.model.models import Model, require_model
 from nnpop.model.norms import as_norm
+from nnpop.options import parsed_options
 from nnpop.readers import load
 
 _LIPSCHITZ_DEFAULTS = {
@@ -59,7 +60,7 @@ def _validate(keywords: dict[str, Any]) -> None:
     require_choice("method", keywords.get("method", "auto"), METHODS)
     require_choice("formulation", keywords.get("formulation"), (None, *FORMULATIONS))
     for_the_solver = keywords.keys() - {*_LIPSCHITZ_DEFAULTS, "norm"}
-    ms.Options.of({name: keywords[name] for name in for_the_solver})
+    parsed_options({name: keywords[name] for name in for_the_solver})
 
 
 def _solved(network: Model, keywords: dict[str, Any]) -> dict[str, Any]:

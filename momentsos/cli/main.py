@@ -12,6 +12,7 @@ from momentsos.cli.options import (
     choice,
     combined,
     hierarchy_options,
+    if_given,
     json_option,
     listed,
     solver_options,
@@ -49,6 +50,14 @@ relaxation_options = combined(
     solver_options,
     json_option,
 )
+tree_options = combined(
+    click.option(
+        "--branch/--no-branch", default=None, help="By default, unless the relaxation is fixed."
+    ),
+    click.option("--workers", type=int, metavar="N", help="Processes for the tree; by default 1."),
+    click.option("--scheduler", metavar="ADDRESS", help="Of a Dask cluster for the tree."),
+    click.option("--plot", metavar="OUT", help="Draw the bound and the value against time."),
+)
 
 
 @click.group(cls=CommandGroup, context_settings={"help_option_names": ["-h", "--help"]})
@@ -63,6 +72,7 @@ def main() -> None:
 @click.option("--max", "maximized", metavar="EXPR", multiple=True, help="Maximise this.")
 @click.option("--st", metavar="CONSTRAINT", multiple=True, help="Subject to this; may be repeated.")
 @certificate_option
+@tree_options
 @relaxation_options
 def solve(
     file: str | None,
@@ -91,6 +101,7 @@ def solve(
 @main.command()
 @click.argument("file")
 @certificate_option
+@tree_options
 @relaxation_options
 def maxcut(file: str, as_json: bool, **options: Any) -> None:
     """Bound the maximum cut of the graph in FILE, and find a cut."""
@@ -178,6 +189,9 @@ def check(
 @listed("--gap-tolerance", float)
 @listed("--instance-seeds", int, help="For generators such as maxcut:60 or qubo:100:0.1.")
 @click.option("--presolve/--no-presolve", default=None)
+@click.option(
+    "--branch/--no-branch", multiple=True, callback=if_given, help="Give both to compare."
+)
 @sweep_options
 def sweep(files: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Solve each problem or graph at each combination of settings, into tables and plots."""

@@ -77,6 +77,11 @@ def listed(name: str, kind: Any, **keywords: Any) -> Callable[[Any], Any]:
     return click.option(name, multiple=True, callback=split, metavar=f"{shown},...", **keywords)
 
 
+def if_given(_: click.Context, __: click.Parameter, values: tuple[Any, ...]) -> list[Any] | None:
+    """The callback of a flag that may be repeated, for a setting of a sweep."""
+    return list(values) or None
+
+
 def _best(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, float]:
     try:
         return {name: float(value) for name, _, value in (text.rpartition("=") for text in texts)}

@@ -80,6 +80,8 @@ def run_and_report(
 
 def _described(progress: Progress) -> str:
     parts = [printable(progress.stage)]
+    if progress.nodes:
+        parts.append(f"nodes {progress.nodes:,}  open {progress.open_nodes:,}")
     if progress.bound is not None:
         parts.append(f"bound {format_bound(progress.bound, progress.sense)}")
     if progress.value is not None:

@@ -19,12 +19,13 @@ from momentsos.model.graphs import maxcut
 from momentsos.runtime.budget import Budget
 from momentsos.runtime.processes import CrashError, ThreadPools
 from momentsos.runtime.stages import timing
+from momentsos.runtime.workers import as_job
 from momentsos.search.api import solve
 
 FAILURES = ("refused", "out of memory", "timed out", "crashed")
 FIELDS = (
     *("status", "stopped", "sense", "bound", "estimate", "value", "gap", "message"),
-    *("blocks", "witness", "relaxation", "solver", "subsets", "function"),
+    *("blocks", "witness", "relaxation", "solver", "subsets", "function", "nodes"),
 )
 REVISION = 2
 """Of what a row's status, point and gap mean. Rows of revision 1 do not state theirs."""
@@ -82,7 +83,8 @@ def _load_kernels() -> None:
 
 
 def _measured(work: Callable[[], Record], memory_limit: float | None) -> Record:
-    with _peak_memory() as peak, timing() as watch, Budget(memory_limit=memory_limit).applied():
+    budget = Budget(memory_limit=memory_limit)
+    with _peak_memory() as peak, timing() as watch, budget.applied(), as_job():
         try:
             record = _kept(work())
         except (TooLargeError, MemoryError) as error:

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from momentsos.errors import missing_extra, printable
+from momentsos.errors import printable
 from momentsos.files.layouts import Record
+from momentsos.files.output import new_figure
 
 _MOST_PANELS = 12
 _MOST_IN_LEGEND = 16
@@ -17,10 +18,6 @@ _MARKERS = "osD^vP"
 
 def figure(rows: list[Record], kind: str, varied: list[str]) -> Any:
     """The bounds against "time" or an option, or the "blocks", with a line for each setting."""
-    try:
-        from matplotlib.figure import Figure
-    except ImportError:
-        raise missing_extra("a plot", "Matplotlib", "plot") from None
     panels = defaultdict(list)
     for row in rows:
         panels[row["instance"]].append(row)
@@ -31,7 +28,7 @@ def figure(rows: list[Record], kind: str, varied: list[str]) -> Any:
     joined = next((name for name in ("level", "order") if name in varied), None)
     apart = [name for name in varied if name != {"time": joined, "blocks": None}.get(kind, kind)]
     labels = list(dict.fromkeys(_label(row, apart) for row in rows))
-    whole = Figure(figsize=(4.2 * across + 1.8, 3.4 * down), layout="constrained")
+    whole = new_figure((4.2 * across + 1.8, 3.4 * down))
     for number, (name, members) in enumerate(list(panels.items())[:count], 1):
         ax = whole.add_subplot(down, across, number)
         ax.set_title(printable(name), parse_math=False)

@@ -66,7 +66,8 @@ class SweepResults(Table):
             ]
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"a row of the sweep's journal is damaged: {error!r}") from None
-        shown = ["instance", *_varied(rows, names), "status", "bound", "value", "closed", "seconds"]
+        shown = ["instance", *_varied(rows, names), "status", "bound", "value", "closed"]
+        shown += ["nodes", "seconds"] if _has_trees(rows) else ["seconds"]
         notes = [
             f"The best value given for {name} is past a proved bound, and is not used."
             for name in refuted
@@ -88,6 +89,7 @@ class SweepResults(Table):
             tightest[row["question"]] = max(tightest[row["question"]], _strength(row))
         rows = []
         sizes = _sizes(self.rows)
+        has_trees = _has_trees(self.rows)
         for values, group in _grouped(self.rows, by).items():
             proved = [row for row in group if _strength(row) > -math.inf]
             shares = [row["closed"] for row in proved if row["closed"] is not None]
@@ -107,6 +109,9 @@ class SweepResults(Table):
                 "geometric_seconds": statistics.geometric_mean(times) if times else None,
                 "failures": len(group) - len(proved),
             }
+            if has_trees:
+                counts = [row["nodes"] or 1 for row in proved]
+                measures["geometric_nodes"] = statistics.geometric_mean(counts) if counts else None
             rows.append(dict(zip(by, values, strict=True)) | measures)
         return Table(rows, list(rows[0]) if rows else by)
 
@@ -242,6 +247,7 @@ def _row(
         "first_bound": first,
         "best": best,
         "closed": closed,
+        "nodes": record.get("nodes"),
         "seconds": record.get("seconds"),
         **{f"{name}_seconds": record.get("stages", {}).get(name) for name in STAGES[1:]},
         "megabytes": record.get("megabytes"),
@@ -273,6 +279,10 @@ def _ties(first: float, second: float, size: float | None, tolerance: float) -> 
     if size is None:
         return math.isclose(first, second, rel_tol=tolerance)
     return first == second or abs(first - second) <= tolerance * size
+
+
+def _has_trees(rows: list[Record]) -> bool:
+    return any((row["nodes"] or 1) > 1 for row in rows)
 
 
 def _varied(rows: list[Record], names: Iterable[str]) -> list[str]:

@@ -34,7 +34,7 @@ _GRACE = 30.0
 """Seconds, past twice its time limit, in which a cell may compile before it is ended."""
 _LONGEST_LIMIT = 1e6
 _LONGEST_TIMEOUT = 1e7
-_NOT_SWEPT = ("certificate", "start")
+_NOT_SWEPT = ("certificate", "plot", "start")
 
 
 @dataclass(frozen=True)

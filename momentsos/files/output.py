@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
-from momentsos.errors import InputError, OutputWarning
+from momentsos.errors import InputError, OutputWarning, missing_extra
 from momentsos.files.text import FilePath, as_path
 from momentsos.runtime.context import holding
 from momentsos.runtime.interrupts import cleaned_up_by
@@ -76,6 +76,20 @@ def writing(path: FilePath) -> Iterator[TextIO]:
         text = io.TextIOWrapper(stream, "utf-8", "backslashreplace", newline="\n")
         yield text
         text.detach()
+
+
+def new_figure(inches: tuple[float, float], path: FilePath | None = None) -> Any:
+    """An empty Matplotlib figure. With a path, only if a picture can have that name."""
+    try:
+        from matplotlib.backend_bases import FigureCanvasBase
+        from matplotlib.figure import Figure
+    except ImportError:
+        raise missing_extra("a plot", "Matplotlib", "plot") from None
+    ending = "" if path is None else as_path(path).suffix[1:].lower()
+    known = FigureCanvasBase.get_supported_filetypes()
+    if ending and ending not in known:
+        raise InputError(f"cannot write {path}: a plot ends in one of {', '.join(known)}")
+    return Figure(figsize=inches, layout="constrained")
 
 
 def write_figure(figure: Any, path: FilePath, dpi: int) -> None:

@@ -23,6 +23,7 @@ from momentsos.model.summary import (
 from momentsos.proof.certificate import Certificate
 from momentsos.results.decomposition import Decomposition, Gram, Multiplier
 from momentsos.results.duals import lagrange_multipliers, of_constraint
+from momentsos.results.history import Snapshot, figure
 from momentsos.runtime.budget import Stopped, without_deadline
 
 
@@ -106,6 +107,8 @@ class Result(Summarized):
     """The seconds spent on presolve, assembly, the solver, the proof, points and all else."""
     nodes: int = 1
     """Of the branch and bound, with the root."""
+    history: tuple[Snapshot, ...] = ()
+    """The seconds, bound, value and nodes at each change. Of changes close in time, the last."""
 
     @property
     def grams(self) -> list[Gram]:
@@ -141,6 +144,10 @@ class Result(Summarized):
         frame = self.decomposition.derivation.frame if self.decomposition else None
         return lagrange_multipliers(self.certificate.problem, np.asarray(self.point), frame)
 
+    def plot(self) -> Any:
+        """A Matplotlib figure of the proved bound and the best value against time."""
+        return figure(self.history, self.seconds)
+
     def to_dict(self) -> dict[str, Any]:
         """The fields that JSON can hold."""
         return {
@@ -160,6 +167,7 @@ class Result(Summarized):
             "presolve": self.presolve,
             "solver": self.solver,
             "blocks": blocks_as_json(self.blocks),
+            "nodes": self.nodes,
             "seconds": self.seconds,
         }
 
@@ -184,6 +192,8 @@ class Result(Summarized):
         if self.blocks:
             rows.append(("relaxation", str(self.relaxation)))
             rows.append(("program", f"{format_blocks(self.blocks)}, {self.solver} solver"))
+        if self.nodes > 1:
+            rows.append(("nodes", f"{self.nodes:,}"))
         rows.append(("time", f"{self.seconds:.2f} s ({self.stopped})"))
         if self.message:
             rows.append(("note", self.message))

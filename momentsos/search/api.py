@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, assert_never
 
 from momentsos.errors import InputError, TooLargeError
-from momentsos.files.output import require_writable, try_writing
+from momentsos.files.output import new_figure, require_writable, try_writing, write_figure
 from momentsos.files.text import FilePath, format_ending
 from momentsos.formats import ENDINGS
 from momentsos.model.problem import Problem
@@ -18,6 +18,7 @@ from momentsos.relaxation.candidates import Candidates, first_relaxation
 from momentsos.relaxation.plan import Relaxation
 from momentsos.relaxation.planner import Planner
 from momentsos.relaxation.spec import Automatic, FixedOrder, Krivine, SublevelRule
+from momentsos.results import history
 from momentsos.results.result import Result
 from momentsos.runtime.budget import Budget, OutOfTimeError, Stopped
 from momentsos.runtime.run import running
@@ -29,20 +30,33 @@ from momentsos.search.rounds import AdaptiveRounds, RltRounds, RuleRounds
 from momentsos.search.run import Run
 
 
-def solve(problem: Problem, *, certificate: FilePath | None = None, **options: Any) -> Result:
+def solve(
+    problem: Problem,
+    *,
+    certificate: FilePath | None = None,
+    plot: FilePath | None = None,
+    **options: Any,
+) -> Result:
     """Bound a problem, with proof, and find its best point. The keywords are those of `Options`.
 
-    `certificate` is a file to write the proof to; if that fails, the result's message says so.
+    `certificate` is a file to write the proof to, and `plot` one for `Result.plot`; if writing
+    fails, the result's message says so.
     A time limit or Ctrl-C ends the run with the best result so far.
     """
     if certificate is not None:
         require_writable(certificate)
         _require_no_model(certificate)
+    if plot is not None:
+        new_figure(history.INCHES, plot)
+        require_writable(plot, [certificate])
     parsed = Options.of(options)
     began = time.perf_counter()
     with running(parsed.seconds, parsed.memory_limit) as budget, timing() as watch:
         result = _solved(problem, parsed, budget)
         result = replace(result, seconds=time.perf_counter() - began, stages=watch.seconds)
+    if plot is not None:
+        note = try_writing(lambda: write_figure(result.plot(), plot, history.DOTS_PER_INCH))
+        result = replace(result, message=f"{result.message} {note}".strip())
     if certificate is None:
         return result
     if (proof := result.certificate) is None:

@@ -59,6 +59,7 @@ def result_of(run: Run, stopped: Stopped) -> Result:
         message=_advice(status, stopped, run),
         minimizers=tuple(candidate.point(problem) for candidate in run.points.minimizers),
         minimizers_complete=run.points.is_complete,
+        history=run.progress.history(),
     )
     if (outcome := run.reported) is None:
         return result

@@ -82,6 +82,7 @@ def _solve(
         run.report(f"{stage}: {progress.stage}", progress.bound if is_whole else None)
 
     of_the_run: dict[str, Any] = {
+        "branch": False,
         "target": choices.get("target"),
         "progress": show if run.options.progress else None,
         "time_limit": max(share * run.budget.left, _LEAST_TIME_LIMIT),

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 import momentsos as ms
 from momentsos.arrays import Floats
-from momentsos.files.output import require_writable, try_writing, write_figure
+from momentsos.files.output import new_figure, require_writable, try_writing, write_figure
 from momentsos.files.text import FilePath
 from momentsos.rigorous import Enclosure, as_typed
 from momentsos.runtime.budget import UNAFFORDABLE
@@ -23,7 +23,7 @@ from nnpop.model.intervals import Interval
 from nnpop.model.models import Model, require_layout, require_model
 from nnpop.model.norms import as_norm
 from nnpop.model.source import Source
-from nnpop.options import chosen_domain
+from nnpop.options import chosen_domain, parsed_options
 from nnpop.reachability import picture
 from nnpop.reachability.polytope import default_directions
 from nnpop.reachability.programs import Stage
@@ -61,7 +61,7 @@ def reach(
     the result is the best set that was proved by then.
     """
     limits = {"time_limit": time_limit, "memory_limit": memory_limit}
-    seed = ms.Options.of(options | limits | {"progress": progress}).seed
+    seed = parsed_options(options | limits | {"progress": progress}).seed
     options = _relaxation_options(options)
     require_model(network)
     require_choice("shape", shape, SHAPES)
@@ -88,7 +88,7 @@ def reach(
         reserve = 0.0
         if plot is not None:
             pair = picture.plotted_pair(central, outputs)
-            figure = picture.new_figure(plot)
+            figure = new_figure(picture.INCHES, plot)
             require_writable(plot, network.source.files)
             reserve = min(POLICY.plot_seconds, POLICY.plot_share * budget.left)
         search = OuterSetSearch(model, within, options, progress, budget.reserving(reserve), known)

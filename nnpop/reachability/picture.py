@@ -2,21 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import momentsos as ms
 from momentsos.arrays import Floats
-from momentsos.errors import missing_extra
-from momentsos.files.text import FilePath
 from momentsos.runtime.budget import UNAFFORDABLE, checkpoint, current_budget
 from nnpop.model.domains import Domain
 from nnpop.model.models import Model
 from nnpop.reachability.polytope import around
 from nnpop.reachability.result import ReachResult
 
+INCHES = (6.4, 5.6)
 DOTS_PER_INCH = 150
 _FEWEST_SIDES = 15
 _MOST_SIDES = 240
@@ -37,20 +35,6 @@ def plotted_pair(central: Floats, given: Any) -> tuple[int, int]:
     if not is_valid or pair.min() < 0 or pair.max() >= len(central):
         raise ms.InputError(f"outputs must be two different numbers from 0 to {len(central) - 1}")
     return int(pair[0]), int(pair[1])
-
-
-def new_figure(path: FilePath) -> Any:
-    """An empty figure, if a picture can be written under that name."""
-    try:
-        from matplotlib.backend_bases import FigureCanvasBase
-        from matplotlib.figure import Figure
-    except ImportError:
-        raise missing_extra("a plot", "Matplotlib", "plot") from None
-    ending = Path(path).suffix[1:].lower()
-    known = FigureCanvasBase.get_supported_filetypes()
-    if ending and ending not in known:
-        raise ms.InputError(f"cannot write {path}: a plot ends in one of {', '.join(known)}")
-    return Figure(figsize=(6.4, 5.6), layout="constrained")
 
 
 def draw(

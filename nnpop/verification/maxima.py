@@ -198,8 +198,9 @@ def _of_quadratic(
             problem, lifted = quadratic_problem(
                 options.method, network, domain, bounds, linear, matrix
             )
-            keywords = method_keywords(options.method, options.keywords.given)
-            result = ms.solve(problem, **keywords | options.keywords.given, time_limit=math.inf)
+            given = options.keywords.given
+            keywords = method_keywords(options.method, given) | given
+            result = ms.solve(problem, **keywords, branch=False, time_limit=math.inf)
             solved = SolvedRelaxation(lifted, result)
     except KeyboardInterrupt:
         budget.cancel()

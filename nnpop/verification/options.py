@@ -16,7 +16,7 @@ from momentsos.runtime.workers import Workers
 from momentsos.validation import require_choice, require_positive
 from nnpop.formulations.margins import RELAXATIONS
 from nnpop.model.perturbations import Sparse
-from nnpop.options import HIERARCHY_KEYWORDS, SolveKeywords
+from nnpop.options import HIERARCHY_KEYWORDS, SolveKeywords, parsed_options
 from nnpop.verification import cells
 from nnpop.verification.methods import AUTOMATIC, METHODS, run_method
 from nnpop.verification.progress import QueryProgress
@@ -64,7 +64,9 @@ class MethodOptions:
             is_open_ended = method in AUTOMATIC or grid == "adaptive"
             is_unlimited = is_per_sample or current_budget().total == math.inf
             time_limit = DEFAULT_TIME_LIMIT if is_open_ended and is_unlimited else math.inf
-        keywords = SolveKeywords(changed, ms.Options.of(method_keywords(method, changed) | changed))
+        keywords = SolveKeywords(
+            changed, parsed_options(method_keywords(method, changed) | changed)
+        )
         return MethodOptions(method, grid, sparse, workers, time_limit, keywords, report)
 
     @property

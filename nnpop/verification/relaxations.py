@@ -94,7 +94,7 @@ def solve_margin(
         keywords["target"] = 0.0
         if progress.solved and method in ("sdp", "qc") and not assumptions:
             keywords["start"] = progress.solved.result
-    result = ms.solve(problem, **keywords | query.keywords.given, time_limit=math.inf)
+    result = ms.solve(problem, **keywords | query.keywords.given, branch=False, time_limit=math.inf)
     if not assumptions:
         progress.note_solved(SolvedRelaxation(lifted, result))
     progress.note_stop(result.stopped)

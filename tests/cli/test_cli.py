@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -83,6 +84,26 @@ def test_progress_goes_to_standard_error(capsys):
         for seconds in (1.0, 6.0, 7.0):
             show(ms.Progress("order 2", seconds, ms.Sense.MINIMIZE, bound=1.0, value=2.0, gap=0.5))
     assert capsys.readouterr() == ("", "order 2  bound 1  value 2  gap 0.5  6 s\n")
+
+
+def test_the_progress_of_a_tree_has_its_nodes(capsys):
+    with progress_line() as show:
+        show(ms.Progress("tree", 6.0, ms.Sense.MINIMIZE, 1.0, 2.0, 0.5, nodes=1200, open_nodes=7))
+    assert capsys.readouterr().err == "tree  nodes 1,200  open 7  bound 1  value 2  gap 0.5  6 s\n"
+
+
+@pytest.mark.parametrize("command", ["solve", "maxcut"])
+def test_the_options_of_a_tree_are_passed_on(command, write, tmp_path):
+    given = ["--min", "x^2"] if command == "solve" else [write("g", "3 2\n1 2 1\n2 3 2\n")]
+    picture = tmp_path / "run.png"
+    with patch("momentsos.search.api.solve", wraps=ms.solve) as solve:
+        assert answer(main, command, *given)["nodes"] == 1
+        answer(main, command, *given, "--no-branch", "--workers", 2, "--plot", picture)
+    asked = [(call.kwargs["branch"], call.kwargs["workers"]) for call in solve.call_args_list]
+    assert asked == [(None, None), (False, 2)]
+    assert picture.read_bytes().startswith(b"\x89PNG")
+    both = CliRunner().invoke(main, [command, *map(str, given), "--workers=2", "--scheduler=a"])
+    assert (both.exit_code, "not both" in both.stderr) == (2, True)
 
 
 def test_a_cut_names_its_nodes(write):

@@ -55,6 +55,15 @@ def test_an_old_journal_opens_whole():
     assert "0.2.0" in table.message
 
 
+def test_a_journal_from_before_branching_resumes_with_its_keys(tmp_path):
+    stored = STORED.parents[1] / "0.4.0" / STORED.name
+    shutil.copy(stored, tmp_path)
+    table = ms.sweep(K7, level=[None, 0, 3], branch=None, out=tmp_path)
+    assert (tmp_path / STORED.name).read_bytes() == stored.read_bytes()
+    assert table["nodes"] == ms.read_sweep(tmp_path)["nodes"] == [None] * 3
+    assert "nodes" not in table.to_markdown() + table.summary().to_markdown()
+
+
 def test_old_rows_that_stand_are_not_solved_again(old_folder):
     old = ms.read_sweep(old_folder)
     table = ms.sweep(K7, level=[0, 3, 7], out=old_folder, workers=1)
