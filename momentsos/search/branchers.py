@@ -26,8 +26,15 @@ def _elimination(trunk: Trunk, options: Options) -> CaseBrancher[Any] | None:
     return elimination_brancher(trunk)
 
 
+def _moments(trunk: Trunk, options: Options) -> CaseBrancher[Any] | None:
+    from momentsos.search.moment_brancher.brancher import make
+
+    return make(trunk, options)
+
+
 MAKERS: dict[str, Maker] = {
     "elimination": _elimination,
     "linear": _linear,
+    "moments": _moments,
 }
 """Each imports its package when it is called, which keeps Numba off the import path."""

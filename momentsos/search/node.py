@@ -15,6 +15,7 @@ from momentsos.errors import TooLargeError
 from momentsos.model.lengths import without_constants
 from momentsos.model.moments import MomentTable
 from momentsos.proof.certificate import Certificate, Identity
+from momentsos.proof.derivation import Derivation
 from momentsos.proof.remainder import proof_cost
 from momentsos.relaxation import Form, assemble
 from momentsos.relaxation.plan import Relaxation
@@ -32,6 +33,8 @@ _NEAR_SHARE = 1 / 3
 _FIRST_SLACK_SHARE = 0.02
 _LEAST_SLACK = 1e-13
 """The first slack costs the bound that share of the gap tolerance, but is above rounding."""
+_SETTLED = 5
+"""Before this iteration, the value of an iterate is mostly that of its arbitrary start."""
 
 Observer = Callable[[Callable[[], Certificate | None]], None]
 """Called at every iterate, with a function that proves that iterate's bound."""
@@ -54,6 +57,9 @@ class Goal:
     """A relative error below which accuracy is of no use."""
     cutoff: float = math.inf
     """Any bound above this is enough."""
+    looseness: float = 0.0
+    """For a node of a tree, which is only to be compared with the cutoff. An interior-point solver
+    then stops once it proves the cutoff, or has an error of this share of its distance below it."""
     attained: float | None = None
     """The cost of a known point. A solver may stop once it can prove that."""
     duals: tuple[Keys, Floats] | None = None
@@ -78,6 +84,10 @@ class Outcome:
     is_accurate: bool = False
     is_unbounded: bool = False
     seems_infeasible: bool = False
+    iterations: int = 0
+    """Of all its solves."""
+    ceiling: float = -math.inf
+    """If it was solved only roughly, as `Goal.looseness` allows: the most that it might prove."""
 
     @property
     def bound(self) -> float:
@@ -107,10 +117,47 @@ def bound_node(
         outcome = node.solved(previous)
         with suppress(*UNAFFORDABLE):
             if relaxation.problem.is_boxed:
-                return node.loosened(outcome)
-            if outcome.certificate is None and not outcome.is_unbounded:
-                return node.with_slack(outcome)
-        return outcome
+                outcome = node.loosened(outcome)
+            elif outcome.certificate is None and not outcome.is_unbounded:
+                outcome = node.with_slack(outcome)
+        return replace(outcome, iterations=node.iterations)
+
+
+class _EarlyStop:
+    """A monitor that stops a solver once it is clear on which side of the cutoff the node is."""
+
+    def __init__(self, derivation: Derivation, form: Form, goal: Goal) -> None:
+        self.derivation = derivation
+        self.form = form
+        self.goal = goal
+        self.certificate: Certificate | None = None
+        """One that reaches the cutoff."""
+        self.ceiling = -math.inf
+        self._failed_excess = 0.0
+
+    def __call__(self, current: Callable[[], sdp.Solution]) -> bool:
+        goal = self.goal
+        form = self.form
+        solution = current()
+        most = form.estimate(solution)
+        least = -solution.primal_value if form.is_moment_form else solution.dual_value
+        error = solution.error * (goal.solver_size_of or goal.size_of)(most)
+        error = max(error, abs(most - least))
+        excess = least - goal.cutoff
+        if not form.problem.is_boxed:
+            if not form.block.slack:  # this solve only shows how much slack there is room for
+                return error < goal.looseness * abs(excess)
+        elif error < -goal.looseness * excess:
+            self.ceiling = most + error
+            return True
+        # The value of an empty node runs away, and its error never falls.
+        is_running = solution.iterations >= _SETTLED and excess > 2 * self._failed_excess
+        if excess > error or is_running:
+            self._failed_excess = excess
+            certificate = self.derivation.prove_bound(form.identity(solution))
+            if least_cost(certificate) >= goal.cutoff:
+                self.certificate = certificate
+        return self.certificate is not None
 
 
 class _Node:
@@ -121,6 +168,9 @@ class _Node:
         self.goal = goal
         self.budget = budget
         self.observer = observer
+        self.iterations = 0
+        self.early_stop: _EarlyStop | None = None
+        """That of the last solve."""
 
     def solved(self, previous: Outcome | None) -> Outcome:
         """By the chain of solvers. The last outcome stands, with the best proof of any."""
@@ -188,6 +238,8 @@ class _Node:
         terms = slack_polynomial(problem, self.relaxation.pattern).flat.terms
         size = abs(float(terms.coefficients.mid @ outcome.moments.of(terms.monomials)))
         tolerance = self.goal.gap_tolerance * self.goal.size_of(outcome.estimate)
+        if self.early_stop is not None:
+            tolerance = max(tolerance, abs(self.goal.cutoff - outcome.estimate))
         objective = problem.objective.flat
         largest = objective.with_terms(without_constants(objective.simplified)).scales[0]
         first = max(_FIRST_SLACK_SHARE * tolerance / max(1.0, size), _LEAST_SLACK * largest)
@@ -221,6 +273,10 @@ class _Node:
             attained = None if goal.attained is None else -goal.attained
             radius = 1.0 if form.problem.is_boxed else 0.0
             settings = replace(settings, dual_radius=radius, attained=attained)
+        may_stop = goal.looseness and self.relaxation.chosen_solver.is_interior_point
+        if may_stop and goal.cutoff < math.inf:
+            self.early_stop = _EarlyStop(derivation, form, goal)
+            return replace(settings, monitor=self.early_stop)
         if (observer := self.observer) is None:
             return settings
 
@@ -234,6 +290,11 @@ class _Node:
         self, form: Form, solver: sdp.Solver, solution: sdp.Solution, seconds: float
     ) -> Outcome:
         outcome = Outcome(self.relaxation, solver, solution.stopped, seconds)
+        self.iterations += solution.iterations
+        if self.early_stop is not None:
+            if self.early_stop.certificate is not None:
+                return replace(outcome, certificate=self.early_stop.certificate)
+            outcome = replace(outcome, ceiling=self.early_stop.ceiling)
         if form.is_unbounded(solution):
             return replace(outcome, is_unbounded=True)
         if solution.stopped is Stopped.INTERRUPTED:

@@ -1,6 +1,8 @@
 """Relaxations between two orders. Each round is chosen from the outcome of the last."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -10,10 +12,10 @@ from momentsos.heuristics.rounding import first_order_factor
 from momentsos.model.moments import Moments
 from momentsos.model.problem import Problem
 from momentsos.proof.lemmas import RltProducts, SpinCuts
-from momentsos.relaxation.candidates import sublevel_start
+from momentsos.relaxation.candidates import first_relaxation, sublevel_start
 from momentsos.relaxation.plan import Relaxation
 from momentsos.relaxation.planner import Planner
-from momentsos.relaxation.spec import Choice, SublevelRule
+from momentsos.relaxation.spec import Choice, FixedOrder, SublevelRule
 from momentsos.results.duals import identity_weights
 from momentsos.search.node import Outcome
 from momentsos.search.policy import POLICY
@@ -27,6 +29,32 @@ class Rounds(Protocol):
 
     def following(self, outcome: Outcome) -> Relaxation | None:
         """A relaxation that cuts off this outcome's moments, if one is found."""
+
+
+class NamedRounds:
+    """The relaxation that the options name, and the ways in which they ask to tighten it."""
+
+    def __init__(self, planner: Planner) -> None:
+        self.first: Callable[[], Relaxation] = partial(first_relaxation, planner)
+        self.stages: list[Callable[[Outcome], Rounds]] = []
+        """In turn. Each is made from the outcome that it starts from."""
+        self.most: int | None = None
+        """The rounds of each stage, if they are limited."""
+        hierarchy = planner.spec.hierarchy
+        if isinstance(hierarchy, SublevelRule):
+            rule = RuleRounds(planner, hierarchy)
+            self.first = rule.current
+            self.stages.append(lambda _: rule)
+            default = POLICY.rule_rounds if hierarchy.level is None else 1
+            self.most = (hierarchy.rounds or default) - 1
+        elif isinstance(hierarchy, FixedOrder):
+            self.most = hierarchy.rounds
+            level = hierarchy.level
+            levels = (POLICY.cut_level, POLICY.subset_level) if level is None else (level, level)
+            if hierarchy.has_rlt:
+                self.stages.append(lambda _: RltRounds(planner))
+            if hierarchy.is_adaptive:
+                self.stages.append(lambda outcome: AdaptiveRounds(planner, outcome, *levels))
 
 
 class RuleRounds:
