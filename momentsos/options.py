@@ -251,7 +251,8 @@ class Options:
     @property
     def branches(self) -> bool:
         """Whether a gap that stays open leads to a tree."""
-        return self.is_automatic if self.branch is None else self.branch
+        can_prune = self.points or self.target is not None
+        return self.is_automatic and can_prune if self.branch is None else self.branch
 
     @property
     def has_rule(self) -> bool:

@@ -15,6 +15,7 @@ from momentsos.heuristics.feasibility import Candidate
 from momentsos.heuristics.polisher import Polisher
 from momentsos.model.gap import GapScale
 from momentsos.proof.derivation import Derivation
+from momentsos.proof.lemmas import Cutoff
 from momentsos.proof.trees.cases import ROOT_LABEL, Case, Deduction, NodeProof, Split
 from momentsos.proof.trees.lifting import Columns, Lifting
 from momentsos.tree.brancher import Brancher, Growth
@@ -41,6 +42,8 @@ class Trunk:
     """The best point so far."""
     gap_tolerance: float
     seed: int
+    cutoff: Cutoff | None = None
+    """A little above the best point's cost, for bounding variables that have no bounds."""
 
     def tolerance(self, cost: float) -> float:
         """An error in a bound near this cost that would just keep the gap open."""
@@ -87,6 +90,10 @@ class CaseBrancher(Brancher[CaseNode[State], NodeProof, Candidate], ABC):
 
     name: str
     """Its relaxation, in words."""
+    forecast_seconds: float | None = None
+    """The estimated time of the whole tree, where that is known before it starts."""
+    is_sole = False
+    """Whether it is so much the best for its problems that no later one need be tried."""
 
     def __init__(
         self, trunk: Trunk, derivation: Derivation, columns: Columns | None = None

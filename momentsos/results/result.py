@@ -189,8 +189,9 @@ class Result(Summarized):
             rows.append(("minimizers", f"{len(self.minimizers)} ({extent})"))
         if self.presolve:
             rows.append(("presolve", self.presolve))
-        if self.blocks:
-            rows.append(("relaxation", str(self.relaxation)))
+        if self.relaxation:
+            rows.append(("relaxation", self.relaxation))
+        if self.blocks and not (self.certificate and self.certificate.tree):
             rows.append(("program", f"{format_blocks(self.blocks)}, {self.solver} solver"))
         if self.nodes > 1:
             rows.append(("nodes", f"{self.nodes:,}"))

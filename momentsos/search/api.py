@@ -4,7 +4,7 @@ import time
 import zipfile
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, assert_never
+from typing import Any
 
 from momentsos.errors import InputError, TooLargeError
 from momentsos.files.output import new_figure, require_writable, try_writing, write_figure
@@ -17,17 +17,19 @@ from momentsos.proof.files import write_certificate
 from momentsos.relaxation.candidates import Candidates, first_relaxation
 from momentsos.relaxation.plan import Relaxation
 from momentsos.relaxation.planner import Planner
-from momentsos.relaxation.spec import Automatic, FixedOrder, Krivine, SublevelRule
+from momentsos.relaxation.spec import FixedOrder
 from momentsos.results import history
 from momentsos.results.result import Result
 from momentsos.runtime.budget import Budget, OutOfTimeError, Stopped
 from momentsos.runtime.run import running
 from momentsos.runtime.stages import timing
+from momentsos.runtime.workers import Workers
 from momentsos.search.climb import climb
-from momentsos.search.policy import POLICY
+from momentsos.search.node import Outcome
 from momentsos.search.report import bare_result, result_of
-from momentsos.search.rounds import AdaptiveRounds, RltRounds, RuleRounds
+from momentsos.search.rounds import NamedRounds, RuleRounds
 from momentsos.search.run import Run
+from momentsos.tree.parallel import Crew
 
 
 def solve(
@@ -51,8 +53,14 @@ def solve(
         require_writable(plot, [certificate])
     parsed = Options.of(options)
     began = time.perf_counter()
-    with running(parsed.seconds, parsed.memory_limit) as budget, timing() as watch:
-        result = _solved(problem, parsed, budget)
+    workers = Workers.of(parsed.workers, parsed.scheduler)
+    with (
+        running(parsed.seconds, parsed.memory_limit) as budget,
+        timing() as watch,
+        Crew.of(workers) as crew,
+    ):
+        result = _solved(problem, parsed, budget, crew)
+        result = replace(result, message=f"{result.message} {crew.note}".strip())
         result = replace(result, seconds=time.perf_counter() - began, stages=watch.seconds)
     if plot is not None:
         note = try_writing(lambda: write_figure(result.plot(), plot, history.DOTS_PER_INCH))
@@ -84,13 +92,15 @@ def _require_no_model(path: FilePath) -> None:
         raise InputError(f"{path}: a certificate would replace this problem file; name another")
 
 
-def _solved(problem: Problem, options: Options, budget: Budget) -> Result:
+def _solved(problem: Problem, options: Options, budget: Budget, crew: Crew) -> Result:
     """The best result that the run has, whether it ends by itself, at a limit or by Ctrl-C."""
     run = None
     try:
-        run = Run(Planner.of(problem, options.relaxation), options, budget)
+        run = Run(Planner.of(problem, options.relaxation), options, budget, crew)
         stopped = _follow_options(run)
         stopped = run.stopped or stopped
+        if not (run.incumbent.is_done or budget.is_cancelled):
+            stopped = run.forest.grow() or stopped
         if stopped in (Stopped.TIME_LIMIT, Stopped.MEMORY) and options.time_limit is not None:
             run.spend_spare_time()
     except OutOfTimeError:
@@ -117,17 +127,7 @@ def _follow_options(run: Run) -> Stopped:
         return Stopped.TIME_LIMIT
     try:
         with run.planning_budget.applied():
-            match hierarchy := planner.spec.hierarchy:
-                case Automatic():
-                    return climb(run)
-                case SublevelRule():
-                    return _follow_rule(run, hierarchy)
-                case FixedOrder():
-                    return _solve_order(run, hierarchy)
-                case Krivine():
-                    return run.solve(first_relaxation(planner)).stopped
-                case _:
-                    assert_never(hierarchy)
+            return climb(run) if run.options.is_automatic else _solve_named(run)
     except OutOfTimeError:
         return Stopped.TIME_LIMIT
     except TooLargeError:
@@ -137,28 +137,28 @@ def _follow_options(run: Run) -> Stopped:
         return Stopped.MEMORY
 
 
-def _follow_rule(run: Run, hierarchy: SublevelRule) -> Stopped:
-    rounds = RuleRounds(run.planner, hierarchy)
-    count = hierarchy.rounds or (POLICY.rule_rounds if hierarchy.level is None else 1)
-    outcome = run.solve(rounds.current())
-    for _ in range(count - 1):
+def _solve_named(run: Run) -> Stopped:
+    """The relaxation that the options name, and the rounds that they ask for."""
+    planner = run.planner
+    named = NamedRounds(planner)
+    if isinstance(planner.spec.hierarchy, FixedOrder):
+        run.answer_cheaply_first(Candidates(planner))
+    outcome = run.solve(named.first())
+    stopped = outcome.stopped
+    for make_rounds in named.stages:
+        if run.is_over:
+            break
+        rounds = make_rounds(outcome)
+        if isinstance(rounds, RuleRounds):
+            return _follow_rule(run, rounds, outcome, named.most or 0)
+        outcome, stopped = run.tighten(rounds, outcome, most=named.most)
+    return stopped
+
+
+def _follow_rule(run: Run, rounds: RuleRounds, outcome: Outcome, count: int) -> Stopped:
+    """Each round is solved, whatever it gains or costs."""
+    for _ in range(count):
         if run.is_over or (relaxation := rounds.following(outcome)) is None:
             break
         outcome = run.solve(relaxation, outcome)
     return outcome.stopped
-
-
-def _solve_order(run: Run, hierarchy: FixedOrder) -> Stopped:
-    planner = run.planner
-    candidates = Candidates(planner)
-    run.answer_cheaply_first(candidates)
-    outcome = run.solve(candidates.built(candidates.first()))
-    stopped = outcome.stopped
-    if hierarchy.has_rlt:
-        outcome, stopped = run.tighten(RltRounds(planner), outcome, most=hierarchy.rounds)
-    if hierarchy.is_adaptive and not run.is_over:
-        level = hierarchy.level
-        levels = (POLICY.cut_level, POLICY.subset_level) if level is None else (level, level)
-        rounds = AdaptiveRounds(planner, outcome, *levels)
-        _, stopped = run.tighten(rounds, outcome, most=hierarchy.rounds)
-    return stopped

@@ -38,3 +38,11 @@ MAKERS: dict[str, Maker] = {
     "moments": _moments,
 }
 """Each imports its package when it is called, which keeps Numba off the import path."""
+
+DELAYS = {"dense": 0.15, "moments": 0.4}
+"""The seconds that cheaper trees have before these are planted."""
+
+
+def makers_for(options: Options) -> list[str]:
+    """A relaxation that the options name is solved at every node, and no other."""
+    return list(MAKERS) if options.is_automatic else ["moments"]

@@ -88,7 +88,9 @@ class _Climb:
             case Step.TIGHTEN_BOUNDS:
                 self._tighten_bounds()
             case Step.RELAX_DENSELY:
-                self.outcome = self.run.solve(self.candidates.built(Choice(self.order, "dense")))
+                dense = Choice(self.order, "dense")
+                if not self.run.is_over_before(self.candidates.seconds(dense)):
+                    self.outcome = self.run.solve(self.candidates.built(dense))
             case Step.REFINE:
                 return self._refine()
             case Step.RAISE_ORDER:
@@ -125,6 +127,8 @@ class _Climb:
         run = self.run
         self.has_new_box = False
         for candidate in self.candidates.of_order(self.order):
+            if run.is_over_before(self.candidates.seconds(candidate)):
+                return True
             if not self._has_time_for(candidate):
                 return False
             relaxation = self.candidates.built(candidate)
@@ -193,7 +197,9 @@ class _Climb:
             return moved
         allowance = policy.tightening_allowance(self.next_seconds, run.left, has_failed=has_failed)
         for relaxation in reversed(self.solved):
-            if bound_tightening.solving_seconds(relaxation) < allowance:
+            if (seconds := bound_tightening.solving_seconds(relaxation)) < allowance:
+                if run.is_over_before(seconds):
+                    return None
                 run.progress.begin("tightening the bounds")
                 return bound_tightening.by_solving(
                     run.planner,

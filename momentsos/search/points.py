@@ -76,6 +76,18 @@ class PointFinder:
             with self._searching():
                 self._offer(filter(None, [self.multistart.centre()]))
 
+    def adopt(self, known: int) -> None:
+        """Put the points after the first `known`, which a tree found, in the working variables."""
+        frame = self.multistart.test.frame
+        for place, (cost, point) in enumerate(self.incumbent.witnesses[known:], known):
+            placed = replace(point, working=frame.placed(point.coordinates))
+            self.incumbent.witnesses[place] = cost, placed
+
+    def search_again(self) -> float:
+        """One more round of random starts. Gives its estimated seconds."""
+        self.look(None, share=0.05)
+        return 0.2
+
     def scatter(self) -> None:
         """Try starts from all over the box."""
         with self._searching():

@@ -12,10 +12,15 @@ from momentsos.results.result import Result, Status
 from momentsos.runtime.budget import Stopped
 from momentsos.search.node import Outcome
 from momentsos.search.run import Run
+from momentsos.search.trees import ProofTree
 
 _REFUTING_SHARE = 0.01
 """An estimate that is worse than a point's cost by this share is not reported."""
 _MOST_NAMES = 3
+_TREE_ADVICE = {
+    Stopped.MEMORY: "The open nodes fill the memory limit.",
+    Stopped.STALLED: "Some nodes can be neither pruned nor split; tighter bounds may help.",
+}
 
 
 def bare_result(problem: Problem, proof: Certificate | None, stopped: Stopped) -> Result:
@@ -59,10 +64,26 @@ def result_of(run: Run, stopped: Stopped) -> Result:
         message=_advice(status, stopped, run),
         minimizers=tuple(candidate.point(problem) for candidate in run.points.minimizers),
         minimizers_complete=run.points.is_complete,
+        nodes=run.forest.nodes,
         history=run.progress.history(),
     )
-    if (outcome := run.reported) is None:
+    if run.reported is not None:
+        result = _with_relaxation(result, run, run.reported)
+    if (tree := _proving_tree(run)) is None:
         return result
+    return replace(
+        result,
+        relaxation=f"branch and bound on {tree.brancher.name}",
+        presolve=described(tree.brancher.derivation),
+    )
+
+
+def _proving_tree(run: Run) -> ProofTree | None:
+    proof = run.incumbent.proof
+    return run.forest.best if proof is not None and proof.tree is not None else None
+
+
+def _with_relaxation(result: Result, run: Run, outcome: Outcome) -> Result:
     relaxation = outcome.relaxation
     frame = relaxation.derivation.frame
     solution = outcome.solution if outcome.solver.starts_from_dual else None
@@ -114,6 +135,11 @@ def _advice(status: Status, stopped: Stopped, run: Run) -> str:
     last = run.last
     if status in (Status.OPTIMAL, Status.INFEASIBLE):
         return ""
+    opening = "The gap is open." if run.incumbent.witness else "No feasible point was found."
+    if not run.options.points:
+        opening = "No point was sought, so the gap is not known."
+    if _proving_tree(run) is not None:
+        return f"{opening} {_TREE_ADVICE.get(stopped, 'More time may help.')}"
     if outcome is None or last is None:
         return _unsolved(stopped)
     problem = outcome.relaxation.problem
@@ -134,9 +160,6 @@ def _advice(status: Status, stopped: Stopped, run: Run) -> str:
         return "The solver or its proof did not fit; allow more memory."
     if status is Status.ESTIMATE:
         return f"No bound could be proved. {bound_them if names else 'Try tighter bounds.'}"
-    opening = "The gap is open." if run.incumbent.witness else "No feasible point was found."
-    if not run.options.points:
-        opening = "No point was sought, so the gap is not known."
     if stopped is Stopped.MEMORY:
         return f"{opening} The next relaxation does not fit in memory."
     if run.deferred_seconds is not None:

@@ -11,18 +11,20 @@ from momentsos.relaxation.plan import Relaxation
 from momentsos.relaxation.planner import Planner
 from momentsos.runtime.budget import UNAFFORDABLE, Budget, Stopped
 from momentsos.search import policy
+from momentsos.search.forest import Forest
 from momentsos.search.node import Goal, Outcome, bound_node
 from momentsos.search.points import PointFinder
 from momentsos.search.policy import POLICY
 from momentsos.search.pop_incumbent import PopIncumbent
 from momentsos.search.progress import ProgressReporter
 from momentsos.search.rounds import Rounds
+from momentsos.tree.parallel import Crew
 
 
 class Run:
     """What every strategy works through. Each asks `is_over` after a step."""
 
-    def __init__(self, planner: Planner, options: Options, budget: Budget) -> None:
+    def __init__(self, planner: Planner, options: Options, budget: Budget, crew: Crew) -> None:
         problem = planner.derivation.original
         target = math.inf if options.target is None else problem.sense.sign * options.target
         budget = budget.ending_earlier(policy.report_seconds(budget.total, problem.term_count))
@@ -34,6 +36,7 @@ class Run:
         )
         self.points = PointFinder(planner.derivation, self.incumbent, options, budget)
         self.progress = ProgressReporter(options.progress, self.incumbent, budget)
+        self.forest = Forest(self.points, self.progress, options, budget, crew)
         self.goal = Goal(options.gap_tolerance, seed=options.seed, device=options.device)
         self.last: Outcome | None = None
         self.reported: Outcome | None = None
@@ -55,8 +58,9 @@ class Run:
 
     @property
     def has_spare_time(self) -> bool:
-        """Whether much is left of a time limit that the user set."""
-        return policy.has_spare_time(self.left, self.options.time_limit)
+        """Whether much is left of a time limit that the user set, and no tree can use it well."""
+        is_spare = policy.has_spare_time(self.left, self.options.time_limit)
+        return is_spare and not self.forest.is_ahead
 
     @property
     def is_over(self) -> bool:
@@ -74,6 +78,14 @@ class Run:
     def defer(self, seconds: float) -> None:
         """Note that the next relaxation would take longer than the run has."""
         self.deferred_seconds = seconds
+
+    def is_over_before(self, seconds: float) -> bool:
+        """Let the trees have their turns before a step of that length. They may end the run."""
+        if self.options.is_automatic and not self.points.wants_all:
+            self.forest.grow_before(min(seconds, self.left))
+        if self.incumbent.bound == math.inf:
+            self.stopped = Stopped.CONVERGED
+        return self.is_over
 
     def answer_cheaply_first(self, candidates: Candidates) -> None:
         """Find a point before building anything, if the first order may not end in the limit."""
@@ -139,7 +151,7 @@ class Run:
             if relaxation is None:
                 break
             allowance -= relaxation.seconds + POLICY.round_overhead
-            if allowance <= 0:
+            if allowance <= 0 or self.is_over_before(relaxation.seconds):
                 break
             if not policy.is_worth_starting(
                 relaxation.seconds, self.left, is_spare=self.has_spare_time
@@ -174,6 +186,7 @@ class Run:
         incumbent = self.incumbent
         derivation = self.planner.derivation
         reported = self.reported
+        self.forest.conclude()
         is_unfinished = reported is None or _is_limit(reported.stopped)
         if stopped.is_cut_short:
             incumbent.offer_certificate(self.progress.interim)

@@ -36,6 +36,7 @@ def trunk_of(incumbent: PopIncumbent, options: Options) -> Trunk:
     presolve = options.relaxation.presolve
     best = incumbent.witness
     derivation = presolve.with_integers(problem)
+    cutoff = None
     if best is not None and not derivation.problem.is_boxed:
         cutoff = bound_tightening.cutoff_above(best.highest_cost, incumbent.scale)
         if not (smaller := presolve.with_integers(problem, cutoff)).is_contradictory:
@@ -44,4 +45,5 @@ def trunk_of(incumbent: PopIncumbent, options: Options) -> Trunk:
     polisher = None
     if options.points:
         polisher = Polisher(derivation.problem, test, incumbent.scale, options.seed)
-    return Trunk(derivation, incumbent.scale, polisher, best, options.gap_tolerance, options.seed)
+    settings = options.gap_tolerance, options.seed
+    return Trunk(derivation, incumbent.scale, polisher, best, *settings, cutoff)

@@ -125,7 +125,8 @@ class Tree(Generic[Node, Record, Witness]):
     def absorb(self, growth: Growth[Node, Record, Witness], loan: int | None = None) -> None:
         """Put what came of lent nodes in their place."""
         for cost, witness in growth.witnesses:
-            self.incumbent.offer_witness(cost, witness)
+            if cost < self.incumbent.cost:
+                self.incumbent.offer_witness(cost, witness)
         cutoff = self.incumbent.cutoff if growth.witnesses or loan is None else self.cutoff
         with uninterrupted():
             self.log(growth.records)

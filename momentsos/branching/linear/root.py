@@ -2,6 +2,10 @@
 
 from momentsos.branching.cases import Trunk
 from momentsos.branching.linear.policy import POLICY
+from momentsos.presolve import Presolve
+from momentsos.presolve.convexity import with_squares
+from momentsos.presolve.domains import with_implied_integers
+from momentsos.presolve.symmetry import with_symmetry_broken
 from momentsos.proof.derivation import Derivation
 
 
@@ -13,4 +17,9 @@ def suits(trunk: Trunk) -> bool:
 
 def strengthened(trunk: Trunk) -> Derivation:
     """With the lemmas that tighten a linear relaxation."""
-    return trunk.derivation
+    derivation = with_symmetry_broken(with_implied_integers(trunk.derivation))
+    derivation = with_squares(derivation, concave=True)
+    if derivation.problem.is_boxed or trunk.cutoff is None:
+        return derivation
+    smaller = Presolve().boxed(derivation.then(trunk.cutoff), derivation.problem)
+    return derivation if smaller.is_contradictory else smaller

@@ -1,0 +1,135 @@
+"""How a run's time is shared between its trees and the hierarchy, as pure functions.
+
+Seconds are estimates from counts of work, so the turns do not depend on the machine or its load.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+@dataclass(frozen=True)
+class TurnPolicy:
+    """The tuning of those shares."""
+
+    most_terms: int = 300_000
+    """A problem with more gets no tree."""
+    head_start: float = 0.2
+    """The hierarchy has these seconds to itself. Many small problems need no more."""
+    step_overhead: float = 0.03
+    """What a relaxation takes besides its solver."""
+    share_when_behind: float = 0.2
+    share_when_ahead: float = 1.0
+    share_when_near: float = 6.0
+    """The trees' time as a multiple of the hierarchy's: while their bound is the worse, while it
+    is the better, and while the best of them is forecast to end soon."""
+    soon: float = 10.0
+    """That is within so many times the hierarchy's seconds, or one second."""
+
+    shortest_turn: float = 0.04
+    turn_share: float = 0.15
+    """A turn is that share of the time that the tree has had."""
+    rival_weight: float = 0.15
+    laggard_weight: float = 0.03
+    """Beside the leader's 1, the time for another tree, and for one whose bound is worse than the
+    leader's was after as much time."""
+    look_back: float = 3.0
+    """A forecast compares the bound with that of this many times less work."""
+    most_doublings: float = 60.0
+    patience_with_no_bound: float = 1.0
+    """A tree that has proved nothing after these seconds is given up."""
+    point_share: float = 0.1
+    """Of the trees' time, for searches from random starts. It falls while they gain nothing."""
+
+
+POLICY = TurnPolicy()
+
+
+class Mark(NamedTuple):
+    """A tree's bound after so many seconds of work."""
+
+    seconds: float
+    bound: float
+
+
+@dataclass(frozen=True)
+class Record:
+    """All that a tree's next turn depends on."""
+
+    marks: Sequence[Mark]
+    """One for each turn that it has had."""
+    delay: float = 0.0
+    """The leader's seconds before its first turn."""
+    known_seconds: float | None = None
+    """For all of it, where that is known beforehand."""
+
+    @property
+    def last(self) -> Mark:
+        """Where it stands."""
+        return self.marks[-1] if self.marks else Mark(0.0, -math.inf)
+
+    def bound_after(self, seconds: float) -> float:
+        """Its bound when it had worked no longer than that."""
+        return max((m.bound for m in self.marks if m.seconds <= seconds), default=-math.inf)
+
+
+def forecast(record: Record, cutoff: float, policy: TurnPolicy = POLICY) -> float:
+    """The seconds that a tree still needs, if each doubling of its work gains the same."""
+    now = record.last
+    if record.known_seconds is not None:
+        return max(record.known_seconds - now.seconds, 0.0)
+    finite = [mark for mark in record.marks if mark.bound > -math.inf and mark.seconds > 0]
+    if not finite:
+        return math.inf
+    earlier = (m for m in reversed(finite) if m.seconds * policy.look_back <= now.seconds)
+    then = next(earlier, finite[0])
+    if not (now.bound > then.bound and now.seconds > then.seconds):
+        return math.inf
+    gain_per_doubling = (now.bound - then.bound) / math.log2(now.seconds / then.seconds)
+    doublings = max(cutoff - now.bound, 0.0) / gain_per_doubling
+    return now.seconds * (2**doublings - 1) if doublings < policy.most_doublings else math.inf
+
+
+def leader(records: Sequence[Record], cutoff: float, policy: TurnPolicy = POLICY) -> int:
+    """The tree that is forecast to end first; of equals, that with the best bound."""
+    ranks = [(forecast(record, cutoff, policy), -record.last.bound) for record in records]
+    return ranks.index(min(ranks))
+
+
+def next_tree(records: Sequence[Record], cutoff: float, policy: TurnPolicy = POLICY) -> int:
+    """The tree that is furthest behind its share of the time."""
+    first = records[leader(records, cutoff, policy)]
+
+    def debt(record: Record) -> float:
+        seconds, bound = record.last
+        if not record.marks and record.known_seconds is None:
+            return record.delay
+        if record is first or record.known_seconds is not None:
+            return seconds
+        lags = bound < first.bound_after(seconds) or bound == -math.inf
+        return seconds / (policy.laggard_weight if lags else policy.rival_weight)
+
+    debts = list(map(debt, records))
+    return debts.index(min(debts))
+
+
+def turn_seconds(record: Record, policy: TurnPolicy = POLICY) -> float:
+    """The length of a tree's next turn. The first is short, to mark where the tree starts from."""
+    seconds = max(policy.shortest_turn, policy.turn_share * record.last.seconds)
+    return seconds if record.marks else policy.shortest_turn / 4
+
+
+def tree_allowance(
+    hierarchy_seconds: float, soonest: float, *, is_ahead: bool, policy: TurnPolicy = POLICY
+) -> float:
+    """The time that all trees may have had, before the hierarchy has had that much.
+
+    `soonest` is the leader's forecast, and `is_ahead` says whether a tree has the best bound.
+    """
+    if hierarchy_seconds <= policy.head_start:
+        return 0.0
+    share = policy.share_when_ahead if is_ahead else policy.share_when_behind
+    if soonest <= (policy.soon if is_ahead else 1.0) * max(hierarchy_seconds, 1.0):
+        share = policy.share_when_near
+    return share * hierarchy_seconds
