@@ -55,7 +55,7 @@ def figure(history: Sequence[Snapshot], seconds: float) -> Any:
     whole = new_figure(INCHES)
     ax = whole.add_subplot()
     end = max([seconds, *(snapshot.seconds for snapshot in history)])
-    shown = []
+    shown: list[float] = []
     for name, label, color in (("bound", "proved bound", "C0"), ("value", "best value", "C1")):
         steps = [(snapshot.seconds, getattr(snapshot, name)) for snapshot in history]
         steps = [step for step in steps if step[1] is not None]

@@ -105,7 +105,11 @@ class Parcel:
         if self.job is None:
             return packed(Growth())
         with as_job(), running(self.time_limit, self.memory_limit) as budget:
-            return packed(pickle.loads(self.job).grown(brancher, budget))
+            growth = pickle.loads(self.job).grown(brancher, budget)
+        try:
+            return pickle.dumps(growth, pickle.HIGHEST_PROTOCOL)  # it takes 60% of the time
+        except (pickle.PicklingError, AttributeError):
+            return packed(growth)
 
     def _kept_brancher(self) -> Brancher[Any, Any, Any] | None:
         """One that is here already stays, with what it has learned."""

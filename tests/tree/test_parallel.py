@@ -5,6 +5,7 @@ import signal
 import threading
 from collections import Counter
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -163,6 +164,17 @@ def test_what_cannot_be_sent_stays_here(fault):
         crew.grow(tree, Budget())
     assert_solved(tree, log)
     assert {"brancher": "cannot pickle", "executor": "after shutdown"}[fault] in crew.note
+
+
+def test_nodes_may_hold_a_lambda(crew, executor):
+    class Local(SubsetSum):
+        def node(self, taken):
+            return SimpleNamespace(**vars(super().node(taken)), rule=lambda: None)
+
+    tree, log = planted(Local(9))
+    crew.grow(tree, hurried(), observe=executor.step)
+    assert_solved(tree, log)
+    assert len(copies(log)) == 3
 
 
 class Faulty(SubsetSum):
