@@ -196,8 +196,7 @@ class MomentBrancher(CaseBrancher[Solved | None]):
         self, node: Node, derivation: Derivation, outcome: Outcome | None, growth: NodeGrowth
     ) -> Interval | None:
         """Look for a point at the means, and choose the split."""
-        moments = outcome.moments if outcome else None
-        spread = Spread.of(derivation, moments)
+        spread = Spread.of(derivation, outcome)
         before = growth.seconds
         self.try_point(spread.means, growth, polish=self._points_allowance > 0 or spread.is_point)
         self._points_allowance -= growth.seconds - before

@@ -7,13 +7,18 @@ import numpy as np
 
 from momentsos.algebra import Terms
 from momentsos.algebra import monomials as mono
-from momentsos.arrays import Bools, Floats
+from momentsos.arrays import Bools, Floats, sum_by
 from momentsos.model.moments import MomentTable, means
+from momentsos.model.point import Frame
 from momentsos.model.problem import Problem
+from momentsos.proof.certificate import Identity
 from momentsos.proof.derivation import Derivation
 from momentsos.proof.trees.splits import Interval
+from momentsos.results.duals import identity_weights
 from momentsos.rigorous.enclosure import quietly
 from momentsos.search.moment_brancher.policy import POLICY
+from momentsos.search.node import Outcome
+from momentsos.sparsity.supports import supports
 
 
 @dataclass(frozen=True)
@@ -26,42 +31,67 @@ class Spread:
     means: Floats
     doubts: Floats
     """How far it is from having one allowed value: about its variance on a box of [-1, 1]."""
+    curvatures: Floats
+    """How much of the Lagrangian's nonlinear terms it is in."""
     is_nonlinear: Bools
 
     @staticmethod
     @quietly
-    def of(derivation: Derivation, moments: MomentTable | None) -> "Spread":
+    def of(derivation: Derivation, outcome: Outcome | None) -> "Spread":
         """With no moments, the means are the box's centre and there are no doubts."""
         frame = derivation.frame
-        problem = derivation.problem
         table = frame.user
         count = len(table)
-        members = problem.occurring[:, None]
-        point = np.zeros(len(frame.working))
-        variances = np.zeros(len(frame.working))
-        if moments is not None:
-            point[members[:, 0]] = np.nan_to_num(moments.of(members))
-            squares = moments.of(mono.multiply(members, members, frame.working.domains))
-            variances[members[:, 0]] = np.nan_to_num(squares - point[members[:, 0]] ** 2)
-        for step in reversed(frame.steps):
-            point = step.back(point)
-        point = point[:count]
         lower, upper = _box(derivation)
-        is_nonlinear = _is_nonlinear(problem)[:count]
-        doubts = np.where(is_nonlinear | ~table.is_real, variances[:count], 0.0)
+        is_nonlinear = _is_nonlinear(derivation.problem)[:count]
+        if outcome is None or outcome.moments is None or outcome.identity is None:
+            centre = _unrounded(frame, np.zeros(len(frame.working)))
+            return Spread(lower, upper, centre, np.zeros(count), np.ones(count), is_nonlinear)
+        moments = outcome.moments
+        each = np.arange(len(frame.working))[:, None]
+        working = np.nan_to_num(moments.of(each))
+        squares = moments.of(mono.multiply(each, each, frame.working.domains))
+        point = _unrounded(frame, working)
+        doubts = np.where(is_nonlinear | ~table.is_real, (squares - working**2)[:count], 0.0)
+        curvatures = _curvatures(outcome.relaxation.problem, outcome.identity, moments)[:count]
+        # An integer that is written in binaries has no moments of its own.
         defined = np.flatnonzero(frame.is_determined[:count] & ~table.is_real & (lower < upper))
-        if moments is not None and len(defined):
+        if len(defined):
             x = derivation.original.x[defined]
-            seconds = np.nan_to_num(means(moments, frame.to_working(x * x)))
-            doubts[defined] = 4 * (seconds - point[defined] ** 2) / (upper - lower)[defined] ** 2
+            variances = means(moments, frame.to_working(x * x)) - point[defined] ** 2
+            doubts[defined] = 4 * variances / (upper - lower)[defined] ** 2
         fractions = np.where(table.is_integer, point % 1, 0.0)
-        doubts = doubts.clip(min=0) + 4 * POLICY.fraction_weight * fractions * (1 - fractions)
-        return Spread(lower, upper, point, np.nan_to_num(doubts), is_nonlinear)
+        doubts = np.fmax(doubts, 0.0) + 4 * POLICY.fraction_weight * fractions * (1 - fractions)
+        # A discrete variable matters even where it is only linear.
+        largest = curvatures.max(initial=0) or 1.0
+        curvatures = np.where(table.is_real | (curvatures > 0), curvatures, largest)
+        return Spread(lower, upper, point, doubts, curvatures, is_nonlinear)
 
     @property
     def is_point(self) -> bool:
         """Whether the moments are those of one point, which a split would not cut off."""
         return bool(self.doubts.max(initial=0) < POLICY.least_variance)
+
+
+def _unrounded(frame: Frame, working: Floats) -> Floats:
+    for step in reversed(frame.steps):
+        working = step.back(working)
+    return working[: len(frame.user)]
+
+
+def _curvatures(problem: Problem, identity: Identity, moments: MomentTable) -> Floats:
+    """For each variable, the sizes of its nonlinear terms, each times its constraint's multiplier.
+
+    The problem is scaled to the box, so they fall as a variable gets narrow. Its bounds are left
+    out, as a relaxation gives up nothing of them.
+    """
+    weights = np.abs(np.nan_to_num(identity_weights(problem, identity, moments)))
+    weights = np.append(1.0, np.where(supports(problem.constraints).sizes > 1, weights, 0.0))
+    terms = Terms.concatenate([flat.expanded for flat in problem.polynomials()])
+    terms = terms.where(mono.degrees(terms.monomials) > 1)
+    sizes = weights[terms.owners] * np.abs(terms.coefficients.mid)
+    places, columns = np.nonzero(terms.monomials != mono.PAD)
+    return sum_by(terms.monomials[places, columns], sizes[places], len(problem.variables))
 
 
 def _box(derivation: Derivation) -> tuple[Floats, Floats]:
@@ -82,9 +112,10 @@ def _is_nonlinear(problem: Problem) -> Bools:
 
 @quietly
 def best_split(problem: Problem, spread: Spread, *, has_bound: bool) -> Interval | None:
-    """At the mean of the variable with the most doubt, or else in the middle of the widest.
+    """At the mean of the variable with the most deviation times curvature.
 
-    Without a bound on the node, an open side is closed first. None if all is as narrow as can be.
+    Without a bound on the node, an open side is closed first. Where the moments are those of a
+    point, the widest variable is halved. None if all are as narrow as can be.
     """
     table = problem.variables
     widths = spread.upper - spread.lower
@@ -99,7 +130,8 @@ def best_split(problem: Problem, spread: Spread, *, has_bound: bool) -> Interval
     if not has_bound and (can_split & is_open).any():
         scores = np.where(is_open, 1 / (1 + sizes) + np.isinf(ends).all(axis=0), 0.0)
     elif spread.doubts[can_split].max() >= POLICY.least_variance:
-        scores = spread.doubts
+        scores = np.sqrt(spread.doubts) * spread.curvatures
+        can_split &= spread.doubts >= POLICY.least_variance
     else:
         whole = table.upper - table.lower
         scores = widths / np.where(np.isfinite(whole), whole, 1 + sizes)
