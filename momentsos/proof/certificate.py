@@ -4,13 +4,18 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from momentsos.algebra.monomials import require_degree
 from momentsos.arrays import Ints
+from momentsos.errors import TooLargeError
+from momentsos.files.layouts import Record
 from momentsos.model.point import Step
 from momentsos.model.problem import Problem
 from momentsos.proof.schema import Bases, Indices, IntegerRows, Matrices, NumberRows, Numbers
 
 if TYPE_CHECKING:
     from momentsos.proof.trees.cases import TreeProof
+
+MAX_GRAM_ENTRIES = 200_000_000
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,17 @@ class Identity:
     squares: tuple[Squares, ...]
     multiples: tuple[Multiples, ...]
     diagonal: Numbers | None = None
+
+
+def require_within_limits(identity: Record) -> None:
+    """Refuse the record of an identity that is far more work to check than it is to store."""
+    for batch in identity["squares"] + identity["multiples"]:
+        require_degree(batch["bases"].shape[2])
+    for batch in identity["squares"]:
+        require_degree(batch["constraints"].shape[1])
+        count, size, _ = batch["bases"].shape
+        if max(count, 1) * size**2 > MAX_GRAM_ENTRIES:
+            raise TooLargeError(f"Gram matrices are past the limit of {MAX_GRAM_ENTRIES:,} entries")
 
 
 @dataclass(frozen=True)

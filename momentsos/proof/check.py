@@ -16,12 +16,12 @@ from momentsos.model.constraints import Kind
 from momentsos.model.problem import Problem, Sense
 from momentsos.model.summary import Summarized
 from momentsos.proof import exact
-from momentsos.proof.certificate import LEMMAS, Certificate
-from momentsos.proof.derivation import check
-from momentsos.proof.files import proof_record, read_certificate
+from momentsos.proof.certificate import Certificate
+from momentsos.proof.derivation import is_proved
+from momentsos.proof.files import content_of, read_certificate
 from momentsos.proof.problem_record import problem_record
-from momentsos.proof.schema import record_of
-from momentsos.proof.trees.cases import DEDUCTIONS, SPLITS, NodeProof
+from momentsos.proof.schema import InvalidCertificateError
+from momentsos.proof.trees.log import NodeLog
 from momentsos.runtime.budget import (
     UNAFFORDABLE,
     OutOfMemoryError,
@@ -33,7 +33,8 @@ from momentsos.validation import require_choice
 
 ARITHMETICS = ("auto", "exact", "floating")
 _STEPS = {"auto": 1e7, "exact": 6e8}
-"""The budgets of the exact check, in steps of about a microsecond."""
+"""The budgets of the exact check, in steps of about a microsecond. In a tree, that of
+"exact" is for each node."""
 _SECONDS_PER_STEP = 1e-6
 _EXACT_SHARE = 0.5
 """Of the time that is left, so that "auto" can still turn to floating point."""
@@ -71,12 +72,24 @@ class CheckResult(Summarized):
         relation = ">=" if sense is Sense.MINIMIZE else "<="
         return f"objective {relation} {format_number(bound)} at every feasible point"
 
+    @property
+    def nodes(self) -> int:
+        """How many the proof's tree has; 0 if it has no tree."""
+        tree = self.certificate.tree
+        return 0 if tree is None else len(NodeLog.of(tree.nodes))
+
     def identity(self) -> Any:
         """The proof's last step as a SymPy equation with rational coefficients, if it is small."""
         from momentsos.proof.exact.symbolic import equation
 
+        if self.certificate.tree is not None:
+            raise InputError(
+                "the proof is a tree of cases, with no single identity; "
+                "solve with branch=False (--no-branch) for a proof that has one"
+            )
+        problem, proof = content_of(self.certificate).values()
         try:
-            conclusion = _proved_exactly(self.certificate, _IDENTITY_STEPS, lambda _: None)
+            conclusion = exact.prove(problem, proof, _IDENTITY_STEPS, lambda _: None)
         except exact.TooSlowError:
             raise TooLargeError("the certificate is too large to show as an identity") from None
         except (exact.RefutedError, exact.UndecidedError) as error:
@@ -109,6 +122,7 @@ class CheckResult(Summarized):
             "bound": self.certificate.bound,
             "infeasible": self.certificate.bound is None,
             "problem": "\n".join(" ".join(row) for row in _problem_rows(problem)),
+            "nodes": self.nodes,
             "message": self.message,
             "seconds": self.seconds,
         }
@@ -118,6 +132,8 @@ class CheckResult(Summarized):
         rows = [("certificate", "valid" if self.valid else "REJECTED")]
         rows.append(("proved" if self.valid else "not proved", self.statement))
         rows += _problem_rows(self.certificate.problem)
+        if nodes := self.nodes:
+            rows.append(("nodes", f"{nodes:,}"))
         if self.arithmetic:
             rows.append(("checked in", ARITHMETIC_NAMES[self.arithmetic]))
         rows.append(("time", f"{self.seconds:.2f} s"))
@@ -179,30 +195,15 @@ def _differ_only_by_rounding(first: Any, second: Any) -> bool:
     return bool(first == second)
 
 
-def _proved_exactly(
-    certificate: Certificate, steps: float, poll: exact.Poll
-) -> exact.Conclusion | None:
-    problem = problem_record(certificate.problem)
-    proof = proof_record(certificate)
+def _prove_exactly(certificate: Certificate, arithmetic: str) -> None:
+    content = content_of(certificate)
+    steps = _STEPS[arithmetic]
     if certificate.tree is None:
-        return exact.prove(problem, proof, steps, poll)
-    nodes = [_node_record(node) for node in certificate.tree.nodes]
-    proof["tree"] = {"columns": record_of(certificate.tree.columns), "nodes": nodes}
-    exact.prove_by_cases(problem, proof, steps, poll, by_node=steps == _STEPS["exact"])
-    return None
-
-
-def _node_record(node: NodeProof) -> Any:
-    names = {kind: name for name, kind in (DEDUCTIONS | SPLITS | LEMMAS).items()}
-
-    def tagged(part: Any) -> Any:
-        record = {"kind": names[type(part)]} | record_of(part)
-        if "lemmas" in record:
-            record["lemmas"] = list(map(tagged, part.lemmas))
-        return record
-
-    steps = {"deductions": list(map(tagged, node.deductions))}
-    return record_of(node) | steps | {"split": node.split and tagged(node.split)}
+        exact.prove(content["problem"], content["proof"], steps, _poll)
+        return
+    log = NodeLog.of(certificate.tree.nodes)
+    nodes = exact.Nodes(log.well_formed(as_records=True), len(log))
+    exact.prove_by_cases(content, nodes, steps, _poll, by_node=arithmetic == "exact")
 
 
 def _poll(steps: float) -> None:
@@ -215,9 +216,9 @@ def _verdict(certificate: Certificate, arithmetic: str) -> tuple[bool, str, str]
         try:
             share = _EXACT_SHARE if arithmetic == "auto" else 1.0
             with current_budget().share(share).applied():
-                _proved_exactly(certificate, _STEPS[arithmetic], _poll)
+                _prove_exactly(certificate, arithmetic)
             return True, "exact", ""
-        except exact.RefutedError as error:
+        except (exact.RefutedError, InvalidCertificateError) as error:
             return False, "exact", f"The proof is wrong: {error}."
         except (exact.TooSlowError, *UNAFFORDABLE) as error:
             if arithmetic == "exact" and isinstance(error, exact.TooSlowError):
@@ -229,8 +230,11 @@ def _verdict(certificate: Certificate, arithmetic: str) -> tuple[bool, str, str]
             message = f"The exact check could not conclude: {error}."
             if arithmetic == "exact":
                 return False, "exact", message
-    with np.errstate(all="ignore"):
-        return check(certificate), "floating", message
+    try:
+        with np.errstate(all="ignore"):
+            return is_proved(certificate), "floating", message
+    except InvalidCertificateError as error:
+        return False, "floating", f"{message} A step was not confirmed: {error}."
 
 
 def _problem_rows(problem: Problem) -> list[tuple[str, str]]:

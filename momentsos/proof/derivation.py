@@ -8,18 +8,22 @@ from functools import cached_property, reduce
 
 import numpy as np
 
+from momentsos.algebra import Factored
 from momentsos.arrays import Ints
 from momentsos.errors import InputError
 from momentsos.model.constraints import Kind
 from momentsos.model.point import Frame, Step
 from momentsos.model.problem import Problem, Sense
 from momentsos.proof.certificate import Certificate, Consequence, Identity, Lemma, stored_name
-from momentsos.proof.lemmas import BinaryExpansion, Box, Cutoff
+from momentsos.proof.lemmas import BinaryExpansion, Box, Cutoff, Rescaling
 from momentsos.proof.lemmas.constraints import linear_bounds, rearranged
 from momentsos.proof.lemmas.propagation import implied_box
 from momentsos.proof.remainder import box_bound, lower_bound
 from momentsos.proof.schema import InvalidCertificateError, require, require_well_formed
 from momentsos.proof.trees.cases import TreeProof, proved_bound
+from momentsos.proof.trees.lattice import rounded_up
+from momentsos.proof.trees.lifting import Columns
+from momentsos.proof.trees.log import NodeLog
 from momentsos.rigorous.enclosure import Enclosure
 from momentsos.runtime.budget import OutOfMemoryError, without_deadline
 from momentsos.runtime.stages import stage
@@ -45,6 +49,8 @@ class Derivation:
     """The changes of variables."""
     is_contradictory: bool = False
     """Whether `examined` found that the constraints imply an empty box."""
+    unrelaxed: Factored | None = None
+    """The objective before the first lemma that may hide that its values lie on a lattice."""
 
     @staticmethod
     @without_deadline()
@@ -75,6 +81,9 @@ class Derivation:
         require_well_formed(lemma, type(lemma))
         consequence = lemma.apply(self.problem)
         ids, count = self._numbered(consequence)
+        unrelaxed = self.unrelaxed
+        if unrelaxed is None and isinstance(lemma, BinaryExpansion | Rescaling):
+            unrelaxed = self.problem.objective.flat
         return Derivation(
             self.original,
             (*self.lemmas, lemma),
@@ -82,6 +91,7 @@ class Derivation:
             ids,
             (*self.id_counts, count),
             (*self.steps, consequence.step) if consequence.step else self.steps,
+            unrelaxed=unrelaxed,
         )
 
     def _numbered(self, consequence: Consequence) -> tuple[Ints, int]:
@@ -161,9 +171,16 @@ class Derivation:
                 return True
         return _implies(self.prove_infeasible(identity), bound)
 
+    @without_deadline()
     def claim_by_tree(self, least: float, tree: TreeProof) -> Certificate | None:
-        """The certificate of a tree whose cases were seen, as it grew, to have that least cost."""
-        return replace(self._claiming(least, None), tree=tree) if least > -math.inf else None
+        """The certificate of a tree whose cases were seen, as it grew, to have that least cost.
+
+        It claims the next value from there on that the objective can take.
+        """
+        if not least > -math.inf:
+            return None
+        objective = self.problem.objective.flat if self.unrelaxed is None else self.unrelaxed
+        return replace(self._claiming(rounded_up(objective, least), None), tree=tree)
 
     def _claiming(self, least: float, identity: Identity | None) -> Certificate:
         bound = self.original.sense.sign * min(least, self.cutoff) + 0.0
@@ -189,18 +206,27 @@ def check(certificate: Certificate) -> bool:
     """
     if not isinstance(certificate, Certificate):
         raise InputError(f"expected a certificate, not {type(certificate).__name__}")
+    try:
+        return is_proved(certificate)
+    except InvalidCertificateError:
+        return False
+
+
+def is_proved(certificate: Certificate) -> bool:
+    """As `check`, but a step that does not hold raises InvalidCertificateError, which says why."""
     if not isinstance(certificate.bound, float | int | None):
         return False
     try:
         start = Derivation.start(certificate.problem)
         derivation = reduce(Derivation.then, certificate.lemmas, start)
-        if (tree := certificate.tree) is not None:
-            least = proved_bound(derivation.problem, tree)
-            return _implies(derivation.claim_by_tree(least, tree), certificate.bound)
-        return derivation.proves(certificate.bound, certificate.identity)
+        if (tree := certificate.tree) is None:
+            return derivation.proves(certificate.bound, certificate.identity)
+        require_well_formed(tree.columns, Columns)
+        least = proved_bound(derivation.problem, replace(tree, nodes=NodeLog.of(tree.nodes)))
+        return _implies(derivation.claim_by_tree(least, tree), certificate.bound)
     except OutOfMemoryError:
         raise
-    except (InvalidCertificateError, InputError, IndexError):
+    except (InputError, IndexError):
         return False
 
 

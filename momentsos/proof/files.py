@@ -1,18 +1,34 @@
-"""Certificates as files. The layouts here are version 1, which every later release must read."""
+"""Certificates as files. Every later release must read the layouts here."""
+
+from dataclasses import replace
 
 from momentsos.algebra.monomials import require_degree
+from momentsos.algebra.terms import require_term_count
 from momentsos.errors import InputError, TooLargeError
 from momentsos.files.container import read_container, write_container
 from momentsos.files.layouts import Kinds, Maybe, Record, require_layout
 from momentsos.files.text import FilePath, reading
 from momentsos.model.problem import Problem
 from momentsos.proof import lemmas as lemmas  # declaring them fills LEMMAS
-from momentsos.proof.certificate import LEMMAS, Certificate, Identity, stored_name
+from momentsos.proof.certificate import (
+    LEMMAS,
+    Certificate,
+    Identity,
+    require_within_limits,
+    stored_name,
+)
 from momentsos.proof.problem_record import problem_of, problem_record
 from momentsos.proof.schema import layout_of, part_of, record_of
+from momentsos.proof.trees.cases import TreeProof
+from momentsos.proof.trees.lifting import Columns
+from momentsos.proof.trees.log import NodeLog
 
 MAX_LEMMAS = 10_000
-MAX_GRAM_ENTRIES = 200_000_000
+VERSION_1_LEMMAS = frozenset(
+    {"TwoValued", "Epigraph", "Elimination", "Digits", "Selection", "Cutoff", "Box", "Rescaling"}
+    | {"LinearNarrowing", "Narrowing", "BoundProducts", "LinearBounds", "Products", "SpinCuts"}
+)
+"""A proof with no other lemmas and no tree is written as version 1, which older releases read."""
 
 PROOF = {
     "bound": Maybe(float),
@@ -25,20 +41,45 @@ def write_certificate(certificate: Certificate, path: FilePath) -> None:
     """Write a problem with its proof. The file is replaced whole, or not at all."""
     if not isinstance(certificate, Certificate):
         raise InputError(f"expected a certificate to write, not {type(certificate).__name__}")
-    content = {"problem": problem_record(certificate.problem), "proof": proof_record(certificate)}
-    write_container(path, "problem", content)
+    content = content_of(certificate)
+    if certificate.tree is not None:
+        write_container(path, "problem", content, 2, NodeLog.of(certificate.tree.nodes).chunks())
+        return
+    kinds = {lemma["kind"] for lemma in content["proof"]["lemmas"]}
+    write_container(path, "problem", content, 1 if kinds <= VERSION_1_LEMMAS else 2)
 
 
 def read_certificate(path: FilePath) -> Certificate:
-    """Read a certificate. That does not check its proof."""
+    """Read a certificate. That does not check its proof.
+
+    A tree's nodes are copied as they are packed, so the file may then change or go.
+    """
+    logs = list[NodeLog]()
     with reading(path) as file:
-        content = read_container(file, "problem")
-        require_layout(content, {"problem": dict, "proof": dict}, "content")
-        return certificate_of(problem_of(content["problem"]), content["proof"])
+        content = read_container(file, "problem", lambda c: logs.append(NodeLog.of_chunks(c)))
+        layout = {"problem": dict, "proof": dict} | ({"columns": dict} if logs else {})
+        require_layout(content, layout, "content")
+        certificate = certificate_of(problem_of(content["problem"]), content["proof"])
+        if not logs:
+            return certificate
+        _require_columns(content["columns"])
+        return replace(certificate, tree=TreeProof(part_of(Columns, content["columns"]), logs[0]))
+
+
+def content_of(certificate: Certificate) -> Record:
+    """All of a certificate but the nodes of its tree, as it stands in a file."""
+    proof = proof_record(replace(certificate, tree=None))
+    content = {"problem": problem_record(certificate.problem), "proof": proof}
+    if certificate.tree is not None:
+        content["columns"] = record_of(certificate.tree.columns)
+        _require_columns(content["columns"])
+    return content
 
 
 def proof_record(certificate: Certificate) -> Record:
-    """All of a certificate but its problem, as it stands in a file."""
+    """All but the problem of a certificate that has no tree, as it stands in a file."""
+    if certificate.tree is not None:
+        raise InputError("a proof that ends in a tree needs a file of its own")
     proof = {
         "bound": certificate.bound,
         "lemmas": [{"kind": stored_name(lemma)} | record_of(lemma) for lemma in certificate.lemmas],
@@ -65,12 +106,10 @@ def _require_proof(proof: Record) -> None:
         raise TooLargeError(f"the proof has more lemmas than the limit of {MAX_LEMMAS:,}")
     within = (identity for lemma in proof["lemmas"] for identity in lemma.get("identities", []))
     for identity in filter(None, [proof["identity"], *within]):
-        for batch in identity["squares"] + identity["multiples"]:
-            require_degree(batch["bases"].shape[2])
-        for batch in identity["squares"]:
-            require_degree(batch["constraints"].shape[1])
-            count, size, _ = batch["bases"].shape
-            if max(count, 1) * size**2 > MAX_GRAM_ENTRIES:
-                raise TooLargeError(
-                    f"Gram matrices are past the limit of {MAX_GRAM_ENTRIES:,} entries"
-                )
+        require_within_limits(identity)
+
+
+def _require_columns(columns: Record) -> None:
+    require_layout(columns, layout_of(Columns), "columns")
+    require_term_count(max(map(len, columns.values())))
+    require_degree(columns["monomials"].shape[1])

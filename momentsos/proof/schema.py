@@ -27,7 +27,9 @@ Matrices = Annotated[Floats, Array(np.float64, 3)]
 Ends = Annotated[Floats, Array(np.float64, may_be_infinite=True)]
 """Of intervals. No other number may be infinite, and none is NaN."""
 Limit = Annotated[float, "may be infinity"]
-"""A cutoff or a floor: one double, which may be plus infinity."""
+"""A cutoff or a floor in a node: one double, which may be infinite."""
+_PLAIN = (bool, int, float)
+"""An int is not negative, and a float is finite."""
 
 
 class InvalidCertificateError(Exception):
@@ -53,14 +55,17 @@ def require_well_formed(part: object, kind: type) -> None:
         raise InvalidCertificateError(str(error)) from None
 
 
-_fields = cache(partial(get_type_hints, include_extras=True))
+fields_of = cache(partial(get_type_hints, include_extras=True))
+"""The annotations of a dataclass's fields, by name."""
 
 
 @cache
 def layout_of(annotation: Any) -> Any:
     """The file layout of a dataclass, or of the annotation of one of its fields."""
+    if annotation in _PLAIN:
+        return annotation
     if isinstance(annotation, type):
-        return {name: layout_of(field) for name, field in _fields(annotation).items()}
+        return {name: layout_of(field) for name, field in fields_of(annotation).items()}
     inner, *others = get_args(annotation)
     if get_origin(annotation) is tuple:
         return [layout_of(inner)]
@@ -80,10 +85,10 @@ def record_of(part: Any) -> Any:
 
 def part_of(annotation: Any, record: Any) -> Any:
     """The inverse of `record_of`, for a record that has the annotation's layout."""
-    if record is None or get_origin(annotation) is Annotated:
+    if record is None or annotation in _PLAIN or get_origin(annotation) is Annotated:
         return record
     if isinstance(annotation, type):
-        fields = _fields(annotation)
+        fields = fields_of(annotation)
         return annotation(**{name: part_of(fields[name], record[name]) for name in fields})
     inner = get_args(annotation)[0]
     if get_origin(annotation) is tuple:

@@ -6,10 +6,11 @@ It takes a problem and a proof as they stand in a certificate file, with their l
 from momentsos.proof.exact.outcomes import RefutedError, TooSlowError, UndecidedError
 from momentsos.proof.exact.polynomials import Poll
 from momentsos.proof.exact.proof import Conclusion, prove
-from momentsos.proof.exact.trees.walk import prove_by_cases
+from momentsos.proof.exact.trees.walk import Nodes, prove_by_cases
 
 __all__ = [
     "Conclusion",
+    "Nodes",
     "Poll",
     "RefutedError",
     "TooSlowError",

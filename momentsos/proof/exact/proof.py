@@ -76,6 +76,8 @@ def take_lemmas(state: State, proof: Record) -> None:
     state.ring.prepay(sum(map(estimated_steps, filter(None, [proof["identity"], *within]))))
     for number, lemma in enumerate(lemmas, 1):
         state.ring.spend(len(state.box) + len(state.inequalities) + len(state.equalities))
+        if lemma["kind"] in ("Digits", "Rescaling"):
+            state.unrelaxed = state.unrelaxed or state.snapshot()
         if not state.is_empty:
             with naming(f"lemma {number} ({lemma['kind']})"):
                 CHECKS[lemma["kind"]](state, lemma)

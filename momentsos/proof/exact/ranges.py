@@ -5,12 +5,15 @@ from collections import defaultdict
 from collections.abc import Mapping
 from fractions import Fraction
 from itertools import groupby
+from typing import TypeVar
 
 from momentsos.proof.exact.polynomials import Monomial, Number, Poly
 
 Interval = tuple[Number, Number]
 Box = dict[int, Interval]
 """By symbol. Finite ends are never floats."""
+
+Factor = TypeVar("Factor", Number, float)
 
 _BITS = 96
 
@@ -53,7 +56,8 @@ def _exponent(value: Fraction) -> int:
     return value.numerator.bit_length() - value.denominator.bit_length()
 
 
-def _times(a: Number, b: Number) -> Number:
+def times(a: Factor, b: Factor) -> Factor:
+    """A product in which a float is infinite, and zero times that is zero."""
     if not a or not b:
         return 0
     if isinstance(a, float) or isinstance(b, float):
@@ -71,7 +75,7 @@ def term_range(coefficient: Interval, monomial: Monomial, box: Mapping[int, Inte
             ends = max(ends[0], -ends[1], 0), max(-ends[0], ends[1])
         if power > 1:
             ends = ends[0] ** power, ends[1] ** power
-        corners = [_times(a, b) for a in (low, high) for b in ends]
+        corners = [times(a, b) for a in (low, high) for b in ends]
         low = min(corners)
         high = max(corners)
     return low, high

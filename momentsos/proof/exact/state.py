@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from momentsos.proof.exact.outcomes import require
 from momentsos.proof.exact.polynomials import Monomial, Number, Poll, Poly, Ring
@@ -16,6 +16,14 @@ Record = dict[str, Any]
 """A part of a certificate file."""
 Item = TypeVar("Item")
 _LISTS = ("objective", "inequalities", "equalities")
+
+
+class Objective(NamedTuple):
+    """An objective, with what its symbols stood for at the time."""
+
+    poly: Poly
+    factors: dict[int, Poly]
+    domains: list[int]
 
 
 @dataclass
@@ -37,6 +45,8 @@ class State:
     is_empty: bool = False
     """Whether the constraints were found to contradict each other."""
     rescalings: list[Record] = field(default_factory=list)
+    unrelaxed: Objective | None = None
+    """As it was before the first lemma that may hide that its values lie on a lattice."""
 
     @staticmethod
     def of(problem: Record, steps: float, poll: Poll) -> State:
@@ -71,6 +81,10 @@ class State:
                 for variable, ends in self.box.items()
                 if variable not in self.ring.two_valued and not is_infinite(ends[is_upper])
             ]
+
+    def snapshot(self) -> Objective:
+        """The objective as it is now, which later lemmas do not change."""
+        return Objective(self.objective, dict(self.factors), self.ring.domains)
 
     def bound(self, variable: int, is_upper: bool) -> Poly:
         """The polynomial x - lower, or upper - x."""

@@ -86,7 +86,8 @@ class TreeProof:
 def proved_bound(problem: Problem, tree: TreeProof) -> float:
     """The least bound of a leaf, once each step is checked and the leaves are seen to cover all.
 
-    It holds only the cases that are open at one time. Raises InvalidCertificateError otherwise.
+    Raises InvalidCertificateError otherwise. It holds only the cases that are open at one time.
+    The nodes must be well formed, as those that a `NodeLog` gives are.
     """
     lifting = Lifting(problem, tree.columns)
     unproved = {ROOT_LABEL: Case(*lifting.box())}

@@ -22,5 +22,6 @@ def interval(lifting: Lifting, case: Case, split: Record) -> list[Case]:
 def complementarity(lifting: Lifting, case: Case, split: Record) -> list[Case]:
     """A product is zero, so its first factor is, or its second."""
     ((*factors, column),) = picked(lifting.products, [split["product"]])
-    require(case.lower[column] >= 0 >= case.upper[column], "a product is not known to be zero")
+    is_zero = case.lower[column] >= 0 >= case.upper[column]
+    require(is_zero or case.floor == math.inf, "a product is not known to be zero")
     return [case.within(factor, 0.0, 0.0) for factor in factors]
