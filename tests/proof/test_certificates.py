@@ -19,7 +19,8 @@ import momentsos as ms
 from momentsos.cli.main import main
 from momentsos.files import container
 from momentsos.proof import check as rechecking
-from momentsos.proof.certificate import LEMMAS, Identity
+from momentsos.proof.certificate import Identity, stored_name
+from momentsos.proof.files import VERSION_1_LEMMAS
 from momentsos.proof.lemmas import Box
 
 EVERY_LEMMA = STORED / "every_lemma.v1.cert"
@@ -85,7 +86,7 @@ def test_the_identity_is_in_the_users_variables_whose_names_stay_text():
 
 def test_the_stored_file_of_version_1_uses_every_lemma_and_checks():
     certificate = ms.read_certificate(EVERY_LEMMA)
-    assert set(map(type, certificate.lemmas)) == set(LEMMAS.values())
+    assert set(map(stored_name, certificate.lemmas)) == VERSION_1_LEMMAS
     assert verdicts(EVERY_LEMMA) == {True}
 
 
