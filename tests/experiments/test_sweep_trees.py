@@ -8,11 +8,14 @@ import momentsos as ms
 from momentsos.cli.main import main
 
 
+@pytest.mark.slow
 def test_the_command_compares_cells_with_and_without_a_tree(write):
-    triangle = write("triangle", "3 3\n1 2 1\n2 3 1\n1 3 1\n")
+    """Shor's bound for these two triangles is 18, and their best cut is 16."""
+    triangles = write("triangles", "5 6\n1 2 1\n2 3 1\n1 3 1\n3 4 7\n4 5 7\n3 5 7\n")
     flags = ["--level", 0, "--no-branch", "--branch", "--workers", 1]
-    rows = answer(main, "sweep", triangle, *flags)["rows"]
-    assert [(row["branch"], row["nodes"]) for row in rows] == [(False, 1), (True, 1)]
+    rows = answer(main, "sweep", triangles, *flags)["rows"]
+    found = [(row["branch"], row["status"], row["nodes"] > 1) for row in rows]
+    assert found == [(False, "bounded", False), (True, "optimal", True)]
     assert "workers" not in rows[0]
 
 
