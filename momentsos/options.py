@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
 from numbers import Real
@@ -12,6 +12,8 @@ from momentsos.algebra.monomials import MAX_DEGREE
 from momentsos.algebra.table import MAX_VARIABLES
 from momentsos.errors import InputError
 from momentsos.linalg.devices import DEVICES, device_named
+from momentsos.model.point import Point
+from momentsos.model.start import named_values
 from momentsos.presolve import Presolve
 from momentsos.relaxation.spec import (
     Automatic,
@@ -116,8 +118,9 @@ class Options:
     """Stop as soon as the proved bound is better than this."""
     points: bool = True
     """False looks for no feasible point, and gives the bound alone."""
-    start: Result | None = None
-    """Of a problem with the same constraints. `arrow` starts from its multipliers."""
+    start: Mapping[Any, Any] | Result | None = None
+    """Your own point, perhaps partial: values by name or by variable, a Point or a Result. `arrow`
+    also starts from the multipliers of a Result, if its problem had the same constraints."""
     seed: int = 0
     progress: Callable[[Progress], None] | None = None
     """Called about once a second on long runs."""
@@ -152,8 +155,12 @@ class Options:
         require_limits(self.time_limit, self.memory_limit)
         require_positive("gap_tolerance", self.gap_tolerance, 1.0)
         require_positive("feasibility_tolerance", self.feasibility_tolerance, 1.0)
-        if not isinstance(self.start, Result | None):
-            raise InputError(f"start must be the result of a solve, not {self.start!r}")
+        if not isinstance(self.start, Mapping | Result | None):
+            raise InputError(
+                f"start must be a dict of values, or the result of a solve, not {self.start!r}"
+            )
+        if self.start_point and not self.points:
+            raise InputError("a starting point goes with a search for points")
         if self.progress is not None and not callable(self.progress):
             raise InputError(f"progress must be a function, not {self.progress!r}")
 
@@ -188,6 +195,11 @@ class Options:
             self.structure in ("term", "both") or self.level or self.subsets
         ):
             raise InputError("bases fix the blocks, so they go with no term sparsity or subsets")
+
+    @cached_property
+    def start_point(self) -> Point:
+        """The values that the user chose for `start`, by name. A Result has none of those."""
+        return named_values(self.start) if isinstance(self.start, Mapping) else Point()
 
     @cached_property
     def relaxation(self) -> RelaxationSpec:

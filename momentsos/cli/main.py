@@ -18,6 +18,7 @@ from momentsos.cli.options import (
     solver_options,
     sweep_options,
 )
+from momentsos.cli.start import start_option
 from momentsos.cli.terminal import print_answer, progress_line, report, run_and_report
 from momentsos.errors import InputError, printable
 from momentsos.model import graphs
@@ -73,6 +74,7 @@ def main() -> None:
 @click.option("--st", metavar="CONSTRAINT", multiple=True, help="Subject to this; may be repeated.")
 @certificate_option
 @tree_options
+@start_option
 @relaxation_options
 def solve(
     file: str | None,
@@ -102,6 +104,7 @@ def solve(
 @click.argument("file")
 @certificate_option
 @tree_options
+@start_option
 @relaxation_options
 def maxcut(file: str, as_json: bool, **options: Any) -> None:
     """Bound the maximum cut of the graph in FILE, and find a cut."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from momentsos.arrays import Floats
 from momentsos.heuristics.feasibility import Candidate
+from momentsos.heuristics.interior import Manner
 from momentsos.heuristics.polisher import Polisher
 from momentsos.runtime.budget import checkpoint
 
@@ -23,7 +24,8 @@ class ExplorationPolicy:
     reaches: tuple[float, ...] = (0.2, 2.0, 2.0, 20.0)
     """How far a fresh start lies from the box's point nearest the origin, in typical lengths."""
     freedoms: tuple[float, ...] = (0.01, 0.1, 1.0)
-    """Values of `Aim.freedom`."""
+    deltas: tuple[float, ...] = (1e-3, 1e-3, 0.1, 3.0)
+    """These two make a `Manner`."""
     shakes: tuple[float, ...] = (0.1, 0.3)
     """A hop moves all real variables by such a share of their lengths."""
     redrawn: tuple[float, ...] = (0.0, 0.1, 0.3)
@@ -36,8 +38,8 @@ class ExplorationPolicy:
     """Of the fresh starts. They round a local minimum of the continuous relaxation."""
     completions: int = 4
     """How many starts a user's partial point gets."""
-    kick_seconds: float = 0.02
-    """With no real variable, a hop is an iterated local search of this length."""
+    kick_seconds: float = 2e-4
+    """With no real variable, a hop is an iterated local search, this long for each variable."""
     least_gain: float = 1e-7
     """Relative to the cost's size."""
     start_seconds: float = 2e-4
@@ -114,18 +116,22 @@ class Explorer:
         ends = np.clip([centre - reach, centre + reach], region.lower, region.upper)
         return self.rng.uniform(*ends)[: self.count]
 
+    def _manner(self) -> Manner:
+        return Manner(self.rng.choice(POLICY.freedoms), self.rng.choice(POLICY.deltas))
+
     def _fresh(self, cutoff: float) -> Candidate | None:
         guess = self._drawn()
-        freedom = self.rng.choice(POLICY.freedoms)
+        manner = self._manner()
         if len(self.discrete) and self.rng.random() < POLICY.relaxed_share:
-            guess = self.polisher.relaxed(guess, np.zeros(self.count, dtype=bool), freedom)
-        return self.polisher.polished(guess, cutoff, freedom=freedom)
+            guess = self.polisher.relaxed(guess, np.zeros(self.count, dtype=bool), manner)
+        return self.polisher.polished(guess, cutoff, manner=manner)
 
     def _hop(self, point: Floats, cutoff: float) -> Candidate | None:
         polisher = self.polisher
         rng = self.rng
         if not polisher.has_reals:
-            return polisher.kicked(point, POLICY.kick_seconds, cutoff)
+            seconds = min(POLICY.kick_seconds * len(self.discrete), POLICY.round_seconds / 2)
+            return polisher.kicked(point, seconds, cutoff)
         region = polisher.region
         if len(self.discrete) and rng.random() < POLICY.discrete_share:
             flipped = rng.choice(self.discrete, rng.choice(POLICY.flips))
@@ -142,4 +148,4 @@ class Explorer:
         else:
             lengths = np.minimum(region.lengths, region.upper - region.lower)[: self.count]
             point += np.where(is_real, rng.normal(0, rng.choice(POLICY.shakes) * lengths), 0.0)
-        return polisher.polished(point, cutoff, freedom=rng.choice(POLICY.freedoms))
+        return polisher.polished(point, cutoff, manner=self._manner())

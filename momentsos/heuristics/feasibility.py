@@ -30,6 +30,7 @@ class Candidate:
     """A feasible point. Its costs are the objective with the sign that is minimised."""
 
     working: Floats
+    """In the variables of the search that found it."""
     coordinates: Floats
     cost: float
     highest_cost: float

@@ -26,18 +26,17 @@ from momentsos.runtime.budget import current_budget
 class InteriorPolicy:
     """For variables and slopes of about 1."""
 
-    first_delta: float = 1e-3
     balance: float = 0.02
     """The first mu is at least this share of the penalty for each barrier term."""
     tether: float = 0.3
-    """Times mu, the weight of a pull to the start. The barrier alone would push to infinity."""
+    """Times mu, the weight of a pull to a round's start, lest the barrier push to infinity."""
     early_mu: float = 1.0
     """Until mu is below this, rounds leave delta and the estimates alone."""
     mu_factor: float = 0.1
     """What a round multiplies mu by; once mu is small, a round lowers it faster."""
     mu_power: float = 1.3
     least_mu: float = 1e-15
-    delta_factor: float = 0.2
+    delta_factor: float = 0.3
     """What a round multiplies delta by."""
     stuck_delta_factor: float = 0.03
     """The same after a round that left more than `progress` of the violation."""
@@ -71,17 +70,30 @@ class InteriorPolicy:
     """The share of the promised gain that a step must achieve."""
     backtracking: float = 0.4
     most_trials: int = 12
+    short_step: float = 0.3
+    """If the line search leaves less than this share of a step, the damping grows."""
+    shortest_step: float = 0.01
+    """It grows no more than for this share."""
     least_damping: float = 1e-11
     first_damping: float = 1e-4
     """What is first added to the diagonal of a matrix that is not positive definite."""
     damping_growth: float = 8.0
-    damping_decay: float = 0.25
+    damping_decay: float = 0.2
     most_damping: float = 1e14
     dual_spread: float = 1e4
     """How far a dual may stay below mu over its distance."""
 
 
 POLICY = InteriorPolicy()
+
+
+class Manner(NamedTuple):
+    """How a search begins. The default suits a start that may be near a good minimum."""
+
+    freedom: float = 1e-2
+    """About how much cost the barrier may give up at first. With more, it forgets its start."""
+    delta: float = 1e-3
+    """The first one. With more, the objective leads, and the constraints are met later."""
 
 
 class Aim(NamedTuple):
@@ -91,8 +103,7 @@ class Aim(NamedTuple):
     """From a cost, the error that is allowed in it."""
     cutoff: float
     """A local minimum that costs more is not wanted."""
-    freedom: float
-    """About how much cost the barrier may give up at first. With more, it forgets its start."""
+    manner: Manner
 
 
 class _Iterate(NamedTuple):
@@ -133,7 +144,7 @@ class InteriorPoint:
         self.ends = ends[finite]
         self.barrier_count = max(len(finite) + system.inequality_count, 1)
         self.mu = 1.0
-        self.delta = POLICY.first_delta
+        self.delta = 1.0
         self.damping = POLICY.least_damping
         self.estimates = np.zeros(system.rows.size)
         self.steps = 0
@@ -141,11 +152,11 @@ class InteriorPoint:
 
     def minimized(self, start: Floats, aim: Aim) -> Floats | None:
         """A nearly feasible point; None if there seems to be none near, or none that is cheap."""
-        here = self._first(start, aim.freedom)
+        here = self._first(start, aim.manner)
         while self.mu > POLICY.early_mu and np.isfinite(here.merit) and not self._must_end():
             here = self._centred(here)
             self.mu *= POLICY.mu_factor
-            here = self._judged(here.point, here.distances, here.values)
+            here = self._renewed(here)
         violation = np.inf
         stuck_rounds = 0
         while np.isfinite(here.merit):
@@ -169,16 +180,17 @@ class InteriorPoint:
             self.mu = max(lowered, min(enough / 2, self.mu))
             factor = POLICY.stuck_delta_factor if is_stuck else POLICY.delta_factor
             self.delta = max(factor * self.delta, POLICY.least_delta)
-            here = self._judged(here.point, here.distances, here.values)
+            here = self._renewed(here)
         is_near = self.system.violations(here.values).max() <= POLICY.nearly_feasible
         return here.point[:-1] if is_near else None
 
-    def _first(self, start: Floats, freedom: float) -> _Iterate:
+    def _first(self, start: Floats, manner: Manner) -> _Iterate:
         """Choose mu, and move the start into the box."""
+        self.delta = manner.delta
         values = self.system.rows.at(np.append(start, 1.0))
         penalty = float(np.square(self.system.violations(values)).sum()) / (2 * self.delta)
         # With a barrier far weaker than the penalty, each step would run into a side of the box.
-        self.mu = max(freedom, POLICY.balance * penalty) / self.barrier_count
+        self.mu = max(manner.freedom, POLICY.balance * penalty) / self.barrier_count
         inset = min(POLICY.inset, POLICY.inset_per_mu * self.mu)
         margins = inset * np.minimum(self.upper - self.lower, 1.0)
         self.centre = np.append(start.clip(self.lower + margins, self.upper - margins), 1.0)
@@ -191,6 +203,11 @@ class InteriorPoint:
         self.duals[self.inequalities] = self.mu / np.maximum(here.slacks, inset)
         self.side_duals = self.mu / here.distances
         return here
+
+    def _renewed(self, here: _Iterate) -> _Iterate:
+        """The iterate as the start of the next round."""
+        self.centre = here.point
+        return self._judged(here.point, here.distances, here.values)
 
     def _must_end(self) -> bool:
         return self.steps >= POLICY.most_steps or not current_budget().allows()
@@ -258,8 +275,6 @@ class InteriorPoint:
 
         direction = _Direction(change, promise, moves, side_moves)
         there, length = self._searched(here, direction, correction)
-        if length == 0:
-            self.damping = max(POLICY.damping_growth**2 * self.damping, POLICY.first_damping)
         duals = pushes - stiffness * moves
         duals[inequalities] = self._positive(
             self.duals[inequalities], duals[inequalities], there.slacks
@@ -300,6 +315,8 @@ class InteriorPoint:
         farthest = float((np.abs(change) / (1 + np.abs(here.point[:-1]))).max())
         length = 1 / max(1.0, nearest, farthest / POLICY.longest_step)
         noise = 1e-14 * (1 + abs(here.merit))
+        longest = length
+        curvature = promise / (change @ change)
         bend = None
         for _ in range(POLICY.most_trials):
             move = length * change if bend is None else length * (change + length * bend)
@@ -308,12 +325,18 @@ class InteriorPoint:
             point[:-1] += move
             there = self._evaluated(point, distances)
             if there.merit <= here.merit - POLICY.armijo * length * promise + noise:
-                return there, length
+                break
             if bend is None:
                 bend = correction(there.values - here.values - length * moves) / length**2
-                if not np.abs(bend).max() * length < np.abs(change).max():
-                    bend = np.zeros(len(change))
-                    length *= POLICY.backtracking
+                reach = float(np.abs(bend).max() / np.abs(change).max())
+                length /= max(1.0, reach * length)
             else:
                 length *= POLICY.backtracking
-        return here, 0.0
+        else:
+            there = here
+            length = 0.0
+        if length < POLICY.short_step * longest:
+            # As in a trust region. Dependent constraints make long steps out of tiny residuals.
+            shortening = longest / max(length, POLICY.shortest_step * longest)
+            self.damping = max(self.damping, shortening * curvature)
+        return there, length

@@ -9,32 +9,30 @@ import numpy as np
 from scipy import sparse
 
 from momentsos.algebra import Factored
-from momentsos.algebra.declaration import as_vector
 from momentsos.algebra.evaluation import evaluate, gradient, jacobian, slope_matrix
 from momentsos.arrays import Floats
-from momentsos.heuristics.barrier import Barrier
+from momentsos.heuristics.newton import POLICY as NEWTON
+from momentsos.heuristics.newton import NewtonSearch, Region, suits_newton
+from momentsos.heuristics.system import System, with_forms
 from momentsos.model.boxes import restates_box
 from momentsos.model.constraints import Kind
 from momentsos.model.gap import GapScale
 from momentsos.model.lengths import without_constants
 from momentsos.model.problem import Problem
-from momentsos.rigorous.enclosure import Enclosure
 from momentsos.rigorous.products import Matrix
 from momentsos.runtime.budget import checkpoint, current_budget
 from momentsos.runtime.threads import one_thread
 
+_FEW_VARIABLES = 15
+"""Up to this many, SLSQP comes before Newton's method."""
 _LARGEST_FOR_SLSQP = 150
 _MOST_CELLS_FOR_SLSQP = 200_000
-"""SLSQP is dense and cubic. After it come Newton's method, and then the method of multipliers."""
+"""SLSQP is dense and cubic, but needs no second derivatives. The last resort is the method of
+multipliers."""
 _PENALTY_ROUNDS = 12
 _STEPS_PER_ROUND = 60
-_LARGEST_FOR_NEWTON = 400
-_MOST_WORK_FOR_NEWTON = 300_000
-_NEWTON_TURNS = 12
-"""It is too slow for every start. A failure uses two."""
 _PROJECTION_STEPS = 12
 _FEASIBLE = 1e-7
-_NUDGE = 0.1
 _FAR = 1e12
 """Keeps the search finite on a problem that is unbounded."""
 
@@ -57,7 +55,10 @@ class LocalSolver:
         self.is_constrained = bool(self.inequalities.size or self.equalities.size)
         variables = problem.variables
         self.free = problem.occurring[variables.is_real[problem.occurring]]
-        self.newton_turns = _NEWTON_TURNS
+        self.problem = problem
+        self.rng = np.random.default_rng(0)
+        self.seconds = 0.0
+        """The estimated time of Newton's method so far."""
         self.lower = variables.lower[self.free].clip(-_FAR, _FAR)
         self.upper = variables.upper[self.free].clip(-_FAR, _FAR)
 
@@ -72,26 +73,20 @@ class LocalSolver:
             len(self.free) <= _LARGEST_FOR_SLSQP and rows * len(point) <= _MOST_CELLS_FOR_SLSQP
         )
         # SLSQP refuses more equalities than variables, and SciPy's can corrupt memory in doing so.
-        if (is_small and self.equalities.mentions(self.free).sum() <= len(self.free)) or not rows:
+        suits_slsqp = is_small and self.equalities.mentions(self.free).sum() <= len(self.free)
+        if not rows or (suits_slsqp and len(self.free) <= _FEW_VARIABLES):
             found = self.projected(self._minimized(point, rows > 0))
-            if not self.is_nearly_feasible(found) and self._is_singular(point):
-                nudge = np.random.default_rng(0).normal(0, _NUDGE, len(self.free))
-                point[self.free] = (point[self.free] + nudge).clip(self.lower, self.upper)
-                found = self.projected(self._minimized(point, rows > 0))
-            if self.is_nearly_feasible(found) or not self._suits_newton():
+            if self.is_nearly_feasible(found) or not self._suits_newton:
                 return found
+        if self._suits_newton:
+            return self._by_newton(point)
         return self.projected(
-            self._by_newton(point) if self._suits_newton() else self._penalized(point)
+            self._minimized(point, is_constrained=True) if suits_slsqp else self._penalized(point)
         )
 
     def is_nearly_feasible(self, point: Floats) -> bool:
         """Whether no constraint is violated by more than the solver's own error."""
         return self._violation(point) < _FEASIBLE
-
-    def _is_singular(self, point: Floats) -> bool:
-        """Whether an equality has no slope, as a sphere at the mean of symmetric moments."""
-        slopes = np.abs(jacobian(self.equalities, point)).max(axis=1, initial=0)
-        return bool((slopes < 1e-6 * self.equalities.scales).any())
 
     def _violation(self, point: Floats) -> float:
         slack, residual = (
@@ -99,28 +94,30 @@ class LocalSolver:
         )
         return float(np.append(-slack, np.abs(residual)).max(initial=0))
 
+    @cached_property
+    def _system(self) -> tuple[System, Factored]:
+        return System.of(self.problem)
+
+    def _region(self, start: Floats) -> Region:
+        """The working variables are already scaled."""
+        anywhere = np.full(self._system[1].size, np.inf)
+        variables = self.problem.variables
+        lower = np.append(self._placed(start, variables.lower[self.free]), -anywhere)
+        upper = np.append(self._placed(start, variables.upper[self.free]), anywhere)
+        return Region(lower, upper, np.ones(len(lower)))
+
+    @cached_property
     def _suits_newton(self) -> bool:
-        parts = self.objective, self.inequalities, self.equalities
-        work = sum(len(part.terms) * part.terms.degree**3 + 20 * len(part.forms) for part in parts)
-        return (
-            len(self.free) <= _LARGEST_FOR_NEWTON
-            and work <= _MOST_WORK_FOR_NEWTON
-            and self.newton_turns > 0
-        )
+        if len(self.free) > NEWTON.most_variables:
+            return False  # without building the system
+        return suits_newton(self._system[0], self._region(np.zeros(len(self.problem.variables))))
 
     def _by_newton(self, start: Floats) -> Floats:
-        x = as_vector(self.objective.variables)[self.free]
-        above = (x - Enclosure.exact(self.lower))[self.lower > -_FAR]
-        below = (-x + Enclosure.exact(self.upper))[self.upper < _FAR]
-        bounds = above.flat, below.flat
-        whole = Factored.concatenate([self.objective, self.inequalities, *bounds, self.equalities])
-        scales = whole.scales.copy()
-        count = whole.size - 1 - self.equalities.size
-        scales[0] = self._objective_scale(start)
-        with one_thread():
-            found = Barrier(whole, scales, count, self.free).minimized(start)
-        self.newton_turns -= 1 if self.is_nearly_feasible(found) else 2
-        return found
+        system, forms = self._system
+        search = NewtonSearch(system, self._region(start), with_forms(start, forms))
+        scaled = search.minimum(self.scale, self.rng)
+        self.seconds += search.seconds
+        return start if scaled is None else self.projected(search.placed(scaled)[: len(start)])
 
     def _placed(self, start: Floats, values: Floats) -> Floats:
         point = start.copy()

@@ -1,6 +1,6 @@
 """Local searches from many starts, in the order in which they are tried."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -9,6 +9,7 @@ import numpy as np
 from momentsos.algebra.evaluation import evaluate
 from momentsos.algebra.quadratic import quadratic_matrix
 from momentsos.arrays import Floats
+from momentsos.heuristics.exploration import Explorer
 from momentsos.heuristics.extraction import Atoms, extract, glue
 from momentsos.heuristics.feasibility import Candidate, FeasibilityTest
 from momentsos.heuristics.feasibility_pump import FeasibilityPump
@@ -28,6 +29,13 @@ if TYPE_CHECKING:
 _STARTS = 12
 _MOST_FOR_ALL_STARTS = 150
 _MOST_FOR_EXTRACTION = 300
+_MOST_FOR_PUMP = 30
+"""With more variables, rounding by propagation is worth loading its compiled code."""
+_ROUNDING_SECONDS = 0.3
+"""The estimated time after which the starts of one rounding end, if one has given a point."""
+_FRUITLESS_SECONDS = 0.6
+"""The same if none has."""
+_FEWEST_STARTS = 3
 _HYPERPLANES = 64
 _FEWEST_HYPERPLANES = 4
 _MOST_SIGNS = 2_000_000
@@ -41,7 +49,15 @@ _SAME_BASIN = 0.05
 class Multistart:
     """Finds points of the working problem, which has no binaries, and has `test` check them."""
 
-    def __init__(self, problem: Problem, test: FeasibilityTest, scale: GapScale, seed: int) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        test: FeasibilityTest,
+        scale: GapScale,
+        seed: int,
+        explorer: Callable[[], Explorer],
+    ) -> None:
+        self.explorer = explorer
         self.scale = scale
         self.problem = problem
         self.test = test
@@ -50,6 +66,7 @@ class Multistart:
         self.is_spin = problem.variables.is_spin
         self.is_large = len(self.members) > _MOST_FOR_ALL_STARTS
         self.rng = np.random.default_rng(seed)
+        self._repair_seconds = 0.0
 
     @cached_property
     def local_solver(self) -> LocalSolver:
@@ -60,6 +77,19 @@ class Multistart:
     def is_slow(self) -> bool:
         """Whether one local solve can take seconds."""
         return self.is_large and self.local_solver.is_constrained
+
+    @property
+    def suits_annealing(self) -> bool:
+        """Whether the problem is a quadratic in spins with no constraints."""
+        spins = self.is_spin[self.members]
+        is_plain = not self.problem.constraint_count and self.problem.is_quadratic
+        return bool(spins.all() and spins.any() and is_plain)
+
+    @property
+    def uses_repair(self) -> bool:
+        """Whether discrete variables are rounded by propagation, and not by the pump."""
+        is_worthwhile = self.test.frame.is_discrete.any() and len(self.members) > _MOST_FOR_PUMP
+        return bool(is_worthwhile and self.local_solver.is_constrained)
 
     @cached_property
     def tabu(self) -> TabuSearch:
@@ -119,11 +149,42 @@ class Multistart:
             factor = np.diag(np.append(1.0, np.full(min(len(self.members), 15), 0.7)))
             extra = self.rng.standard_normal((len(self.members) + 1 - len(factor), len(factor)))
             factor = np.vstack([factor, 0.2 * extra])
-        for start in self._starts(factor, effort):
-            if candidate := self.near(start):
+        if self.uses_repair:
+            attempts = self._repaired(factor)
+        else:
+            attempts = map(self.near, self._starts(factor, effort))
+        allowed = _FRUITLESS_SECONDS
+        before = self.seconds
+        for count, candidate in enumerate(attempts, 1):
+            if candidate:
+                allowed = _ROUNDING_SECONDS
                 yield candidate
-            if not current_budget().allows():
+            is_spent = count >= _FEWEST_STARTS and self.seconds - before > allowed
+            if is_spent or not current_budget().allows():
                 return
+
+    @property
+    def seconds(self) -> float:
+        """The estimated time of Newton's method and of rounding with repair, so far."""
+        return self.local_solver.seconds + self._repair_seconds
+
+    def _repaired(self, factor: Floats) -> Iterator[Candidate | None]:
+        """The mean as it is, which may be all that is needed; then rounding with repair."""
+        frame = self.test.frame
+        points = gaussian_points(factor, _STARTS, self.rng)
+        yield self.near(points[0])
+        polisher = self.explorer().polisher
+        for number, values in enumerate(points):
+            before = polisher.seconds
+            guess = self._placed(values)
+            for step in reversed(frame.steps):
+                guess = step.back(guess)
+            guess = guess[: len(frame.user)]
+            if number % 3 == 1:
+                guess = polisher.relaxed(guess, np.zeros(len(guess), dtype=bool))
+            found = polisher.polished(guess)
+            self._repair_seconds += polisher.seconds - before
+            yield found
 
     def centre(self) -> Candidate | None:
         """The point of the box that is nearest the origin, if it happens to be feasible."""
@@ -145,12 +206,12 @@ class Multistart:
         problem = self.problem
         spins = self.is_spin[self.members]
         unconstrained = not problem.constraint_count
-        if spins.all() and spins.any() and unconstrained and problem.is_quadratic:
+        if self.suits_annealing:
             count = min(_HYPERPLANES, max(_FEWEST_HYPERPLANES, _MOST_SIGNS // len(factor)))
             signs = self.annealer.search(hyperplane_signs(factor, count, self.rng), effort)
             yield signs[1:] * signs[0]
             return
-        count = 3 if self.is_slow else _STARTS
+        count = _FEWEST_STARTS if self.is_slow else _STARTS
         points = gaussian_points(factor, count, self.rng)
         points[1:, spins] = hyperplane_signs(factor, count - 1, self.rng)[:, 1:][:, spins]
         for number, point in enumerate(points):
@@ -169,10 +230,14 @@ class Multistart:
                 point = self.tabu.improved(self._completed(point), self.rng)[self.members]
             yield point
 
-    def _completed(self, values: Floats) -> Floats:
+    def _placed(self, values: Floats) -> Floats:
         variables = self.problem.variables
         point = np.clip(0.0, variables.lower, variables.upper)
         point[self.members] = values
+        return np.asarray(point)
+
+    def _completed(self, values: Floats) -> Floats:
+        point = self._placed(values)
         return np.where(self.is_spin, np.where(point >= 0, 1.0, -1.0), point)
 
     def distinct(self, candidates: list[Candidate]) -> list[Candidate]:
@@ -190,10 +255,11 @@ class Multistart:
         count = len(self.test.frame.user)
         if (worse.coordinates[:count] != better.coordinates[:count])[is_discrete].any():
             return False
-        distance = np.abs(worse.working - better.working)[:count].max(initial=0)
+        ends = [self._working(candidate) for candidate in (worse, better)]
+        distance = np.abs(ends[0] - ends[1])[:count].max(initial=0)
         if not _SAME_POINT < distance <= _SAME_BASIN:
             return bool(distance <= _SAME_POINT)
-        between = (worse.working + better.working) / 2
+        between = (ends[0] + ends[1]) / 2
         moved = self.local_solver.projected(between)
         middle = (
             self._accepted(moved)
@@ -202,3 +268,11 @@ class Multistart:
         )
         level = worse.highest_cost + 1e-14 * (self.scale.of_cost(worse.cost) + abs(worse.cost))
         return middle is not None and middle.cost <= level
+
+    def _working(self, candidate: Candidate) -> Floats:
+        """Any search may have found the point, in working variables of its own."""
+        frame = self.test.frame
+        working = frame.placed(candidate.coordinates)
+        if len(candidate.working) == len(working):
+            working[len(frame.user) :] = candidate.working[len(frame.user) :]
+        return np.where(frame.is_determined, 0.0, working)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from momentsos.arrays import Bools, Floats, max_by
-from momentsos.heuristics.interior import Aim, InteriorPoint
+from momentsos.heuristics.interior import Aim, InteriorPoint, Manner
 from momentsos.heuristics.system import Derivatives, System
 from momentsos.model.gap import GapScale
 from momentsos.rigorous.enclosure import quietly
@@ -20,8 +20,6 @@ class NewtonPolicy:
 
     accuracy: float = 1e-9
     """The error allowed in the cost, relative to its size."""
-    freedom: float = 1e-2
-    """`Aim.freedom` for a start that is likely to be near a good minimum."""
     least_slope: float = 1e-2
     """The objective's slope counts as at least this share of what its terms could give."""
     nudge: float = 1e-3
@@ -105,14 +103,14 @@ class NewtonSearch:
         scale: GapScale,
         rng: np.random.Generator,
         cutoff: float = np.inf,
-        freedom: float | None = None,
+        manner: Manner | None = None,
     ) -> Floats | None:
         """A nearly feasible local minimum in scaled variables, unless it would pass the cutoff."""
         unit = self.scales[0]
         aim = Aim(
             lambda cost: POLICY.accuracy * scale.of_estimate(cost * unit) / unit,
             cutoff / unit,
-            freedom or POLICY.freedom,
+            manner or Manner(),
         )
         search = InteriorPoint(self.system, self.derivatives, self.lower, self.upper)
         found = search.minimized(self.start + rng.normal(0, POLICY.nudge, len(self.start)), aim)

@@ -12,6 +12,7 @@ from momentsos.algebra import Factored
 from momentsos.algebra.table import is_two_valued
 from momentsos.arrays import Bools, Floats, Ints, max_by
 from momentsos.heuristics.feasibility import Candidate, FeasibilityTest
+from momentsos.heuristics.interior import Manner
 from momentsos.heuristics.newton import NewtonSearch, Region, suits_newton
 from momentsos.heuristics.system import System, with_forms
 from momentsos.model.gap import GapScale
@@ -68,19 +69,19 @@ class Polisher:
         guess: Floats,
         cutoff: float = np.inf,
         *,
-        freedom: float | None = None,
+        manner: Manner | None = None,
         first: Ints | None = None,
     ) -> Candidate | None:
         """A local minimum near the guess. Discrete variables are rounded, with repair.
 
-        It gives up early on one that would cost more than `cutoff`. `freedom` is that of `Aim`, and
-        `first` lists discrete variables whose guesses are to be kept before all others.
+        It gives up early on one that would cost more than `cutoff`. `first` lists the discrete
+        variables whose guesses are to be kept before all others.
         """
         if not np.isfinite(guess).all():
             return None
         point = self._lifted(guess)
         if not self.is_discrete.any():
-            return self._minimum(point, self.region, cutoff, freedom)
+            return self._minimum(point, self.region, cutoff, manner)
         with self._moving() as whole_numbers:
             box = whole_numbers.fixed(point, first)
             if box is None:
@@ -88,7 +89,7 @@ class Polisher:
             point[:-1] = point[:-1].clip(*box)
             if not self.has_reals:
                 return self._tested(whole_numbers.improved(point), cutoff)
-            found = self._minimum(point, self._fixed(point, box[0] == box[1]), cutoff, freedom)
+            found = self._minimum(point, self._fixed(point, box[0] == box[1]), cutoff, manner)
             if found is None:
                 return None
             point = self._lifted(found.working)
@@ -108,7 +109,7 @@ class Polisher:
             point = self._lifted(self._rounded(guess))
             return self._tested(whole_numbers.improved(point, seconds), cutoff)
 
-    def relaxed(self, guess: Floats, held: Bools, freedom: float | None = None) -> Floats:
+    def relaxed(self, guess: Floats, held: Bools, manner: Manner | None = None) -> Floats:
         """A local minimum over the variables that are not held, as if all were real; failing
         that, the guess."""
         point = self._lifted(guess)
@@ -117,7 +118,7 @@ class Polisher:
         if not suits_newton(self._system[0], region):
             return guess
         search = NewtonSearch(self._system[0], region, point)
-        found = search.minimum(self.scale, self.rng, freedom=freedom)
+        found = search.minimum(self.scale, self.rng, manner=manner)
         self.seconds += search.seconds
         return guess if found is None else search.placed(found)[: len(guess)]
 
@@ -184,13 +185,13 @@ class Polisher:
         return self.region.fixed(is_fixed, point[:-1])
 
     def _minimum(
-        self, start: Floats, region: Region, cutoff: float, freedom: float | None
+        self, start: Floats, region: Region, cutoff: float, manner: Manner | None
     ) -> Candidate | None:
         """The local minimum, or the start itself if that is feasible and plainly cheaper."""
         found = None
         if suits_newton(self._system[0], region):
             search = NewtonSearch(self._system[0], region, start)
-            scaled = search.minimum(self.scale, self.rng, cutoff, freedom)
+            scaled = search.minimum(self.scale, self.rng, cutoff, manner)
             points = () if scaled is None else search.exact_points(scaled)
             found = next(filter(None, (self._tested(point, cutoff) for point in points)), None)
             self.seconds += search.seconds

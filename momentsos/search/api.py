@@ -97,6 +97,7 @@ def _solved(problem: Problem, options: Options, budget: Budget, crew: Crew) -> R
     run = None
     try:
         run = Run(Planner.of(problem, options.relaxation), options, budget, crew)
+        run.points.take_start()
         stopped = _follow_options(run)
         stopped = run.stopped or stopped
         if not (run.incumbent.is_done or budget.is_cancelled):

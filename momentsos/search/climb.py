@@ -193,8 +193,10 @@ class _Climb:
                 return planner
         if last.is_unbounded:
             return None
-        if best and has_failed and (moved := bound_tightening.recentred(run.planner, best.working)):
-            return moved
+        if best and has_failed:
+            point = run.planner.derivation.frame.placed(best.coordinates)
+            if moved := bound_tightening.recentred(run.planner, point):
+                return moved
         allowance = policy.tightening_allowance(self.next_seconds, run.left, has_failed=has_failed)
         for relaxation in reversed(self.solved):
             if (seconds := bound_tightening.solving_seconds(relaxation)) < allowance:

@@ -145,7 +145,6 @@ class Forest:
     def _grow(self, plot: _Plot, tree: ProofTree) -> None:
         self.progress.begin(f"branching on {tree.brancher.name}")
         seconds = tree.seconds
-        known = len(self.incumbent.witnesses)
         others = self.nodes - max(tree.nodes - 1, 0)
         turn = turns.turn_seconds(plot.record)
         try:
@@ -154,7 +153,6 @@ class Forest:
             self._observe(tree, others)
             self.seconds += tree.seconds - seconds
             plot.marks.append(Mark(tree.seconds, tree.bound))
-            self.points.adopt(known)
         is_futile = tree.bound == -math.inf and tree.brancher.forecast_seconds is None
         is_futile &= tree.seconds > POLICY.patience_with_no_bound
         is_stuck = tree.is_finished or tree.floor < min(self.incumbent.bound, tree.cutoff)

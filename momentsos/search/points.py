@@ -2,20 +2,29 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
+from momentsos.arrays import Floats
+from momentsos.heuristics.exploration import POLICY as EXPLORATION
+from momentsos.heuristics.exploration import Explorer
 from momentsos.heuristics.feasibility import Candidate, FeasibilityTest
 from momentsos.heuristics.multistart import Multistart
+from momentsos.heuristics.polisher import Polisher
 from momentsos.model.moments import MomentTable
+from momentsos.model.point import Point
+from momentsos.model.start import partial_coordinates
 from momentsos.options import Options
 from momentsos.proof.derivation import Derivation
+from momentsos.results.result import Result
 from momentsos.runtime.budget import UNAFFORDABLE, Budget
 from momentsos.runtime.stages import stage
 from momentsos.search.node import Outcome
 from momentsos.search.pop_incumbent import PopIncumbent
 
+_ANNEALING_SHARE = 0.05
+"""Of the time that is left, for one more round."""
 _MOST_RIVALS = 100
 """Comparing them takes time that grows with the square of their number."""
 
@@ -38,16 +47,51 @@ class PointFinder:
 
     def move_to(self, derivation: Derivation) -> None:
         """Go on in the working variables of another derivation."""
-        frame = derivation.frame
         incumbent = self.incumbent
+        options = self.options
+        test = FeasibilityTest(incumbent.problem, derivation.frame, options.feasibility_tolerance)
+        self.multistart = Multistart(
+            derivation.problem, test, incumbent.scale, options.seed, lambda: self.explorer
+        )
 
-        def placed(candidate: Candidate) -> Candidate:
-            return replace(candidate, working=frame.placed(candidate.coordinates))
+    @cached_property
+    def explorer(self) -> Explorer:
+        """It works in the user's units, where integers are still integers and zero is zero."""
+        problem = self.incumbent.problem
+        derivation = self.options.relaxation.presolve.with_integers(problem)
+        test = FeasibilityTest(problem, derivation.frame, self.options.feasibility_tolerance)
+        return Explorer(Polisher(derivation.problem, test, self.incumbent.scale, self.options.seed))
 
-        incumbent.witnesses[:] = [(point.cost, placed(point)) for point in incumbent.points]
-        self.minimizers = list(map(placed, self.minimizers))
-        test = FeasibilityTest(incumbent.problem, frame, self.options.feasibility_tolerance)
-        self.multistart = Multistart(derivation.problem, test, incumbent.scale, self.options.seed)
+    def take_start(self) -> None:
+        """Offer the user's own point if it is feasible, and the local minimum that it leads to."""
+        variables = self.incumbent.problem.variables
+        point = self.options.start_point
+        if isinstance(earlier := self.options.start, Result) and self.options.points:
+            # Its problem may have had other variables too.
+            values = (earlier.point or {}).items()
+            point = Point((name, value) for name, value in values if name in variables.positions)
+        if not point:
+            return
+        partial = partial_coordinates(point, variables)
+        with Budget().applied():  # no limit may lose a point that the user already has
+            self._offer(filter(None, [self._as_given(partial)]))
+        with self._searching():
+            self._offer(filter(None, [self.explorer.completed(partial)]))
+
+    def search_again(self) -> float:
+        """One more round of multistart and basin hopping. Returns its estimated seconds."""
+        if not self.options.points:
+            return 0.0
+        if self.multistart.suits_annealing:
+            self.look(None, share=_ANNEALING_SHARE)
+            return EXPLORATION.round_seconds
+        self.has_looked = True
+        with self._searching():
+            polisher = self.explorer.polisher
+            before = polisher.seconds
+            self._offer(self.explorer.round(self.incumbent.witness))
+            return polisher.seconds - before
+        return EXPLORATION.round_seconds  # a limit has ended it
 
     def look(self, outcome: Outcome | None, effort: int = 1, share: float = 1.0) -> None:
         """Try the atoms of the moments, then rounding.
@@ -64,7 +108,7 @@ class PointFinder:
             for number, candidate in enumerate(self.multistart.rounded(moments, effort)):
                 self.incumbent.offer_point(candidate)
                 # The mean comes first, and can meet a tolerance without being a minimiser.
-                may_stop = number > 0 or self.multistart.is_large
+                may_stop = number > 0 or self.multistart.is_large or self.multistart.uses_repair
                 if outcome is None or (may_stop and self.incumbent.is_closed):
                     break
 
@@ -75,18 +119,6 @@ class PointFinder:
         if self.options.points and self.incumbent.witness is None:
             with self._searching():
                 self._offer(filter(None, [self.multistart.centre()]))
-
-    def adopt(self, known: int) -> None:
-        """Put the points after the first `known`, which a tree found, in the working variables."""
-        frame = self.multistart.test.frame
-        for place, (cost, point) in enumerate(self.incumbent.witnesses[known:], known):
-            placed = replace(point, working=frame.placed(point.coordinates))
-            self.incumbent.witnesses[place] = cost, placed
-
-    def search_again(self) -> float:
-        """One more round of random starts. Gives its estimated seconds."""
-        self.look(None, share=0.05)
-        return 0.2
 
     def scatter(self) -> None:
         """Try starts from all over the box."""
@@ -113,6 +145,14 @@ class PointFinder:
             self.is_complete = is_complete and len(self.minimizers) == len(atoms) == len(found)
             if self.wants_all and not self.is_complete:
                 self._list_rivals(best)
+
+    def _as_given(self, coordinates: Floats) -> Candidate | None:
+        test = self.multistart.test
+        variables = test.frame.user
+        is_whole = (coordinates == coordinates.round()) & ~(variables.is_spin & (coordinates == 0))
+        if np.isnan(coordinates).any() or not (variables.is_real | is_whole).all():
+            return None
+        return test.candidate(test.frame.placed(coordinates), coordinates)
 
     def _list_rivals(self, best: Candidate) -> None:
         incumbent = self.incumbent

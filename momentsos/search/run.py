@@ -9,6 +9,7 @@ from momentsos.options import Options
 from momentsos.relaxation.candidates import Candidates
 from momentsos.relaxation.plan import Relaxation
 from momentsos.relaxation.planner import Planner
+from momentsos.results.result import Result
 from momentsos.runtime.budget import UNAFFORDABLE, Budget, Stopped
 from momentsos.search import policy
 from momentsos.search.forest import Forest
@@ -212,7 +213,7 @@ class Run:
             size_of=scale.of_estimate,
             solver_size_of=scale.for_solver,
             cutoff=incumbent.target,
-            duals=start.warm_start if start else None,
+            duals=start.warm_start if isinstance(start, Result) else None,
         )
         if incumbent.witness is None or self.points.wants_all:
             return goal
