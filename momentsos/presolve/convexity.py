@@ -1,12 +1,14 @@
 """Recognising convex and concave quadratic parts, and giving their squares variables."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from momentsos.algebra import Factored
+from momentsos.algebra import monomials as mono
 from momentsos.arrays import Floats, Ints, sum_by
 from momentsos.model.problem import Problem
 from momentsos.presolve.bound_tightening import propose_box
@@ -18,9 +20,10 @@ from momentsos.presolve.quadratic_parts import (
     from_factors,
 )
 from momentsos.proof.derivation import Derivation
-from momentsos.proof.lemmas import SquaredForms
+from momentsos.proof.lemmas import Elimination, SquaredForms, Symmetry
 from momentsos.proof.lemmas.forms import AffineForms
 from momentsos.proof.lemmas.squared_forms import Entries
+from momentsos.proof.schema import InvalidCertificateError
 from momentsos.rigorous.enclosure import quietly
 
 
@@ -31,11 +34,48 @@ def with_squares(derivation: Derivation, *, concave: bool = False) -> Derivation
     Convex refers to the objective, and to a constraint written as p <= 0. A restated inequality
     replaces the old one; an equality stays, beside its restated sides.
     """
-    if (lemma := propose_squares(derivation.problem, concave=concave)) is None:
+    lemma = propose_squares(derivation.problem, concave=concave)
+    if lemma is None or lemma.rows.all():
+        substituted = _without_named_factors(derivation)
+        if substituted is not derivation:
+            other = propose_squares(substituted.problem, concave=concave)
+            if other is not None and not other.rows.all():
+                derivation = substituted
+                lemma = other
+    if lemma is None:
         return derivation
     derivation = derivation.then(lemma)
     box = propose_box(derivation.problem)
     return derivation if box is None else derivation.then(box)
+
+
+def _without_named_factors(derivation: Derivation) -> Derivation:
+    """With the objective's factors substituted that one linear equality alone defines. So x'y with
+    y = C x shows as x'C x."""
+    problem = derivation.problem
+    count = len(problem.variables)
+    rows = problem.objective.flat.terms.monomials
+    equalities = problem.equalities.flat
+    # After a symmetry the box may be all that states a variable's bounds, which would be lost.
+    is_box_needed = any(isinstance(lemma, Symmetry) for lemma in derivation.lemmas)
+    if rows.shape[1] != 2 or not equalities.size or is_box_needed:
+        return derivation
+    is_linear = equalities.terms.degrees == 1
+    terms = equalities.take(np.flatnonzero(is_linear)).expanded
+    terms = terms.where(mono.degrees(terms.monomials) == 1)
+    variables = terms.monomials.ravel()
+    is_named = problem.variables.is_real & (np.bincount(variables, minlength=count) == 1)
+    is_named &= np.isin(np.arange(count), rows[(rows[:, 0] >= 0) & (rows[:, 0] != rows[:, 1])])
+    is_named[problem.inequalities.flat.occurring] = False
+    is_named[equalities.take(np.flatnonzero(~is_linear)).occurring] = False
+    owners, first = np.unique(terms.owners[is_named[variables]], return_index=True)
+    if 0 < len(owners) <= POLICY.largest_block:
+        lemma = Elimination(
+            np.flatnonzero(is_linear)[owners], variables[is_named[variables]][first]
+        )
+        with suppress(InvalidCertificateError):
+            return derivation.then(lemma)
+    return derivation
 
 
 @quietly

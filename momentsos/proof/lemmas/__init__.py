@@ -15,6 +15,7 @@ from momentsos.proof.lemmas.constraints import (
 )
 from momentsos.proof.lemmas.domains import AtBounds, ImpliedIntegers
 from momentsos.proof.lemmas.propagation import Box
+from momentsos.proof.lemmas.split_cuts import SplitCuts
 from momentsos.proof.lemmas.squared_forms import SquaredForms
 from momentsos.proof.lemmas.symmetry import Symmetry
 from momentsos.proof.lemmas.variables import BinaryExpansion, Elimination, Rescaling, TwoValued
@@ -35,6 +36,7 @@ __all__ = [
     "RltProducts",
     "Selection",
     "SpinCuts",
+    "SplitCuts",
     "SquaredForms",
     "Symmetry",
     "TwoValued",
