@@ -48,11 +48,11 @@ class EliminationPolicy:
     """For preparing an elimination, and for testing its minimiser."""
     seconds_per_term: float = 2e-6
     """For sorting a term into its bucket."""
-    seconds_per_table: float = 4e-5
+    seconds_per_table: float = 7e-5
     """Whatever its size."""
-    seconds_per_value: float = 3e-9
+    seconds_per_value: float = 5e-9
     """For an entry of a polynomial's table."""
-    seconds_per_sum: float = 1.5e-9
+    seconds_per_sum: float = 2e-9
     """For an entry of a bucket, and each table that is added there."""
 
 
