@@ -15,7 +15,7 @@ from momentsos.model.constraints import Kind
 from momentsos.model.point import Frame, Step
 from momentsos.model.problem import Problem, Sense
 from momentsos.proof.certificate import Certificate, Consequence, Identity, Lemma, stored_name
-from momentsos.proof.lemmas import BinaryExpansion, Box, Cutoff, Rescaling
+from momentsos.proof.lemmas import BinaryExpansion, Box, Cutoff, Rescaling, SquaredForms
 from momentsos.proof.lemmas.constraints import linear_bounds, rearranged
 from momentsos.proof.lemmas.propagation import implied_box
 from momentsos.proof.remainder import box_bound, lower_bound
@@ -82,7 +82,7 @@ class Derivation:
         consequence = lemma.apply(self.problem)
         ids, count = self._numbered(consequence)
         unrelaxed = self.unrelaxed
-        if unrelaxed is None and isinstance(lemma, BinaryExpansion | Rescaling):
+        if unrelaxed is None and isinstance(lemma, BinaryExpansion | Rescaling | SquaredForms):
             unrelaxed = self.problem.objective.flat
         return Derivation(
             self.original,

@@ -209,3 +209,11 @@ def test_a_verdict_counts_the_nodes_and_says_why_there_is_no_identity():
     for arithmetic in ("exact", "floating"):
         rejected = ms.recheck(hand_certificate(FORGED["a missing child"]), arithmetic=arithmetic)
         assert "a case has no node" in rejected.message
+
+
+@pytest.mark.parametrize("arithmetic", ["exact", "floating"])
+def test_a_long_check_heeds_the_memory_limit(arithmetic):
+    with ms.Budget(memory_limit=0.001).applied():
+        checked = ms.recheck(tree.long_certificate(200), arithmetic=arithmetic)
+    assert not checked
+    assert "memory ran out" in checked.message

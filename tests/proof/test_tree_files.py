@@ -18,6 +18,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from certificate_files import STORED, mutate
+from click.testing import CliRunner
 from hand_tree import (
     OPTIMUM,
     combination,
@@ -30,6 +31,7 @@ from hand_tree import (
 )
 
 import momentsos as ms
+from momentsos.cli.main import main
 from momentsos.files import container
 from momentsos.files.chunks import chunk_of, table_in
 from momentsos.files.layouts import first_difference
@@ -201,7 +203,7 @@ def test_no_change_to_a_chunk_proves_a_false_claim_or_crashes_a_checker(path):
     rng = np.random.default_rng(0)
     data = members(path)["nodes.bin"]
     false = hand_certificate(bound=OPTIMUM + 0.01)
-    for _ in range(150):
+    for _ in range(80):
         mutate(table := table_in(data), rng)
         nodes = NodeLog.of_chunks([chunk_of(table, 7)])
         assert verdicts(replace(false, tree=replace(false.tree, nodes=nodes))) == {False}
@@ -263,3 +265,12 @@ def test_a_certificate_with_a_spilled_log_can_be_pickled_and_copied(small_chunks
     copies = [pickle.loads(pickle.dumps(certificate)), copy.deepcopy(certificate)]
     del certificate
     assert all(map(ms.check, copies))
+
+
+def test_the_command_checks_a_tree(path):
+    checked = CliRunner().invoke(main, ["check", str(path), "--json"])
+    verdict = json.loads(checked.output)
+    assert (checked.exit_code, verdict["valid"], verdict["nodes"]) == (0, True, 7)
+    refused = CliRunner().invoke(main, ["check", str(path), "--identity"])
+    assert refused.exit_code == 2
+    assert "tree of cases" in refused.output

@@ -40,6 +40,7 @@ CHECKS: dict[str, Callable[[State, Record], None]] = {
     "SpinCuts": constraints.spin_cuts,
 }
 """By the name of each kind of lemma in files."""
+_HIDING_A_LATTICE = ("Digits", "Rescaling", "SquaredForms")
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ def take_lemmas(state: State, proof: Record) -> None:
     state.ring.prepay(sum(map(estimated_steps, filter(None, [proof["identity"], *within]))))
     for number, lemma in enumerate(lemmas, 1):
         state.ring.spend(len(state.box) + len(state.inequalities) + len(state.equalities))
-        if lemma["kind"] in ("Digits", "Rescaling"):
+        if lemma["kind"] in _HIDING_A_LATTICE:
             state.unrelaxed = state.unrelaxed or state.snapshot()
         if not state.is_empty:
             with naming(f"lemma {number} ({lemma['kind']})"):

@@ -15,6 +15,9 @@ from momentsos.proof.trees.lifting import Columns, Lifting
 from momentsos.runtime.budget import checkpoint
 
 ROOT_LABEL = 0
+_NODES_BETWEEN_POLLS = 200
+_BYTES_BETWEEN_POLLS = 2e7
+"""About the most that the cases of so many nodes add to the memory in use."""
 
 
 class Case(NamedTuple):
@@ -92,8 +95,9 @@ def proved_bound(problem: Problem, tree: TreeProof) -> float:
     lifting = Lifting(problem, tree.columns)
     unproved = {ROOT_LABEL: Case(*lifting.box())}
     least = math.inf
-    for node in tree.nodes:
-        checkpoint()
+    for number, node in enumerate(tree.nodes, 1):
+        is_due = number % _NODES_BETWEEN_POLLS == 0
+        checkpoint(0.0, _BYTES_BETWEEN_POLLS if is_due else 0.0, "the check of a tree")
         if (case := unproved.pop(node.label, None)) is None:
             raise InvalidCertificateError("a node is the child of no other")
         for deduction in node.deductions:

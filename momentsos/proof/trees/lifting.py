@@ -81,7 +81,8 @@ class Lifting:
     @cached_property
     def rows(self) -> Rows:
         """Every monomial of the problem, multiplied out, must be a column."""
-        terms = Factored.concatenate(list(self.problem.polynomials())).expanded
+        parts = self.problem.objective, self.problem.inequalities, self.problem.equalities
+        terms = Factored.concatenate([part.flat for part in parts]).expanded
         # Where a monomial is listed twice, it is the first such column.
         found = mono.find(self.monomials[::-1], terms.monomials)
         require(found >= 0, "a monomial of the problem is no column")

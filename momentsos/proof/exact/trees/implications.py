@@ -94,8 +94,7 @@ class Inequality:
     def side(self, side: int) -> Number:
         """A lower bound on a side, as its term is at least minus the most that the rest gives."""
         is_upper, column = divmod(side, self.box.count)
-        others_unbounded = len(self.unbounded) - (column in self.unbounded)
-        if others_unbounded or isinstance(self.offset, float):
+        if not self.unbounded <= {column} or isinstance(self.offset, float):
             return -math.inf
         top = self.tops.get(column, 0)
         rest = self.offset + self.total - (top if isinstance(top, int) else 0)
@@ -113,7 +112,8 @@ def side_by_product(box: WholeBox, side: int, a: int, b: int, w: int) -> Number:
     if column == a == b:
         found.append(_side_of_root(box, side, w))
     elif column in (a, b):
-        low, high = box.ends(a + b - column + is_upper * box.count)  # the side times this is w
+        other = b if column == a else a
+        low, high = box.ends(box.opposite(other) if is_upper else other)  # the side times it is w
         least, most = box.ends(w)
         found += [_least_factor(low, high, least), _least_factor(-high, -low, -most)]
     return max(found)
