@@ -35,7 +35,7 @@ from momentsos.rigorous.enclosure import gamma
 
 _TINY = 1e-70
 """Added to the size of each factor, it makes a bound on rounding errors cover underflow too."""
-_LARGEST_SECANT = 2**26
+LARGEST_SECANT = 2**26
 """Below this, k (k + 1) is computed exactly."""
 
 _no_indices = partial(np.zeros, 0, np.int64)
@@ -211,7 +211,7 @@ def _add_secants(matrix: Floats, cube: Cube, secants: Ints, weights: Floats) -> 
     _require_weights(weights, len(secants))
     columns, levels = secants.T
     require_within(columns, 0, len(cube.places))
-    require_within(levels, -_LARGEST_SECANT, _LARGEST_SECANT)
+    require_within(levels, -LARGEST_SECANT, LARGEST_SECANT)
     require(cube.is_whole[columns], "a secant's variable is not whole")
     np.add.at(matrix, (columns, columns), weights)
     np.add.at(matrix, (columns, -1), -weights * (2 * levels + 1))

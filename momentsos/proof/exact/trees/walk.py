@@ -8,7 +8,7 @@ from momentsos.proof.exact.outcomes import UndecidedError, naming, require
 from momentsos.proof.exact.polynomials import Number, Poll
 from momentsos.proof.exact.proof import claim_of, take_lemmas
 from momentsos.proof.exact.state import Record, State
-from momentsos.proof.exact.trees import buckets, linear, relaxed, splits
+from momentsos.proof.exact.trees import buckets, linear, quadratic, relaxed, splits
 from momentsos.proof.exact.trees.cases import Case, Lifting
 from momentsos.proof.exact.trees.lattice import rounded_up
 
@@ -16,6 +16,7 @@ DEDUCTION_CHECKS: dict[str, Callable[[Lifting, Case, Record], Case]] = {
     "Buckets": buckets.buckets,
     "Propagation": linear.propagation,
     "Combination": linear.combination,
+    "Quadratic": quadratic.quadratic,
     "Relaxed": relaxed.relaxed,
 }
 """By the name of each kind in files. A check pays for its work with `lifting.ring.spend`, leaves
