@@ -36,7 +36,8 @@ def write_container(
     """Write a tree of records, lists, plain values and arrays, and then the chunks of `nodes` one
     at a time. The file is replaced whole or not at all."""
     tree = {"format": FORMAT, "version": version, "subject": subject, "content": content}
-    members = dict(zip((_TREE, _ARRAYS), encoded(tree), strict=True))
+    text, data = encoded(tree)
+    members = {_TREE: bytearray(text), _ARRAYS: data}
     for name, member in members.items():
         _require_size(name, len(member))
     with writing_bytes(path) as stream, zipfile.ZipFile(stream, "w") as archive:
