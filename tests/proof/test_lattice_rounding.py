@@ -63,12 +63,11 @@ def test_a_real_variable_or_an_inexact_coefficient_leaves_no_lattice():
 
 
 def test_an_inexact_constant_counts_at_both_ends():
-    n = ms.variables("n", domain="integer", lower=1, upper=5)
-    problem = ms.minimize(n + 0.1)
-    certificate = claimed(problem, 0.5)
-    assert 1.1 - 1e-15 < certificate.bound < 1.1
+    problem = ms.minimize(ms.variables("n", domain="integer", lower=0, upper=5) + 0.1)
+    certificate = claimed(problem, -0.5)
+    assert 0.1 - 1e-16 < certificate.bound < 0.1, "the double 0.1 is above the decimal"
     assert verdicts(certificate) == {True}
-    assert verdicts(replace(certificate, bound=1.1)) == {False}
+    assert verdicts(replace(certificate, bound=0.1)) == {False}
     flat = Derivation.start(problem).problem.objective.flat
     assert rounded_up(flat, 0.1) == 0.1, "the constant may be the double 0.1 itself"
 
