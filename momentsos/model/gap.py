@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +13,8 @@ from momentsos.algebra import Factored
 from momentsos.algebra import monomials as mono
 from momentsos.algebra.evaluation import evaluate, term_ranges
 from momentsos.arrays import Bools, Floats
+from momentsos.errors import InputError
+from momentsos.model.discrete_objective import DiscreteObjective, discrete_objective
 from momentsos.model.lattice import objective_step
 from momentsos.model.lengths import (
     balanced_lengths,
@@ -23,8 +26,8 @@ from momentsos.model.lengths import (
 )
 from momentsos.model.point import Definition, Frame, Scaling
 from momentsos.model.problem import Problem
-from momentsos.rigorous.enclosure import quietly
-from momentsos.runtime.budget import UNAFFORDABLE, checkpoint
+from momentsos.rigorous.enclosure import Enclosure, quietly
+from momentsos.runtime.budget import UNAFFORDABLE, checkpoint, without_deadline
 
 _SECONDS_PER_TERM = 1e-6
 _BYTES_PER_TERM = 400
@@ -57,6 +60,8 @@ class GapPolicy:
     """With more terms, multiplying out about such a centre would take too long."""
     negligible_term: float = 1e-15
     """A term in real variables this far below the largest is rounding error in the user's data."""
+    step_rounding: float = 1e-6
+    """A cost this share of a step above one of the objective's values counts as that value."""
     stepless_share: float = 1e-3
     """The unit of a discrete objective with no step, as a share of its smallest term."""
     unknown_unit: float = 1e-100
@@ -146,8 +151,26 @@ class GapScale:
 
     @cached_property
     def step(self) -> float:
-        """Any two values of the objective differ by at least this; 0 if they need not."""
-        return objective_step(self.objective, self.frame)
+        """The optimum equals any `stepped_cost`, or is at least this far from it; 0 if unknown."""
+        return objective_step(self._discrete, self.frame) if self._discrete else 0.0
+
+    def stepped_cost(self, point: Floats, cost: float, tolerance: float) -> Enclosure | None:
+        """The cost that a point has on the steps. None if there are none, or if its own cost is
+        higher by more than the tolerance, as where a real variable is not at its best."""
+        if self._discrete is None or not self.step:
+            return None
+        stepped = self._discrete.near(point) * Enclosure.exact(self.problem.sense.sign)
+        rounding = POLICY.rounding_ulps * math.ulp(cost) + POLICY.step_rounding * self.step
+        return stepped if cost - stepped.upper <= tolerance + rounding else None
+
+    @cached_property
+    def _discrete(self) -> DiscreteObjective | None:
+        if self.frame.is_discrete[self.objective.occurring].all():
+            return DiscreteObjective(self.objective, Enclosure.exact([]))
+        # The analysis is short, and whoever asks whether a gap is closed needs an answer.
+        with suppress(InputError, *UNAFFORDABLE), without_deadline():
+            return discrete_objective(self.problem, self.frame.is_discrete)
+        return None
 
     @cached_property
     @quietly

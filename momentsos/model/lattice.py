@@ -4,9 +4,10 @@ from fractions import Fraction
 
 import numpy as np
 
-from momentsos.algebra import Factored
+from momentsos.algebra import monomials as mono
 from momentsos.algebra.evaluation import monomial_ranges
 from momentsos.arrays import Floats
+from momentsos.model.discrete_objective import DiscreteObjective
 from momentsos.model.lengths import without_constants
 from momentsos.model.point import Frame
 from momentsos.rigorous.enclosure import Enclosure
@@ -21,30 +22,35 @@ _MOST_BLUR = 1e-6
 """The share of a step by which rounding in the data may move a value of the objective."""
 
 
-def objective_step(objective: Factored, frame: Frame) -> float:
-    """The least distance between two values of the objective, or 0 if none is known.
+def objective_step(objective: DiscreteObjective, frame: Frame) -> float:
+    """The least distance between two of its values and limits, or 0 if none is known.
 
     Values that differ only by rounding in the data count as equal.
     """
-    if not frame.is_discrete[objective.occurring].all():
-        return 0.0
-    terms = without_constants(objective.simplified)
+    simplified = objective.polynomial.simplified
+    terms = without_constants(simplified)
     if not len(terms) or terms.monomials.max() >= len(frame.user):
         return 0.0
-    unit = _common_divisor(np.abs(terms.coefficients.mid))
+    # A limit counts as one more term, which leads there from the constant.
+    constant = simplified.coefficients[mono.degrees(simplified.monomials) == 0].sum()
+    coefficients = Enclosure.concatenate([terms.coefficients, objective.limits - constant])
+    monomials = mono.concatenate([terms.monomials, mono.constant(len(objective.limits.mid))])
+    if not np.isfinite(coefficients.magnitude).all():
+        return 0.0
+    unit = _common_divisor(np.abs(coefficients.mid))
     if not unit:
         return 0.0
-    whole = (terms.coefficients.mid / unit).round()
-    doubts = (terms.coefficients - Enclosure.exact(whole) * Enclosure.exact(unit)).magnitude
+    whole = (coefficients.mid / unit).round()
+    doubts = (coefficients - Enclosure.exact(whole) * Enclosure.exact(unit)).magnitude
     lower, upper = frame.box
-    lows, highs = monomial_ranges(terms.monomials[doubts > 0], lower - 0.5, upper + 0.5)
+    lows, highs = monomial_ranges(monomials[doubts > 0], lower - 0.5, upper + 0.5)
     blur = float(doubts[doubts > 0] @ (highs - lows + np.maximum(-lows, highs)))
     if not blur <= _MOST_BLUR * unit:
         return 0.0
     # A term's values differ by multiples of its coefficient, or of twice that on spins alone.
     # Binaries are the working spins with a shift.
     is_spin = frame.working.is_spin & (frame.scaling.shift == 0)
-    on_spins = np.append(is_spin, True)[terms.monomials].all(axis=1)
+    on_spins = np.append(is_spin, True)[monomials].all(axis=1) & (len(monomials) == len(terms))
     jumps = np.abs(whole).astype(np.int64) * np.where(on_spins, 2, 1)
     step = Enclosure.exact(float(np.gcd.reduce(jumps))) * Enclosure.exact(unit)
     return max(0.0, float((step - Enclosure.exact(4 * blur)).lower))

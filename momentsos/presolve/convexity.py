@@ -24,7 +24,7 @@ from momentsos.proof.lemmas import Elimination, SquaredForms, Symmetry
 from momentsos.proof.lemmas.forms import AffineForms
 from momentsos.proof.lemmas.squared_forms import Entries
 from momentsos.proof.schema import InvalidCertificateError
-from momentsos.rigorous.enclosure import quietly
+from momentsos.rigorous.enclosure import Enclosure, quietly
 
 
 def with_squares(derivation: Derivation, *, concave: bool = False) -> Derivation:
@@ -96,7 +96,7 @@ def propose_squares(problem: Problem, *, concave: bool) -> SquaredForms | None:
         if not len(waiting := np.flatnonzero(losses > POLICY.negligible_slack)):
             break
         chosen = polynomials.take(rows[waiting])
-        signed = chosen.terms.coefficients.scaled(1.0 * signs[waiting][chosen.terms.owners])
+        signed = chosen.terms.coefficients * Enclosure.exact(signs[waiting][chosen.terms.owners])
         found = way(chosen.with_terms(chosen.terms.with_coefficients(signed)))
         parts = {int(waiting[owner]): part for owner, part in found.items() if _is_finite(part)}
         if not parts:

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from momentsos.algebra.evaluation import enclose
 from momentsos.arrays import Bools, Floats
 from momentsos.heuristics.feasibility import Candidate
 from momentsos.model.gap import GapScale
@@ -60,10 +59,11 @@ class PopIncumbent(Incumbent[Certificate, Candidate]):
         enough = math.nextafter(self.target, math.inf)
         if (best := self.witness) is None:
             return enough
-        room = max(_CUTOFF_SHARE * self.tolerance(best.cost), _STEP_SHARE * self.scale.step)
-        if self.scale.step > self.tolerance(best.cost):
-            return min(enough, self._stepped_cost(best).mid.item() - room)
-        return min(enough, best.highest_cost - room)
+        tolerance = self.tolerance(best.cost)
+        if self.scale.step > tolerance and (stepped := self._stepped_cost(best)) is not None:
+            return min(enough, stepped.mid.item() - _STEP_SHARE * self.scale.step)
+        step = self.scale.step if self.scale.step <= tolerance else 0.0
+        return min(enough, best.highest_cost - max(_CUTOFF_SHARE * tolerance, _STEP_SHARE * step))
 
     def is_optimal(self, candidate: Candidate | None) -> bool:
         """Whether the bound is within the tolerance of a point, or less than one step below it."""
@@ -75,13 +75,14 @@ class PopIncumbent(Incumbent[Certificate, Candidate]):
             return False
         if candidate.cost - self.bound > 2 * self.scale.step + self.tolerance(candidate.cost):
             return False  # without evaluating a large objective once more
-        distance = self._stepped_cost(candidate) - Enclosure.exact(self.bound)
-        return bool(distance.upper < self.scale.step)
+        if (stepped := self._stepped_cost(candidate)) is None:
+            return False
+        return bool((stepped - Enclosure.exact(self.bound)).upper < self.scale.step)
 
-    def _stepped_cost(self, candidate: Candidate) -> Enclosure:
+    def _stepped_cost(self, candidate: Candidate) -> Enclosure | None:
         """An objective variable may be off the steps, by the feasibility tolerance."""
-        point = Enclosure.exact(candidate.coordinates[: len(self.frame.user)])
-        return enclose(self.scale.objective, point)[0] * Enclosure.exact(self.problem.sense.sign)
+        tolerance = self.tolerance(candidate.cost)
+        return self.scale.stepped_cost(candidate.coordinates, candidate.cost, tolerance)
 
     def agrees(self, candidate: Candidate, cost: float | None) -> bool:
         """Whether a point's cost is within the gap tolerance of a number."""

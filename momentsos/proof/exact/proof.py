@@ -5,7 +5,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 
-from momentsos.proof.exact import boxes, constraints, variables
+from momentsos.proof.exact import (
+    boxes,
+    constraints,
+    domains,
+    split_cuts,
+    squared_forms,
+    symmetry,
+    variables,
+)
 from momentsos.proof.exact.identities import (
     Square,
     estimated_steps,
@@ -38,6 +46,11 @@ CHECKS: dict[str, Callable[[State, Record], None]] = {
     "LinearBounds": constraints.linear_bounds,
     "Products": constraints.rlt_products,
     "SpinCuts": constraints.spin_cuts,
+    "Symmetry": symmetry.symmetry,
+    "SquaredForms": squared_forms.squared_forms,
+    "AtBounds": domains.at_bounds,
+    "ImpliedIntegers": domains.implied_integers,
+    "SplitCuts": split_cuts.split_cuts,
 }
 """By the name of each kind of lemma in files."""
 _HIDING_A_LATTICE = ("Digits", "Rescaling", "SquaredForms")

@@ -135,7 +135,7 @@ class SquaredForms(Lemma, stored_as="SquaredForms"):
         if terms.degree >= 2:
             is_square = (mono.degrees(rows) == 2) & (rows[:, -2] == rows[:, -1])
             rows[is_square, -2:] = labels[rows[is_square, -2:]]
-        signed = terms.coefficients.scaled(self.signs[terms.owners].astype(np.float64))
+        signed = terms.coefficients * Enclosure.exact(self.signs[terms.owners])
         symbols = self.squares.variables
         squares = self._squared(np.where(symbols < count, symbols, symbols + first - count), table)
         differences = _sum(Terms.collect(terms.size, terms.owners, rows, signed), -squares)
