@@ -64,6 +64,20 @@ def test_a_long_strip_is_solved_however_its_nodes_are_numbered():
     assert (result.tree.nodes, result.incumbent.cost) == (1, best.min())
 
 
+@pytest.mark.parametrize(("most_entries", "is_split"), [(3**8, False), (3**6, True)])
+def test_binaries_that_add_up_to_one_count_as_one_variable(most_entries, is_split, monkeypatch):
+    monkeypatch.setattr(plan, "POLICY", replace(plan.POLICY, most_entries=most_entries))
+    weights = np.triu(np.random.default_rng(2).integers(-3, 9, (8, 8)), 1)
+    x = ms.variables("x", (8, 3), domain="binary")
+    problem = ms.minimize((x * (weights @ x)).sum(), [x.sum(axis=1) == 1])
+    colours = np.array(list(itertools.product(range(3), repeat=8)))
+    costs = ((colours[:, :, None] == colours[:, None]) * weights).sum(axis=(1, 2))
+    result = grown(problem, MAKE, look=False)
+    assert_proved(result)
+    assert result.incumbent.cost == costs.min()
+    assert (result.tree.nodes > 1) == is_split
+
+
 def test_a_wide_box_is_split_until_rounding_errors_are_small():
     k = ms.variables("k", 1, domain="integer", lower=-30_000, upper=30_000)[0]
     result = grown(ms.minimize(0.1 * k**4 - 1.7 * k), MAKE, look=False)

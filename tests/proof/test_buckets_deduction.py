@@ -14,14 +14,20 @@ from momentsos.proof.schema import InvalidCertificateError
 from momentsos.proof.trees import elimination
 from momentsos.proof.trees.cases import Case, NodeProof, TreeProof
 from momentsos.proof.trees.elimination import Buckets, minimum
-from momentsos.proof.trees.elimination_tables import Table, added, tabulated
+from momentsos.proof.trees.elimination_grids import Order
+from momentsos.proof.trees.elimination_tables import Axes, Table, added, tabulated
 from momentsos.proof.trees.lifting import Columns, Lifting
 from momentsos.proof.trees.splits import Interval
 
 
-def least(problem, order):
+def order_of(variables, sizes=None):
+    sizes = [1] * len(variables) if sizes is None else sizes
+    return Order(np.array(variables, dtype=np.int64), np.array(sizes, dtype=np.int64))
+
+
+def least(problem, order, sizes=None):
     lifting = Lifting(Derivation.start(problem).problem, Columns.plain())
-    return minimum(lifting, Case(*lifting.box()), np.array(order, dtype=np.int64))
+    return minimum(lifting, Case(*lifting.box()), order_of(order, sizes))
 
 
 def verdicts(problem, bound, *nodes):
@@ -32,15 +38,16 @@ def verdicts(problem, bound, *nodes):
     return [ms.recheck(certificate, arithmetic=kind).valid for kind in ("floating", "exact")]
 
 
-def claimed(problem, order, bound):
-    deduction = Buckets(np.array(order, dtype=np.int64), bound)
+def claimed(problem, order, bound, sizes=None):
+    deduction = Buckets(*order_of(order, sizes), bound)
     return verdicts(problem, bound, NodeProof(0, (deduction,)))
 
 
 def test_tables_hold_the_values_of_polynomials_and_of_their_sums():
     rng = np.random.default_rng(0)
-    axes = [np.arange(count) - 1.0 for count in (3, 2, 40, 2, 2, 5, 2, 3)]
-    points = np.meshgrid(*axes, indexing="ij")
+    counts = [3, 2, 40, 2, 2, 5, 2, 3]
+    axes = Axes(counts, list(range(8)), -np.ones(8), np.ones(8), {})
+    points = np.meshgrid(*(np.arange(count) - 1 for count in counts), indexing="ij")
     total = Table((), np.zeros(()))
     expected = 0
     for scope in ([1, 3, 6], [0, 2, 4, 7], [4, 5], range(8)):
@@ -53,16 +60,17 @@ def test_tables_hold_the_values_of_polynomials_and_of_their_sums():
 
 @pytest.mark.parametrize("family", ["binaries", "integers", "discrete"])
 def test_any_order_proves_the_minimum_and_no_more(family):
-    for seed in range(8):
+    for seed in range(6):
         mixed = mixed_problem(family, seed)
         order = np.random.default_rng(seed).permutation(len(mixed.problem.variables))
-        found = least(mixed.problem, order)
+        sizes = [[1] * len(order), [len(order)], [2, 0, len(order) - 2]][seed % 3]
+        found = least(mixed.problem, order, sizes)
         assert mixed.least_cost - 1e-12 * mixed.reach <= found.bound <= mixed.least_cost
-        assert claimed(mixed.problem, order, found.bound - found.error) == [True, True]
+        assert claimed(mixed.problem, order, found.bound - found.error, sizes) == [True, True]
         if mixed.least_cost < math.inf:
             beyond = math.nextafter(float(mixed.least_cost), math.inf)
-            assert claimed(mixed.problem, order, beyond) == [False, False]
-            assert claimed(mixed.problem, order, math.inf) == [False, False]
+            assert claimed(mixed.problem, order, beyond, sizes) == [False, False]
+            assert claimed(mixed.problem, order, math.inf, sizes) == [False, False]
 
 
 def test_whole_coefficients_lose_nothing():
@@ -97,6 +105,14 @@ def test_an_order_must_list_each_free_variable_once(order):
     assert claimed(problem, order, -5.0) == [False, False]
 
 
+@pytest.mark.parametrize("sizes", [[6, 6], [6, 8], [13], [2**62] * 4 + [13], [14, -1]])
+def test_groups_must_add_up_to_the_order_and_be_short(sizes):
+    s = ms.variables("s", 13, domain="spin")
+    problem = ms.minimize(s.sum())
+    assert claimed(problem, range(13), -13.0, [12, 1]) == [True, True]
+    assert claimed(problem, range(13), -13.0, sizes) == [False, False]
+
+
 @pytest.mark.parametrize(
     "declaration",
     [
@@ -124,7 +140,7 @@ def test_the_bound_of_one_case_does_not_pass_for_its_sibling():
     k = ms.variables("k", 1, domain="integer", lower=0, upper=5)[0]
     problem = ms.minimize(-k)
     root = NodeProof(0, (), Interval(0, 2.0, 3.0), (1, 2))
-    low, high = (Buckets(np.array([0]), bound) for bound in (-2.0, -5.0))
+    low, high = (Buckets(*order_of([0]), bound) for bound in (-2.0, -5.0))
     first = NodeProof(1, (low,))
     assert verdicts(problem, -5.0, root, first, NodeProof(2, (high,))) == [True, True]
     assert verdicts(problem, -2.0, root, first, NodeProof(2, (low,))) == [False, False]

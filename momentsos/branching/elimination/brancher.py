@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from momentsos.arrays import Ints
 from momentsos.branching.cases import CaseBrancher, CaseGrowth, CaseNode, Trunk
 from momentsos.branching.elimination.plan import POLICY, Plan, best_plan
 from momentsos.proof.schema import InvalidCertificateError
 from momentsos.proof.trees.cases import Case
 from momentsos.proof.trees.elimination import Buckets, expanded_terms, minimum
-from momentsos.proof.trees.elimination_grids import Grid
+from momentsos.proof.trees.elimination_grids import Grid, Ordered
 from momentsos.proof.trees.lifting import Columns, Lifting
 from momentsos.proof.trees.splits import Interval
 from momentsos.tree.brancher import Growth
@@ -40,22 +41,33 @@ class EliminationBrancher(CaseBrancher[None]):
         growth: CaseGrowth[None] = Growth()
         for node in nodes:
             grid = Grid.of(self.lifting, node.case)
-            counts = grid.counts[self.plan.order]
-            if (counts > self.plan.counts).any():
-                self._halve(node, grid, np.argmax(counts / self.plan.counts), growth)
-            elif not node.deductions:
-                growth.children.append(self._solved(node, cutoff, growth))
-            elif self.trunk.polisher is not None and (counts > 1).any():
+            variables = self.plan.order.variables
+            if node.deductions:
                 # Rounding errors kept it open, and they shrink with the box.
-                self._halve(node, grid, np.argmax(counts), growth)
+                if self.trunk.polisher is not None and (grid.counts[variables] > 1).any():
+                    self._halve(node, grid, variables, growth)
+                else:
+                    self.give_up(node, growth)
+            elif len(crowded := self._crowded_group(grid)):
+                self._halve(node, grid, crowded, growth)
             else:
-                self.give_up(node, growth)
+                growth.children.append(self._solved(node, cutoff, growth))
         return growth
 
+    def _crowded_group(self, grid: Grid) -> Ints:
+        """The variables of a group that has more values than the plan allows; none if none has."""
+        problem = self.lifting.problem
+        ordered = Ordered.of(expanded_terms(problem), problem.ceilings, grid, self.plan.order)
+        excess = np.array(ordered.axes.counts) / self.plan.counts[ordered.groups]
+        if excess.max(initial=0) <= 1 or not excess.all():
+            return ordered.variables[:0]
+        return ordered.variables[np.array(ordered.axes.owners) == np.argmax(excess)]
+
     def _halve(
-        self, node: CaseNode[None], grid: Grid, place: np.intp, growth: CaseGrowth[None]
+        self, node: CaseNode[None], grid: Grid, variables: Ints, growth: CaseGrowth[None]
     ) -> None:
-        variable = int(self.plan.order[place])
+        """Split the one of these variables that has the most values."""
+        variable = int(variables[np.argmax(grid.counts[variables])])
         step = float(grid.steps[variable])
         above = float(grid.first[variable] + step * (grid.counts[variable] // 2))
         record, children = self.split(node, Interval(variable, above - step, above))
@@ -71,7 +83,7 @@ class EliminationBrancher(CaseBrancher[None]):
         if found.point is not None and found.bound < cutoff:
             self.try_point(found.point, growth, polish=False)
         # Another machine may add in another order.
-        return self.deduced(node, Buckets(self.plan.order, found.bound - found.error))
+        return self.deduced(node, Buckets(*self.plan.order, found.bound - found.error))
 
 
 def elimination_brancher(trunk: Trunk) -> EliminationBrancher | None:

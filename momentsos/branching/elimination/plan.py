@@ -15,7 +15,7 @@ from momentsos.arrays import Floats, Ints
 from momentsos.linalg.clique_tree import CliqueTree
 from momentsos.linalg.sets import Sets
 from momentsos.proof.trees.elimination import MOST_WORK
-from momentsos.proof.trees.elimination_grids import Grid, Ordered
+from momentsos.proof.trees.elimination_grids import MOST_LISTED, Grid, Order, Ordered
 from momentsos.proof.trees.elimination_tables import Scope
 from momentsos.runtime.budget import checkpoint
 
@@ -61,11 +61,11 @@ POLICY = EliminationPolicy()
 
 @dataclass(frozen=True)
 class Plan:
-    """Each variable is halved until it has at most `counts` values, and then all are eliminated."""
+    """Each group is split until it has at most `counts` values, and then all are eliminated."""
 
-    order: Ints
+    order: Order
     counts: Floats
-    """For each variable of the order."""
+    """For each group of the order."""
     leaves: float
     leaf_seconds: float
 
@@ -78,9 +78,9 @@ class Plan:
 def best_plan(terms: Terms, ceilings: Floats, grid: Grid) -> Plan | None:
     """The quickest that any of a few orders gives, or None if all are too slow."""
     plans: list[Plan] = []
-    for order in _orders(terms, grid):
+    for order in _orders(terms, ceilings, grid):
         checkpoint()
-        plans += _plans(Ordered.of(terms, ceilings, grid, order), grid, len(terms))
+        plans += _plans(order, Ordered.of(terms, ceilings, grid, order), len(terms))
         if any(plan.seconds <= POLICY.quick_seconds for plan in plans):
             break
     return min(plans, key=_price, default=None)
@@ -91,71 +91,94 @@ def _price(plan: Plan) -> float:
     return plan.seconds * (POLICY.long_leaf_penalty if is_long else 1.0)
 
 
-def _orders(terms: Terms, grid: Grid) -> Iterator[Ints]:
-    """As the user wrote them, which often sweeps a band or a grid; by bandwidth; and greedily."""
+def _orders(terms: Terms, ceilings: Floats, grid: Grid) -> Iterator[Order]:
+    """With the variables of short equalities in groups, and then with each on its own."""
     rows, places = np.nonzero(np.append(grid.counts > 1, False)[terms.monomials])
     variables, members = np.unique(terms.monomials[rows, places], return_inverse=True)
-    count = len(variables)
-    # Each term of the objective ties its variables together, and so does each whole constraint.
-    cliques = np.where(terms.owners[rows] == 0, rows, len(terms) + terms.owners[rows])
-    shape = (len(terms) + terms.size, count)
-    incidence = sparse.csr_array((np.ones(len(rows)), (cliques, members)), shape=shape)
-    bits = np.log2(grid.counts[variables])
-    if count > POLICY.most_variables or (incidence.sign() @ bits).max() > POLICY.most_bits:
+    if len(variables) > POLICY.most_variables:
         return
+    # Each term of the objective ties its variables together, and so does each whole constraint.
+    numbers = np.where(terms.owners[rows] == 0, rows, len(terms) + terms.owners[rows] - 1)
+    cliques = Sets.of_pairs(numbers, members, len(terms) + len(ceilings))
+    equalities = cliques.take(len(terms) + np.flatnonzero(ceilings == 0))
+    alone = np.arange(len(variables))
+    joined = _groups(equalities, grid.counts[variables])
+    for groups in [alone] if np.array_equal(joined, alone) else [joined, alone]:
+        sizes = np.bincount(groups)
+        merged = Sets.of_pairs(cliques.owners, groups[cliques.items], len(cliques))
+        for sequence in _sequences(merged, len(sizes)):
+            ranks = np.argsort(sequence)[groups]
+            yield Order(variables[np.argsort(ranks, kind="stable")], sizes[sequence])
+
+
+def _groups(equalities: Sets, counts: Floats) -> Ints:
+    """A number for each variable, shared by those of some short equalities that do not overlap."""
+    leaders = np.arange(len(counts))
+    is_taken = np.zeros(len(counts), dtype=bool)
+    for members in equalities:
+        is_short = len(members) > 1 and math.prod(counts[members].tolist()) <= MOST_LISTED
+        if is_short and not is_taken[members].any():
+            leaders[members] = members[0]
+            is_taken[members] = True
+    return np.unique(leaders, return_inverse=True)[1]
+
+
+def _sequences(cliques: Sets, count: int) -> Iterator[Ints]:
+    """As the user wrote them, which often sweeps a band or a grid; by bandwidth; and greedily."""
+    if cliques.sizes.max(initial=0) > POLICY.most_bits:
+        return
+    incidence = _incidence(cliques, count)
     graph = sparse.csr_array(incidence.T @ incidence)
     # A graph has no more edges than its nodes times its treewidth.
     if graph.nnz > 2 * POLICY.most_bits * count:
         return
-    yield variables
+    yield np.arange(count)
     if count:
-        yield variables[reverse_cuthill_mckee(graph, symmetric_mode=True)]
+        yield reverse_cuthill_mckee(graph, symmetric_mode=True)
     if graph.nnz < POLICY.most_density * count**2:
         is_small = count <= POLICY.most_for_minimum_fill
-        sets = Sets.of_pairs(cliques, members, shape[0])
-        tree = CliqueTree.extending(sets, count, minimum_fill=is_small)
-        yield variables[np.argsort(tree.owners, kind="stable")]
+        tree = CliqueTree.extending(cliques, count, minimum_fill=is_small)
+        yield np.argsort(tree.owners, kind="stable")
 
 
-def _plans(ordered: Ordered, grid: Grid, term_count: int) -> Iterator[Plan]:
-    """With more and more splits, each of the variable whose tables take the most time."""
-    counts = grid.counts[ordered.variables]
-    if (tables := _tables(ordered, np.log2(counts).tolist())) is None:
+def _incidence(sets: Sets, count: int) -> sparse.csr_array:
+    ones = np.ones(len(sets.items))
+    return sparse.csr_array((ones, sets.items, sets.starts), shape=(len(sets), count))
+
+
+def _plans(order: Order, ordered: Ordered, term_count: int) -> Iterator[Plan]:
+    """With more and more splits, each of the axis whose tables take the most time."""
+    whole = np.array(ordered.axes.counts, dtype=np.float64).clip(min=1)
+    if (tables := _tables(ordered, np.log2(whole.clip(min=2)).tolist())) is None:
         return
     scopes, rates, additions = tables
     overhead = POLICY.seconds_per_leaf + POLICY.seconds_per_term * term_count
     overhead += POLICY.seconds_per_table * len(rates)
-    leaves = 1.0
+    counts = whole
     while True:
         entries = np.exp2(scopes @ np.log2(counts))
-        plan = Plan(ordered.variables, counts, leaves, overhead + float(rates @ entries))
+        leaves = float(np.ceil(whole / counts).prod())
+        plan = Plan(order, counts, leaves, overhead + float(rates @ entries))
         if plan.seconds > POLICY.most_seconds:
             return
         if entries.max(initial=0) <= POLICY.most_entries and additions @ entries < MOST_WORK / 2:
             yield plan
-            if plan.leaf_seconds <= POLICY.leaf_seconds or counts.max(initial=1) == 1:
+            if plan.leaf_seconds <= POLICY.leaf_seconds or (counts == 1).all():
                 return
-        variable = np.argmax(((rates * entries) @ scopes) * (counts > 1))
+        axis = np.argmax(((rates * entries) @ scopes) * (counts > 1))
         counts = counts.copy()
-        counts[variable] = math.ceil(counts[variable] / 2)
-        leaves *= 2
+        counts[axis] = math.ceil(counts[axis] / 2)
 
 
 def _tables(ordered: Ordered, bits: list[float]) -> tuple[sparse.csr_array, Floats, Floats] | None:
-    """A row of variables for each table, and its seconds and its additions for each entry."""
+    """A row of axes for each table, and its seconds and its additions for each entry."""
     scopes: list[Scope] = []
     additions = []
     for scope, written, passed in ordered.scopes():
-        if sum(bits[variable] for variable in scope) > POLICY.most_bits:
+        if sum(bits[axis] for axis in scope) > POLICY.most_bits:
             return None
         scopes += [scope, *written]
         additions += [max(1, len(written) + passed)] + [0] * len(written)
-    sets = Sets.of(scopes)
-    ones = np.ones(len(sets.items))
-    rows = sparse.csr_array((ones, sets.items, sets.starts), shape=(len(scopes), len(bits)))
     added = np.array(additions, dtype=np.float64)
-    return (
-        rows,
-        np.where(added > 0, added * POLICY.seconds_per_sum, POLICY.seconds_per_value),
-        added,
-    )
+    rates = np.where(added > 0, added * POLICY.seconds_per_sum, POLICY.seconds_per_value)
+    return _incidence(Sets.of(scopes), len(bits)), rates, added

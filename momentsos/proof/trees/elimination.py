@@ -6,7 +6,7 @@ treewidth, and not in the number of variables.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import chain
@@ -17,17 +17,19 @@ import numpy as np
 
 from momentsos.algebra import Factored
 from momentsos.algebra.terms import Terms
-from momentsos.arrays import Bools, Floats, Ints
+from momentsos.arrays import Bools, Floats
 from momentsos.model.problem import Problem
 from momentsos.proof.schema import Indices, InvalidCertificateError, Limit, require
 from momentsos.proof.trees.cases import Case, Deduction
-from momentsos.proof.trees.elimination_grids import Bucket, Grid, Ordered, bucket_of
-from momentsos.proof.trees.elimination_tables import Scope, Table, added, tabulated
+from momentsos.proof.trees.elimination_grids import Bucket, Grid, Order, Ordered, bucket_of
+from momentsos.proof.trees.elimination_tables import Axes, Scope, Table, added, tabulated
 from momentsos.proof.trees.lifting import Lifting
 from momentsos.rigorous.enclosure import Enclosure
 
 MOST_ENTRIES = 2**25
 """In one table."""
+MOST_AXES = 60
+"""Of one table. Those of one point do not add to its entries."""
 MOST_WORK = 2**32
 """The entries of each bucket's sum, times the tables that it adds up, over all buckets."""
 
@@ -40,11 +42,13 @@ class Buckets(Deduction, stored_as="Buckets"):
     """
 
     order: Indices
+    sizes: Indices
+    """The order is cut into groups of so many variables, each of which makes one axis."""
     bound: Limit
 
     def apply(self, lifting: Lifting, case: Case) -> Case:
         """Raise the floor."""
-        proved = minimum(lifting, case, self.order).bound
+        proved = minimum(lifting, case, Order(self.order, self.sizes)).bound
         require(self.bound <= proved, "elimination does not give its bound")
         return case.at_least(self.bound)
 
@@ -64,9 +68,9 @@ _latest = WeakKeyDictionary[Lifting, tuple[tuple[bytes, ...], Minimum]]()
 """A search finds a minimum and then has its deduction checked, which would double the work."""
 
 
-def minimum(lifting: Lifting, case: Case, order: Ints) -> Minimum:
+def minimum(lifting: Lifting, case: Case, order: Order) -> Minimum:
     """Raises InvalidCertificateError if the order does not suit the case, or passes a limit."""
-    key = (case.lower.tobytes(), case.upper.tobytes(), order.tobytes())
+    key = tuple(array.tobytes() for array in (case.lower, case.upper, *order))
     latest = _latest.get(lifting)
     if latest is None or latest[0] != key:
         found = _minimum(lifting.problem, Grid.of(lifting, case), order)
@@ -79,12 +83,14 @@ def expanded_terms(problem: Problem) -> Terms:
     return Factored.concatenate([flat.untraced for flat in problem.polynomials()]).expanded
 
 
-def _minimum(problem: Problem, grid: Grid, order: Ints) -> Minimum:
+def _minimum(problem: Problem, grid: Grid, order: Order) -> Minimum:
     if not grid.counts.all():
         return Minimum(math.inf, 0.0, None)
     ordered = Ordered.of(expanded_terms(problem), problem.ceilings, grid, order)
-    _require_affordable(ordered, grid.counts[ordered.variables].tolist())
-    axes = [grid.values(variable) for variable in ordered.variables]
+    axes = ordered.axes
+    if not all(axes.counts):
+        return Minimum(math.inf, 0.0, None)
+    _require_affordable(ordered)
     least, choices = _eliminated(ordered.buckets, axes)
     if least == math.inf:
         return Minimum(math.inf, 0.0, None)
@@ -94,53 +100,50 @@ def _minimum(problem: Problem, grid: Grid, order: Ints) -> Minimum:
     return Minimum(float(bound), ordered.error, point)
 
 
-def _require_affordable(ordered: Ordered, counts: list[float]) -> None:
+def _require_affordable(ordered: Ordered) -> None:
     work = 0.0
     for scope, written, passed in ordered.scopes():
-        entries = math.prod(counts[variable] for variable in scope)
+        entries = math.prod(ordered.axes.counts[axis] for axis in scope)
         work += entries * max(1, len(written) + passed)
-        if entries > MOST_ENTRIES or work > MOST_WORK:
+        if entries > MOST_ENTRIES or len(scope) > MOST_AXES or work > MOST_WORK:
             raise InvalidCertificateError("the tables of an elimination are too large")
 
 
-def _eliminated(
-    buckets: list[Bucket], axes: Sequence[Floats]
-) -> tuple[float, list[tuple[Scope, Bools]]]:
-    """The least cost, and for each variable that occurs, where its value is a best one.
+def _eliminated(buckets: list[Bucket], axes: Axes) -> tuple[float, list[tuple[Scope, Bools]]]:
+    """The least cost, and for each axis that occurs, where its point is a best one.
 
     A rounded sum never falls as an operand rises, so that is the least of the costs that the same
     additions would give at each point.
     """
     passed: list[list[Table]] = [[] for _ in buckets]
     choices = []
-    for variable, bucket in enumerate(buckets[:-1]):
-        if passed[variable] or bucket.polynomials:
-            scope, values = _total(bucket, passed[variable], axes)
+    for axis, bucket in enumerate(buckets[:-1]):
+        if passed[axis] or bucket.polynomials:
+            scope, values = _total(bucket, passed[axis], axes)
             least = np.asarray(values.min(axis=0))
             choices.append((scope, values == least))
             passed[bucket_of(scope[1:])].append(Table(scope[1:], least))
-            passed[variable].clear()
+            passed[axis].clear()
     passed[-1].append(Table((), np.zeros(())))
     return float(_total(buckets[-1], passed[-1], axes).values), choices
 
 
-def _total(bucket: Bucket, passed: list[Table], axes: Sequence[Floats]) -> Table:
+def _total(bucket: Bucket, passed: list[Table], axes: Axes) -> Table:
     """The sum of a bucket's tables. Those passed on are mostly the largest, and come last."""
     passed = sorted(passed, key=lambda table: table.values.size)
     return reduce(partial(added, axes=axes), chain(_tables(bucket, axes), passed))
 
 
-def _tables(bucket: Bucket, axes: Sequence[Floats]) -> Iterator[Table]:
-    for polynomial, least, most in bucket.constraints:
-        scope, values = tabulated(polynomial, axes)
-        yield Table(scope, np.where((values < least) | (values > most), np.inf, 0.0))
+def _tables(bucket: Bucket, axes: Axes) -> Iterator[Table]:
+    for constraint in bucket.constraints:
+        yield constraint.table(axes)
     if bucket.objective:
         yield tabulated(bucket.objective, axes)
 
 
-def _minimiser(choices: list[tuple[Scope, Bools]], axes: Sequence[Floats]) -> list[float]:
-    """From the last variable back, each takes a value that is best for those after it."""
-    places = [0] * len(axes)
-    for (variable, *others), is_best in reversed(choices):
-        places[variable] = int(is_best[:, *(places[other] for other in others)].argmax())
-    return [values[place] for values, place in zip(axes, places, strict=True)]
+def _minimiser(choices: list[tuple[Scope, Bools]], axes: Axes) -> list[float]:
+    """From the last axis back, each takes a point that is best for those after it."""
+    places = [0] * len(axes.counts)
+    for (axis, *others), is_best in reversed(choices):
+        places[axis] = int(is_best[:, *(places[other] for other in others)].argmax())
+    return [axes.values(variable)[places[axis]] for variable, axis in enumerate(axes.owners)]

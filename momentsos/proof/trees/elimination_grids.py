@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -15,10 +16,20 @@ from momentsos.arrays import Floats, Ints, sum_by
 from momentsos.errors import InputError
 from momentsos.proof.schema import InvalidCertificateError, require, require_within
 from momentsos.proof.trees.cases import Case
-from momentsos.proof.trees.elimination_tables import Monomial, Scope, scope_of
+from momentsos.proof.trees.elimination_tables import (
+    Axes,
+    Monomial,
+    Scope,
+    Table,
+    added,
+    tabulated,
+    united,
+)
 from momentsos.proof.trees.lifting import Lifting
 from momentsos.rigorous.enclosure import UNDERFLOW, UNIT_ROUNDOFF, Enclosure, quietly
 
+MOST_LISTED = 2**12
+"""The joint values of a group of variables, before its constraints rule any out."""
 _LARGEST_INTEGER = 2.0**52
 """Up to this size, whole numbers and their differences are exact."""
 _LARGEST_SUM = 1e300
@@ -49,12 +60,6 @@ class Grid(NamedTuple):
         counts = np.select([lower > upper, is_listed, is_fixed], [0.0, listed, 1.0], np.inf)
         return Grid(first, steps, counts)
 
-    def values(self, variable: int) -> Floats:
-        """Those of one variable, ascending."""
-        return np.asarray(
-            self.first[variable] + self.steps[variable] * np.arange(self.counts[variable])
-        )
-
 
 class Constraint(NamedTuple):
     """Where the polynomial is computed to be outside this range, it is proved to be violated."""
@@ -63,9 +68,14 @@ class Constraint(NamedTuple):
     least: float
     most: float
 
+    def table(self, axes: Axes) -> Table:
+        """Infinity at such points, and zero elsewhere."""
+        scope, values = tabulated(self.polynomial, axes)
+        return Table(scope, np.where((values < self.least) | (values > self.most), np.inf, 0.0))
+
 
 class Bucket(NamedTuple):
-    """The terms of the objective and the constraints that have the same first variable."""
+    """The terms of the objective and the constraints that have the same first axis."""
 
     objective: dict[Monomial, float]
     constraints: list[Constraint]
@@ -77,55 +87,117 @@ class Bucket(NamedTuple):
         return [polynomial for polynomial in listed if polynomial]
 
 
+class Order(NamedTuple):
+    """Variables in groups, each of which is eliminated at once."""
+
+    variables: Ints
+    sizes: Ints
+    """The number of variables in each group in turn."""
+
+
 @dataclass(frozen=True)
 class Ordered:
     """Fixed variables are substituted, and the others are numbered by their place in the order."""
 
     variables: Ints
     """Those that are not fixed, in that order."""
+    groups: Ints
+    """The group of the order that each axis stands for."""
+    axes: Axes
     buckets: list[Bucket]
-    """One for each of them, and a last one for what is constant."""
+    """One for each axis, and a last one for what is constant."""
     error: float
     """The most by which a computed value of the objective differs from a true one."""
 
     @staticmethod
-    def of(terms: Terms, ceilings: Floats, grid: Grid, order: Ints) -> Ordered:
+    def of(terms: Terms, ceilings: Floats, grid: Grid, order: Order) -> Ordered:
         """From the objective and then the constraints, which lie between 0 and their ceilings."""
-        require_within(order, 0, len(grid.counts))
-        require(len(np.unique(order)) == len(order), "an index is repeated")
-        variables = order[grid.counts[order] > 1]
-        require(np.isfinite(grid.counts[variables]), "a variable has too many values")
+        variables, labels = _free_variables(order, grid)
+        groups, owners = np.unique(labels, return_inverse=True)
+        free = Grid(*(part[variables] for part in grid))
         terms = _substituted(terms, grid, variables)
-        last = grid.first[variables] + grid.steps[variables] * (grid.counts[variables] - 1)
-        errors = _errors(terms, np.maximum(-grid.first[variables], last)).tolist()
-        polynomials: list[dict[Monomial, float]] = [{} for _ in errors]
-        starts = (terms.monomials == mono.PAD).sum(axis=1)
-        columns = (terms.owners, terms.monomials, starts, terms.coefficients.mid)
-        for owner, row, start, value in zip(*(part.tolist() for part in columns), strict=True):
-            polynomials[owner][tuple(row[start:])] = value
-        buckets = [Bucket({}, []) for _ in range(len(variables) + 1)]
-        for monomial, value in polynomials[0].items():
-            buckets[bucket_of(monomial)].objective[monomial] = value
-        for polynomial, error, ceiling in zip(polynomials[1:], errors[1:], ceilings, strict=True):
-            if polynomial:
-                constraint = Constraint(polynomial, -error, ceiling + error)
-                buckets[bucket_of(scope_of(polynomial))].constraints.append(constraint)
-        return Ordered(variables, buckets, errors[0])
+        last = free.first + free.steps * (free.counts - 1)
+        error, *errors = _errors(terms, np.maximum(-free.first, last)).tolist()
+        objective, *polynomials = _polynomials(terms)
+        constraints = [
+            Constraint(polynomial, -slack, ceiling + slack)
+            for polynomial, slack, ceiling in zip(polynomials, errors, ceilings, strict=True)
+            if polynomial
+        ]
+        axes, constraints = _axes(free, owners.tolist(), constraints)
+        buckets = [Bucket({}, []) for _ in range(len(groups) + 1)]
+        for monomial, value in objective.items():
+            buckets[axes.owners[monomial[0]] if monomial else -1].objective[monomial] = value
+        for constraint in constraints:
+            buckets[bucket_of(axes.scope_of(constraint.polynomial))].constraints.append(constraint)
+        return Ordered(variables, groups, axes, buckets, error)
 
     def scopes(self) -> Iterator[tuple[Scope, list[Scope], int]]:
-        """For each variable in turn: the scope of its bucket's sum, those of its polynomials, and
-        how many tables earlier buckets pass on to it."""
+        """For each axis in turn: the scope of its bucket's sum, those of its polynomials, and how
+        many tables earlier buckets pass on to it."""
         passed: list[list[Scope]] = [[] for _ in self.buckets]
-        for variable, bucket in enumerate(self.buckets[:-1]):
-            written = list(map(scope_of, bucket.polynomials))
-            scope = scope_of([(variable,), *written, *passed[variable]])
+        for axis, bucket in enumerate(self.buckets[:-1]):
+            written = list(map(self.axes.scope_of, bucket.polynomials))
+            scope = united([(axis,), *written, *passed[axis]])
             passed[bucket_of(scope[1:])].append(scope[1:])
-            yield scope, written, len(passed[variable])
+            yield scope, written, len(passed[axis])
 
 
 def bucket_of(scope: Scope) -> int:
-    """That of the first variable, or the last bucket if there is none."""
+    """That of the first axis, or the last bucket if there is none."""
     return scope[0] if scope else -1
+
+
+def _free_variables(order: Order, grid: Grid) -> tuple[Ints, Ints]:
+    """Those of the order that are not fixed, and the group of each."""
+    variables, sizes = order
+    require_within(variables, 0, len(grid.counts))
+    require(len(np.unique(variables)) == len(variables), "an index is repeated")
+    require_within(sizes, 0, len(variables) + 1)
+    require(sizes.sum() == len(variables), "the groups do not add up to the order")
+    require(np.isfinite(grid.counts[variables]), "a variable has too many values")
+    is_free = grid.counts[variables] > 1
+    return variables[is_free], np.repeat(np.arange(len(sizes)), sizes)[is_free]
+
+
+def _polynomials(terms: Terms) -> list[dict[Monomial, float]]:
+    polynomials: list[dict[Monomial, float]] = [{} for _ in range(terms.size)]
+    starts = (terms.monomials == mono.PAD).sum(axis=1)
+    columns = (terms.owners, terms.monomials, starts, terms.coefficients.mid)
+    for owner, row, start, value in zip(*(part.tolist() for part in columns), strict=True):
+        polynomials[owner][tuple(row[start:])] = value
+    return polynomials
+
+
+def _axes(
+    grid: Grid, owners: list[int], constraints: list[Constraint]
+) -> tuple[Axes, list[Constraint]]:
+    """Without the points that a constraint on one short axis rules out; and the other constraints.
+
+    So k binaries that add up to 1 make an axis of k points, and not of 2^k.
+    """
+    counts = list(map(int, grid.counts))
+    ungrouped = Axes(counts, list(range(len(counts))), grid.first, grid.steps, {})
+    members = [tuple(run) for _, run in groupby(ungrouped.owners, owners.__getitem__)]
+    shapes = [[counts[variable] for variable in run] for run in members]
+    axes = Axes(list(map(math.prod, shapes)), owners, grid.first, grid.steps, {})
+    within: dict[int, list[Constraint]] = {a: [] for a, run in enumerate(members) if len(run) > 1}
+    require(all(axes.counts[axis] <= MOST_LISTED for axis in within), "a group is too large")
+    others = []
+    for constraint in constraints:
+        scope = axes.scope_of(constraint.polynomial)
+        if len(scope) == 1 and axes.counts[scope[0]] <= MOST_LISTED:
+            within.setdefault(scope[0], []).append(constraint)
+        else:
+            others.append(constraint)
+    for axis, listed in within.items():
+        total = Table(members[axis], np.zeros(shapes[axis]))
+        for constraint in listed:
+            total = added(total, constraint.table(ungrouped), ungrouped)
+        places = np.nonzero(total.values == 0)
+        axes.listed.update(zip(members[axis], places, strict=True))
+        axes.counts[axis] = len(places[0])
+    return axes, others
 
 
 def _substituted(terms: Terms, grid: Grid, variables: Ints) -> Terms:
