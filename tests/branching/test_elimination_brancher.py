@@ -86,6 +86,18 @@ def test_a_wide_box_is_split_until_rounding_errors_are_small():
     assert result.incumbent.cost == pytest.approx(-1.8)
 
 
+def test_reals_in_which_the_objective_is_concave_are_taken_at_their_bounds():
+    x = ms.variables("x", 4, lower=-0.3, upper=1.7)
+
+    def cost(x):
+        return x[0] * x[1] * x[2] - 2 * x[2] * x[3] + x[1] * x[3] - x[0] ** 2
+
+    result = grown(ms.minimize(cost(x)), MAKE, look=False)
+    assert_proved(result)
+    corners = itertools.product([-0.3, 1.7], repeat=4)
+    assert result.incumbent.cost == pytest.approx(min(map(cost, corners)))
+
+
 def test_parity_shows_a_problem_to_be_infeasible():
     s = ms.variables("s", 5, domain="spin")
     result = grown(ms.minimize(s[0], [s.sum() == 0]), MAKE, look=False)
@@ -104,5 +116,5 @@ def test_what_is_continuous_or_wide_is_not_suited():
     s = ms.variables("s", 50, domain="spin")
     dense = ms.minimize(s @ np.random.default_rng(0).standard_normal((50, 50)) @ s)
     long_row = ms.minimize(s[0] * s[1], [s.sum() == 0])
-    for problem in (mixed_problem("box", 0).problem, dense, long_row):
+    for problem in (mixed_problem("polytope", 1).problem, dense, long_row):
         assert planted(problem, MAKE, look=False) is None

@@ -7,6 +7,8 @@ import numpy as np
 from momentsos.arrays import Ints
 from momentsos.branching.cases import CaseBrancher, CaseGrowth, CaseNode, Trunk
 from momentsos.branching.elimination.plan import POLICY, Plan, best_plan
+from momentsos.presolve.domains import with_implied_integers, with_variables_at_bounds
+from momentsos.proof.derivation import Derivation
 from momentsos.proof.schema import InvalidCertificateError
 from momentsos.proof.trees.cases import Case
 from momentsos.proof.trees.elimination import Buckets, expanded_terms, minimum
@@ -21,11 +23,10 @@ class EliminationBrancher(CaseBrancher[None]):
 
     name = "bucket elimination"
 
-    def __init__(self, trunk: Trunk, plan: Plan) -> None:
-        super().__init__(trunk, trunk.derivation)
+    def __init__(self, trunk: Trunk, derivation: Derivation, plan: Plan) -> None:
+        super().__init__(trunk, derivation)
         self.plan = plan
         self.forecast_seconds = plan.seconds
-        """The estimated time of the whole tree."""
 
     def start(self, cutoff: float) -> CaseGrowth[None]:
         """The root, which is solved at once if the plan has no split."""
@@ -87,8 +88,11 @@ class EliminationBrancher(CaseBrancher[None]):
 
 
 def elimination_brancher(trunk: Trunk) -> EliminationBrancher | None:
-    """None unless every variable is discrete and bounded, or fixed, and the treewidth is small."""
-    problem = trunk.derivation.problem
+    """None unless each variable may be taken to have few values, and the treewidth is small."""
+    if not trunk.derivation.problem.is_boxed:
+        return None
+    derivation = with_variables_at_bounds(with_implied_integers(trunk.derivation))
+    problem = derivation.problem
     lifting = Lifting(problem, Columns.plain())
     grid = Grid.of(lifting, Case(*lifting.box()))
     if not np.isfinite(grid.counts[problem.occurring]).all() or not grid.counts.all():
@@ -99,4 +103,4 @@ def elimination_brancher(trunk: Trunk) -> EliminationBrancher | None:
         plan = best_plan(expanded_terms(problem), problem.ceilings, grid)
     except InvalidCertificateError:  # its values would overflow
         return None
-    return None if plan is None else EliminationBrancher(trunk, plan)
+    return None if plan is None else EliminationBrancher(trunk, derivation, plan)
