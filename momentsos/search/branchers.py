@@ -32,10 +32,21 @@ def _moments(trunk: Trunk, options: Options) -> CaseBrancher[Any] | None:
     return make(trunk, options)
 
 
+def _spins(trunk: Trunk, options: Options) -> CaseBrancher[Any] | None:
+    from momentsos.branching.spins.root import in_spins
+
+    if (derivation := in_spins(trunk.derivation)) is None:
+        return None
+    from momentsos.branching.spins.brancher import SpinBrancher
+
+    return SpinBrancher(trunk, derivation)
+
+
 MAKERS: dict[str, Maker] = {
     "elimination": _elimination,
     "linear": _linear,
     "moments": _moments,
+    "spins": _spins,
 }
 """Each imports its package when it is called, which keeps Numba off the import path."""
 
