@@ -25,7 +25,8 @@ class ExplorationPolicy:
     """How far a fresh start lies from the box's point nearest the origin, in typical lengths."""
     freedoms: tuple[float, ...] = (0.01, 0.1, 1.0)
     deltas: tuple[float, ...] = (1e-3, 1e-3, 0.1, 3.0)
-    """These two make a `Manner`."""
+    balances: tuple[float, ...] = (0.02, 1e-5)
+    """These three make a `Manner`."""
     shakes: tuple[float, ...] = (0.1, 0.3)
     """A hop moves all real variables by such a share of their lengths."""
     redrawn: tuple[float, ...] = (0.0, 0.1, 0.3)
@@ -117,7 +118,8 @@ class Explorer:
         return self.rng.uniform(*ends)[: self.count]
 
     def _manner(self) -> Manner:
-        return Manner(self.rng.choice(POLICY.freedoms), self.rng.choice(POLICY.deltas))
+        choices = POLICY.freedoms, POLICY.deltas, POLICY.balances
+        return Manner(*(float(self.rng.choice(values)) for values in choices))
 
     def _fresh(self, cutoff: float) -> Candidate | None:
         guess = self._drawn()

@@ -26,8 +26,6 @@ from momentsos.runtime.budget import current_budget
 class InteriorPolicy:
     """For variables and slopes of about 1."""
 
-    balance: float = 0.02
-    """The first mu is at least this share of the penalty for each barrier term."""
     tether: float = 0.3
     """Times mu, the weight of a pull to a round's start, lest the barrier push to infinity."""
     early_mu: float = 1.0
@@ -94,6 +92,8 @@ class Manner(NamedTuple):
     """About how much cost the barrier may give up at first. With more, it forgets its start."""
     delta: float = 1e-3
     """The first one. With more, the objective leads, and the constraints are met later."""
+    balance: float = 0.02
+    """The freedom is at least this share of the start's penalty."""
 
 
 class Aim(NamedTuple):
@@ -190,7 +190,7 @@ class InteriorPoint:
         values = self.system.rows.at(np.append(start, 1.0))
         penalty = float(np.square(self.system.violations(values)).sum()) / (2 * self.delta)
         # With a barrier far weaker than the penalty, each step would run into a side of the box.
-        self.mu = max(manner.freedom, POLICY.balance * penalty) / self.barrier_count
+        self.mu = max(manner.freedom, manner.balance * penalty) / self.barrier_count
         inset = min(POLICY.inset, POLICY.inset_per_mu * self.mu)
         margins = inset * np.minimum(self.upper - self.lower, 1.0)
         self.centre = np.append(start.clip(self.lower + margins, self.upper - margins), 1.0)
