@@ -32,6 +32,8 @@ class Table(NamedTuple):
     least_shrinking: float
     """The share of its width that a real variable's interval must lose to be worth narrowing."""
     longest_chain: int
+    call_work: int
+    """What trying a move costs besides its terms. Work is counted in visits of a term."""
 
 
 @kernel()
@@ -256,6 +258,12 @@ def _effect(
 
 
 @kernel()
+def _effort(table: Table, variable: int) -> int:
+    """The work of a pass over a variable's terms."""
+    return int(table.call_work + table.holder_starts[variable + 1] - table.holder_starts[variable])
+
+
+@kernel()
 def descend(
     table: Table,
     order: Ints,
@@ -295,7 +303,7 @@ def descend(
         is_better = False
         while variable >= 0:
             more, dearer = _effect(table, variable, change, point, values, weights, is_made)
-            work[0] += 2 * (table.holder_starts[variable + 1] - table.holder_starts[variable])
+            work[0] += 2 * _effort(table, variable)
             violation += more
             cost += dearer
             moved[length] = variable
@@ -308,6 +316,7 @@ def descend(
                 break
             broken = 0
             for link in range(length):
+                work[0] += _effort(table, moved[link])
                 first = table.holder_starts[moved[link]]
                 for holder in range(first, table.holder_starts[moved[link] + 1]):
                     row = table.owners[table.holders[holder]]
@@ -325,7 +334,7 @@ def descend(
                     if not lower[other] <= point[other] + step <= upper[other]:
                         continue
                     more, dearer = _effect(table, other, step, point, values, weights, is_tried)
-                    work[0] += table.holder_starts[other + 1] - table.holder_starts[other]
+                    work[0] += _effort(table, other)
                     is_tie = more <= least + table.tolerance and dearer < cheapest
                     if more < least - table.tolerance or is_tie:
                         least = more

@@ -11,17 +11,18 @@ from momentsos.heuristics.system import System
 
 @dataclass(frozen=True)
 class MovePolicy:
-    """Work is counted in visits of a term. `Table` explains the first three."""
+    """`Table` explains the first four."""
 
     tolerance: float = 1e-10
     least_shrinking: float = 0.1
     longest_chain: int = 6
+    call_work: int = 12
     dives: int = 4
     """After a conflict, the variable at which it arose is fixed first."""
-    most_work: int = 400_000
+    most_work: int = 600_000
     """For one descent."""
     most_kicks: int = 6
-    work_seconds: float = 1.8e-8
+    work_seconds: float = 1.5e-8
     call_seconds: float = 8e-5
 
 
@@ -128,4 +129,5 @@ def _table(system: System, steps: Floats) -> Table:
         POLICY.tolerance,
         POLICY.least_shrinking,
         POLICY.longest_chain,
+        POLICY.call_work,
     )

@@ -25,6 +25,8 @@ from momentsos.search.pop_incumbent import PopIncumbent
 
 _ANNEALING_SHARE = 0.05
 """Of the time that is left, for one more round."""
+_START_SHARE = 0.2
+"""The same for completing the user's point."""
 _MOST_RIVALS = 100
 """Comparing them takes time that grows with the square of their number."""
 
@@ -75,7 +77,7 @@ class PointFinder:
         partial = partial_coordinates(point, variables)
         with Budget().applied():  # no limit may lose a point that the user already has
             self._offer(filter(None, [self._as_given(partial)]))
-        with self._searching():
+        with self._searching(_START_SHARE):
             self._offer(filter(None, [self.explorer.completed(partial)]))
 
     def search_again(self) -> float:
