@@ -115,7 +115,7 @@ class Explorer:
         reach = self.rng.choice(POLICY.reaches) * region.lengths
         reach = np.where(self.polisher.is_discrete, np.maximum(reach, 1.0), reach)
         ends = np.clip([centre - reach, centre + reach], region.lower, region.upper)
-        return self.rng.uniform(*ends)[: self.count]
+        return np.asarray(self.rng.uniform(*ends))[: self.count]
 
     def _manner(self) -> Manner:
         choices = POLICY.freedoms, POLICY.deltas, POLICY.balances

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from momentsos.arrays import Floats
+from momentsos.arrays import Floats, sum_by
 from momentsos.heuristics.system import Derivatives, System
 from momentsos.runtime.budget import current_budget
 
@@ -255,12 +255,12 @@ class InteriorPoint:
         stiffness[inequalities] = 1 / (self.delta + here.slacks / self.duals[inequalities])
         side_stiffness = self.side_duals / here.distances
         downhill = derivatives.transposed_times(slopes, pushes)
-        downhill = downhill + np.bincount(self.sides, self.signs * side_pushes, len(downhill))
+        downhill = downhill + sum_by(self.sides, self.signs * side_pushes, len(downhill))
         downhill -= self.mu * POLICY.tether * (here.point - self.centre)[:-1]
         weighted = slopes * np.sqrt(stiffness)[derivatives.rows]
         factor = self._factor(
             derivatives.hessian(here.point, -self.duals, weighted),
-            np.bincount(self.sides, side_stiffness, len(downhill)) + self.mu * POLICY.tether,
+            sum_by(self.sides, side_stiffness, len(downhill)) + self.mu * POLICY.tether,
         )
         if factor is None:
             return here._replace(merit=np.inf), 0.0
@@ -316,7 +316,7 @@ class InteriorPoint:
         length = 1 / max(1.0, nearest, farthest / POLICY.longest_step)
         noise = 1e-14 * (1 + abs(here.merit))
         longest = length
-        curvature = promise / (change @ change)
+        curvature = float(promise / (change @ change))
         bend = None
         for _ in range(POLICY.most_trials):
             move = length * change if bend is None else length * (change + length * bend)

@@ -67,6 +67,11 @@ def _term_range(
 
 
 @kernel()
+def _negated(low: float, high: float) -> tuple[float, float]:
+    return -high, -low
+
+
+@kernel()
 def _implied(
     table: Table, term: int, place: int, low: float, high: float, lower: Floats, upper: Floats
 ) -> tuple[float, float]:
@@ -78,8 +83,8 @@ def _implied(
             power += 1
     least, most = _term_range(table, term, variable, lower, upper)
     if most < 0:
-        least, most = -most, -least
-        low, high = -high, -low
+        least, most = _negated(least, most)
+        low, high = _negated(low, high)
     if power > 2 or not 0 < least < math.inf:
         return -math.inf, math.inf
     low /= least if low < 0 else most
@@ -314,13 +319,14 @@ def descend(
             is_better = violation < -table.tolerance or (violation <= 0 and is_cheaper)
             if is_better or length == table.longest_chain:
                 break
+            # The oldest first, so that an exchange closes in four moves.
             broken = 0
             for link in range(length):
                 work[0] += _effort(table, moved[link])
                 first = table.holder_starts[moved[link]]
                 for holder in range(first, table.holder_starts[moved[link] + 1]):
                     row = table.owners[table.holders[holder]]
-                    if _violation(table, row, values[row], weights) > 0:
+                    if not broken and _violation(table, row, values[row], weights) > 0:
                         broken = row
             variable = -1
             least = math.inf

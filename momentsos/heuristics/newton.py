@@ -145,7 +145,8 @@ class NewtonSearch:
         nearer = np.where(scaled - self.lower < self.upper - scaled, self.lower, self.upper)
         zero = np.clip(0.0, self.lower, self.upper)
         is_bound = np.abs(scaled - nearer) < np.abs(scaled - zero)
-        return np.where(is_bound & (np.abs(nearer - zero) > POLICY.snaps[0]), nearer, zero)
+        is_bound &= np.abs(nearer - zero) > POLICY.snaps[0]
+        return np.asarray(np.where(is_bound, nearer, zero))
 
     @quietly
     def _projected(self, scaled: Floats) -> Floats | None:

@@ -14,7 +14,7 @@ from scipy.linalg import blas
 from momentsos.algebra import Factored, Terms
 from momentsos.algebra import monomials as mono
 from momentsos.algebra.evaluation import evaluate
-from momentsos.arrays import Bools, Floats, Ints
+from momentsos.arrays import Bools, Floats, Ints, sum_by
 from momentsos.model.boxes import restates_box
 from momentsos.model.problem import Problem
 
@@ -47,7 +47,7 @@ class Sums:
 
     def added(self, values: Floats) -> Floats:
         """The sums of a number for each term."""
-        return np.bincount(self.owners, values, self.size).astype(np.float64, copy=False)
+        return sum_by(self.owners, values, self.size)
 
     def divided(self, scales: Floats) -> Sums:
         """Each sum over its scale."""
@@ -170,11 +170,11 @@ class Derivatives:
 
     def times(self, slopes: Floats, vector: Floats) -> Floats:
         """J v, for the Jacobian with these entries."""
-        return np.bincount(self.rows, slopes * vector[self.columns], self.height)
+        return sum_by(self.rows, slopes * vector[self.columns], self.height)
 
     def transposed_times(self, slopes: Floats, weights: Floats) -> Floats:
         """J' w."""
-        return np.bincount(self.columns, slopes * weights[self.rows], self.width)
+        return sum_by(self.columns, slopes * weights[self.rows], self.width)
 
     def dense(self, slopes: Floats) -> Floats:
         """The Jacobian as a matrix."""
@@ -188,7 +188,7 @@ class Derivatives:
         if self._pairs is not None:
             left, right = self._pairs
             values = np.concatenate([values, slopes[left] * slopes[right]])
-        cells = np.bincount(self._cells, values, self.width**2).astype(np.float64, copy=False)
+        cells = sum_by(self._cells, values, self.width**2)
         matrix = cells.reshape(self.width, self.width).T
         if self._pairs is None:
             matrix = blas.dsyrk(1.0, self.dense(slopes).T, 1.0, matrix, lower=1, overwrite_c=1)

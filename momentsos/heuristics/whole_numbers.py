@@ -45,7 +45,7 @@ class WholeNumbers:
         largest = max_by(rows.owners, np.abs(rows.coefficients), rows.size)
         self.weights = 1 / np.where(largest > 0, largest, 1.0)
         is_real = np.append((steps == 0) & (lower < upper), False)
-        has_real = rows.added(is_real[rows.factors].any(axis=0).astype(np.float64)) > 0
+        has_real = rows.added(np.asarray(is_real[rows.factors].any(axis=0), np.float64)) > 0
         self.discrete_weights = np.where(has_real, 0.0, self.weights)
         self.seconds = 0.0
         """The estimated time of all its work so far."""

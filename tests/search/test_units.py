@@ -6,11 +6,10 @@ import numpy as np
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
+from polishers import finder_of
 from truth import RandomPolynomial, typed
 
 import momentsos as ms
-from momentsos.relaxation.planner import Planner
-from momentsos.search.run import Run
 
 FREE, BINARY = (-np.inf, np.inf), "binary"
 VALUES = np.array([28, 19, 20, 27, 17, 23, 25, 7, 2, 9, 9, 26])
@@ -234,10 +233,9 @@ def test_a_single_feasible_point_beside_a_constant():
 
 def test_the_time_limit_ends_a_local_search_with_an_answer():
     problem = typed("x^4 + y^4 - 3*x*y", "x^2 + 2*y^2 <= 1")
-    options = ms.Options()
-    run = Run(Planner.of(problem, options.relaxation), options, ms.Budget())
+    finder = finder_of(problem)
     with ms.Budget(1e-9).applied():
-        found = run.points.multistart.local_solver.polished(np.array([0.3, 0.1]))
+        found = finder.multistart.local_solver.polished(np.array([0.3, 0.1]))
     assert np.isfinite(found).all()
 
 
