@@ -26,6 +26,12 @@ def _elimination(trunk: Trunk, options: Options) -> CaseBrancher[Any] | None:
     return elimination_brancher(trunk)
 
 
+def _dense(trunk: Trunk, options: Options) -> CaseBrancher[Any] | None:
+    from momentsos.branching.dense.maker import dense_brancher
+
+    return dense_brancher(trunk)
+
+
 def _moments(trunk: Trunk, options: Options) -> CaseBrancher[Any] | None:
     from momentsos.search.moment_brancher.brancher import make
 
@@ -45,6 +51,7 @@ def _spins(trunk: Trunk, options: Options) -> CaseBrancher[Any] | None:
 MAKERS: dict[str, Maker] = {
     "elimination": _elimination,
     "linear": _linear,
+    "dense": _dense,
     "moments": _moments,
     "spins": _spins,
 }

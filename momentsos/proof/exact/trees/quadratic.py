@@ -170,7 +170,7 @@ def _rows(lifting: Lifting) -> _Rows:
         for row, listed in zip(rows, terms, strict=True):
             scale = common // row.denominator
             for monomial in row.monomials:
-                a, b, *_ = *monomial, lifting.constant, lifting.constant
+                a, b = (*monomial, lifting.constant, lifting.constant)[:2]
                 mid = row.mid.get(monomial, 0)
                 listed.append((a, b, scale * mid, scale * row.radius.get(monomial, 0)))
         occurring = {variable for row in rows for variable in row.symbols}
