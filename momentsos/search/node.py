@@ -8,6 +8,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from momentsos import sdp
 from momentsos.algebra.fingerprints import Keys
 from momentsos.arrays import Floats
@@ -21,6 +23,7 @@ from momentsos.relaxation import Form, assemble
 from momentsos.relaxation.plan import Relaxation
 from momentsos.relaxation.proof_slack import slack_ladder, slack_polynomial
 from momentsos.relaxation.warm_start import matched, warm_start
+from momentsos.rigorous.enclosure import quietly
 from momentsos.runtime.budget import UNAFFORDABLE, Budget, OutOfTimeError, Stopped
 from momentsos.search.pop_incumbent import least_cost
 
@@ -35,6 +38,8 @@ _LEAST_SLACK = 1e-13
 """The first slack costs the bound that share of the gap tolerance, but is above rounding."""
 _SETTLED = 5
 """Before this iteration, the value of an iterate is mostly that of its arbitrary start."""
+_SHORT_ROOM = 1e-5
+"""A bound with this share of the objective's largest term to spare needs only single precision."""
 
 Observer = Callable[[Callable[[], Certificate | None]], None]
 """Called at every iterate, with a function that proves that iterate's bound."""
@@ -154,10 +159,23 @@ class _EarlyStop:
         is_running = solution.iterations >= _SETTLED and excess > 2 * self._failed_excess
         if excess > error or is_running:
             self._failed_excess = excess
-            certificate = self.derivation.prove_bound(form.identity(solution))
+            identity = form.identity(solution)
+            if form.is_moment_form and excess > _SHORT_ROOM * form.problem.objective.flat.scales[0]:
+                identity = _shortened(identity)
+            certificate = self.derivation.prove_bound(identity)
             if least_cost(certificate) >= goal.cutoff:
                 self.certificate = certificate
         return self.certificate is not None
+
+
+@quietly
+def _shortened(identity: Identity) -> Identity:
+    """With its squares in single precision, which halves them in a file."""
+    squares = tuple(
+        replace(batch, factors=batch.factors.astype(np.float32).astype(np.float64))
+        for batch in identity.squares
+    )
+    return replace(identity, squares=squares)
 
 
 class _Node:

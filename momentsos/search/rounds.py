@@ -17,6 +17,7 @@ from momentsos.relaxation.plan import Relaxation
 from momentsos.relaxation.planner import Planner
 from momentsos.relaxation.spec import Choice, FixedOrder, SublevelRule
 from momentsos.results.duals import identity_weights
+from momentsos.search.heritage import Heritage
 from momentsos.search.node import Outcome
 from momentsos.search.policy import POLICY
 from momentsos.sparsity.cover import Cover
@@ -29,6 +30,9 @@ class Rounds(Protocol):
 
     def following(self, outcome: Outcome) -> Relaxation | None:
         """A relaxation that cuts off this outcome's moments, if one is found."""
+
+    def inherited(self, heritage: Heritage) -> Relaxation | None:
+        """Before the first round: the relaxation with what a similar problem ended with."""
 
 
 class NamedRounds:
@@ -74,6 +78,10 @@ class RuleRounds:
         has_more = outcome.moments and self.subsets.choose(Moments(outcome.moments, frame))
         return self.current() if has_more else None
 
+    def inherited(self, heritage: Heritage) -> Relaxation | None:
+        """None, as the rule chooses anew for each problem."""
+        return None
+
 
 class RltRounds:
     """Products of linear constraints and bounds, at order 1."""
@@ -92,6 +100,10 @@ class RltRounds:
         remark = f"{len(self.pool.pairs):,} products of constraints"
         choice = Choice(1, "dense", is_refined=True, remark=remark)
         return planner.plan(choice, planner.derivation.then(self.pool.lemma))
+
+    def inherited(self, heritage: Heritage) -> Relaxation | None:
+        """None, as one round finds nearly all the products that matter."""
+        return None
 
 
 class AdaptiveRounds:
@@ -122,6 +134,15 @@ class AdaptiveRounds:
             self.subsets = _SubsetRounds(self.planner, outcome.relaxation.choice, self.subset_level)
         return self.subsets.following(outcome) if self.subsets else None
 
+    def inherited(self, heritage: Heritage) -> Relaxation | None:
+        """With its cuts if this problem takes cuts, and else with its subsets."""
+        if self.cuts is not None:
+            return self.cuts.inherited(heritage)
+        if self.takes_subsets:
+            choice = self.start.relaxation.choice
+            self.subsets = _SubsetRounds(self.planner, choice, self.subset_level)
+        return self.subsets.inherited(heritage) if self.subsets else None
+
 
 def takes_rlt(planner: Planner, relaxation: Relaxation) -> bool:
     """Whether RLT can tighten it. On spins alone, the products of bounds are among the cuts."""
@@ -146,7 +167,6 @@ class _CutRounds:
         self.pool = CutPool(problem, level, self.rng)
 
     def following(self, outcome: Outcome) -> Relaxation | None:
-        planner = self.planner
         pool = self.pool
         solved = _factor_and_weights(outcome, SpinCuts, len(pool.cuts.lengths), self.rng)
         if solved is None:
@@ -154,6 +174,18 @@ class _CutRounds:
         # With no new cut, another round still gains if the last was solved roughly.
         if not pool.renew(*solved) and (outcome.is_accurate or not len(pool.cuts.lengths)):
             return None
+        return self._current()
+
+    def inherited(self, heritage: Heritage) -> Relaxation | None:
+        cuts = heritage.cuts_in(self.planner.derivation)
+        if cuts is None or not len(cuts.lengths):
+            return None
+        self.pool.adopt(cuts)
+        return self._current()
+
+    def _current(self) -> Relaxation:
+        planner = self.planner
+        pool = self.pool
         remark = f"{len(pool.cuts.lengths):,} adaptive cuts"
         choice = Choice(1, "dense", is_refined=True, remark=remark)
         return planner.plan(choice, planner.derivation.then(pool.cuts))
@@ -175,6 +207,14 @@ class _SubsetRounds:
             return None
         if not pool.renew(outcome.moments, outcome.identity):
             return None
+        return self._current()
+
+    def inherited(self, heritage: Heritage) -> Relaxation | None:
+        self.pool.adopt(heritage.subsets_in(self.planner.derivation))
+        return self._current() if len(self.pool.subsets) else None
+
+    def _current(self) -> Relaxation:
+        pool = self.pool
         choice = replace(self.choice, remark=f"{len(pool.subsets):,} adaptive subsets")
         return self.planner.build(choice, Cover.concatenate([self.base, pool.cover]))
 

@@ -77,6 +77,11 @@ class CutPool:
         self._idle = np.zeros(0, dtype=np.int64)
         self._rounds = 0
 
+    def adopt(self, cuts: SpinCuts) -> None:
+        """Start from these cuts."""
+        self.cuts = cuts
+        self._idle = np.zeros(len(cuts.lengths), dtype=np.int64)
+
     def renew(self, factor: Floats, weights: Floats) -> int:
         """Drop the cuts that have long had no weight, and add violated ones. Returns how many."""
         self._rounds += 1

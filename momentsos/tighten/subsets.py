@@ -47,6 +47,12 @@ class SubsetPool:
         """The subsets at the next order, with the constraints that they hold."""
         return Cover.holding(self.problem, self.subsets, self.order + 1)
 
+    def adopt(self, subsets: Sets) -> None:
+        """Start from these subsets, and at their level."""
+        self.subsets = subsets
+        self.level = min(self.most_level, int(subsets.sizes.max(initial=self.level)))
+        self._idle = np.zeros(len(subsets), dtype=np.int64)
+
     def renew(self, table: MomentTable, identity: Identity) -> int:
         """Drop idle subsets and add those that fail worst. Returns how many are new.
 

@@ -7,13 +7,16 @@ from dataclasses import dataclass, replace
 from momentsos.branching.cases import CaseBrancher, CaseGrowth, CaseNode, Trunk
 from momentsos.errors import InputError, TooLargeError
 from momentsos.options import Options
+from momentsos.presolve.symmetry import with_symmetry_broken
 from momentsos.proof.certificate import Certificate
 from momentsos.proof.derivation import Derivation
+from momentsos.proof.trees.cases import Case
 from momentsos.proof.trees.relaxed import Relaxed
 from momentsos.proof.trees.splits import Interval
 from momentsos.relaxation.planner import Planner
 from momentsos.relaxation.spec import RelaxationSpec
 from momentsos.runtime.budget import checkpoint, current_budget
+from momentsos.search.heritage import Heritage
 from momentsos.search.moment_brancher.degrees import Trials
 from momentsos.search.moment_brancher.plans import Plans
 from momentsos.search.moment_brancher.policy import POLICY
@@ -25,28 +28,31 @@ from momentsos.tree.brancher import Growth
 
 
 @dataclass(frozen=True)
-class Solved:
-    """What is kept of a node's relaxation. A node that is yet to be solved has None."""
+class State:
+    """What is kept of a node's relaxation, or of its parent's until it has been solved."""
 
-    split: Interval | None
-    seconds: float
-    ceiling: float
-    """After a rough solve, the most that an accurate one might prove; else minus infinity."""
-    inherited: float
-    """The floor that the node has without its own deductions."""
-
-
-Node = CaseNode[Solved | None]
-NodeGrowth = CaseGrowth[Solved | None]
+    heritage: Heritage
+    base_floor: float = -math.inf
+    """The floor that the node has without its own deduction."""
+    ceiling: float = math.inf
+    """The most that solving it again might prove. A rough solve leaves something to gain."""
+    split: Interval | None = None
+    seconds: float = 0.0
 
 
-class MomentBrancher(CaseBrancher[Solved | None]):
+Node = CaseNode[State]
+NodeGrowth = CaseGrowth[State]
+
+
+class MomentBrancher(CaseBrancher[State]):
     """Each node is presolved on its own box, relaxed, and split where its moments are spread."""
 
     name = "moment relaxations"
 
-    def __init__(self, trunk: Trunk, spec: RelaxationSpec, relaxer: Relaxer) -> None:
-        super().__init__(trunk, trunk.derivation)
+    def __init__(
+        self, trunk: Trunk, derivation: Derivation, spec: RelaxationSpec, relaxer: Relaxer
+    ) -> None:
+        super().__init__(trunk, derivation)
         self.spec = spec
         self.relaxer = relaxer
         self.trials = Trials()
@@ -56,37 +62,38 @@ class MomentBrancher(CaseBrancher[Solved | None]):
     def start(self, cutoff: float) -> NodeGrowth:
         """The root, solved."""
         growth: NodeGrowth = Growth(nodes=1)
-        growth.children.append(self._solved(self.root(None), cutoff, growth))
+        growth.children.append(self._solved(self.root(State(Heritage())), cutoff, growth))
         return growth
 
     def expand(self, nodes: Sequence[Node], cutoff: float) -> NodeGrowth:
         """Split each node, unless it is yet to be solved or a better solve may prune it."""
         growth: NodeGrowth = Growth()
         for node in nodes:
-            if node.state is None or node.state.ceiling >= cutoff:
+            if node.state.ceiling >= cutoff:
                 growth.children.append(self._solved(node, cutoff, growth))
             elif self.trials.is_due and isinstance(self.relaxer, DegreeRelaxer):
                 growth.children.append(self._tried(node, self.relaxer, cutoff, growth))
             else:
-                self._branch(node, node.state, cutoff, growth)
+                self._branch(node, cutoff, growth)
         return growth
 
-    def _branch(self, node: Node, state: Solved, cutoff: float, growth: NodeGrowth) -> None:
+    def _branch(self, node: Node, cutoff: float, growth: NodeGrowth) -> None:
+        state = node.state
         if state.split is None:
             self.give_up(node, growth)
             return
-        record, children = self.split(node.with_state(None), state.split)
+        bare = replace(node, case=node.case._replace(floor=state.base_floor), deductions=())
+        unsolved = State(state.heritage, state.base_floor)
+        record, children = self.split(bare.with_state(unsolved), state.split)
         if state.seconds <= POLICY.quick_node:
-            bare = replace(node, case=node.case._replace(floor=state.inherited), deductions=())
-            record, children = self.split(bare.with_state(None), state.split)
             children = [self._solved(child, cutoff, growth) for child in children]
             for child in children:
                 if (share := self._gap_share(child, node, cutoff)) is not None:
                     self.trials.note_child(share)
-            # Only a child that proves less than its parent needs the parent's deduction.
-            if any(child.bound < min(node.bound, cutoff) for child in children):
-                record = replace(record, deductions=node.deductions)
-                children = [_below(node, child) for child in children]
+        # Only a child that proves less than its parent needs the parent's deduction.
+        if any(child.bound < node.bound for child in children):
+            record = replace(record, deductions=node.deductions)
+            children = [_below(node, child) for child in children]
         growth.records.append(record)
         growth.children += children
         growth.nodes += len(children)
@@ -102,19 +109,21 @@ class MomentBrancher(CaseBrancher[Solved | None]):
     def _tried(self, node: Node, relaxer: DegreeRelaxer, cutoff: float, growth: NodeGrowth) -> Node:
         """The node at the next degree, if that is affordable. The tree may then keep to it."""
         trials = self.trials
+        trials.due = 2 * trials.seconds
         planner = Planner(self._presolved(node, cutoff), self.spec)
         growth.seconds += POLICY.node_overhead
         if planner.derivation.is_contradictory or not len(planner.problem.occurring):
             return self._solved(node, cutoff, growth)
         higher = relaxer.higher(planner)
         seconds = higher.seconds(planner)
-        if seconds > min(POLICY.most_node, POLICY.trial_share * trials.seconds):
-            trials.due = min(seconds / POLICY.trial_share, 2 * trials.seconds)
+        if seconds > POLICY.most_node:
+            return node
+        if trials.seconds < (due := seconds / POLICY.trial_share):
+            trials.due = due
             return node
         tried = self._solved(node, cutoff, growth, higher)
-        trials.due = 2 * trials.seconds
         share = self._gap_share(tried, node, cutoff)
-        if share is not None and tried.state and trials.pays(share, tried.state.seconds):
+        if share is not None and trials.pays(share, tried.state.seconds):
             self.relaxer = higher
             self.trials = Trials()
         return tried
@@ -129,8 +138,7 @@ class MomentBrancher(CaseBrancher[Solved | None]):
     ) -> Node:
         """The node with the bound of its relaxation, and the split that its moments ask for."""
         checkpoint()
-        inherited = node.case.floor if node.state is None else node.state.inherited
-        work = Work(self._goal(cutoff), self.plans)
+        work = Work(self._goal(cutoff), self.plans, node.state.heritage)
         derivation = self._presolved(node, cutoff)
         outcome = None
         if derivation.is_contradictory:
@@ -146,11 +154,11 @@ class MomentBrancher(CaseBrancher[Solved | None]):
             self.trials.nodes += 1
         node = self._proved(node, certificate, cutoff)
         if node.bound >= cutoff:
-            return node.with_state(Solved(None, seconds, -math.inf, inherited))
+            return node.with_state(replace(node.state, seconds=seconds))
         with current_budget().wrap_up().applied():  # a bound that has been proved is kept
             split = self._split_of(node, derivation, outcome, growth)
         ceiling = min(outcome.ceiling, math.nextafter(cutoff, -math.inf)) if outcome else -math.inf
-        return node.with_state(Solved(split, seconds, ceiling, inherited))
+        return node.with_state(State(work.heritage, node.state.base_floor, ceiling, split, seconds))
 
     def _goal(self, cutoff: float) -> Goal:
         scale = self.trunk.scale
@@ -208,10 +216,9 @@ class MomentBrancher(CaseBrancher[Solved | None]):
 
 
 def _below(parent: Node, child: Node) -> Node:
-    """A solved child, once its parent's deduction is to be in the proof."""
-    assert child.state is not None
+    """The child, once its parent's deduction is to be in the proof."""
     deductions = child.deductions if child.bound > parent.bound else ()
-    state = replace(child.state, inherited=parent.case.floor)
+    state = replace(child.state, base_floor=parent.case.floor)
     return replace(
         child, case=child.case.at_least(parent.case.floor), deductions=deductions, state=state
     )
@@ -222,16 +229,18 @@ def make(trunk: Trunk, options: Options) -> MomentBrancher | None:
     and the problem is neither linear nor a quadratic one in spins or binaries."""
     spec = options.relaxation
     if not options.is_automatic:
-        return MomentBrancher(trunk, spec, NamedRelaxer())
+        return MomentBrancher(trunk, trunk.derivation, spec, NamedRelaxer())
     problem = trunk.derivation.problem
     if trunk.derivation.is_contradictory or problem.term_count > POLICY.most_terms:
         return None
     is_two_valued = problem.variables.is_two_valued[problem.occurring].all()
     if problem.degree <= (2 if is_two_valued else 1):
         return None
-    brancher = MomentBrancher(trunk, spec, DegreeRelaxer(2, "dense"))
-    derivation = brancher._presolved(brancher.root(None), math.inf)
-    if derivation.is_contradictory or not len(derivation.problem.occurring):
-        return brancher
-    relaxer = DegreeRelaxer.least(Planner(derivation, spec))
-    return None if relaxer is None else MomentBrancher(trunk, spec, relaxer)
+    box = Case(problem.variables.lower, problem.variables.upper)
+    root = presolved(problem, box, math.inf, spec.presolve, relaxes_integers=True)
+    relaxer: DegreeRelaxer | None = DegreeRelaxer(2, "dense")
+    if not root.is_contradictory and len(root.problem.occurring):
+        relaxer = DegreeRelaxer.least(Planner(root, spec))
+    if relaxer is None:
+        return None
+    return MomentBrancher(trunk, with_symmetry_broken(trunk.derivation), spec, relaxer)

@@ -27,6 +27,7 @@ def of_degree(planner: Planner, degree: int, sparsity: str) -> Relaxation:
     """Raises TooLargeError if it is plainly too large for a node. With no box, the degree is
     made even."""
     problem = planner.problem
+    degree = max(degree, problem.degree)
     choice = Choice((degree + 1) // 2, sparsity)
     is_odd = degree % 2 == 1 and problem.is_boxed
     cliques = planner.cliques(choice).sets

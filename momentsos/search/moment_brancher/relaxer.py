@@ -13,6 +13,7 @@ from momentsos.relaxation.planner import Planner
 from momentsos.relaxation.spec import SublevelRule
 from momentsos.runtime.budget import UNAFFORDABLE, current_budget
 from momentsos.sdp.interior import USUAL_ITERATIONS
+from momentsos.search.heritage import Heritage
 from momentsos.search.moment_brancher.degrees import of_degree
 from momentsos.search.moment_brancher.plans import Plans
 from momentsos.search.moment_brancher.policy import POLICY
@@ -35,6 +36,8 @@ class Work:
 
     goal: Goal
     plans: Plans
+    heritage: Heritage
+    """The parent's, until the node has one of its own."""
     outcomes: list[Outcome] = field(default_factory=list)
     seconds: float = 0.0
 
@@ -89,12 +92,19 @@ class NamedRelaxer(Relaxer):
                 if work.is_over:
                     return
                 rounds = make(outcome)
-                count = 0
-                while count != named.most and (relaxation := rounds.following(outcome)):
+                if relaxation := rounds.inherited(work.heritage):
                     outcome = work.solve(relaxation)
-                    count += 1
-                    if work.is_over or (named.most is None and work.has_stalled):
+                count = 0
+                while count != named.most and not work.is_over:
+                    if (relaxation := rounds.following(outcome)) is None:
                         break
+                    outcome = work.solve(relaxation)
+                    work.seconds += POLICY.round_overhead
+                    count += 1
+                    if named.most is None and work.has_stalled:
+                        break
+        if len(work.outcomes) > 1:
+            work.heritage = Heritage.of(planner.derivation, work.best.relaxation)
 
 
 @dataclass(frozen=True)
