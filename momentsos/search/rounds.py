@@ -49,8 +49,8 @@ class NamedRounds:
             rule = RuleRounds(planner, hierarchy)
             self.first = rule.current
             self.stages.append(lambda _: rule)
-            default = POLICY.rule_rounds if hierarchy.level is None else 1
-            self.most = (hierarchy.rounds or default) - 1
+            count = hierarchy.rounds or (POLICY.rule_rounds if hierarchy.level is None else 1)
+            self.most = count - 1
         elif isinstance(hierarchy, FixedOrder):
             self.most = hierarchy.rounds
             level = hierarchy.level
