@@ -34,7 +34,7 @@ _MOST_FOR_PUMP = 30
 _ROUNDING_SECONDS = 0.3
 """The estimated time after which the starts of one rounding end, if one has given a point."""
 _FRUITLESS_SECONDS = 0.6
-"""The same if none has."""
+"""The same if none has. The k-th rounding gets a k-th of either, as it finds less that is new."""
 _FEWEST_STARTS = 3
 _HYPERPLANES = 64
 _FEWEST_HYPERPLANES = 4
@@ -67,6 +67,7 @@ class Multistart:
         self.is_large = len(self.members) > _MOST_FOR_ALL_STARTS
         self.rng = np.random.default_rng(seed)
         self._repair_seconds = 0.0
+        self._roundings = 0
 
     @cached_property
     def local_solver(self) -> LocalSolver:
@@ -153,11 +154,12 @@ class Multistart:
             attempts = self._repaired(factor)
         else:
             attempts = map(self.near, self._starts(factor, effort))
-        allowed = _FRUITLESS_SECONDS
+        self._roundings += 1
+        allowed = _FRUITLESS_SECONDS / self._roundings
         before = self.seconds
         for count, candidate in enumerate(attempts, 1):
             if candidate:
-                allowed = _ROUNDING_SECONDS
+                allowed = _ROUNDING_SECONDS / self._roundings
                 yield candidate
             is_spent = count >= _FEWEST_STARTS and self.seconds - before > allowed
             if is_spent or not current_budget().allows():
