@@ -28,9 +28,13 @@ class SymmetryPolicy:
     """The limits of the search. Its work is estimated in seconds, from counts."""
 
     seconds: float = 0.5
-    """For the whole search."""
+    """For all searches."""
+    most_choices: int = 8
+    """Equalities that are cut down to their representatives. Each takes a search of its own."""
+    seconds_per_term: float = 2e-6
+    """For setting up a search, and again for checking each map."""
     first_path_share: float = 0.4
-    """Of that, for choosing the leaders."""
+    """Of a search's time, for choosing the leaders."""
     most_leaders: int = 100
     """A longer chain is cut short."""
     most_terms: int = 100_000
@@ -43,27 +47,35 @@ class SymmetryPolicy:
 POLICY = SymmetryPolicy()
 
 
-def generators(problem: Problem) -> tuple[Ints, Ints]:
-    """Maps that seem to keep the problem, and the leaders of a stabiliser chain for them.
+@dataclass(frozen=True)
+class Group:
+    """Maps that seem to keep a problem, and the leaders of a stabiliser chain, as in `Symmetry`."""
 
-    Both are as in the lemma `Symmetry`. A search that is cut short gives those of a subgroup.
-    """
+    images: Ints
+    leaders: Ints
+    seconds: float
+    """For finding and checking them."""
+
+
+def symmetry_group(problem: Problem, seconds: float) -> Group:
+    """A search that would take more than these estimated seconds gives a subgroup."""
     count = len(problem.variables)
     images = np.zeros((0, count), dtype=np.int64)
     if (centred := _centred(problem)) is None:
-        return images, np.zeros(0, dtype=np.int64)
-    search = _Search(problem, *centred)
+        return Group(images, np.zeros(0, dtype=np.int64), 0.0)
+    search = _Search(problem, *centred, seconds)
     for level, leader in reversed(list(enumerate(search.leaders))):
         colours = search.path[level]
         is_settled = np.zeros(2 * count, dtype=bool)
         is_settled[leader] = True
         for side in search.cell(colours, level).tolist():
-            if is_settled[side] or search.seconds > POLICY.seconds:
+            if is_settled[side] or search.is_spent:
                 continue
             if (image := search.extended(colours, side, level)) is not None:
                 images = np.vstack([images, image])
             is_settled[orbit(images, side)] = True
-    return images, np.array(search.leaders, dtype=np.int64)
+    besides = POLICY.seconds_per_term * len(search.terms) * (1 + len(images))
+    return Group(images, np.array(search.leaders, dtype=np.int64), search.seconds + besides)
 
 
 def _centred(problem: Problem) -> tuple[Terms, Bools] | None:
@@ -112,33 +124,36 @@ class _Refinement:
         self.holders, self.symbols = np.divmod(entries, width)
         self.starts = run_starts(self.holders)
         self.powers = _hashed(powers)
-        self.is_odd = powers % 2
+        self.parities = powers % 2
         self.sizes = _hashed(np.abs(terms.coefficients.mid))
-        self.is_negative = terms.coefficients.mid < 0
+        self.minuses = np.where(terms.coefficients.mid < 0, 1, 0)
         self.round_seconds = POLICY.seconds_per_round + POLICY.seconds_per_entry * len(entries)
 
     def round(self, colours: Colours) -> Colours:
         """Tell each symbol of the terms that hold it, with their signs where those are known."""
-        own = _mixed((colours[0] + colours[1])[self.symbols] + self.powers)
-        of_terms = _mixed(np.add.reduceat(own, self.starts) + self.sizes)
-        is_open = (colours[0] == colours[1])[self.symbols] * self.is_odd
-        is_negative = (colours[0] < colours[1])[self.symbols] * self.is_odd
-        others_open = np.add.reduceat(is_open, self.starts)[self.holders] - is_open
-        negatives = np.add.reduceat(is_negative, self.starts) + self.is_negative
-        signs = (1 - 2 * ((negatives[self.holders] - is_negative) & 1)) * (others_open == 0)
+        factors = _mixed((colours[0] + colours[1])[self.symbols] + self.powers)
+        of_terms = _mixed(np.add.reduceat(factors, self.starts) + self.sizes)
+        # The order of a symbol's two colours gives it a sign, which counts in odd powers.
+        unsigned = np.where((colours[0] == colours[1])[self.symbols], self.parities, 0)
+        minuses = np.where((colours[0] < colours[1])[self.symbols], self.parities, 0)
+        other_unsigned = np.add.reduceat(unsigned, self.starts)[self.holders] - unsigned
+        other_minuses = (np.add.reduceat(minuses, self.starts) + self.minuses)[
+            self.holders
+        ] - minuses
+        signs = np.where(other_unsigned, 0, 1 - 2 * (other_minuses & 1))
+        odd_signs = (signs * self.parities).view(np.uint64)
         messages = _mixed(of_terms[self.holders] + self.powers)
         even, odd = np.zeros_like(colours)
-        np.add.at(
-            even, self.symbols, _mixed(messages + (signs * (1 - self.is_odd)).view(np.uint64))
-        )
-        np.add.at(odd, self.symbols, messages * (signs * self.is_odd).view(np.uint64))
+        np.add.at(even, self.symbols, _mixed(messages + signs.view(np.uint64) - odd_signs))
+        np.add.at(odd, self.symbols, messages * odd_signs)
         return _mixed(_mixed(colours) + np.stack([even + odd, even - odd]))
 
 
 class _Search:
     """The first path of individualisations, and the search for others that look the same."""
 
-    def __init__(self, problem: Problem, terms: Terms, may_reflect: Bools) -> None:
+    def __init__(self, problem: Problem, terms: Terms, may_reflect: Bools, limit: float) -> None:
+        self.limit = limit
         self.table = problem.variables
         self.count = len(self.table)
         self.terms = terms
@@ -150,11 +165,16 @@ class _Search:
         self.leaders: list[int] = []
         self.path = [self._refined(self._first_colours(may_reflect))]
         """The colours before each leader is singled out, and after the last."""
-        while self.seconds < POLICY.first_path_share * POLICY.seconds:
+        while self.seconds < POLICY.first_path_share * limit:
             if len(self.leaders) == POLICY.most_leaders or (leader := self._next_leader()) is None:
                 break
             self.leaders.append(leader)
             self.path.append(self._singled_out(self.path[-1], leader))
+
+    @property
+    def is_spent(self) -> bool:
+        """Whether its time is up."""
+        return self.seconds > self.limit
 
     def cell(self, colours: Colours, level: int) -> Ints:
         """The sides that have the colour which this level's leader has on the first path."""
@@ -173,7 +193,7 @@ class _Search:
         if level + 1 == len(self.leaders):
             return None
         for following in self.cell(colours, level + 1).tolist():
-            if self.seconds > POLICY.seconds:
+            if self.is_spent:
                 break
             if (found := self.extended(colours, following, level + 1)) is not None:
                 return found
@@ -214,7 +234,7 @@ class _Search:
         table = self.table
         colours = self._of_sides(self.path[-1])
         _, cells, sizes = np.unique(colours, return_inverse=True, return_counts=True)
-        sides = np.arange(self.count) + self.count * table.is_two_valued
+        sides = np.arange(self.count) + np.where(table.is_two_valued, self.count, 0)
         is_preferred = np.zeros(self.count, dtype=bool)
         if self.leaders:
             is_near = np.isin(sides, self.cell(self.path[-2], len(self.leaders) - 1))
@@ -232,7 +252,9 @@ class _Search:
         image = np.arange(self.count)
         targets = moved[np.argsort(after[moved], kind="stable")]
         image[moved[np.argsort(before[moved], kind="stable")]] = targets
-        return np.asarray(image + self.count * (first[0, : self.count] != second[0, image]))
+        return np.asarray(
+            image + np.where(first[0, : self.count] == second[0, image], 0, self.count)
+        )
 
     def _row_keys(self, image: Ints) -> Colours:
         """The rows' values modulo 2^64 at the image of a random point, sorted."""
@@ -241,7 +263,7 @@ class _Search:
         values = np.append(np.append(point, -point)[image], np.uint64(1))
         sizes = self.refinement.sizes
         products = values[self.terms.monomials].prod(axis=1)
-        products *= np.where(self.refinement.is_negative, -sizes, sizes)
+        products *= np.where(self.refinement.minuses, -sizes, sizes)
         keys = np.zeros(self.terms.size, dtype=np.uint64)
         np.add.at(keys, self.terms.owners, products)
         keys = np.where(self.kinds == 2, np.minimum(keys, -keys), keys)

@@ -1,14 +1,12 @@
 """Tightening the coefficients of integers in linear inequalities (Savelsbergh, 1994)."""
 
-from contextlib import suppress
-
 import numpy as np
 from scipy import sparse
 
 from momentsos.arrays import max_by, sum_by
 from momentsos.presolve.disjunctions import LinearRows, Splits
+from momentsos.presolve.optional import optional
 from momentsos.proof.derivation import Derivation
-from momentsos.proof.schema import InvalidCertificateError
 from momentsos.rigorous.enclosure import quietly
 
 _LEAST_GAIN = 1e-3
@@ -17,6 +15,7 @@ _LEAST_DEPTH = 1e-9
 """Relative to its coefficient, a row that can fail by no more than this is as good as void."""
 
 
+@optional
 @quietly
 def with_tight_coefficients(derivation: Derivation) -> Derivation:
     """With each big M cut down to the most by which its row can fail on the box.
@@ -56,6 +55,5 @@ def with_tight_coefficients(derivation: Derivation) -> Derivation:
     cuts, is_proved = splits.cuts(problem, lambda row, variable: old[row, variable] < 0, 0.0)
     if is_proved.any():
         kept = np.delete(np.arange(problem.inequalities.size), splits.rows[is_proved])
-        with suppress(InvalidCertificateError):
-            return derivation.then(splits.lemma(kept, cuts, np.flatnonzero(is_proved)))
+        return derivation.then(splits.lemma(kept, cuts, np.flatnonzero(is_proved)))
     return derivation

@@ -22,11 +22,12 @@ def restated_bounds(problem: Problem, variables: Bools) -> Bools:
     terms = terms.where(((terms.degrees == 1) & (terms.counts <= 2))[terms.owners])
     is_marked = np.isin(mono.with_width(terms.monomials, 1)[:, 0], np.flatnonzero(variables))
     is_constant = mono.degrees(terms.monomials) == 0
-    is_bound = sum_by(terms.owners, 1.0 * is_marked, terms.size) == 1
+    is_bound = np.bincount(terms.owners[is_marked], minlength=terms.size) == 1
     is_bound[terms.owners[~is_marked & ~is_constant]] = False
     terms = terms.where(is_bound[terms.owners])
     lows, _ = term_ranges(terms, table.lower, table.upper)
-    return is_bound & (sum_by(terms.owners, lows + _ROUNDING * np.abs(lows), terms.size) >= 0)
+    floors = sum_by(terms.owners, lows + _ROUNDING * np.abs(lows), terms.size)
+    return np.asarray(is_bound & (floors >= 0))
 
 
 def without_inequalities(derivation: Derivation, is_dropped: Bools) -> Derivation:

@@ -1,7 +1,6 @@
 """Recognising convex and concave quadratic parts, and giving their squares variables."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -12,6 +11,7 @@ from momentsos.algebra import monomials as mono
 from momentsos.arrays import Floats, Ints, sum_by
 from momentsos.model.problem import Problem
 from momentsos.presolve.bound_tightening import propose_box
+from momentsos.presolve.optional import optional
 from momentsos.presolve.quadratic_parts import (
     POLICY,
     Decomposition,
@@ -23,10 +23,10 @@ from momentsos.proof.derivation import Derivation
 from momentsos.proof.lemmas import Elimination, SquaredForms, Symmetry
 from momentsos.proof.lemmas.forms import AffineForms
 from momentsos.proof.lemmas.squared_forms import Entries
-from momentsos.proof.schema import InvalidCertificateError
 from momentsos.rigorous.enclosure import Enclosure, quietly
 
 
+@optional
 def with_squares(derivation: Derivation, *, concave: bool = False) -> Derivation:
     """With each convex block of products written as weighted squares of new real variables, which
     linear equalities define, and on the box that then follows. With `concave`, those blocks too.
@@ -49,6 +49,7 @@ def with_squares(derivation: Derivation, *, concave: bool = False) -> Derivation
     return derivation if box is None else derivation.then(box)
 
 
+@optional
 def _without_named_factors(derivation: Derivation) -> Derivation:
     """With the objective's factors substituted that one linear equality alone defines. So x'y with
     y = C x shows as x'C x."""
@@ -73,8 +74,7 @@ def _without_named_factors(derivation: Derivation) -> Derivation:
         lemma = Elimination(
             np.flatnonzero(is_linear)[owners], variables[is_named[variables]][first]
         )
-        with suppress(InvalidCertificateError):
-            return derivation.then(lemma)
+        return derivation.then(lemma)
     return derivation
 
 

@@ -6,6 +6,7 @@ from momentsos.algebra import Variables
 from momentsos.arrays import Bools
 from momentsos.model.concavity import is_concave_in
 from momentsos.presolve.bound_rows import restated_bounds, without_inequalities
+from momentsos.presolve.optional import optional
 from momentsos.proof.derivation import Derivation
 from momentsos.proof.lemmas import AtBounds, ImpliedIntegers, Rescaling
 from momentsos.proof.lemmas.domains import makes_whole
@@ -20,6 +21,7 @@ _WIDENING = 1 + 2.0**-48
 """Keeps a rescaled box within [-1, 1], although it is rounded outward."""
 
 
+@optional
 def with_variables_at_bounds(derivation: Derivation, *, may_rescale: bool = True) -> Derivation:
     """With two values for each real variable that only its bounds hold, and in which the objective
     is concave. One in [0, 1] becomes a binary, and one in [-1, 1] a spin.
@@ -65,6 +67,7 @@ def _to_spins(table: Variables, is_chosen: Bools) -> Rescaling:
     return Rescaling(shift.mid, scale)
 
 
+@optional
 def with_implied_integers(derivation: Derivation) -> Derivation:
     """With every real variable declared an integer that an equality makes whole."""
     for _ in range(_LONGEST_CHAIN):

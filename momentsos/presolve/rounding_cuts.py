@@ -7,7 +7,6 @@ up otherwise. Rows of the inverse of a basis give Gomory's mixed-integer cuts.
 """
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,8 +15,8 @@ from scipy import sparse
 from momentsos.arrays import Floats, Ints
 from momentsos.model.problem import Problem
 from momentsos.presolve.disjunctions import LinearRows, Splits, as_matrix
+from momentsos.presolve.optional import optional
 from momentsos.proof.derivation import Derivation
-from momentsos.proof.schema import InvalidCertificateError
 from momentsos.rigorous.enclosure import quietly
 from momentsos.runtime.budget import checkpoint
 
@@ -60,6 +59,7 @@ class _Rounding:
     fraction: float
 
 
+@optional
 @quietly
 def with_rounding_cuts(
     derivation: Derivation, point: Floats, weights: Floats | None = None
@@ -75,7 +75,7 @@ def with_rounding_cuts(
     if not (np.abs(point - point.round())[~table.is_real] > POLICY.tolerance).any():
         return derivation
     separator = _Separator(problem, point)
-    given = [] if weights is None else weights[:, separator.linear.rows]
+    given: Floats | list[Floats] = [] if weights is None else weights[:, separator.linear.rows]
     found = [*filter(None, map(separator.rounded, given)), *separator.aggregations()]
     if not found:
         return derivation
@@ -87,8 +87,7 @@ def with_rounding_cuts(
     proved = np.flatnonzero(is_proved)
     chosen = proved[_selected(as_matrix(cuts.take(proved), len(table)), point)]
     if len(chosen):
-        with suppress(InvalidCertificateError):
-            return derivation.then(splits.lemma(np.arange(problem.inequalities.size), cuts, chosen))
+        return derivation.then(splits.lemma(np.arange(problem.inequalities.size), cuts, chosen))
     return derivation
 
 
@@ -113,7 +112,8 @@ class _Separator:
         self.gaps = self.slacks / np.sqrt(matrix.multiply(matrix).sum(axis=1))
         self.room = np.where(self.is_whole, 0.0, np.where(self.is_free, np.inf, self.z))
         """How far each real variable is from its nearest bound, simple or variable."""
-        self.is_variable_bound = (self.lengths == 2) & ((matrix != 0) @ (1.0 * self.is_whole) == 1)
+        whole_counts = (matrix != 0) @ self.is_whole.astype(np.int64)
+        self.is_variable_bound = (self.lengths == 2) & (whole_counts == 1)
         self.substitutions = self._substitutions()
 
     def _substitutions(self) -> sparse.csr_array:
@@ -141,7 +141,7 @@ class _Separator:
         """From each tight row, cancel reals that are far from their bounds until a cut shows."""
         is_usable = (self.lengths > 1) & ~self.is_variable_bound
         is_inside = (self.z > POLICY.tolerance) | self.is_free
-        starts = np.flatnonzero(is_usable & (self.sizes.T @ (1.0 * is_inside) > 0))
+        starts = np.flatnonzero(is_usable & (self.sizes.T @ is_inside > 0))
         for start in starts[np.argsort(self.gaps[starts], kind="stable")[: POLICY.most_starts]]:
             weights = np.zeros(len(is_usable))
             weights[start] = 1.0

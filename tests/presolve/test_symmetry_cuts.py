@@ -10,10 +10,10 @@ from both_checkers import assert_agreed, assert_refused, feasible_points, ints, 
 
 import momentsos as ms
 from momentsos.algebra.evaluation import evaluate
-from momentsos.presolve import automorphisms
+from momentsos.presolve import symmetry
 from momentsos.presolve.symmetry import with_fixed_spin, with_symmetry_broken
 from momentsos.proof.derivation import Derivation
-from momentsos.proof.lemmas import Cutoff, Symmetry
+from momentsos.proof.lemmas import Cutoff, Representatives, Symmetry
 from momentsos.proof.lemmas.symmetry import orbits
 
 
@@ -48,15 +48,30 @@ def test_exactly_one_image_of_a_generic_point_is_left():
     assert left == 1
 
 
-def test_the_grid_of_an_assignment_problem_is_found():
+def test_one_facility_on_a_grid_keeps_a_place_of_each_kind():
     flows = np.triu(np.random.default_rng(0).integers(1, 30, (6, 6)), 1)
     places = np.array(list(itertools.product(range(2), range(3))))
     distances = abs(places[:, None] - places).sum(axis=2)
     x = ms.variables("x", (6, 6), domain="binary")
     constraints = [x.sum(axis=0) == 1, x.sum(axis=1) == 1]
     problem = ms.minimize(((flows @ x) * (x @ distances)).sum(), constraints)
-    lemma = with_symmetry_broken(trunk(problem)).lemmas[-1]
-    assert len(orbits(lemma.images, lemma.leaders)[0]) == 4
+    derivation = with_symmetry_broken(trunk(problem))
+    upper = derivation.problem.variables.upper.reshape(6, 6)
+    assert sorted(upper.sum(axis=1)) == [2, 6, 6, 6, 6, 6]
+    orders = np.array(list(itertools.permutations(range(6))))
+    costs = (flows * distances[orders[:, :, None], orders[:, None]]).sum(axis=(1, 2))
+    assert set(costs[upper[range(6), orders].all(axis=1)]) == set(costs)
+    assert_agreed(derivation)
+
+
+def test_the_colours_of_a_partition_are_taken_in_order():
+    weights = np.triu(np.random.default_rng(0).normal(size=(4, 4)).round(2), 1)
+    x = ms.variables("x", (4, 3), domain="binary")
+    start = trunk(ms.minimize((x * (weights @ x)).sum(), x.sum(axis=1) == 1))
+    derivation = with_symmetry_broken(start)
+    assert sorted(derivation.problem.variables.upper.reshape(4, 3).sum(axis=1)) == [1, 2, 3, 3]
+    assert least_value(derivation.problem) == least_value(start.problem)
+    assert_agreed(derivation)
 
 
 def planted(seed):
@@ -111,7 +126,7 @@ def test_a_problem_with_no_symmetry_stays_as_it_is():
 
 
 def test_a_search_that_is_cut_short_gives_a_subgroup(monkeypatch):
-    monkeypatch.setattr(automorphisms, "POLICY", replace(automorphisms.POLICY, seconds=0.004))
+    monkeypatch.setattr(symmetry, "POLICY", replace(symmetry.POLICY, seconds=0.004))
     derivation = with_symmetry_broken(trunk(spread(6)))
     assert 1 < group_order(derivation) < math.factorial(6) * 8
     assert_agreed(derivation)
@@ -134,6 +149,8 @@ U, V = ms.variables("u", 2, lower=0)
 WIDE = ms.variables("wide", lower=0, upper=2)
 BIT = ms.variables("bit", domain="binary")
 SWAP = Symmetry(ints(1, 0)[None], ints(0), ints(0), ints(1))
+A, B = ms.variables("b", 2, domain="binary")
+CHOICE = Representatives(SWAP.images, ints(0), ints(1))
 FLIP = Symmetry(ints(2, 1)[None], ints(0), ints(0), ints(2))
 
 
@@ -145,6 +162,14 @@ FLIP = Symmetry(ints(2, 1)[None], ints(0), ints(0), ints(2))
         (ms.minimize(X + Y, X >= Y), SWAP),
         (ms.minimize(X + Y, [X * X == Y, Y * Y >= X]), SWAP),
         (ms.minimize(X + WIDE), SWAP),
+        (ms.minimize(A + 2 * B, A + B == 1), CHOICE),
+        (ms.minimize(A + B, A + B == 2), CHOICE),
+        (ms.minimize(A + B, A + B - A * B == 1), CHOICE),
+        (ms.minimize(A + B, 0.1 * A + 0.1 * B == 0.1), CHOICE),
+        (ms.minimize(-X * Y, X + Y == 1), CHOICE),
+        (ms.minimize(A + B, A + B == 1), replace(CHOICE, excluded=ints(0, 1))),
+        (ms.minimize(A + B, A + B == 1), replace(CHOICE, images=ints(0, 1)[None])),
+        (ms.minimize(A + B, A + B == 1), replace(CHOICE, equality=ints(1))),
         (ms.minimize(X + BIT), SWAP),
         (ms.minimize(0.1 * X + 0.1 * Y + 1e-30 * X), SWAP),
         (ms.minimize(X * X + Y), FLIP),
@@ -162,6 +187,7 @@ def test_false_symmetries_are_refused(problem, lemma):
 
 
 def test_the_unforged_maps_are_accepted():
+    assert_agreed(Derivation.start(ms.minimize(A + B, A + B == 1)).then(CHOICE))
     assert_agreed(Derivation.start(ms.minimize(0.1 * X + 0.1 * Y, X == Y)).then(SWAP))
     halved = Derivation.start(ms.minimize(X * X - X + Y)).then(FLIP)
     assert halved.problem.variables.upper.tolist() == [0.5, 1]

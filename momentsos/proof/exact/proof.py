@@ -47,6 +47,7 @@ CHECKS: dict[str, Callable[[State, Record], None]] = {
     "Products": constraints.rlt_products,
     "SpinCuts": constraints.spin_cuts,
     "Symmetry": symmetry.symmetry,
+    "Representatives": symmetry.representatives,
     "SquaredForms": squared_forms.squared_forms,
     "AtBounds": domains.at_bounds,
     "ImpliedIntegers": domains.implied_integers,

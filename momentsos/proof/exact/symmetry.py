@@ -1,4 +1,4 @@
-"""The lemma that breaks a symmetry. It changes the state in place.
+"""The lemmas that break a symmetry. Each changes the state in place.
 
 Side i of n is x_i, and side n + i its reflection. Of all images of a point under the group, the
 one whose leaders are lexicographically least meets the cuts. It is feasible for some choice of the
@@ -21,10 +21,7 @@ Map = dict[int, int]
 def symmetry(state: State, lemma: Record) -> None:
     """Check that the maps keep the problem, and put each follower at or above its leader."""
     count = len(state.box)
-    require(lemma["images"].shape[1] == count, "a map has the wrong size")
-    state.ring.spend(lemma["images"].size)
-    maps = [_checked_map(state, image) for image in lemma["images"].tolist()]
-    _require_invariant(state, maps)
+    maps = _symmetries(state, lemma)
     leaders = lemma["leaders"].tolist()
     require(all(0 <= leader < 2 * count for leader in leaders), "an index is out of range")
     orbits = []
@@ -41,6 +38,32 @@ def symmetry(state: State, lemma: Record) -> None:
             state.inequalities.append(state.ring.total(cut))
     for side, bound in halved:
         raise_side(state.box, side, bound)
+
+
+def representatives(state: State, lemma: Record) -> None:
+    """Of binaries that sum to 1, fix at 0 those that the maps take to one that stays."""
+    maps = _symmetries(state, lemma)
+    require(len(lemma["equality"]) == 1, "there is not one equality")
+    equality = state.expanded(picked(state.equalities, lemma["equality"].tolist())[0])
+    choices = equality.symbols
+    lead = -equality.mid.get((), 0)
+    is_choice = equality.mid == {(): -lead} | {(choice,): lead for choice in choices}
+    is_choice &= not any(equality.radius.values())
+    is_choice &= set(picked(state.ring.domains, choices)) <= {BINARY}
+    excluded = set(lemma["excluded"].tolist())
+    require(is_choice and excluded <= choices, "a variable is not one of the choices")
+    covered = set[int]().union(*(_orbit(state, maps, choice) for choice in choices - excluded))
+    require(excluded <= covered, "a choice has no representative")
+    for variable in excluded:
+        raise_side(state.box, len(state.box) + variable, Fraction(0))
+
+
+def _symmetries(state: State, lemma: Record) -> list[Map]:
+    require(lemma["images"].shape[1] == len(state.box), "a map has the wrong size")
+    state.ring.spend(lemma["images"].size)
+    maps = [_checked_map(state, image) for image in lemma["images"].tolist()]
+    _require_invariant(state, maps)
+    return maps
 
 
 def _span(state: State, variable: int) -> Fraction:
@@ -123,9 +146,9 @@ def _orbit(state: State, maps: list[Map], leader: int) -> set[int]:
     waiting = [leader]
     while waiting:
         state.ring.spend(1 + len(maps))
-        is_reflected, variable = divmod(waiting.pop(), count)
+        turns, variable = divmod(waiting.pop(), count)
         for moves in maps:
-            side = (moves.get(variable, variable) + is_reflected * count) % (2 * count)
+            side = (moves.get(variable, variable) + turns * count) % (2 * count)
             if side not in reached:
                 reached.add(side)
                 waiting.append(side)

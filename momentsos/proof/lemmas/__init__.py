@@ -17,7 +17,7 @@ from momentsos.proof.lemmas.domains import AtBounds, ImpliedIntegers
 from momentsos.proof.lemmas.propagation import Box
 from momentsos.proof.lemmas.split_cuts import SplitCuts
 from momentsos.proof.lemmas.squared_forms import SquaredForms
-from momentsos.proof.lemmas.symmetry import Symmetry
+from momentsos.proof.lemmas.symmetry import Representatives, Symmetry
 from momentsos.proof.lemmas.variables import BinaryExpansion, Elimination, Rescaling, TwoValued
 
 __all__ = [
@@ -32,6 +32,7 @@ __all__ = [
     "ImpliedIntegers",
     "LinearBoundTightening",
     "LinearBounds",
+    "Representatives",
     "Rescaling",
     "RltProducts",
     "Selection",

@@ -17,7 +17,7 @@ import numpy as np
 from momentsos.algebra import Factored, Polynomial, Terms, Variables
 from momentsos.algebra import monomials as mono
 from momentsos.algebra.table import domain_ranges
-from momentsos.arrays import Bools, Floats, Ints
+from momentsos.arrays import Bools, Floats, Ints, sum_by
 from momentsos.model.constraints import Kind
 from momentsos.model.problem import Problem
 from momentsos.proof.certificate import Consequence, Lemma
@@ -44,13 +44,11 @@ class Symmetry(Lemma, stored_as="Symmetry"):
         """Halve the box and append the cuts, once every map is seen to keep the problem."""
         table = problem.variables
         count = len(table)
-        require(self.images.shape[1] == count, "a map has the wrong size")
         require(self.levels.shape == self.followers.shape, "each follower needs one leader")
-        for sides in (self.images, self.leaders, self.followers):
+        for sides in (self.leaders, self.followers):
             require_within(sides, 0, 2 * count)
         require_within(self.levels, 0, len(self.leaders))
-        problem = problem.mapped(_with_independent_radii)
-        _require_invariant(problem, self.images)
+        problem = _invariant(problem, self.images)
         for level, members in enumerate(orbits(self.images, self.leaders)):
             is_member = np.isin(self.followers[self.levels == level], members)
             require(is_member, "a follower is not in its leader's orbit")
@@ -60,6 +58,48 @@ class Symmetry(Lemma, stored_as="Symmetry"):
         cuts = sides[self.followers[~is_own]] - sides[leaders[~is_own]]
         added = rearranged(problem, {}, {Kind.INEQUALITY: cuts})
         return replace(added, problem=added.problem.redeclared(_halved(table, leaders[is_own])))
+
+
+@dataclass(frozen=True)
+class Representatives(Lemma, stored_as="Representatives"):
+    """An equality says that exactly one of some binaries is 1. The maps take each excluded one to
+    one that is not. So some image of any feasible point has its 1 there."""
+
+    images: IntegerRows
+    """As in `Symmetry`."""
+    equality: Indices
+    """One number."""
+    excluded: Indices
+
+    def apply(self, problem: Problem) -> Consequence:
+        """Fix the excluded binaries at 0 in the box."""
+        table = problem.variables
+        require(len(self.equality) == 1, "there is not one equality")
+        require_within(self.equality, 0, problem.equalities.size)
+        problem = _invariant(problem, self.images)
+        choices = one_of_many(problem.equalities.flat.take(self.equality))
+        require(np.isin(self.excluded, choices.monomials), "a variable is not one of the choices")
+        kept = np.setdiff1d(choices.monomials, self.excluded)
+        covered = [side for choice in kept.tolist() for side in orbit(self.images, choice)]
+        require(np.isin(self.excluded, covered), "a choice has no representative")
+        upper = table.upper.copy()
+        upper[self.excluded] = upper[self.excluded].clip(max=0)
+        return Consequence(
+            problem.redeclared(Variables(table.names, table.domains, table.lower, upper))
+        )
+
+
+def one_of_many(equalities: Factored) -> Terms:
+    """The linear terms of those equalities that are exactly a (sum of binaries - 1)."""
+    terms = equalities.expanded
+    mid = terms.coefficients.mid
+    is_constant = mono.degrees(terms.monomials) == 0
+    constants = sum_by(terms.owners[is_constant], mid[is_constant], terms.size)
+    last = mono.with_width(terms.monomials, max(terms.degree, 1))[:, -1]
+    is_choice = np.append(equalities.variables.is_binary, False)[last]
+    is_choice &= (mono.degrees(terms.monomials) == 1) & (mid == -constants[terms.owners])
+    is_fitting = (is_choice | is_constant) & (terms.coefficients.radius == 0)
+    return terms.where(is_choice & ~np.isin(terms.owners, terms.owners[~is_fitting]))
 
 
 def opposite(sides: Ints, count: int) -> Ints:
@@ -139,9 +179,13 @@ def _with_independent_radii(polynomials: Factored) -> Factored:
     return polynomials.with_terms(both).take(sources)
 
 
-def _require_invariant(problem: Problem, images: Ints) -> None:
+def _invariant(problem: Problem, images: Ints) -> Problem:
+    """The problem, written so that the maps keep it. Raises InvalidCertificateError otherwise."""
     table = problem.variables
     count = len(table)
+    require(images.shape[1] == count, "a map has the wrong size")
+    require_within(images, 0, 2 * count)
+    problem = problem.mapped(_with_independent_radii)
     is_reflected, sources = np.divmod(images, max(count, 1))
     require(np.sort(sources, axis=1) == np.arange(count), "a map is not a permutation")
     for declared in (table.domains, table.lower, table.upper):
@@ -151,6 +195,7 @@ def _require_invariant(problem: Problem, images: Ints) -> None:
     _require_permuted(problem.objective.flat, images, may_negate=False)
     for group in problem.groups():
         _require_permuted(group.polynomials, images, may_negate=group.kind is Kind.EQUALITY)
+    return problem
 
 
 def _require_permuted(polynomials: Factored, images: Ints, *, may_negate: bool) -> None:
