@@ -62,7 +62,7 @@ class EliminationBrancher(CaseBrancher[None]):
         excess = np.array(ordered.axes.counts) / self.plan.counts[ordered.groups]
         if excess.max(initial=0) <= 1 or not excess.all():
             return ordered.variables[:0]
-        return ordered.variables[np.array(ordered.axes.owners) == np.argmax(excess)]
+        return ordered.variables[np.flatnonzero(np.equal(ordered.axes.owners, excess.argmax()))]
 
     def _halve(
         self, node: CaseNode[None], grid: Grid, variables: Ints, growth: CaseGrowth[None]

@@ -165,7 +165,7 @@ def _plans(order: Order, ordered: Ordered, term_count: int) -> Iterator[Plan]:
             yield plan
             if plan.leaf_seconds <= POLICY.leaf_seconds or (counts == 1).all():
                 return
-        axis = np.argmax(((rates * entries) @ scopes) * (counts > 1))
+        axis = np.argmax(np.where(counts > 1, (rates * entries) @ scopes, 0.0))
         counts = counts.copy()
         counts[axis] = math.ceil(counts[axis] / 2)
 
