@@ -124,7 +124,7 @@ def test_a_cut_needs_no_box_if_it_is_exact():
             2 * N <= 9,
             SplitCuts(
                 ints(),
-                form(1, -1),
+                form(2, -1),
                 Disjunctions(form(1, -1), np.array([1.0, -1.0]), ints(), ints(), np.ones(0)),
             ),
         ),
