@@ -89,6 +89,9 @@ class LinearBrancher(CaseBrancher[LinearState]):
         selector = self.selector
         if node.state.is_solved:
             candidates = selector.discrete(node)
+            if POLICY.mixed and len(candidates.keys):
+                others, _ = selector.spatial(node)
+                candidates = Candidates(*map(np.concatenate, zip(candidates, others, strict=True)))
             if not len(candidates.keys):
                 candidates, convex = selector.spatial(node)
                 if convex > candidates.sizes.sum() and not node.state.is_patient:
@@ -139,10 +142,21 @@ class LinearBrancher(CaseBrancher[LinearState]):
         split, sides = self.selector.split(node, key)
         record, children = self.split(node, split)
         children = [self.relaxation.bounded(child, cutoff, sides) for child in children]
-        gains = np.zeros(2)
-        for number, child in enumerate(children):
-            value = cutoff if child.bound >= cutoff else min(child.state.value, cutoff)
-            gain = max(value - node.state.value, 0.0)
-            self.selector.learn(key, number, gain / candidates.sizes[place, number])
-            gains[number] = gain if math.isfinite(gain) else 0.0
+        gains = np.array([self._gain(node, child, cutoff) for child in children])
+        for number, gain_per_size in enumerate(gains / candidates.sizes[place]):
+            self.selector.learn(key, number, gain_per_size)
         return record, children, gains
+
+    def _gain(self, node: Node, child: Node, cutoff: float) -> float:
+        """How much nearer the child is to being pruned: mostly by its bound, and a little by its
+        box, which is all that tells candidates apart while the bound is flat."""
+        value = node.state.value
+        gap = cutoff - value if cutoff < math.inf else abs(value)
+        if child.bound >= cutoff:
+            closed = 1.0
+        else:
+            closed = (child.state.value - value) / gap if 0 < gap < math.inf else 0.0
+        closed = min(max(closed, 0.0), 1.0) if math.isfinite(closed) else 0.0
+        unit = gap if POLICY.absolute and 0 < gap < math.inf else 1.0
+        lost = 1.0 if child.bound >= cutoff else shrinking(node, child, self.selector.splittable)
+        return unit * (closed + POLICY.box_weight * lost)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from momentsos.arrays import Floats, Ints
+from momentsos.arrays import Bools, Floats, Ints
 from momentsos.proof.trees.combinations import Cuts, envelope, pair_column
 from momentsos.proof.trees.lifting import Rows
 from momentsos.runtime.jit import kernel
@@ -24,6 +24,27 @@ class Pool(NamedTuple):
     """The p, q and r of each that is a cut."""
     ages: Ints
     """For how many solves its slack has been basic. With 0 it is tight."""
+
+
+def useless_inequalities(rows: Rows) -> Bools:
+    """For each row, each envelope, and each product's cuts: whether it bounds a monomial on a
+    side toward which nothing pushes it."""
+    row_count = len(rows.starts) - 1
+    owners = np.repeat(np.arange(row_count), np.diff(rows.starts))
+    is_either = owners >= rows.first_equality
+    is_lowered = (rows.highs > 0) == (owners == 0)
+    sinks, rises = np.zeros((2, len(rows.steps)), dtype=bool)
+    sinks[rows.columns[is_either | is_lowered]] = True
+    rises[rows.columns[is_either | ~is_lowered]] = True
+    factors = rows.products[:, :2]
+    sinks[factors] = rises[factors] = True
+    first, second, column = rows.products.T
+    is_secant = rises[column] & (first != second)  # a square has one, and not two
+    envelopes = np.column_stack([sinks[column], rises[column], is_secant, sinks[column]])
+    squares = np.zeros(len(rows.steps), dtype=bool)
+    squares[first[(first == second) & sinks[column]]] = True
+    cuts = squares[first] & squares[second]
+    return ~np.concatenate([np.ones(row_count, dtype=bool), envelopes.ravel(), cuts])
 
 
 @kernel()
@@ -116,6 +137,7 @@ def violated(
     rows: Rows,
     lower: Floats,
     upper: Floats,
+    is_useless: Bools,
     pool: Pool,
     z: Floats,
     scales: Floats,
@@ -125,7 +147,7 @@ def violated(
     """Inequalities outside the pool, with violations relative to their largest scaled terms."""
     start = first_cut(rows)
     most = start + len(rows.products)
-    is_present = np.zeros(most, np.bool_)
+    is_present = is_useless.copy()
     for number in pool.numbers:
         if number < start:
             is_present[number] = True

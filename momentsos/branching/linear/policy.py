@@ -36,6 +36,13 @@ class LinearPolicy:
     """Relative to its size, a narrower range is not split."""
     farthest: float = 1e18
     """A variable with no bound is not split beyond this."""
+    absolute: bool = False
+    mixed: bool = False
+    normal: bool = True
+    concave: bool = True
+    share_power: float = 1.0
+    width_power: float = 1.0
+    box_weight: float = 0.1
     reliability: int = 2
     """After so many trials, a variable's pseudo-costs are trusted."""
     most_trials: int = 8

@@ -7,10 +7,10 @@ import numpy as np
 
 from momentsos.arrays import Floats, Ints
 from momentsos.branching.cases import CaseNode
-from momentsos.branching.linear.inequalities import Pool, first_cut, violated, weighted
+from momentsos.branching.linear.inequalities import Pool, useless_inequalities, violated, weighted
 from momentsos.branching.linear.policy import POLICY
 from momentsos.branching.linear.propagation import Propagator, gains
-from momentsos.branching.linear.scaled import scaled_program
+from momentsos.branching.linear.scaled import scaled_program, units
 from momentsos.branching.linear.simplex import Simplex, Verdict, Vertex
 from momentsos.proof.trees.cases import Case
 from momentsos.proof.trees.combinations import conclude
@@ -20,6 +20,7 @@ from momentsos.runtime.budget import checkpoint
 
 _NO_SIDES = np.zeros(0, dtype=np.int64)
 _NO_BOUNDS = np.zeros(0)
+_SHORT_BITS = 36
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class LinearRelaxation:
         objective = slice(0, rows.starts[1])
         self.costs = np.zeros(lifting.count)
         self.costs[rows.columns[objective]] = rows.lows[objective] / 2 + rows.highs[objective] / 2
-        self.first_cut = first_cut(rows)
+        self.is_useless = useless_inequalities(rows)
 
     @property
     def seconds(self) -> float:
@@ -84,7 +85,7 @@ class LinearRelaxation:
         verdict, vertex, duals = self._rounds(node.case, vertex, cutoff, least_gain)
         has_point = verdict in (Verdict.SOLVED, Verdict.UNFINISHED)
         lead = 0.0 if verdict is Verdict.INFEASIBLE else 1.0
-        node, sides = self.proved(node, vertex.pool, duals, lead, cutoff)
+        node, sides = self.proved(node, vertex.pool, duals, lead, cutoff, is_ray=not lead)
         value = float(self.costs @ vertex.z) if has_point else node.bound
         return node.with_state(LinearState(vertex, sides, value, has_point, is_patient))
 
@@ -114,8 +115,9 @@ class LinearRelaxation:
         self, case: Case, start: Vertex, costs: Floats, cutoff: float = math.inf
     ) -> tuple[Verdict, Vertex, Floats, Floats]:
         """One program, with its multipliers and its columns' units. `cutoff` is for row 0."""
+        shifts, scales = units(self.lifting.monomials, case.lower, case.upper, start.z)
         for tilt in (POLICY.tilt, 0.0):
-            known = start.pool, start.statuses, start.z, POLICY.most_ages, tilt
+            known = start.pool, start.statuses, shifts, scales, POLICY.most_ages, tilt
             program, pool = scaled_program(
                 self.lifting.rows, case.lower, case.upper, cutoff, costs, *known
             )
@@ -125,17 +127,15 @@ class LinearRelaxation:
             # The tilt may have made it unbounded, or the basis may be nearly singular.
             slack = pool._replace(ages=np.ones_like(pool.ages))
             start = Vertex(start.z, np.zeros_like(start.statuses), slack)
-        return verdict, vertex, duals, program.scales
+        return verdict, vertex, duals, scales
 
     def with_violated(
         self, case: Case, vertex: Vertex, scales: Floats, least_for_cuts: float
     ) -> Vertex | None:
         """The vertex with the inequalities that it violates most, if there are any."""
+        box = self.lifting.rows, case.lower, case.upper, self.is_useless
         leasts = POLICY.least_violation, least_for_cuts
-        rows = self.lifting.rows
-        new, amounts = violated(
-            rows, case.lower, case.upper, vertex.pool, vertex.z, scales, *leasts
-        )
+        new, amounts = violated(*box, vertex.pool, vertex.z, scales, *leasts)
         if not len(amounts):
             return None
         if len(amounts) > POLICY.most_added:
@@ -144,7 +144,14 @@ class LinearRelaxation:
         return with_rows(vertex, new)
 
     def proved(
-        self, node: Node, pool: Pool, duals: Floats, lead: float, cutoff: float
+        self,
+        node: Node,
+        pool: Pool,
+        duals: Floats,
+        lead: float,
+        cutoff: float,
+        *,
+        is_ray: bool = False,
     ) -> tuple[Node, Ints]:
         """The node after what multipliers prove, where `lead` is the objective's, and the sides
         that this has moved."""
@@ -152,6 +159,13 @@ class LinearRelaxation:
         case = node.case
         numbers, weights, cuts = weighted(rows, pool, duals, lead)
         holds, floor, known = conclude(rows, case.lower, case.upper, cuts, numbers, weights, cutoff)
+        if floor == -math.inf and len(weights) and (lead or is_ray):
+            # Where a column has no bound, its terms must cancel exactly. Round numbers often do.
+            grid = 2.0 ** (np.frexp(np.abs(weights).max())[1] - _SHORT_BITS)
+            weights = np.where(numbers > 0, (weights / grid).round() * grid, weights)
+            holds, floor, known = conclude(
+                rows, case.lower, case.upper, cuts, numbers, weights, cutoff
+            )
         sides = _NO_SIDES
         bounds = _NO_BOUNDS
         if floor < cutoff:

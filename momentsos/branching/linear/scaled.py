@@ -17,9 +17,11 @@ from momentsos.runtime.jit import kernel
 
 AT_LOWER, BASIC, AT_UPPER, AT_ZERO = range(4)
 """As HiGHS numbers them."""
-_WIDEST = 1e3
-"""A column's unit is its range, but at most this many times its size."""
-_NARROWEST = 1e-11
+_WIDEST = 1e4
+"""A variable's unit is its range, but at most this many times its size."""
+_FINEST = 1e-4
+"""A unit is at least this share of a size, or the solver's tolerance would be below rounding."""
+_NARROWEST = 1e-14
 """Relative to its size, a column with a smaller range counts as fixed."""
 _FARTHEST = 1e10
 """In those units, a bound beyond this counts as missing."""
@@ -50,15 +52,24 @@ class Scaled(NamedTuple):
 
 
 @kernel()
-def _units(lower: Floats, upper: Floats, near: Floats) -> tuple[Floats, Floats]:
+def units(monomials: Ints, lower: Floats, upper: Floats, near: Floats) -> tuple[Floats, Floats]:
+    """The shift and the scale of each column. Where a range is wide, a point that is near the
+    solution tells the sizes."""
     shifts = np.empty(len(lower))
     scales = np.empty(len(lower))
     for column in range(len(lower)):
-        shifts[column] = shift = min(max(0.0, lower[column]), upper[column])
+        shift = min(max(0.0, lower[column]), upper[column])
         width = upper[column] - lower[column]
-        size = max(1.0, abs(shift), abs(near[column]))
-        scales[column] = min(width, _WIDEST * size) if width < math.inf else size
-        if width <= _NARROWEST * abs(shift) or width < 1e-100:
+        if monomials[column, -1] == column:
+            size = max(1.0, abs(shift), abs(near[column]))
+            most = size * (_WIDEST if width < math.inf else 1.0)
+        else:
+            most = 2.0
+            for variable in monomials[column]:
+                most *= abs(shifts[variable]) + scales[variable] if variable >= 0 else 1.0
+        shifts[column] = shift
+        scales[column] = max(min(width, most), _FINEST * abs(shift))
+        if width <= _NARROWEST * abs(shift) or not 1e-100 < scales[column] < 1e200:
             scales[column] = 0.0
     return shifts, scales
 
@@ -72,7 +83,8 @@ def scaled_program(
     costs: Floats,
     pool: Pool,
     statuses: Statuses,
-    near: Floats,
+    shifts: Floats,
+    scales: Floats,
     most_ages: tuple[int, int],
     tilt: float,
 ) -> tuple[Scaled, Pool]:
@@ -82,7 +94,6 @@ def scaled_program(
     going where a column has no bound, so that its reduced cost has a sign that survives rounding.
     """
     count = len(lower)
-    shifts, scales = _units(lower, upper, near)
     places = np.full(count, -1)
     members = np.empty(count, np.int64)
     size = 0
@@ -112,14 +123,18 @@ def scaled_program(
         length, constant = write_terms(rows, lower, upper, cutoff, number, form, columns, terms)
         largest = 0.0
         least = constant
+        size_at_shift = abs(constant)
         for term in range(length):
             column = columns[term]
             constant += terms[term] * shifts[column]
             largest = max(largest, abs(terms[term]) * scales[column])
+            size_at_shift = max(size_at_shift, abs(terms[term] * shifts[column]))
             if terms[term]:
                 least += terms[term] * (lower[column] if terms[term] > 0 else upper[column])
         if age and (not largest or (least >= 0 and not is_equality)):
             continue
+        if largest:
+            largest = max(largest, _FINEST * size_at_shift)
         end = starts[height]
         row_scales[height] = largest or 1.0
         for term in range(length):

@@ -38,6 +38,7 @@ class Selector:
         factors = lifting.monomials[self.count + 1 :]
         self.nonlinear = np.unique(factors[factors >= 0])
         """The variables that enter products."""
+        self.splittable = np.union1d(self.nonlinear, np.flatnonzero(lifting.steps[: self.count]))
 
     def note_root(self, case: Case) -> None:
         """Ranges are measured against those of this case."""
@@ -60,8 +61,8 @@ class Selector:
 
     def blind(self, node: Node) -> Candidates:
         """For a node whose program tells nothing: all that can be split."""
-        shares = (self.lifting.steps[: self.count] > 0).astype(np.float64)
-        shares[self.nonlinear] = 1.0
+        shares = np.zeros(self.count)
+        shares[self.splittable] = 1.0
         return self._by_width(node.case, shares)
 
     def _by_width(self, case: Case, shares: Floats) -> Candidates:
@@ -73,7 +74,9 @@ class Selector:
         can_split = (widths > POLICY.narrowest * nearest) & (nearest < POLICY.farthest)
         relative = np.minimum(widths / self.root_widths[variables], 2.0)
         can_split &= relative > POLICY.narrowest**2
-        sizes = (shares[variables] * relative)[can_split]
+        sizes = (shares[variables] ** POLICY.share_power * relative**POLICY.width_power)[can_split]
+        if POLICY.normal and len(sizes):
+            sizes = sizes / sizes.max()
         return Candidates(self.count + variables[can_split], np.column_stack([sizes, sizes]))
 
     def ranked(self, candidates: Candidates) -> tuple[list[int], Floats, float]:
