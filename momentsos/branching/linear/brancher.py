@@ -157,6 +157,5 @@ class LinearBrancher(CaseBrancher[LinearState]):
         else:
             closed = (child.state.value - value) / gap if 0 < gap < math.inf else 0.0
         closed = min(max(closed, 0.0), 1.0) if math.isfinite(closed) else 0.0
-        unit = gap if POLICY.absolute and 0 < gap < math.inf else 1.0
         lost = 1.0 if child.bound >= cutoff else shrinking(node, child, self.selector.splittable)
-        return unit * (closed + POLICY.box_weight * lost)
+        return closed + POLICY.box_weight * lost

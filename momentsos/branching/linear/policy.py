@@ -28,7 +28,7 @@ class LinearPolicy:
     integrality: float = 1e-6
     least_error: float = 1e-7
     """Of a product, relative to its range, for it to be branched on."""
-    pull: float = 0.5
+    pull: float = 0.75
     """A real variable is split at this share of the way from its value to the middle."""
     least_part: float = 0.15
     """Each child has at least this share of its range."""
@@ -36,13 +36,9 @@ class LinearPolicy:
     """Relative to its size, a narrower range is not split."""
     farthest: float = 1e18
     """A variable with no bound is not split beyond this."""
-    absolute: bool = False
     mixed: bool = False
-    normal: bool = True
-    concave: bool = True
-    share_power: float = 1.0
-    width_power: float = 1.0
     box_weight: float = 0.1
+    """In a child's gain, the share that its box has lost counts so much beside that of the gap."""
     reliability: int = 2
     """After so many trials, a variable's pseudo-costs are trusted."""
     most_trials: int = 8
@@ -54,7 +50,7 @@ class LinearPolicy:
     tightening_rounds: int = 6
     least_shrinking: float = 0.05
     """At the root, a round that takes this share off the mean range is followed by another."""
-    tightening_share: float = 0.15
+    tightening_share: float = 0.03
     """Below the root."""
 
     dive_share: float = 0.25

@@ -18,7 +18,7 @@ def suits(trunk: Trunk) -> bool:
 def strengthened(trunk: Trunk) -> Derivation:
     """With the lemmas that tighten a linear relaxation."""
     derivation = with_symmetry_broken(with_implied_integers(trunk.derivation))
-    derivation = with_squares(derivation, concave=POLICY.concave)
+    derivation = with_squares(derivation, concave=True)
     if derivation.problem.is_boxed or trunk.cutoff is None:
         return derivation
     smaller = Presolve().boxed(derivation.then(trunk.cutoff), derivation.problem)

@@ -74,9 +74,8 @@ class Selector:
         can_split = (widths > POLICY.narrowest * nearest) & (nearest < POLICY.farthest)
         relative = np.minimum(widths / self.root_widths[variables], 2.0)
         can_split &= relative > POLICY.narrowest**2
-        sizes = (shares[variables] ** POLICY.share_power * relative**POLICY.width_power)[can_split]
-        if POLICY.normal and len(sizes):
-            sizes = sizes / sizes.max()
+        sizes = (shares[variables] * relative)[can_split]
+        sizes = sizes / sizes.max(initial=0.0)
         return Candidates(self.count + variables[can_split], np.column_stack([sizes, sizes]))
 
     def ranked(self, candidates: Candidates) -> tuple[list[int], Floats, float]:
