@@ -246,17 +246,19 @@ def test_a_higher_degree_must_do_the_work_of_the_nodes_that_it_costs(share, seco
     assert trials.pays(share, seconds) == pays
 
 
-def test_a_split_prefers_curvature_and_closes_an_open_side_first_where_there_is_no_bound():
+def test_a_split_goes_by_curvature_and_the_best_point_but_first_closes_an_open_side():
     x = ms.variables("x", 3, lower=0, upper=[1, 1, np.inf])
     problem = ms.minimize(x[0] * x[1] * x[2])
     table = problem.variables
     means = np.array([0.5, 0.3, 10.0])
     doubts = np.array([0.9, 0.4, 0.0])
     spread = Spread(table.lower, table.upper, means, doubts, np.array([1, 5, 1]), np.ones(3, bool))
-    split = best_split(problem, spread, has_bound=True)
+    split = best_split(problem, spread, None, has_bound=True)
     assert (split.column, split.below, split.above) == (1, 0.3, 0.3)
-    far = best_split(problem, spread, has_bound=False)
+    for best, place in (([0.9, 0.6, 2.0], 0.6), ([0.9, 1.0, 2.0], 0.3), ([1.5, 0.6, 2.0], 0.3)):
+        assert best_split(problem, spread, np.array(best), has_bound=True).below == place
+    far = best_split(problem, spread, None, has_bound=False)
     assert far.column == 2
     assert far.below > 10
     narrow = replace(spread, lower=means, upper=means)
-    assert best_split(problem, narrow, has_bound=True) is None
+    assert best_split(problem, narrow, None, has_bound=True) is None

@@ -57,6 +57,8 @@ class MomentBrancher(CaseBrancher[State]):
         self.relaxer = relaxer
         self.trials = Trials()
         self.plans = Plans()
+        self.best = trunk.best
+        """The best point that this brancher knows of."""
         self._points_allowance = 0.0
 
     def start(self, cutoff: float) -> NodeGrowth:
@@ -206,13 +208,17 @@ class MomentBrancher(CaseBrancher[State]):
         """Look for a point at the means, and choose the split."""
         spread = Spread.of(derivation, outcome)
         before = growth.seconds
-        self.try_point(spread.means, growth, polish=self._points_allowance > 0 or spread.is_point)
+        polish = self._points_allowance > 0 or spread.is_point
+        found = self.try_point(spread.means, growth, polish=polish)
+        if found is not None and (self.best is None or found.cost < self.best.cost):
+            self.best = found
         self._points_allowance -= growth.seconds - before
         has_bound = node.bound > -math.inf
         is_exact = has_bound and outcome is not None and outcome.is_accurate and spread.is_point
         if is_exact and self.trunk.polisher is None:
             return None
-        return best_split(self.lifting.problem, spread, has_bound=has_bound)
+        best = self.best and self.derivation.frame.placed(self.best.coordinates)
+        return best_split(self.lifting.problem, spread, best, has_bound=has_bound)
 
 
 def _below(parent: Node, child: Node) -> Node:

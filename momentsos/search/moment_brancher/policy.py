@@ -22,6 +22,8 @@ class MomentPolicy:
 
     least_share: float = 0.15
     """Of an interval, for each child."""
+    least_share_at_point: float = 0.01
+    """The same for a split at the best point."""
     narrowest: float = 1e-8
     """Relative to its ends, an interval this narrow is not split."""
     farthest: float = 1e9

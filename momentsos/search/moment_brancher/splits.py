@@ -111,8 +111,10 @@ def _is_nonlinear(problem: Problem) -> Bools:
 
 
 @quietly
-def best_split(problem: Problem, spread: Spread, *, has_bound: bool) -> Interval | None:
-    """At the mean of the variable with the most deviation times curvature.
+def best_split(
+    problem: Problem, spread: Spread, best: Floats | None, *, has_bound: bool
+) -> Interval | None:
+    """In the variable with the most deviation times curvature, at the best point or at its mean.
 
     Without a bound on the node, an open side is closed first. Where the moments are those of a
     point, the widest variable is halved. None if all are as narrow as can be.
@@ -141,10 +143,12 @@ def best_split(problem: Problem, spread: Spread, *, has_bound: bool) -> Interval
     if table.is_two_valued[variable]:
         return Interval(variable, lower, upper)
     mean = float(spread.means[variable])
-    if is_open[variable]:
-        place = _far_place(lower, upper, mean)
-    elif table.is_integer[variable] and not spread.is_point:
+    if table.is_integer[variable] and has_bound and not spread.is_point:
         place = mean
+    elif is_open[variable]:
+        place = _far_place(lower, upper, mean)
+    elif best is not None and _is_worth_a_split_at(best, spread, variable, can_split):
+        place = float(best[variable])
     else:
         margin = (0.5 if spread.is_point else POLICY.least_share) * (upper - lower)
         place = min(max(mean, lower + margin), upper - margin)
@@ -152,6 +156,18 @@ def best_split(problem: Problem, spread: Spread, *, has_bound: bool) -> Interval
         return Interval(variable, place, place)
     below = min(max(float(math.floor(place)), lower), upper - 1)
     return Interval(variable, below, below + 1)
+
+
+def _is_worth_a_split_at(point: Floats, spread: Spread, variable: int, chosen: Bools) -> bool:
+    """Whether the point is in the box for the chosen variables, and well within it for this one.
+
+    A relaxation falls short at a minimiser by spreading its moments to either side. At the end of
+    an interval it cannot.
+    """
+    margin = POLICY.least_share_at_point * (spread.upper - spread.lower)
+    is_within = (spread.lower + margin < point) & (point < spread.upper - margin)
+    is_near = (spread.lower - margin <= point) & (point <= spread.upper + margin)
+    return bool(is_within[variable] and is_near[chosen].all())
 
 
 def _far_place(lower: float, upper: float, mean: float) -> float:
