@@ -33,6 +33,8 @@ class Iterate:
     moments: Floats
     """The matrix Z."""
     slack: Floats
+    curvatures: Floats
+    """The diagonal of the slack's part on the face, without the constant's entry."""
     duals: Duals
 
     @staticmethod
@@ -45,7 +47,9 @@ class Iterate:
         sizes = np.linalg.norm(slack[:, :-1], axis=1)
         duals = Duals.first(relaxation.curved, relaxation.cube, POLICY.clique_width)
         duals = replace(duals, squares=Pool(duals.squares.members, sizes[:-1]))
-        return Iterate(np.outer(centre, centre) + np.diag(variances), slack + np.diag(sizes), duals)
+        moments = np.outer(centre, centre) + np.diag(variances)
+        slack += np.diag(sizes)
+        return Iterate(moments, slack, slack.diagonal()[:-1], duals)
 
 
 class Round(NamedTuple):
@@ -79,18 +83,20 @@ class Polyhedron(NamedTuple):
 
 def advanced(relaxation: Relaxation, start: Iterate) -> Round:
     """Choose coordinates and a penalty, and take a round of steps."""
-    program = Program(relaxation, *_coordinates(start))
+    origin, scales = _coordinates(start)
+    program = Program(relaxation, origin, scales)
     packing = relaxation.packing
     objective = program.packed_form(relaxation.objective)
     primal = program.packed_moments(start.moments)
     slack = program.packed_form(start.slack)
-    size = np.linalg.norm(slack) + POLICY.least_slack * np.linalg.norm(objective[:-1])
+    face = relaxation.face
+    cone = ConeProjector(None if face.is_whole else program.from_cube @ face.basis)
+    size = np.linalg.norm(cone.on_face(packing.unpacked(slack)))
+    size += POLICY.least_slack * np.linalg.norm(objective[:-1])
     penalty = POLICY.balance * max(np.linalg.norm(primal), 1.0) / (size or 1.0)
     constraints, is_equality = program.constraints(start.duals)
     polyhedron = Polyhedron.of(constraints, is_equality)
     weights = np.maximum(penalty * start.duals.weights, polyhedron.least)
-    face = relaxation.face
-    cone = ConeProjector(None if face.is_whole else program.from_cube @ face.basis)
     pull = constraints.combined(weights, packing) - penalty * objective
     total = primal - penalty * slack
     for _ in range(POLICY.steps):
@@ -104,10 +110,11 @@ def advanced(relaxation: Relaxation, start: Iterate) -> Round:
         primal = packing.packed(cone.projected(packing.unpacked(total)))
     weights = np.maximum(weights, polyhedron.least) / penalty
     duals = start.duals.with_weights(weights)
-    slack = program.form((primal - total) / penalty)
+    slack = (primal - total) / penalty
+    curvatures = cone.on_face(packing.unpacked(slack)).diagonal()[:-1] * scales**2
     floor = face.floor(program.form(objective - constraints.combined(weights, packing)))
     seconds = cone.seconds + _seconds(len(constraints.values), packing.size)
-    iterate = Iterate(program.moments(primal), slack, duals)
+    iterate = Iterate(program.moments(primal), program.form(slack), curvatures, duals)
     return Round(iterate, floor.value, float(objective @ primal), seconds)
 
 
@@ -123,7 +130,7 @@ def _coordinates(start: Iterate) -> tuple[Floats, Floats]:
     origin = start.moments[-1, :-1].clip(-1, 1)
     squares = start.moments.diagonal()[:-1] - origin * (2 * start.moments[-1, :-1] - origin)
     variances = _floored(squares) + POLICY.least_variance
-    scales = (_floored(start.slack.diagonal()[:-1]) / variances) ** 0.25
+    scales = (_floored(start.curvatures) / variances) ** 0.25
     return origin, scales * POLICY.spread / np.sqrt(scales**2 @ variances)
 
 

@@ -21,6 +21,12 @@ class ConeProjector:
         self._count = 0
         self._tracked: Floats | None = None
 
+    def on_face(self, matrix: Floats) -> Floats:
+        """The part of a matrix that the projection depends on."""
+        if self.basis is None:
+            return matrix
+        return self.basis @ (self.basis.T @ matrix @ self.basis) @ self.basis.T
+
     def projected(self, matrix: Floats) -> Floats:
         """Raises LinAlgError if the matrix is not finite."""
         basis = self.basis

@@ -24,7 +24,8 @@ def inherited(iterate: Iterate, parent: Cube, child: Cube) -> Iterate:
         _fixed_cliques(duals.cliques, values),
     )
     moments = to_child @ iterate.moments @ to_child.T
-    return Iterate(moments, to_parent.T @ iterate.slack @ to_parent, duals)
+    curvatures = iterate.curvatures @ to_parent[:-1, :-1] ** 2
+    return Iterate(moments, to_parent.T @ iterate.slack @ to_parent, curvatures, duals)
 
 
 def _change(source: Cube, target: Cube) -> Floats:

@@ -23,7 +23,7 @@ class DensePolicy:
     """Through the constraints and back, in a step."""
     relaxation: float = 1.6
     """The length of a step of Douglas and Rachford's, between 0 and 2."""
-    balance: float = 5.0
+    balance: float = 3.5
     """The penalty is this times the ratio of the primal matrix's norm to the dual's."""
     least_slack: float = 1e-3
     """The dual's norm counts as at least this share of the objective's."""
@@ -31,7 +31,7 @@ class DensePolicy:
     """The variables are scaled until the sum of their variances is the square of this."""
     diagonal_floor: float = 0.005
     """In scaling, each entry of a diagonal is raised by this share of their mean."""
-    least_variance: float = 1e-5
+    least_variance: float = 1e-3
     """In scaling, each variance is raised by this too."""
     cold_variance: float = 0.3
     """That of a variable at the start."""
