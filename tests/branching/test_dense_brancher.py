@@ -121,3 +121,12 @@ def test_a_cut_in_another_order_or_with_other_signs_is_the_same_cut():
     members = np.array([[1, -2, 3], [1, 2, 3], [2, -3, -1]])
     pool = Pool(members, np.array([1.0, 2.0, 4.0])).merged()
     assert (pool.members.tolist(), pool.weights.tolist()) == (members[:2].tolist(), [5.0, 2.0])
+
+
+def test_a_convex_objective_is_seen_through_the_equalities_that_define_its_variables():
+    rng = np.random.default_rng(2)
+    returns = rng.normal(size=(8, 12)) * np.exp(rng.normal(size=12)) + rng.normal(size=(8, 1))
+    x = ms.variables("x", 12, lower=0)
+    y = ms.variables("y", 12)
+    covariance = np.round(np.cov(returns.T) + 0.01 * np.eye(12), 4)
+    assert solved(ms.minimize(x @ y, [y == covariance @ x, x.sum() == 1])).tree.nodes == 1

@@ -5,6 +5,7 @@ from typing import Any
 from momentsos.branching.cases import CaseBrancher, Trunk
 from momentsos.branching.dense.policy import POLICY
 from momentsos.presolve.domains import with_variables_at_bounds
+from momentsos.presolve.symmetry import with_symmetry_broken
 
 
 def dense_brancher(trunk: Trunk) -> CaseBrancher[Any] | None:
@@ -17,4 +18,5 @@ def dense_brancher(trunk: Trunk) -> CaseBrancher[Any] | None:
         return None
     from momentsos.branching.dense.brancher import DenseBrancher
 
-    return DenseBrancher(trunk, with_variables_at_bounds(trunk.derivation, may_rescale=False))
+    derivation = with_variables_at_bounds(trunk.derivation, may_rescale=False)
+    return DenseBrancher(trunk, with_symmetry_broken(derivation))
