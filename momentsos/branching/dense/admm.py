@@ -93,7 +93,7 @@ def advanced(relaxation: Relaxation, start: Iterate) -> Round:
     cone = ConeProjector(None if face.is_whole else program.from_cube @ face.basis)
     size = np.linalg.norm(cone.on_face(packing.unpacked(slack)))
     size += POLICY.least_slack * np.linalg.norm(objective[:-1])
-    penalty = POLICY.balance * max(np.linalg.norm(primal), 1.0) / (size or 1.0)
+    penalty = POLICY.balance * max(float(np.linalg.norm(primal)), 1.0) / float(size or 1.0)
     constraints, is_equality = program.constraints(start.duals)
     polyhedron = Polyhedron.of(constraints, is_equality)
     weights = np.maximum(penalty * start.duals.weights, polyhedron.least)

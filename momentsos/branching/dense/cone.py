@@ -50,7 +50,7 @@ class ConeProjector:
         may_track = wanted <= POLICY.tracked_share * size and self._count % POLICY.refresh > 0
         self._tracked = vectors if may_track else None
         root = vectors[:, vectors.shape[1] - rank :] * np.sqrt(values[len(values) - rank :])
-        return root @ root.T
+        return np.asarray(root @ root.T)
 
 
 def _orthonormal(columns: Floats) -> Floats:

@@ -30,7 +30,8 @@ def inherited(iterate: Iterate, parent: Cube, child: Cube) -> Iterate:
 
 def _change(source: Cube, target: Cube) -> Floats:
     """The matrix that gives the target's z from the source's."""
-    return np.linalg.solve(target.to_box[target.columns], source.to_box[target.columns])
+    change = np.linalg.solve(target.to_box[target.columns], source.to_box[target.columns])
+    return np.asarray(change, dtype=np.float64)
 
 
 def _fixed_cliques(cliques: Pool, values: Ints) -> Pool:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from momentsos.arrays import Floats, Ints
+from momentsos.arrays import Bools, Floats, Ints
 from momentsos.branching.dense.duals import Duals, Pool
 from momentsos.branching.dense.policy import POLICY
 from momentsos.branching.dense.relaxation import Relaxation
@@ -61,7 +61,8 @@ def _violated_secants(cube: Cube, known: Ints, moments: Floats) -> Ints:
     is_violated = (means - levels) * (levels + 1 - means) > variances + POLICY.least_violation
     is_violated &= np.abs(levels) < LARGEST_SECANT
     secants = np.column_stack([columns[is_violated], levels[is_violated].astype(np.int64)])
-    return secants[~(secants[:, None] == known).all(axis=2).any(axis=1)]
+    is_known: Bools = (secants[:, None] == known).all(axis=2).any(axis=1)
+    return secants[~is_known]
 
 
 def _violated_products(relaxation: Relaxation, moments: Floats) -> Ints:

@@ -11,7 +11,6 @@ As no z_i exceeds 1, an error in a matrix changes its form by at most the sum of
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from functools import partial
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -32,15 +31,33 @@ from momentsos.proof.schema import (
 from momentsos.proof.trees.cases import Case
 from momentsos.proof.trees.lifting import Lifting
 from momentsos.rigorous.enclosure import gamma
+from momentsos.rigorous.products import SECONDS_PER_FLOP
+from momentsos.runtime.steps import checkpoint_if_large
 
 _TINY = 1e-70
 """Added to the size of each factor, it makes a bound on rounding errors cover underflow too."""
 LARGEST_SECANT = 2**26
 """Below this, k (k + 1) is computed exactly."""
+_BYTES_PER_ENTRY = 50
+"""For all the copies of a matrix that are held at one time."""
 
-_no_indices = partial(np.zeros, 0, np.int64)
-_no_pairs = partial(np.zeros, (0, 2), np.int64)
-_no_numbers = partial(np.zeros, 0)
+
+def _no_indices() -> Ints:
+    return np.zeros(0, dtype=np.int64)
+
+
+def _no_pairs() -> Ints:
+    return np.zeros((0, 2), dtype=np.int64)
+
+
+def _no_numbers() -> Floats:
+    return np.zeros(0)
+
+
+def _checkpoint(rows: int, size: int) -> None:
+    """Before products of matrices with so many rows and columns."""
+    seconds = 4 * rows * size**2 * SECONDS_PER_FLOP
+    checkpoint_if_large(seconds, _BYTES_PER_ENTRY * rows * size, "a quadratic form on a box")
 
 
 @dataclass(frozen=True)
@@ -65,14 +82,14 @@ class Multipliers:
     """Rows (i, k), each for (x_i - k) (x_i - k - 1), where x_i is whole."""
     secant_weights: Numbers = field(default_factory=_no_numbers)
     equalities: Indices = field(default_factory=_no_indices)
-    equality_forms: NumberRows = field(default_factory=partial(np.zeros, (0, 0)))
+    equality_forms: NumberRows = field(default_factory=lambda: np.zeros((0, 0)))
     """For each of those rows, a linear equality, the linear form in z that multiplies it."""
 
 
 def shortened(weights: Floats, bits: int) -> Floats:
     """Rounded to so many significant bits, which makes a certificate compress well."""
     fractions, exponents = np.frexp(weights)
-    return np.ldexp(np.rint(fractions * 2.0**bits), exponents - bits)
+    return np.asarray(np.ldexp(np.rint(fractions * 2.0**bits), exponents - bits))
 
 
 class QuadraticRows:
@@ -116,6 +133,7 @@ class Cube:
 
     def __init__(self, lifting: Lifting, case: Case) -> None:
         count = lifting.constant + 1
+        _checkpoint(count, count)
         lower = np.append(case.lower[: count - 1], 1.0)
         upper = np.append(case.upper[: count - 1], 1.0)
         is_bounded = np.isfinite(lower) & np.isfinite(upper)
@@ -252,6 +270,7 @@ def _weighted_products(rows: QuadraticRows, cube: Cube, multipliers: Multipliers
     require(multipliers.products.shape[1] == 2, "a product has not two factors")
     _require_weights(weights, len(multipliers.products))
     count = len(cube.places)
+    _checkpoint(len(weights), count)
     factors, numbers = np.unique(multipliers.products.ravel(), return_inverse=True)
     require_within(factors, 0, 2 * count + rows.first_equality)
     require(factors != 2 * count, "the objective is no factor")
@@ -276,6 +295,7 @@ def _multiplied_equalities(rows: QuadraticRows, cube: Cube, multipliers: Multipl
     partners = multipliers.equality_forms
     require_within(multipliers.equalities, rows.first_equality, rows.count)
     require(partners.shape == (len(multipliers.equalities), cube.size), "a form has another size")
+    _checkpoint(len(partners), len(cube.places))
     forms, masses, spreads = _linear_rows(rows, cube, multipliers.equalities)
     sizes = np.abs(partners).sum(axis=1) + _TINY
     return Form(forms.T @ partners, float(sizes @ masses), float(sizes @ spreads))
