@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -132,15 +133,17 @@ class CaseBrancher(Brancher[CaseNode[State], NodeProof, Candidate], ABC):
         growth.records.append(self.leaf(node))
         growth.floor = min(growth.floor, node.bound)
 
-    def try_point(self, x: Floats, growth: CaseGrowth[State], *, polish: bool) -> Candidate | None:
+    def try_point(
+        self, x: Floats, growth: CaseGrowth[State], *, polish: bool, cutoff: float = math.inf
+    ) -> Candidate | None:
         """Offer a point in this brancher's variables if it is feasible, or the local minimum that
-        it leads to. Its work is added to the growth's."""
+        it leads to. Its work is added to the growth's. One above `cutoff` may be passed over."""
         if (polisher := self.trunk.polisher) is None:
             return None
         before = polisher.seconds
         frame = self.derivation.frame
         coordinates = frame.coordinates(x[: len(frame.working)])[: len(frame.user)]
-        found = polisher.polished(coordinates) if polish else polisher.tested(coordinates)
+        found = polisher.polished(coordinates, cutoff) if polish else polisher.tested(coordinates)
         growth.seconds += polisher.seconds - before
         if found is not None:
             growth.witnesses.append((found.cost, found))

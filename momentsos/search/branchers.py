@@ -50,10 +50,10 @@ def _spins(trunk: Trunk, options: Options) -> CaseBrancher[Any] | None:
 
 MAKERS: dict[str, Maker] = {
     "elimination": _elimination,
+    "spins": _spins,
     "linear": _linear,
     "dense": _dense,
     "moments": _moments,
-    "spins": _spins,
 }
 """Each imports its package when it is called, which keeps Numba off the import path."""
 

@@ -71,6 +71,11 @@ class Forest:
         return any(plot.record.last.bound > self.incumbent.bound for plot in self._plots)
 
     @property
+    def _has_taken_over(self) -> bool:
+        """A tree that is made for this kind of problem leaves the hierarchy nothing to do."""
+        return self.is_ahead and any(p.tree and p.tree.brancher.is_sole for p in self._plots)
+
+    @property
     def is_done(self) -> bool:
         """Whether a tree has pruned all of the problem."""
         return self.best is not None and self.best.bound >= self.incumbent.cutoff
@@ -84,7 +89,7 @@ class Forest:
             allowance = turns.tree_allowance(
                 self._hierarchy_seconds, soonest, is_ahead=self.is_ahead
             )
-            if self.seconds >= allowance:
+            if self.seconds >= allowance and not self._has_taken_over:
                 break
             self._take_turn()
         if self.is_done:
@@ -146,7 +151,7 @@ class Forest:
         self.progress.begin(f"branching on {tree.brancher.name}")
         seconds = tree.seconds
         others = self.nodes - max(tree.nodes - 1, 0)
-        turn = turns.turn_seconds(plot.record)
+        turn = turns.turn_seconds(plot.record, self.crew.size)
         try:
             stopped = self.crew.grow(tree, self.budget, turn, partial(self._observe, tree, others))
         finally:

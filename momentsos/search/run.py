@@ -144,6 +144,8 @@ class Run:
         while not self.is_over and len(bounds) - 1 != most:
             if may_stall and policy.have_stalled(bounds, self.incumbent.cost):
                 return outcome, Stopped.STALLED
+            if len(bounds) > POLICY.rounds_behind_a_tree and self.forest.is_ahead:
+                return outcome, Stopped.STALLED
             if last_seconds > self.left:
                 return outcome, Stopped.TIME_LIMIT
             began = self.budget.elapsed

@@ -28,12 +28,16 @@ class TurnPolicy:
     """That is within so many times the hierarchy's seconds, or one second."""
 
     shortest_turn: float = 0.04
+    shortest_shared_turn: float = 0.4
+    """With workers, which all wait for the slowest at the end of a turn."""
     turn_share: float = 0.15
     """A turn is that share of the time that the tree has had."""
     rival_weight: float = 0.15
     laggard_weight: float = 0.03
     """Beside the leader's 1, the time for another tree, and for one whose bound is worse than the
     leader's was after as much time."""
+    share_before_known: float = 0.3
+    """A tree whose time is known gets all of it at once, after the leader has had this share."""
     look_back: float = 3.0
     """A forecast compares the bound with that of this many times less work."""
     most_doublings: float = 60.0
@@ -103,9 +107,11 @@ def next_tree(records: Sequence[Record], cutoff: float, policy: TurnPolicy = POL
 
     def debt(record: Record) -> float:
         seconds, bound = record.last
-        if not record.marks and record.known_seconds is None:
+        if record.known_seconds is not None:
+            return policy.share_before_known * record.known_seconds
+        if not record.marks:
             return record.delay
-        if record is first or record.known_seconds is not None:
+        if record is first:
             return seconds
         lags = bound < first.bound_after(seconds) or bound == -math.inf
         return seconds / (policy.laggard_weight if lags else policy.rival_weight)
@@ -114,9 +120,11 @@ def next_tree(records: Sequence[Record], cutoff: float, policy: TurnPolicy = POL
     return debts.index(min(debts))
 
 
-def turn_seconds(record: Record, policy: TurnPolicy = POLICY) -> float:
+def turn_seconds(record: Record, workers: int, policy: TurnPolicy = POLICY) -> float:
     """The length of a tree's next turn. The first is short, to mark where the tree starts from."""
     seconds = max(policy.shortest_turn, policy.turn_share * record.last.seconds)
+    if workers > 1:
+        seconds = max(seconds / workers, min(policy.shortest_shared_turn, record.last.seconds))
     return seconds if record.marks else policy.shortest_turn / 4
 
 

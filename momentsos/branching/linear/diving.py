@@ -62,7 +62,9 @@ class Diver:
         return not len(candidates.keys) and convex < 1e-4
 
     def _try(self, node: Node, growth: LinearGrowth) -> None:
-        found = self.brancher.try_point(node.state.vertex.z, growth, polish=True)
+        found = self.brancher.try_point(
+            node.state.vertex.z, growth, polish=True, cutoff=self.best_cost
+        )
         if found is not None and found.cost < self.best_cost:
             self.best = found.coordinates
             self.best_cost = found.cost

@@ -10,6 +10,10 @@ class LinearPolicy:
     most_terms: int = 60_000
     """Of the problem, multiplied out. With more, a node takes too long."""
 
+    cut_rounds: int = 8
+    least_cut_gain: float = 0.02
+    """Rounds of rounding cuts at the root go on while one closes this share of the gap."""
+
     most_ages: tuple[int, int] = (12, 5)
     """The solves for which a row, and a cut, may be slack before it leaves the program."""
     tilt: float = 1e-8
@@ -34,7 +38,7 @@ class LinearPolicy:
     """Each child has at least this share of its range."""
     narrowest: float = 1e-9
     """Relative to its size, a narrower range is not split."""
-    farthest: float = 1e18
+    farthest: float = 1e15
     """A variable with no bound is not split beyond this."""
     mixed: bool = False
     box_weight: float = 0.1

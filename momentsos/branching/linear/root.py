@@ -1,12 +1,22 @@
 """The problem that a linear tree starts from."""
 
-from momentsos.branching.cases import Trunk
+import math
+
+import numpy as np
+
+from momentsos.arrays import Floats
+from momentsos.branching.cases import CaseNode, Trunk
+from momentsos.branching.linear.columns import lifted_columns
 from momentsos.branching.linear.policy import POLICY
 from momentsos.presolve import Presolve
+from momentsos.presolve.big_m import with_tight_coefficients
 from momentsos.presolve.convexity import with_squares
-from momentsos.presolve.domains import with_implied_integers
+from momentsos.presolve.domains import with_implied_integers, with_variables_at_bounds
+from momentsos.presolve.rounding_cuts import with_rounding_cuts
 from momentsos.presolve.symmetry import with_symmetry_broken
 from momentsos.proof.derivation import Derivation
+from momentsos.proof.trees.cases import ROOT_LABEL, Case
+from momentsos.proof.trees.lifting import Lifting
 
 
 def suits(trunk: Trunk) -> bool:
@@ -16,10 +26,41 @@ def suits(trunk: Trunk) -> bool:
 
 
 def strengthened(trunk: Trunk) -> Derivation:
-    """With the lemmas that tighten a linear relaxation."""
-    derivation = with_symmetry_broken(with_implied_integers(trunk.derivation))
+    """With the lemmas that tighten a linear relaxation. Symmetry is first, as others hide it."""
+    derivation = with_variables_at_bounds(trunk.derivation, may_rescale=False)
+    derivation = with_symmetry_broken(with_implied_integers(derivation))
     derivation = with_squares(derivation, concave=True)
-    if derivation.problem.is_boxed or trunk.cutoff is None:
+    if not derivation.problem.is_boxed and trunk.cutoff is not None:
+        smaller = Presolve().boxed(derivation.then(trunk.cutoff), derivation.problem)
+        derivation = derivation if smaller.is_contradictory else smaller
+    if derivation.problem.variables.is_real.all():
         return derivation
-    smaller = Presolve().boxed(derivation.then(trunk.cutoff), derivation.problem)
-    return derivation if smaller.is_contradictory else smaller
+    cost = trunk.best.cost if trunk.best else math.inf
+    return _with_cuts(with_tight_coefficients(derivation), cost)
+
+
+def _with_cuts(derivation: Derivation, best_cost: float) -> Derivation:
+    """With the rounds of rounding cuts that have raised the root's bound."""
+    kept = derivation
+    value, point = _root_solution(derivation)
+    for _ in range(POLICY.cut_rounds):
+        if point is None or (cut := with_rounding_cuts(derivation, point)) is derivation:
+            break
+        derivation = cut
+        raised, point = _root_solution(derivation)
+        gap = best_cost - value if best_cost < math.inf else abs(raised)
+        if not raised - value > POLICY.least_cut_gain * gap:
+            break
+        kept = derivation
+        value = raised
+    return kept
+
+
+def _root_solution(derivation: Derivation) -> tuple[float, Floats | None]:
+    from momentsos.branching.linear.relaxation import LinearRelaxation  # it loads Numba
+
+    lifting = Lifting(derivation.problem, lifted_columns(derivation.problem))
+    relaxation = LinearRelaxation(lifting)
+    root = CaseNode(ROOT_LABEL, Case(*lifting.box()), (), 0, relaxation.first_state())
+    state = relaxation.bounded(root, np.inf).state
+    return state.value, state.vertex.z if state.is_solved else None

@@ -116,6 +116,7 @@ class Selector:
         if not (step := float(lifting.steps[variable])):
             return Interval(variable, value, value), sides
         offset = step - 1
+        value = min(max(value, -2 * POLICY.farthest), 2 * POLICY.farthest)
         below = step * math.floor((value + offset) / step) - offset
         below = min(below, upper - step)
         return Interval(variable, below, below + step), sides
