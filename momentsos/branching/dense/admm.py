@@ -82,7 +82,10 @@ class Polyhedron(NamedTuple):
 
 
 def advanced(relaxation: Relaxation, start: Iterate) -> Round:
-    """Choose coordinates and a penalty, and take a round of steps."""
+    """Choose coordinates and a penalty, and take a round of steps.
+
+    Raises LinAlgError if the numbers overflow.
+    """
     origin, scales = _coordinates(start)
     program = Program(relaxation, origin, scales)
     packing = relaxation.packing
@@ -108,6 +111,8 @@ def advanced(relaxation: Relaxation, start: Iterate) -> Round:
         pull = point - reflected
         total += POLICY.relaxation * (point - primal)
         primal = packing.packed(cone.projected(packing.unpacked(total)))
+    if not np.isfinite(total.sum() + weights.sum()):
+        raise np.linalg.LinAlgError
     weights = np.maximum(weights, polyhedron.least) / penalty
     duals = start.duals.with_weights(weights)
     slack = (primal - total) / penalty

@@ -152,16 +152,19 @@ class DenseBrancher(CaseBrancher[Work]):
 
     def _seek_points(self, cube: Cube, moments: Floats, growth: CaseGrowth[Work]) -> None:
         """From the mean, and then from the means given that some variable is at an end."""
-        before = growth.seconds
+        if self.trunk.polisher is None:
+            return
         mean = moments[-1]
-        self.try_point(cube.to_box @ mean.clip(-1, 1), growth, polish=False)
-        guess = mean
         variances = np.abs(moments.diagonal() - mean**2) + _UNLIKELY**2
-        while growth.seconds - before < self._point_credit and self.trunk.polisher is not None:
+        is_promising = variances.sum() < POLICY.point_variance
+        guess = mean
+        while is_promising or self._point_credit > 0:
             checkpoint()
+            before = growth.seconds
             self.try_point(cube.to_box @ guess.clip(-1, 1), growth, polish=True)
             growth.seconds += POLICY.step_seconds
+            self._point_credit -= growth.seconds - before
+            is_promising = False
             place = self.rng.choice(cube.size, p=variances / variances.sum())
             conditional = mean + self.rng.choice([-1, 1]) * moments[place]
             guess = conditional / conditional[-1] if conditional[-1] > _UNLIKELY else mean
-        self._point_credit -= growth.seconds - before

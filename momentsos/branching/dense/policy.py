@@ -72,6 +72,8 @@ class DensePolicy:
     """No interval is split that is this narrow beside its ends."""
     point_share: float = 0.15
     """Of the work on bounds, that may be added in the search for points."""
+    point_variance: float = 0.05
+    """Where the variances add up to less, the mean is polished even beyond that share."""
 
     step_seconds: float = 3e-5
     entry_seconds: float = 8e-9
