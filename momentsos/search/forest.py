@@ -80,9 +80,9 @@ class Forest:
         """Whether a tree has pruned all of the problem."""
         return self.best is not None and self.best.bound >= self.incumbent.cutoff
 
-    def grow_before(self, step_seconds: float) -> None:
+    def grow_before(self, estimate: float) -> None:
         """Give the trees their share, before the hierarchy takes a step of that length."""
-        self._hierarchy_seconds += step_seconds + POLICY.step_overhead
+        self._hierarchy_seconds += turns.step_seconds(estimate)
         while self._can_grow():
             cutoff = self.incumbent.cutoff
             soonest = min(turns.forecast(plot.record, cutoff) for plot in self._plots)

@@ -53,8 +53,6 @@ class Policy:
     stall_rounds: int = 8
     stall_gain: float = 0.01
     """Rounds have stalled when that many close less than this share of the gap."""
-    rounds_behind_a_tree: int = 1
-    """After so many rounds, there are no more while a tree has the better bound."""
     cut_level: int = 7
     subset_level: int = 6
     """The most variables in a cut and in an adaptive subset, unless the user gives a level."""

@@ -144,7 +144,9 @@ class Run:
         while not self.is_over and len(bounds) - 1 != most:
             if may_stall and policy.have_stalled(bounds, self.incumbent.cost):
                 return outcome, Stopped.STALLED
-            if len(bounds) > POLICY.rounds_behind_a_tree and self.forest.is_ahead:
+            if self.is_over_before(0.0):  # choosing a round takes time too
+                break
+            if self.forest.is_ahead:
                 return outcome, Stopped.STALLED
             if last_seconds > self.left:
                 return outcome, Stopped.TIME_LIMIT

@@ -15,16 +15,21 @@ class TurnPolicy:
 
     most_terms: int = 300_000
     """A problem with more gets no tree."""
-    head_start: float = 0.2
+    head_start: float = 0.35
     """The hierarchy has these seconds to itself. Many small problems need no more."""
-    step_overhead: float = 0.03
-    """What a relaxation takes besides its solver."""
-    share_when_behind: float = 0.2
-    share_when_ahead: float = 1.0
+    step_overhead: float = 0.08
+    step_factor: float = 2.0
+    small_step: float = 0.1
+    small_step_factor: float = 4.0
+    """A step of the hierarchy counts as that overhead, plus the first factor times its solver's
+    estimate, plus the second times the part of it that is small. Estimates assume two cores and
+    few iterations, and leave out most of what Python takes."""
+    share_when_behind: float = 0.25
+    share_when_ahead: float = 2.5
     share_when_near: float = 6.0
     """The trees' time as a multiple of the hierarchy's: while their bound is the worse, while it
     is the better, and while the best of them is forecast to end soon."""
-    soon: float = 10.0
+    soon: float = 6.0
     """That is within so many times the hierarchy's seconds, or one second."""
 
     shortest_turn: float = 0.04
@@ -37,7 +42,9 @@ class TurnPolicy:
     """Beside the leader's 1, the time for another tree, and for one whose bound is worse than the
     leader's was after as much time."""
     share_before_known: float = 0.3
-    """A tree whose time is known gets all of it at once, after the leader has had this share."""
+    brief: float = 1.5
+    """A tree whose time is known gets all of it at once, after the leader has had that share of
+    what it needs beyond these seconds."""
     look_back: float = 3.0
     """A forecast compares the bound with that of this many times less work."""
     most_doublings: float = 60.0
@@ -108,7 +115,7 @@ def next_tree(records: Sequence[Record], cutoff: float, policy: TurnPolicy = POL
     def debt(record: Record) -> float:
         seconds, bound = record.last
         if record.known_seconds is not None:
-            return policy.share_before_known * record.known_seconds
+            return policy.share_before_known * (record.known_seconds - policy.brief)
         if not record.marks:
             return record.delay
         if record is first:
@@ -126,6 +133,12 @@ def turn_seconds(record: Record, workers: int, policy: TurnPolicy = POLICY) -> f
     if workers > 1:
         seconds = max(seconds / workers, min(policy.shortest_shared_turn, record.last.seconds))
     return seconds if record.marks else policy.shortest_turn / 4
+
+
+def step_seconds(estimate: float, policy: TurnPolicy = POLICY) -> float:
+    """What a step of the hierarchy counts as, beside the seconds of trees."""
+    small = policy.small_step_factor * min(estimate, policy.small_step)
+    return policy.step_overhead + policy.step_factor * estimate + small
 
 
 def tree_allowance(
