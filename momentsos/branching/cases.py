@@ -143,7 +143,8 @@ class CaseBrancher(Brancher[CaseNode[State], NodeProof, Candidate], ABC):
         before = polisher.seconds
         frame = self.derivation.frame
         coordinates = frame.coordinates(x[: len(frame.working)])[: len(frame.user)]
-        found = polisher.polished(coordinates, cutoff) if polish else polisher.tested(coordinates)
+        found = polisher.polished(coordinates, cutoff) if polish else None
+        found = found or polisher.tested(coordinates)
         growth.seconds += polisher.seconds - before
         if found is not None:
             growth.witnesses.append((found.cost, found))

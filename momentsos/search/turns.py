@@ -41,6 +41,9 @@ class TurnPolicy:
     laggard_weight: float = 0.03
     """Beside the leader's 1, the time for another tree, and for one whose bound is worse than the
     leader's was after as much time."""
+    young_weight: float = 0.3
+    youth: float = 0.5
+    """The same for a tree that has had less than these seconds, whose forecast tells little."""
     share_before_known: float = 0.3
     brief: float = 1.5
     """A tree whose time is known gets all of it at once, after the leader has had that share of
@@ -120,6 +123,8 @@ def next_tree(records: Sequence[Record], cutoff: float, policy: TurnPolicy = POL
             return record.delay
         if record is first:
             return seconds
+        if seconds < policy.youth and bound > -math.inf:
+            return seconds / policy.young_weight
         lags = bound < first.bound_after(seconds) or bound == -math.inf
         return seconds / (policy.laggard_weight if lags else policy.rival_weight)
 

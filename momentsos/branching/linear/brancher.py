@@ -87,16 +87,14 @@ class LinearBrancher(CaseBrancher[LinearState]):
     def branch(self, node: Node, cutoff: float, growth: LinearGrowth) -> None:
         """Add the node's children to the growth; or the node with more cuts; or it as a leaf."""
         selector = self.selector
-        if node.state.is_solved:
-            candidates = selector.discrete(node)
-            if POLICY.mixed and len(candidates.keys):
-                others, _ = selector.spatial(node)
-                candidates = Candidates(*map(np.concatenate, zip(candidates, others, strict=True)))
-            if not len(candidates.keys):
-                candidates, convex = selector.spatial(node)
-                if convex > candidates.sizes.sum() and not node.state.is_patient:
-                    growth.children.append(self.relaxation.bounded(node, cutoff, is_patient=True))
-                    return
+        candidates = selector.discrete(node)
+        convex = 0.0
+        if not len(candidates.keys):
+            candidates, convex = selector.spatial(node)
+        needs_cuts = node.state.is_solved and convex >= candidates.sizes.sum()
+        if needs_cuts and node.state.settled_at != cutoff:
+            growth.children.append(self.relaxation.bounded(node, cutoff, is_patient=True))
+            return
         if not node.state.is_solved or not len(candidates.keys):
             candidates = selector.blind(node)
         if not len(candidates.keys):

@@ -40,7 +40,6 @@ class LinearPolicy:
     """Relative to its size, a narrower range is not split."""
     farthest: float = 1e15
     """A variable with no bound is not split beyond this."""
-    mixed: bool = False
     box_weight: float = 0.1
     """In a child's gain, the share that its box has lost counts so much beside that of the gap."""
     reliability: int = 2

@@ -33,8 +33,8 @@ class LinearState:
     value: float = -math.inf
     """The program's, which is not proved."""
     is_solved: bool = False
-    is_patient: bool = False
-    """Whether its cuts were added for as long as they gained anything."""
+    settled_at: float | None = None
+    """The cutoff under which its cuts were added for as long as they gained anything."""
 
 
 Node = CaseNode[LinearState]
@@ -87,7 +87,8 @@ class LinearRelaxation:
         lead = 0.0 if verdict is Verdict.INFEASIBLE else 1.0
         node, sides = self.proved(node, vertex.pool, duals, lead, cutoff, is_ray=not lead)
         value = float(self.costs @ vertex.z) if has_point else node.bound
-        return node.with_state(LinearState(vertex, sides, value, has_point, is_patient))
+        settled_at = cutoff if is_patient else None
+        return node.with_state(LinearState(vertex, sides, value, has_point, settled_at))
 
     def _rounds(
         self, case: Case, vertex: Vertex, cutoff: float, least_gain: float

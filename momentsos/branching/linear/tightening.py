@@ -1,7 +1,6 @@
 """Shrinking a node's box by minimising and maximising variables over its program (OBBT)."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -51,7 +50,7 @@ def tightened(relaxation: LinearRelaxation, node: Node, variables: Ints, cutoff:
             node = relaxation.propagated(node, cutoff, sides)
         if node.bound >= cutoff or relaxation.seconds > end:
             break
-    return node.with_state(replace(node.state, is_patient=False))
+    return node
 
 
 def shrinking(before: Node, after: Node, variables: Ints) -> float:
