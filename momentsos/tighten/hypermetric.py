@@ -37,7 +37,9 @@ def violated_cliques(
     """
     size = len(gram)
     entries = np.zeros((size, -(-size // _VECTOR) * _VECTOR), dtype=np.int32)
-    entries[:, :size] = np.rint(gram.clip(-1, 1) * (_ONE // MOST_ROWS)) * MOST_ROWS
+    # The search ends because each exchange lowers b' X b, which needs exact symmetry.
+    symmetric = np.nan_to_num((gram + gram.T) / 2).clip(-1, 1)
+    entries[:, :size] = np.rint(symmetric * (_ONE // MOST_ROWS)) * MOST_ROWS
     entries[np.arange(size), np.arange(size)] = _ONE
     total = int(tries.sum()) if size >= 3 else 0
     found = np.zeros((total, known.shape[1]), dtype=np.int16)
@@ -103,7 +105,7 @@ def _search(
                 turn = turn + 1 if turn + 1 < length else 0
         # The first `kept` literals stay, then come random ones, and then the best ones.
         kept = length - 1
-        if kind == 0:
+        if kind == 0 or length > size:
             kept = 0
             length = 3
         elif kind == 2 and length + 2 <= min(width, size):
