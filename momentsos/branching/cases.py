@@ -93,8 +93,8 @@ class CaseBrancher(Brancher[CaseNode[State], NodeProof, Candidate], ABC):
     """Its relaxation, in words."""
     forecast_seconds: float | None = None
     """The estimated time of the whole tree, where that is known before it starts."""
-    is_sole = False
-    """Whether it is so much the best for its problems that no later one need be tried."""
+    head_start = 0.0
+    """The seconds for which no other tree need be tried, where it is made for the problem."""
 
     def __init__(
         self, trunk: Trunk, derivation: Derivation, columns: Columns | None = None

@@ -51,14 +51,16 @@ def _spins(trunk: Trunk, options: Options) -> CaseBrancher[Any] | None:
 MAKERS: dict[str, Maker] = {
     "elimination": _elimination,
     "spins": _spins,
-    "linear": _linear,
     "dense": _dense,
+    "linear": _linear,
     "moments": _moments,
 }
 """Each imports its package when it is called, which keeps Numba off the import path."""
 
 DELAYS = {"dense": 0.15, "moments": 0.4}
-"""The seconds that cheaper trees have before these are planted."""
+"""The seconds that cheaper trees have before these get a turn."""
+SPECIALISTS = ("elimination", "spins", "dense")
+"""These are made before any tree has a turn, as one of them may claim a head start."""
 
 
 def makers_for(options: Options) -> list[str]:

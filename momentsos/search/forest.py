@@ -6,12 +6,13 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from momentsos.branching.cases import Trunk
-from momentsos.errors import TooLargeError
+from momentsos.errors import InputError, TooLargeError
 from momentsos.options import Options
+from momentsos.proof.schema import InvalidCertificateError
 from momentsos.runtime.budget import UNAFFORDABLE, Budget, OutOfTimeError, Stopped
 from momentsos.runtime.stages import stage
 from momentsos.search import turns
-from momentsos.search.branchers import DELAYS, MAKERS, makers_for
+from momentsos.search.branchers import DELAYS, MAKERS, SPECIALISTS, makers_for
 from momentsos.search.points import PointFinder
 from momentsos.search.progress import ProgressReporter
 from momentsos.search.trees import ProofTree, trunk_of
@@ -24,13 +25,14 @@ class _Plot:
     """The place of one brancher. Its tree is planted at its first turn."""
 
     name: str
+    delay: float
     tree: ProofTree | None = None
     marks: list[Mark] = field(default_factory=list)
 
     @property
     def record(self) -> Record:
         known = self.tree.brancher.forecast_seconds if self.tree else None
-        return Record(self.marks, DELAYS.get(self.name, 0.0), known)
+        return Record(self.marks, self.delay, known)
 
 
 class Forest:
@@ -57,8 +59,8 @@ class Forest:
         self.stopped = Stopped.STALLED
         """Why the last tree that was given up could not go on."""
         is_small = self.incumbent.problem.term_count <= POLICY.most_terms
-        self._has_trees = options.branches and (is_small or not options.is_automatic)
-        self._plots = [_Plot(name) for name in makers_for(options)] if self._has_trees else []
+        has_trees = options.branches and (is_small or not options.is_automatic)
+        self._plots = _plots_for(options) if has_trees else []
         self._trunk: Trunk | None = None
         self._hierarchy_seconds = 0.0
         self._search_at = POLICY.head_start
@@ -73,7 +75,7 @@ class Forest:
     @property
     def _has_taken_over(self) -> bool:
         """A tree that is made for this kind of problem leaves the hierarchy nothing to do."""
-        return self.is_ahead and any(p.tree and p.tree.brancher.is_sole for p in self._plots)
+        return self.is_ahead and any(p.tree and p.tree.brancher.head_start for p in self._plots)
 
     @property
     def is_done(self) -> bool:
@@ -119,8 +121,7 @@ class Forest:
     def _take_turn(self) -> None:
         if self.seconds >= self._search_at:
             self._search_for_points()
-        records = [plot.record for plot in self._plots]
-        plot = self._plots[turns.next_tree(records, self.incumbent.cutoff)]
+        plot = self._next_plot()
         try:
             with stage("solver"), self.budget.applied():
                 if plot.tree is None:
@@ -131,6 +132,15 @@ class Forest:
             self._give_up(plot, Stopped.TIME_LIMIT)
         except TooLargeError:
             self._give_up(plot, Stopped.MEMORY)
+        except (InputError, InvalidCertificateError):  # it overflowed, or a check refused a step
+            self._give_up(plot, Stopped.STALLED)
+
+    def _next_plot(self) -> _Plot:
+        for plot in self._plots:
+            if plot.tree is None and plot.name in SPECIALISTS:
+                return plot
+        records = [plot.record for plot in self._plots]
+        return self._plots[turns.next_tree(records, self.incumbent.cutoff)]
 
     def _plant(self, plot: _Plot) -> None:
         if self._trunk is None:
@@ -144,8 +154,11 @@ class Forest:
             self._plots.remove(plot)
             return
         plot.tree = ProofTree(brancher, self.incumbent)
-        if brancher.is_sole:
-            self._plots = [other for other in self._plots if other.tree is not None]
+        if brancher.head_start:
+            plot.delay = 0.0
+            for other in self._plots:
+                other.delay += 0.0 if other is plot else brancher.head_start
+            self._plots = [other for other in self._plots if other.tree or other.delay < math.inf]
 
     def _grow(self, plot: _Plot, tree: ProofTree) -> None:
         self.progress.begin(f"branching on {tree.brancher.name}")
@@ -162,7 +175,7 @@ class Forest:
         is_futile &= tree.seconds > POLICY.patience_with_no_bound
         is_stuck = tree.is_finished or tree.floor < min(self.incumbent.bound, tree.cutoff)
         if not self.is_done and self._has_better_trunk():
-            self._plots = [_Plot(name) for name in makers_for(self.options)]
+            self._plots = _plots_for(self.options)
         elif stopped is Stopped.MEMORY or is_futile or is_stuck:
             self._give_up(plot, stopped or Stopped.STALLED)
 
@@ -198,6 +211,10 @@ class Forest:
             seconds = self.points.search_again()
         self._idle_searches = 0 if self.incumbent.cost < before else self._idle_searches + 1
         self._search_at = self.seconds + seconds * (1 + self._idle_searches) / POLICY.point_share
+
+
+def _plots_for(options: Options) -> list[_Plot]:
+    return [_Plot(name, DELAYS.get(name, 0.0)) for name in makers_for(options)]
 
 
 def _open_sides(trunk: Trunk) -> int:

@@ -60,7 +60,8 @@ class DenseBrancher(CaseBrancher[Work]):
         columns = replace(Columns.plain(), monomials=np.unique(pairs, axis=0))
         super().__init__(trunk, derivation, columns)
         count = len(derivation.problem.occurring)
-        self.is_sole = count >= POLICY.sole_size and len(pairs) >= POLICY.sole_density * count**2
+        if count >= POLICY.dense_size and len(pairs) >= POLICY.dense_share * count**2:
+            self.head_start = POLICY.head_start
         self._propagator = Propagator(self.lifting)
         self._point_credit = 0.0
         """The seconds that the search for points may take before it has to wait."""

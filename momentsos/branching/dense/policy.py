@@ -10,10 +10,11 @@ class DensePolicy:
     most_variables: int = 250
     most_terms: int = 500_000
     """Of the whole problem, multiplied out."""
-    sole_size: int = 30
-    sole_density: float = 0.1
-    """With that many variables, and this times their square of quadratic terms, moment
-    relaxations at the nodes are either weaker or too large."""
+    dense_size: int = 30
+    dense_share: float = 0.1
+    head_start: float = 2.0
+    """With that many variables, and that share of their square as quadratic terms, it has these
+    seconds before other trees, whose first nodes are then dear."""
     turn_seconds: float = 0.3
     """After this much work, a node is handed back to the tree."""
 

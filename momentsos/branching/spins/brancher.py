@@ -38,7 +38,7 @@ class SpinBrancher(CaseBrancher[Work]):
     """Adds cliques to a node for as long as they promise to prune it, and then fixes a spin."""
 
     name = "order 1 with clique cuts"
-    is_sole = True
+    head_start = math.inf
 
     def start(self, cutoff: float) -> CaseGrowth[Work]:
         """The root with no cliques. Its rounds wait for the cutoff that its point gives."""

@@ -6,6 +6,7 @@ from functools import reduce
 import numpy as np
 
 from momentsos.algebra import Domain, Variables
+from momentsos.algebra.table import domain_ranges
 from momentsos.model.problem import Problem
 from momentsos.proof.certificate import Certificate, Identity, Lemma
 from momentsos.proof.derivation import Derivation
@@ -43,6 +44,7 @@ def on_box(problem: Problem, case: Case) -> Problem:
     table = problem.variables
     lower = case.lower[: len(table)]
     upper = case.upper[: len(table)]
-    is_loose = table.is_two_valued & ((lower > table.lower) | (upper < table.upper))
+    least, most = domain_ranges(table.domains)
+    is_loose = table.is_two_valued & ((lower > least) | (upper < most))
     domains = np.where(is_loose, Domain.REAL, table.domains)
     return problem.redeclared(Variables(table.names, domains, lower, upper))

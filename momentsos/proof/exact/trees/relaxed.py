@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from momentsos.proof.exact.polynomials import REAL
+from momentsos.proof.exact.polynomials import REAL, SPIN
 from momentsos.proof.exact.proof import conclude, take_lemmas
 from momentsos.proof.exact.ranges import exactly
 from momentsos.proof.exact.state import Record, State
@@ -25,7 +25,8 @@ def _on_box(trunk: State, case: Case) -> State:
     ring = trunk.ring
     ring.spend(10 * len(trunk.box))
     box = {v: (exactly(case.lower[v]), exactly(case.upper[v])) for v in trunk.box}
-    fixed = {v for v in ring.two_valued if box[v] != trunk.box[v]}
+    least = {v: -1 if ring.domains[v] == SPIN else 0 for v in ring.two_valued}
+    fixed = {v for v in ring.two_valued if box[v][0] > least[v] or box[v][1] < 1}
     ring.declare([REAL if v in fixed else domain for v, domain in enumerate(ring.domains)])
     state = replace(
         trunk,
