@@ -80,6 +80,11 @@ def _search(
     found: Literals,
     values: Floats,
 ) -> int:
+    """Make each try, list the new cliques with b' X b below the threshold, and give their number.
+
+    `field` is X b. The best row to add is the one whose field is largest in size, and its tag makes
+    a row that is in the clique lose. `repeats` counts the constant's row there.
+    """
     size, padded = entries.shape
     width = known.shape[1]
     for row in range(len(known)):
@@ -141,6 +146,7 @@ def _search(
                 constant_sign = sign
             for j in range(padded):
                 field[j] += np.int32(sign * entries[new, j])
+        # Exchange literals in turn, until a whole pass changes none.
         place = 0
         unchanged = 0
         while unchanged < length:
@@ -161,10 +167,12 @@ def _search(
             unchanged += 1
             if gain > _ONE - old_sign * field[old]:
                 unchanged = 1
-                repeats += (new == size - 1) - (old == size - 1)
-                if old != size - 1 or not repeats:
+                if old == size - 1:
+                    repeats -= 1
+                if old != size - 1 or repeats == 0:
                     tags[old] = old
                 if new == size - 1:
+                    repeats += 1
                     constant_sign = sign
                 tags[new] = new - _TAKEN
                 rows[place] = new

@@ -11,6 +11,7 @@ import momentsos as ms
 from momentsos.branching.spins import brancher, relaxation
 from momentsos.branching.spins.brancher import branching_row, is_hopeless
 from momentsos.branching.spins.relaxation import Iterate, Relaxation
+from momentsos.proof.check import recheck
 from momentsos.proof.derivation import check
 from momentsos.runtime.run import running
 from momentsos.search.branchers import MAKERS
@@ -75,13 +76,13 @@ def test_units_do_not_matter(unit):
 
 @pytest.mark.parametrize("domain", ["spin", "binary"])
 def test_a_tree_of_early_splits_is_exactly_right(monkeypatch, domain):
-    monkeypatch.setattr(brancher, "is_hopeless", lambda estimates, goal: True)
+    monkeypatch.setattr(brancher, "is_hopeless", lambda *_: True)
     problem, least = quadratic(8, 14, domain)
     result = grown(problem, make, look=False)
     assert result.tree.nodes > 1
     assert result.incumbent.is_closed
     assert result.incumbent.cost == pytest.approx(least)
-    assert check(result.certificate)
+    assert recheck(result.certificate, arithmetic="exact").valid
 
 
 def test_a_faulty_solver_costs_nodes_and_not_the_answer(monkeypatch):
@@ -107,6 +108,16 @@ def test_a_dense_graph_closes_in_few_nodes_and_repeatably():
     assert 1 < first.tree.nodes < 30
     assert (first.tree.nodes, first.tree.bound) == (second.tree.nodes, second.tree.bound)
     assert check(first.certificate)
+
+
+def test_an_open_root_has_the_bound_of_its_cliques():
+    tree = planted(ms.maxcut(signed_graph(1, 70)), make, look=False)
+    with running(None, None) as budget:
+        tree.grow(budget, 1e-9)
+        first_gap = tree.incumbent.cost - tree.bound
+        tree.grow(budget, 1e-9)
+    assert tree.nodes == 1
+    assert 0 < tree.incumbent.cost - tree.bound < first_gap / 2
 
 
 def test_a_copy_of_the_brancher_continues_a_tree():
@@ -161,7 +172,7 @@ def test_a_child_inherits_each_clique_with_the_spin_put_in(sign):
     [([0, 0], 100, False), ([0, 1, 2], 3, False), ([0, 1, 2], 100, True), ([2, 2, 2], 2.1, True)],
 )
 def test_rounds_end_when_their_pace_cannot_reach_the_goal(estimates, goal, expected):
-    assert is_hopeless(estimates, goal) == expected
+    assert is_hopeless(estimates, goal, patience=4) == expected
 
 
 def test_the_split_is_on_an_undecided_spin_that_others_follow():

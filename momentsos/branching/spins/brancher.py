@@ -88,7 +88,9 @@ class SpinBrancher(CaseBrancher[Work]):
             relaxation.improve(POLICY.round_steps)
             estimates = (*work.estimates, relaxation.estimate)
             goal = cutoff + work.shortfall
-            work = work._replace(estimates=estimates, is_spent=is_hopeless(estimates, goal))
+            patience = POLICY.patience if node.depth else POLICY.root_patience
+            is_spent = is_hopeless(estimates, goal, patience)
+            work = work._replace(estimates=estimates, is_spent=is_spent)
             node = node.with_state(work)
             is_over = work.is_spent or subproblem.seconds > POLICY.turn_seconds
             if estimates[-1] >= goal or (is_over and _deserves_proof(work, cutoff)):
@@ -117,18 +119,20 @@ class SpinBrancher(CaseBrancher[Work]):
         growth.seconds += subproblem.seconds
 
 
-def is_hopeless(estimates: Sequence[float], goal: float) -> bool:
-    """Whether further rounds, which have given these estimates, are unlikely to reach the goal."""
+def is_hopeless(estimates: Sequence[float], goal: float, patience: float) -> bool:
+    """Whether `patience` more rounds, at the pace of the last two, would miss the goal."""
     if len(estimates) < POLICY.least_rounds:
         return False
     gain = (estimates[-1] - estimates[-3]) / 2
-    return len(estimates) >= POLICY.most_rounds or estimates[-1] + POLICY.patience * gain < goal
+    return len(estimates) >= POLICY.most_rounds or estimates[-1] + patience * gain < goal
 
 
 def _deserves_proof(work: Work, cutoff: float) -> bool:
-    """Whether a proof may prune the node, or else would be its subtree's bound for long."""
+    """Whether a proof may prune a node, or would long be a subtree's bound, as the root's is."""
     gap = cutoff - work.estimates[-1]
-    return gap <= 0 or gap >= POLICY.proof_levels * (work.estimates[-1] - work.inherited)
+    if gap <= 0 or work.inherited == -math.inf:
+        return True
+    return work.is_spent and gap >= POLICY.proof_levels * (work.estimates[-1] - work.inherited)
 
 
 def branching_row(factor: Singles) -> int:

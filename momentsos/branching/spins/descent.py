@@ -6,6 +6,7 @@ signed sum u of its rows. L-BFGS minimises the augmented Lagrangian
     L(V) = <C, X> + sum of push^2 / (2 penalty),   push = max(0, weight + penalty (1 - |u|^2)),
 
 and every few steps each weight becomes its push. All is in single precision, as it only proposes.
+V has the `WIDTH` columns that `lanes` holds in registers.
 """
 
 from typing import NamedTuple

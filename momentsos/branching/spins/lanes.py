@@ -12,9 +12,9 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 _LANES = 8
-_PARTS = 4
+_PARTS = 6
 WIDTH = _LANES * _PARTS
-"""The length of a row."""
+"""The length of a row, and so the greatest rank of a factor."""
 
 _VECTOR = ir.VectorType(ir.FloatType(), _LANES)
 _ROW = ir.ArrayType(_VECTOR, _PARTS)

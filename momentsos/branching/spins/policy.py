@@ -45,6 +45,8 @@ class SpinPolicy:
     """After these it is."""
     patience: float = 4.0
     """It is split if this many rounds like its last two would not prune it."""
+    root_patience: float = 40.0
+    """The same for the root, whose cliques every node inherits."""
     proof_levels: float = 2.5
     """A node keeps its parent's bound if this many gains like that since its parent would prune it.
     Its subtree is then small, and a proof of its own would not be needed for long."""
@@ -52,7 +54,7 @@ class SpinPolicy:
     """The roundings at a node that stays open."""
     turn_seconds: float = 0.2
     """After so much work on a node, it goes back to the tree."""
-    seconds_per_visit: float = 1.1e-9
+    seconds_per_visit: float = 1.35e-9
     """For one row of the factor in an evaluation of the Lagrangian."""
     seconds_per_entry: float = 8e-9
     """For each try of the separation, and each row."""

@@ -65,7 +65,7 @@ class Relaxation:
         self._unit = math.ldexp(0.5, math.frexp(np.abs(costs).max())[1])
         costs /= self._unit
         fields = np.linalg.norm(costs, axis=1)
-        self._fields = fields + POLICY.least_field * (fields.mean() or 1.0)
+        self._fields = fields + POLICY.least_field * (fields.mean() if fields.any() else 1.0)
         rows, columns = np.nonzero(costs)
         self._costs = _signed_rows(rows, columns, costs[rows, columns], self.size)
         self._multipliers = np.zeros(self.size, dtype=np.float32)
