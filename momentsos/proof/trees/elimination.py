@@ -145,5 +145,6 @@ def _minimiser(choices: list[tuple[Scope, Bools]], axes: Axes) -> list[float]:
     """From the last axis back, each takes a point that is best for those after it."""
     places = [0] * len(axes.counts)
     for (axis, *others), is_best in reversed(choices):
-        places[axis] = int(is_best[:, *(places[other] for other in others)].argmax())
+        chosen = tuple(places[other] for other in others)
+        places[axis] = int(np.moveaxis(is_best, 0, -1)[chosen].argmax())
     return [axes.values(variable)[places[axis]] for variable, axis in enumerate(axes.owners)]
