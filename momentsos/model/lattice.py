@@ -8,9 +8,9 @@ from momentsos.algebra import monomials as mono
 from momentsos.algebra.evaluation import monomial_ranges
 from momentsos.arrays import Floats
 from momentsos.model.discrete_objective import DiscreteObjective
-from momentsos.model.lengths import without_constants
+from momentsos.model.lengths import NOISE, without_constants
 from momentsos.model.point import Frame
-from momentsos.rigorous.enclosure import Enclosure
+from momentsos.rigorous.enclosure import Enclosure, quietly
 
 _MOST_STEPS = 2.0**52
 """The most steps in one coefficient that a double can count."""
@@ -37,7 +37,9 @@ def objective_step(objective: DiscreteObjective, frame: Frame) -> float:
     monomials = mono.concatenate([terms.monomials, mono.constant(len(objective.limits.mid))])
     if not np.isfinite(coefficients.magnitude).all():
         return 0.0
-    unit = _common_divisor(np.abs(coefficients.mid))
+    sizes = np.abs(coefficients.mid)
+    # Being small does not make a cost noise: the others may be penalties, or far bounds.
+    unit = _common_divisor(sizes[sizes > NOISE * coefficients.radius])
     if not unit:
         return 0.0
     whole = (coefficients.mid / unit).round()
@@ -56,15 +58,16 @@ def objective_step(objective: DiscreteObjective, frame: Frame) -> float:
     return max(0.0, float((step - Enclosure.exact(4 * blur)).lower))
 
 
+@quietly
 def _common_divisor(sizes: Floats) -> float:
-    """A number of which all sizes are nearly whole multiples, or 0."""
-    sizes = sizes[sizes > _DATA_ROUNDING * sizes.max()]
+    """A number of which all these positive sizes are nearly whole multiples, or 0."""
     if not len(sizes):
         return 0.0
     finest = np.ldexp(1.0, np.frexp(sizes.max())[1]) / _MOST_STEPS
     if not (sizes % finest).any():
         exact = float(np.gcd.reduce((sizes / finest).astype(np.int64))) * finest
-        if exact > _DATA_ROUNDING * 100 * sizes.max():
+        # The last digits of whole numbers are no rounding error, however large those are.
+        if finest <= 1 <= exact or exact > _DATA_ROUNDING * 100 * sizes.max():
             return float(exact)
     ratios = sizes / sizes.min()
     denominator = 1

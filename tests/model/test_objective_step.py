@@ -72,3 +72,25 @@ def test_a_point_off_the_steps_is_not_optimal_by_them(x, is_closed):
     incumbent.offer_bound(-2.3, None)
     assert incumbent.is_closed == is_closed
     assert (incumbent.cutoff < -2.3) == is_closed
+
+
+@pytest.mark.parametrize("large", [1e15, 1e20])
+def test_a_far_bound_or_a_penalty_is_not_the_step_of_small_costs(large):
+    z = bounded(lower=-large)
+    for problem in (
+        ms.minimize(z, z >= F),
+        ms.minimize(T, [T >= F, -large <= T]),
+        ms.minimize(F + large * B),
+    ):
+        assert incumbent_of(problem).scale.step <= 3
+
+
+def test_what_cancellation_left_does_not_hide_a_step():
+    problem = ms.minimize(F + 0.1 * B + 0.2 * B - 0.3 * B)
+    assert incumbent_of(problem).scale.step == pytest.approx(3)
+
+
+@pytest.mark.parametrize("penalty", [1e13, 1e15])
+def test_whole_costs_merged_with_a_penalty_keep_their_step(penalty):
+    problem = ms.minimize((penalty * (A + B - 1) ** 2 + 3 * A + 2 * B).expand())
+    assert incumbent_of(problem).scale.step == 1
