@@ -13,6 +13,8 @@ from momentsos.presolve.convexity import propose_squares, with_squares
 from momentsos.presolve.steps import Presolve
 from momentsos.proof.derivation import Derivation
 from momentsos.proof.lemmas import Cutoff, SquaredForms
+from momentsos.proof.lemmas.forms import AffineForms
+from momentsos.proof.lemmas.squared_forms import Entries
 
 
 def lemma_of(derivation):
@@ -146,3 +148,16 @@ def test_no_slack_covers_a_residue_on_an_unbounded_variable():
     lemma = propose_squares(ms.minimize((x - y) ** 2), concave=False)
     start = Derivation.start(ms.minimize((x - y) ** 2 + 1e-20 * x * y))
     assert_refused(start, replace(lemma, slacks=np.array([1e300])))
+
+
+def test_squares_of_factors_that_only_look_alike_do_not_cancel():
+    """Two constants with one midpoint and one radius may differ, here by as much as 2^-59."""
+    x = ms.variables("x", lower=0, upper=1)
+    forms = AffineForms(ints(3), ints(-1, -1, 0), np.array([1.0, 2.0**-60, 1.0]))
+    constant = forms.terms(1).coefficients[0]
+    start = Derivation.start(ms.minimize((x + constant) ** 2 - (x + constant) ** 2))
+    none = Entries(ints(), ints(), np.zeros(0))
+    lemma = SquaredForms(
+        forms, ints(0), ints(1), np.zeros(1), none, none, np.zeros(0, dtype=bool), ints(0, 1)
+    )
+    assert start.then(lemma).prove_box_bound().bound <= -(2.0**-57)

@@ -123,10 +123,13 @@ class SquaredForms(Lemma, stored_as="SquaredForms"):
         chosen = Factored.concatenate(list(problem.polynomials())).take(self.rows)
         forms = self.forms.terms(count)
         first = count + chosen.forms.size
+        # Factors that are spelled alike may differ if they have a radius.
+        inexact = set(forms.owners[forms.coefficients.radius > 0].tolist())
         stated = {
             spelling: first + number
             for signed in (-forms, forms)
             for number, spelling in enumerate(spellings(signed, 1))
+            if number not in inexact
         }
         factors = enumerate(spellings(chosen.forms, 1), count)
         labels = np.array([*range(count), *(stated.get(text, old) for old, text in factors)])
