@@ -16,7 +16,6 @@ import momentsos as ms
 from momentsos import sdp
 from momentsos.branching.dense import rounds
 from momentsos.branching.spins.relaxation import Relaxation
-from momentsos.proof.schema import InvalidCertificateError
 from momentsos.runtime.run import running
 from momentsos.search.branchers import MAKERS
 
@@ -228,15 +227,7 @@ def test_every_brancher_with_a_solver_is_corrupted():
     assert {*CORRUPTERS, "elimination"} == set(MAKERS)
 
 
-RAISES = pytest.mark.xfail(
-    raises=(InvalidCertificateError, ValueError),
-    reason="bad multipliers end the tree with an exception",
-)
-
-
-@pytest.mark.parametrize(
-    "maker", ["linear", *(pytest.param(m, marks=RAISES) for m in ("dense", "spins", "moments"))]
-)
+@pytest.mark.parametrize("maker", CORRUPTERS)
 @depths(1, 5)
 def test_a_corrupted_solver_proves_nothing_false(maker, seeds, tmp_path):
     spoil = Corruption(seeds.start)

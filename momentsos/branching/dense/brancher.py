@@ -118,7 +118,7 @@ class DenseBrancher(CaseBrancher[Work]):
                 node = self._with_proof(node, relaxation.refutation())
             if node.bound < cutoff:
                 node = self._solved(node, relaxation, cutoff, growth)
-        except np.linalg.LinAlgError:  # its numbers have overflowed
+        except (np.linalg.LinAlgError, InvalidCertificateError):  # its numbers have gone wrong
             return node.with_state(Work(is_settled=True))
         return node
 
@@ -153,7 +153,7 @@ class DenseBrancher(CaseBrancher[Work]):
 
     def _seek_points(self, cube: Cube, moments: Floats, growth: CaseGrowth[Work]) -> None:
         """From the mean, and then from the means given that some variable is at an end."""
-        if self.trunk.polisher is None:
+        if self.trunk.polisher is None or not np.isfinite(np.square(moments).sum()):
             return
         mean = moments[-1]
         variances = np.abs(moments.diagonal() - mean**2) + _UNLIKELY**2

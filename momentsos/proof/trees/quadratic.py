@@ -10,7 +10,7 @@ from scipy.linalg import lapack
 
 from momentsos.arrays import Floats
 from momentsos.linalg.batched import factor_in_place
-from momentsos.proof.schema import Limit, Numbers, require
+from momentsos.proof.schema import InvalidCertificateError, Limit, Numbers, require
 from momentsos.proof.trees.cases import Case, Deduction
 from momentsos.proof.trees.lifting import Lifting
 from momentsos.proof.trees.quadratic_forms import Cube, Multipliers, QuadraticRows, lagrangian
@@ -44,7 +44,10 @@ class Quadratic(Deduction, stored_as="Quadratic"):
         """
         cube = Cube(lifting, case)
         rows = QuadraticRows.of(lifting)
-        matrix, error = lagrangian(rows, cube, multipliers, has_objective=not is_empty)
+        try:
+            matrix, error = lagrangian(rows, cube, multipliers, has_objective=not is_empty)
+        except InvalidCertificateError:  # a weight has the wrong sign
+            return None
         shifts = _charged(cube, diagonal - matrix.diagonal())
         shifted = matrix + np.diag(shifts)
         size = float(np.abs(shifted).sum(axis=1).max())

@@ -8,6 +8,7 @@ import numpy as np
 from momentsos.algebra import Terms
 from momentsos.algebra import monomials as mono
 from momentsos.arrays import Bools, Floats, sum_by
+from momentsos.errors import InputError
 from momentsos.model.moments import MomentTable, means
 from momentsos.model.point import Frame
 from momentsos.model.problem import Problem
@@ -85,7 +86,10 @@ def _curvatures(problem: Problem, identity: Identity, moments: MomentTable) -> F
     The problem is scaled to the box, so they fall as a variable gets narrow. Its bounds are left
     out, as a relaxation gives up nothing of them.
     """
-    weights = np.abs(np.nan_to_num(identity_weights(problem, identity, moments)))
+    try:
+        weights = np.abs(np.nan_to_num(identity_weights(problem, identity, moments)))
+    except InputError:  # the solver's numbers have overflowed
+        weights = np.ones(problem.constraint_count)
     weights = np.append(1.0, np.where(supports(problem.constraints).sizes > 1, weights, 0.0))
     terms = Terms.concatenate([flat.expanded for flat in problem.polynomials()])
     terms = terms.where(mono.degrees(terms.monomials) > 1)
