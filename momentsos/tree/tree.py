@@ -2,7 +2,8 @@
 
 import heapq
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, Generic
 
 from momentsos.runtime.budget import Budget, Stopped
@@ -46,11 +47,12 @@ class Tree(Generic[Node, Record, Witness]):
         """Breaks ties in the heap, in favour of the newest node, and numbers the loans."""
         self._bytes = 0
         self._memory = math.inf
+        self._unfinished_changes = 0
 
     @property
     def bound(self) -> float:
         """Proved for all that the tree covers."""
-        if not self.has_started:
+        if not self.has_started or self._unfinished_changes:
             return -math.inf
         others = [node.bound for nodes in (self._dive, *self._lent.values()) for node in nodes]
         return min(self.floor, self._heap[0][0] if self._heap else math.inf, *others)
@@ -108,7 +110,7 @@ class Tree(Generic[Node, Record, Witness]):
 
     def lend(self, count: int) -> tuple[int, list[Node]]:
         """The next nodes to expand, with a number for `absorb` or `take_back`. They stay open."""
-        with uninterrupted():
+        with self._changing():
             self._serial += 1
             nodes = self._lent[self._serial] = []
             while len(nodes) < count and (self._dive or self._heap):
@@ -118,7 +120,7 @@ class Tree(Generic[Node, Record, Witness]):
     def take_back(self, loan: int) -> None:
         """Queue lent nodes again, unless their growth has been absorbed."""
         if loan in self._lent:
-            with uninterrupted():
+            with self._changing():
                 for node in self._lent.pop(loan):
                     self._push(node)
 
@@ -128,7 +130,7 @@ class Tree(Generic[Node, Record, Witness]):
             if cost < self.incumbent.cost:
                 self.incumbent.offer_witness(cost, witness)
         cutoff = self.incumbent.cutoff if growth.witnesses or loan is None else self.cutoff
-        with uninterrupted():
+        with self._changing():
             self.log(growth.records)
             self.floor = min(self.floor, growth.floor)
             self.nodes += growth.nodes
@@ -152,9 +154,18 @@ class Tree(Generic[Node, Record, Witness]):
 
     def close(self) -> None:
         """Make every open node a leaf, so that the log is a whole proof of `bound`."""
-        with uninterrupted():
+        with self._changing():
             self._make_leaves(self.harvest())
             self._bytes = 0
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        """An exception inside, as from a program's own signal handler, may lose nodes. The tree
+        then has no bound."""
+        with uninterrupted():
+            self._unfinished_changes += 1
+            yield
+            self._unfinished_changes -= 1
 
     def _emptied(self) -> list[Node]:
         nodes = [node for *_, node in self._heap] + self._dive

@@ -146,3 +146,18 @@ def test_ctrl_c_waits_until_a_growth_is_absorbed():
     with pytest.raises(KeyboardInterrupt):
         tree.grow(Budget(), observe=lambda: setattr(tree, "log", interrupted_log))
     assert_whole_when_closed(tree, log)
+
+
+def test_a_tree_that_has_lost_nodes_claims_nothing():
+    """A program's own signal handler can raise at any moment."""
+    tree, _ = planted(Breadthwise(8))
+    tree.grow(Budget(), 0.01)
+
+    def interrupted_leaf(node):
+        raise KeyboardInterrupt
+
+    tree.brancher.leaf = interrupted_leaf
+    tree.incumbent.offer_witness(-1000, ())
+    with pytest.raises(KeyboardInterrupt):
+        tree.grow(Budget())
+    assert tree.bound == -math.inf
