@@ -217,3 +217,18 @@ def test_a_long_check_heeds_the_memory_limit(arithmetic):
         checked = ms.recheck(tree.long_certificate(200), arithmetic=arithmetic)
     assert not checked
     assert "memory ran out" in checked.message
+
+
+def test_a_long_cut_is_refused_before_it_is_multiplied_out():
+    zeros = np.zeros(5000, dtype=np.int64)
+    cut = {"cut_columns": zeros, "cut_coefficients": 0.0 * zeros, "cut_starts": integers(0, 5000)}
+    idle = replace(combination({FIRST_CUT: 1}), **cut)
+    certificate = hand_certificate(with_node(5, deductions=(idle, SQUARE)))
+    assert "a cut has too many terms" in ms.recheck(certificate, arithmetic="floating").message
+
+
+def test_the_check_of_many_products_heeds_the_memory_limit():
+    wide = Columns(np.zeros((1, 100), dtype=np.int64), np.zeros((30_000, 3), dtype=np.int64))
+    certificate = replace(hand_certificate(), tree=TreeProof(wide, []))
+    with ms.Budget(memory_limit=0.05).applied():
+        assert "memory ran out" in ms.recheck(certificate, arithmetic="floating").message

@@ -10,6 +10,7 @@ from hand_tree import verdicts
 
 import momentsos as ms
 from momentsos.proof.derivation import Derivation
+from momentsos.proof.schema import InvalidCertificateError
 from momentsos.proof.trees.cases import ROOT_LABEL, Case, NodeProof, TreeProof
 from momentsos.proof.trees.lifting import Columns, Lifting
 from momentsos.proof.trees.quadratic import Quadratic
@@ -163,3 +164,10 @@ def test_forged_steps_are_rejected_by_both_checkers():
     forged += [replace(true, bound=true.bound + 4e-3, shifts=true.shifts - 1e-3)]
     for step in [*forged, replace(loose, shifts=np.full(1, 1e4))]:
         assert verdicts_on(problem, step) == {False}
+
+
+def test_a_long_clique_is_refused_before_it_is_multiplied_out():
+    problem, _ = mixed_problem(np.random.default_rng(1))
+    long = Multipliers(cliques=np.ones((1, 1000), dtype=np.int64), clique_weights=np.zeros(1))
+    with pytest.raises(InvalidCertificateError, match="too many literals"):
+        Quadratic(-1e5, long, np.full(5, 1e4)).apply(*root_of(problem))

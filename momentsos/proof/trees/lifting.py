@@ -56,6 +56,9 @@ class Lifting:
         table = problem.variables
         require_within(columns.monomials, mono.PAD, len(table))
         listed = [np.arange(len(table))[:, None], mono.constant(), columns.monomials]
+        count = len(table) + len(columns.monomials) + len(columns.products)
+        width = 2 * columns.monomials.shape[1]
+        mono.checkpoint_rows(count, width, "the columns of a tree", passes=2, copies=4)
         self.problem = problem
         self.columns = columns
         self.monomials = mono.normalized(mono.concatenate(listed), table.domains)

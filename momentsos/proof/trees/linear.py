@@ -6,9 +6,14 @@ Of N columns, side i is z_i and side N + i is -z_i, so that every bound is a low
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from momentsos.proof.schema import Flags, Indices, InvalidCertificateError, Limit, Numbers
 from momentsos.proof.trees.cases import Case, Deduction
 from momentsos.proof.trees.lifting import Lifting
+
+_MOST_CUT_TERMS = 100
+"""The work for a cut grows with the square of its length, and cannot be interrupted."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +68,9 @@ class Combination(Deduction, stored_as="Combination"):
         """Raise the floor, and shrink the box."""
         from momentsos.proof.trees import combinations, implications  # keeps Numba off the path
 
+        is_long = len(self.cut_columns) > _MOST_CUT_TERMS
+        if is_long and (np.diff(self.cut_starts) > _MOST_CUT_TERMS).any():
+            raise InvalidCertificateError("a cut has too many terms")
         cuts = combinations.Cuts(
             self.cut_starts, self.cut_columns, self.cut_coefficients, self.cut_is_whole
         )

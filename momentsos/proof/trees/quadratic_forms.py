@@ -38,6 +38,8 @@ _TINY = 1e-70
 """Added to the size of each factor, it makes a bound on rounding errors cover underflow too."""
 LARGEST_SECANT = 2**26
 """Below this, k (k + 1) is computed exactly."""
+_MOST_LITERALS = 100
+"""The work for a clique grows with the square of its length."""
 _BYTES_PER_ENTRY = 50
 """For all the copies of a matrix that are held at one time."""
 
@@ -238,6 +240,7 @@ def _add_secants(matrix: Floats, cube: Cube, secants: Ints, weights: Floats) -> 
 
 
 def _weighted_cliques(cube: Cube, cliques: Ints, weights: Floats) -> Form:
+    require(cliques.shape[1] <= _MOST_LITERALS, "a clique has too many literals")
     _require_weights(weights, len(cliques))
     require_within(cliques, -len(cube.places), len(cube.places) + 1)
     # With the longest first, the cliques that have a literal in some position are a slice.
