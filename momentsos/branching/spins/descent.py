@@ -67,8 +67,8 @@ def _evaluate(lagrangian: Lagrangian, factor: Singles, gradient: Singles) -> flo
         first = np.uint64(starts[clique])
         end = np.uint64(starts[clique + 1])
         signed_sum = zero()
-        for term in range(first, end):
-            signed_sum = add(signed_sum, values[term], load(factor, columns[term]))
+        for place in range(first, end):
+            signed_sum = add(signed_sum, values[place], load(factor, columns[place]))
         square = dot(signed_sum, signed_sum)
         penalty = lagrangian.penalties[clique]
         weight = lagrangian.weights[clique]
@@ -77,9 +77,9 @@ def _evaluate(lagrangian: Lagrangian, factor: Singles, gradient: Singles) -> flo
         if push > 0:
             total += push * push / (penalty + penalty)
             pull = add(zero(), -push, signed_sum)
-            for term in range(first, end):
-                i = columns[term]
-                store(gradient, i, add(load(gradient, i), values[term], pull))
+            for place in range(first, end):
+                i = columns[place]
+                store(gradient, i, add(load(gradient, i), values[place], pull))
     for i in range(len(factor)):
         along = dot(load(gradient, i), load(factor, i))
         lagrangian.diagonal[i] = along
@@ -141,7 +141,7 @@ def descend(
     trial = room[2]
     direction = room[3]
     curvatures = np.empty(memory)
-    stored = np.int64(0)
+    stored = int(np.int64(0))  # for a literal, Numba would compile `_direction` twice
     stretch = 1.0
     evaluations = 0
     for steps in schedule:

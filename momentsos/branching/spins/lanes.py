@@ -4,6 +4,7 @@ Numba keeps no array in registers, and a loop over so short a row costs more tha
 LLVM turns these operations into whatever vector instructions the processor has.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
@@ -21,16 +22,19 @@ _ROW = ir.ArrayType(_VECTOR, _PARTS)
 _INDEX = ir.IntType(32)
 _FAST = ("fast",)
 
+_operation: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
+"""A kernel calls an operation without its first argument, which Numba supplies."""
+
 
 class _RowType(types.Type):
     def __init__(self) -> None:
-        super().__init__(name="MomentsosRow")  # type: ignore[no-untyped-call]
+        super().__init__(name="MomentsosRow")
 
 
 _row = _RowType()
 
 
-@register_model(_RowType)  # type: ignore[no-untyped-call,untyped-decorator]
+@register_model(_RowType)
 class _RowModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
         super().__init__(manager, numba_type, _ROW)  # type: ignore[no-untyped-call]
@@ -56,13 +60,13 @@ def _shuffled(builder: Any, vector: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(vector, vector, ir.VectorType(_INDEX, _LANES)(order))
 
 
-@intrinsic
+@_operation
 def zero(_: Any) -> Any:
     """A row of zeros."""
     return _row(), lambda *_: _ROW(None)
 
 
-@intrinsic
+@_operation
 def load(_: Any, matrix: Any, number: Any) -> Any:
     """A row of a contiguous matrix of single precision that has WIDTH columns."""
 
@@ -73,7 +77,7 @@ def load(_: Any, matrix: Any, number: Any) -> Any:
     return _row(matrix, number), generate
 
 
-@intrinsic
+@_operation
 def store(_: Any, matrix: Any, number: Any, row: Any) -> Any:
     """Overwrite a row of such a matrix."""
 
@@ -85,7 +89,7 @@ def store(_: Any, matrix: Any, number: Any, row: Any) -> Any:
     return types.void(matrix, number, row), generate
 
 
-@intrinsic
+@_operation
 def add(_: Any, row: Any, share: Any, other: Any) -> Any:
     """row + share * other."""
 
@@ -102,7 +106,7 @@ def add(_: Any, row: Any, share: Any, other: Any) -> Any:
     return _row(row, share, other), generate
 
 
-@intrinsic
+@_operation
 def dot(_: Any, left: Any, right: Any) -> Any:
     """The inner product of two rows."""
 

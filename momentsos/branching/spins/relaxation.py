@@ -89,10 +89,11 @@ class Relaxation:
     @property
     def slack_diagonal(self) -> Floats:
         """That of the dual matrix S, for which S V is nearly zero."""
-        diagonal = -sum_by(self._members, self._weights[self._owners], self.size)
+        weights = self._weights.astype(np.float64)
+        diagonal = -sum_by(self._members, weights[self._owners], self.size)
         of_constant = self._owners[self._members == self.size - 1]
-        repeats = np.bincount(of_constant, minlength=len(self._weights))
-        diagonal[-1] -= self._weights @ (repeats * (repeats - 1))
+        repeats = np.bincount(of_constant, minlength=len(weights))
+        diagonal[-1] -= weights @ (repeats * (repeats - 1))
         return np.asarray(self._unit * (diagonal - self._multipliers))
 
     def improve(self, steps: tuple[int, ...], stiffness: float = 1.0) -> None:
