@@ -12,6 +12,7 @@ from momentsos.presolve import Presolve
 from momentsos.presolve.big_m import with_tight_coefficients
 from momentsos.presolve.convexity import with_squares
 from momentsos.presolve.domains import with_implied_integers, with_variables_at_bounds
+from momentsos.presolve.rlt import with_constraint_products, without_copies
 from momentsos.presolve.rounding_cuts import with_rounding_cuts
 from momentsos.presolve.symmetry import with_symmetry_broken
 from momentsos.proof.derivation import Derivation
@@ -28,15 +29,15 @@ def suits(trunk: Trunk) -> bool:
 def strengthened(trunk: Trunk) -> Derivation:
     """With the lemmas that tighten a linear relaxation. Symmetry is first, as others hide it."""
     derivation = with_variables_at_bounds(trunk.derivation, may_rescale=False)
-    derivation = with_symmetry_broken(with_implied_integers(derivation))
+    derivation = with_symmetry_broken(with_implied_integers(without_copies(derivation)))
     derivation = with_squares(derivation, concave=True)
     if not derivation.problem.is_boxed and trunk.cutoff is not None:
         smaller = Presolve().boxed(derivation.then(trunk.cutoff), derivation.problem)
         derivation = derivation if smaller.is_contradictory else smaller
     if derivation.problem.variables.is_real.all():
-        return derivation
+        return with_constraint_products(derivation)
     cost = trunk.best.cost if trunk.best else math.inf
-    return _with_cuts(with_tight_coefficients(derivation), cost)
+    return _with_cuts(with_constraint_products(with_tight_coefficients(derivation)), cost)
 
 
 def _with_cuts(derivation: Derivation, best_cost: float) -> Derivation:

@@ -56,6 +56,17 @@ def rlt_products(state: State, lemma: Record) -> None:
     state.inequalities += [state.product(*map(factor, pair)) for pair in lemma["pairs"].tolist()]
 
 
+def equality_products(state: State, lemma: Record) -> None:
+    """Add each of these equalities times its variable."""
+    pairs = columns(lemma, "equalities", "variables")
+    equalities = picked(state.equalities, (number for number, _ in pairs))
+    variables = picked(range(len(state.box)), (variable for _, variable in pairs))
+    state.equalities += [
+        state.ring.times(state.expanded(equality), Poly.affine(0, 1, variable))
+        for equality, variable in zip(equalities, variables, strict=True)
+    ]
+
+
 def spin_cuts(state: State, lemma: Record) -> None:
     """Add inequalities that hold for all spins, as a cycle or a sum is odd."""
     cuts = columns(lemma, "is_cycle", "lengths")

@@ -44,6 +44,7 @@ CHECKS: dict[str, Callable[[State, Record], None]] = {
     "Cutoff": constraints.cutoff,
     "BoundProducts": constraints.bound_products,
     "LinearBounds": constraints.linear_bounds,
+    "EqualityProducts": constraints.equality_products,
     "Products": constraints.rlt_products,
     "SpinCuts": constraints.spin_cuts,
     "Symmetry": symmetry.symmetry,

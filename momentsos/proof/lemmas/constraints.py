@@ -185,6 +185,22 @@ class RltProducts(Lemma, stored_as="Products"):
         return rearranged(problem, {}, {Kind.INEQUALITY: named[first] * named[second]})
 
 
+@dataclass(frozen=True)
+class EqualityProducts(Lemma, stored_as="EqualityProducts"):
+    """Add each of these equalities times its variable."""
+
+    equalities: Indices
+    variables: Indices
+
+    def apply(self, problem: Problem) -> Consequence:
+        """Add the products, multiplied out."""
+        require(self.equalities.shape == self.variables.shape, "each equality needs one variable")
+        require_within(self.equalities, 0, problem.equalities.size)
+        require_within(self.variables, 0, len(problem.variables))
+        products = (problem.equalities[self.equalities] * problem.x[self.variables]).expand()
+        return rearranged(problem, {}, {Kind.EQUALITY: products})
+
+
 def product_factors(problem: Problem, numbers: Ints) -> Polynomial:
     """The factors that have these numbers in `RltProducts`."""
     table = problem.variables
