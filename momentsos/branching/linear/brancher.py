@@ -35,8 +35,6 @@ class LinearBrancher(CaseBrancher[LinearState]):
         self.selector = Selector(self.lifting)
         self.diver = Diver(self)
         self.seconds = 0.0
-        self.tightening_seconds = 0.0
-        """Of those, the ones that went to bound tightening below the root."""
         self.root_rounds = 0
 
     def start(self, cutoff: float) -> LinearGrowth:
@@ -63,25 +61,17 @@ class LinearBrancher(CaseBrancher[LinearState]):
         return growth
 
     def _tightened(self, node: Node, cutoff: float) -> Node | None:
-        """The node after a round of bound tightening, if one is due."""
+        """The root after a round of bound tightening. Below it, a split gains more for its cost."""
+        if node.depth or self.root_rounds >= POLICY.tightening_rounds or not node.state.is_solved:
+            return None
         variables = self.selector.nonlinear
         variables = variables[(node.case.upper - node.case.lower)[variables] > 0]
         variables = variables[~self.derivation.problem.variables.is_two_valued[variables]]
-        if node.depth:
-            is_due = self.tightening_seconds < POLICY.tightening_share * self.seconds
-        else:
-            is_due = self.root_rounds < POLICY.tightening_rounds
-        if not (is_due and len(variables) and node.state.is_solved):
-            return None
-        before = self.relaxation.seconds
         smaller = tightened(self.relaxation, node, self.rng.permutation(variables), cutoff)
-        smaller = self.relaxation.bounded(smaller, cutoff, is_patient=not node.depth)
-        if node.depth:
-            self.tightening_seconds += self.relaxation.seconds - before + _SECONDS_PER_NODE
-        else:
-            has_gained = shrinking(node, smaller, variables) > POLICY.least_shrinking
-            self.root_rounds = self.root_rounds + 1 if has_gained else POLICY.tightening_rounds
-            self.selector.note_root(smaller.case)
+        smaller = self.relaxation.bounded(smaller, cutoff, is_patient=True)
+        has_gained = shrinking(node, smaller, variables) > POLICY.least_shrinking
+        self.root_rounds = self.root_rounds + 1 if has_gained else POLICY.tightening_rounds
+        self.selector.note_root(smaller.case)
         return smaller
 
     def branch(self, node: Node, cutoff: float, growth: LinearGrowth) -> None:

@@ -42,10 +42,10 @@ class LinearPolicy:
     """A variable with no bound is not split beyond this."""
     box_weight: float = 0.1
     """In a child's gain, the share that its box has lost counts so much beside that of the gap."""
-    reliability: int = 2
+    reliability: int = 4
     """After so many trials, a variable's pseudo-costs are trusted."""
-    most_trials: int = 8
-    look_ahead: int = 4
+    most_trials: int = 10
+    look_ahead: int = 5
     """Trials at one node, and those in a row that may fail to beat the best."""
 
     tightening_seconds: float = 0.3
@@ -53,8 +53,6 @@ class LinearPolicy:
     tightening_rounds: int = 6
     least_shrinking: float = 0.05
     """At the root, a round that takes this share off the mean range is followed by another."""
-    tightening_share: float = 0.03
-    """Below the root."""
 
     dive_share: float = 0.25
     """As in `Brancher`."""

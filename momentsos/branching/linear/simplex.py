@@ -25,11 +25,11 @@ _OPTIONS = {
 _BY_ROWS = int(highspy.MatrixFormat.kRowwise)
 _MINIMIZE = int(highspy.ObjSense.kMinimize)
 _STATUSES = np.array([highspy.HighsBasisStatus(number) for number in range(4)], dtype=object)
-_SECONDS_PER_SOLVE = 1.5e-4
+_SECONDS_PER_SOLVE = 2e-4
 _SECONDS_PER_ENTRY = 3e-7
 """For each row, column and coefficient."""
-_SECONDS_PER_STEP = 5e-6
-_SECONDS_PER_STEP_AND_ENTRY = 1e-8
+_SECONDS_PER_STEP = 7e-6
+_SECONDS_PER_STEP_AND_ENTRY = 4e-9
 
 
 class Verdict(Enum):
