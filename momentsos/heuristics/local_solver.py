@@ -29,6 +29,8 @@ _LARGEST_FOR_SLSQP = 150
 _MOST_CELLS_FOR_SLSQP = 200_000
 """SLSQP is dense and cubic, but needs no second derivatives. The last resort is the method of
 multipliers."""
+_SECONDS_PER_EVALUATION = 3e-4
+"""Of the objective and the constraints, with its share of a step of SciPy's."""
 _PENALTY_ROUNDS = 12
 _STEPS_PER_ROUND = 60
 _PROJECTION_STEPS = 12
@@ -58,7 +60,7 @@ class LocalSolver:
         self.problem = problem
         self.rng = np.random.default_rng(0)
         self.seconds = 0.0
-        """The estimated time of Newton's method so far."""
+        """The estimated time of all its work so far."""
         self.lower = variables.lower[self.free].clip(-_FAR, _FAR)
         self.upper = variables.upper[self.free].clip(-_FAR, _FAR)
 
@@ -142,6 +144,7 @@ class LocalSolver:
         from scipy.optimize import Bounds, minimize  # slow to import, and MaxCut never needs it
 
         def restricted(values: Floats) -> tuple[float, Floats]:
+            self.seconds += _SECONDS_PER_EVALUATION
             value, slopes = function(self._placed(start, values))
             return value, slopes[self.free]
 

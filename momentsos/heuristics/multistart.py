@@ -167,7 +167,7 @@ class Multistart:
 
     @property
     def seconds(self) -> float:
-        """The estimated time of Newton's method and of rounding with repair, so far."""
+        """The estimated time of local solves and of rounding with repair, so far."""
         return self.local_solver.seconds + self._repair_seconds
 
     def _repaired(self, factor: Floats) -> Iterator[Candidate | None]:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from momentsos.branching.cases import CaseBrancher, Trunk
+from momentsos.model.problem import Problem
 from momentsos.options import Options
 
 Maker = Callable[[Trunk, Options], CaseBrancher[Any] | None]
@@ -57,12 +58,18 @@ MAKERS: dict[str, Maker] = {
 }
 """Each imports its package when it is called, which keeps Numba off the import path."""
 
-DELAYS = {"dense": 0.15, "moments": 0.4}
+_DELAYS = {"dense": 0.15, "moments": 0.4}
 """The seconds that cheaper trees have before these get a turn."""
+_QUADRATIC_DELAYS = _DELAYS | {"moments": 2.5}
+"""On a quadratic problem, the dense tree gets most of what moments give, for much less."""
 SPECIALISTS = ("elimination", "spins", "dense")
 """These are made before any tree has a turn, as one of them may claim a head start."""
 
 
-def makers_for(options: Options) -> list[str]:
-    """A relaxation that the options name is solved at every node, and no other."""
-    return list(MAKERS) if options.is_automatic else ["moments"]
+def delays_for(problem: Problem, options: Options) -> dict[str, float]:
+    """The makers to try, each with its delay. A relaxation that the options name is solved at
+    every node, and no other."""
+    if not options.is_automatic:
+        return {"moments": 0.0}
+    delays = _QUADRATIC_DELAYS if problem.is_quadratic else _DELAYS
+    return {name: delays.get(name, 0.0) for name in MAKERS}

@@ -12,7 +12,7 @@ from momentsos.proof.schema import InvalidCertificateError
 from momentsos.runtime.budget import UNAFFORDABLE, Budget, OutOfTimeError, Stopped
 from momentsos.runtime.stages import stage
 from momentsos.search import turns
-from momentsos.search.branchers import DELAYS, MAKERS, SPECIALISTS, makers_for
+from momentsos.search.branchers import MAKERS, SPECIALISTS, delays_for
 from momentsos.search.points import PointFinder
 from momentsos.search.progress import ProgressReporter
 from momentsos.search.trees import ProofTree, trunk_of
@@ -60,7 +60,7 @@ class Forest:
         """Why the last tree that was given up could not go on."""
         is_small = self.incumbent.problem.term_count <= POLICY.most_terms
         has_trees = options.branches and (is_small or not options.is_automatic)
-        self._plots = _plots_for(options) if has_trees else []
+        self._plots = self._new_plots() if has_trees else []
         self._trunk: Trunk | None = None
         self._hierarchy_seconds = 0.0
         self._search_at = POLICY.head_start
@@ -112,6 +112,10 @@ class Forest:
         self._plots = []
         if self.best is not None and self.best.bound > self.incumbent.bound:
             self.incumbent.offer_certificate(self.best.certificate())
+
+    def _new_plots(self) -> list[_Plot]:
+        delays = delays_for(self.incumbent.problem, self.options)
+        return [_Plot(name, delay) for name, delay in delays.items()]
 
     def _can_grow(self) -> bool:
         if not self._plots or self.is_done or self.incumbent.is_done:
@@ -175,7 +179,7 @@ class Forest:
         is_futile &= tree.seconds > POLICY.patience_with_no_bound
         is_stuck = tree.is_finished or tree.floor < min(self.incumbent.bound, tree.cutoff)
         if not self.is_done and self._has_better_trunk():
-            self._plots = _plots_for(self.options)
+            self._plots = self._new_plots()
         elif stopped is Stopped.MEMORY or is_futile or is_stuck:
             self._give_up(plot, stopped or Stopped.STALLED)
 
@@ -211,10 +215,6 @@ class Forest:
             seconds = self.points.search_again()
         self._idle_searches = 0 if self.incumbent.cost < before else self._idle_searches + 1
         self._search_at = self.seconds + seconds * (1 + self._idle_searches) / POLICY.point_share
-
-
-def _plots_for(options: Options) -> list[_Plot]:
-    return [_Plot(name, DELAYS.get(name, 0.0)) for name in makers_for(options)]
 
 
 def _open_sides(trunk: Trunk) -> int:

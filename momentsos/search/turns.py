@@ -51,7 +51,7 @@ class TurnPolicy:
     look_back: float = 3.0
     """A forecast compares the bound with that of this many times less work."""
     most_doublings: float = 60.0
-    patience_with_no_bound: float = 1.0
+    patience_with_no_bound: float = 0.5
     """A tree that has proved nothing after these seconds is given up."""
     point_share: float = 0.1
     """Of the trees' time, for searches from random starts. It falls while they gain nothing."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,14 @@ LinearGrowth = CaseGrowth[LinearState]
 
 _SECONDS_PER_NODE = 1.5e-4
 """Besides propagation and linear programs."""
+
+
+class _Trial(NamedTuple):
+    """A split whose children have been bounded."""
+
+    record: NodeProof
+    children: list[Node]
+    gains: Floats
 
 
 class LinearBrancher(CaseBrancher[LinearState]):
@@ -90,14 +99,12 @@ class LinearBrancher(CaseBrancher[LinearState]):
         if not len(candidates.keys):
             self.give_up(node, growth)
             return
-        record, children = self._best_split(node, candidates, cutoff)
+        record, children, _ = self._best_split(node, candidates, cutoff)
         growth.records.append(record)
         growth.children += sorted(children, key=lambda child: child.bound)
         growth.nodes += len(children)
 
-    def _best_split(
-        self, node: Node, candidates: Candidates, cutoff: float
-    ) -> tuple[NodeProof, list[Node]]:
+    def _best_split(self, node: Node, candidates: Candidates, cutoff: float) -> _Trial:
         """Candidates whose pseudo-costs are not yet trusted are tried in full."""
         order, expected, least = self.selector.ranked(candidates)
         best_score = -math.inf
@@ -108,9 +115,10 @@ class LinearBrancher(CaseBrancher[LinearState]):
             tried = None
             gains = expected[place]
             if not self.selector.is_reliable(candidates.keys[place]):
-                *tried, gains = self._tried(node, candidates, place, cutoff)
-                if any(child.bound >= cutoff for child in tried[1]):
-                    return tried[0], tried[1]
+                tried = self._tried(node, candidates, place, cutoff)
+                gains = tried.gains
+                if any(child.bound >= cutoff for child in tried.children):
+                    return tried
             score = max(gains[0], least) * max(gains[1], least)
             idle = 0 if score > best_score else idle + 1
             if score > best_score:
@@ -119,13 +127,9 @@ class LinearBrancher(CaseBrancher[LinearState]):
                 best = tried
             if idle >= POLICY.look_ahead:
                 break
-        record, children, *_ = best or self._tried(node, candidates, best_place, cutoff)
-        return record, children
+        return best or self._tried(node, candidates, best_place, cutoff)
 
-    def _tried(
-        self, node: Node, candidates: Candidates, place: int, cutoff: float
-    ) -> tuple[NodeProof, list[Node], Floats]:
-        """A candidate's split, with its children bounded, and their gains."""
+    def _tried(self, node: Node, candidates: Candidates, place: int, cutoff: float) -> _Trial:
         key = int(candidates.keys[place])
         split, sides = self.selector.split(node, key)
         record, children = self.split(node, split)
@@ -133,7 +137,7 @@ class LinearBrancher(CaseBrancher[LinearState]):
         gains = np.array([self._gain(node, child, cutoff) for child in children])
         for number, gain_per_size in enumerate(gains / candidates.sizes[place]):
             self.selector.learn(key, number, gain_per_size)
-        return record, children, gains
+        return _Trial(record, children, gains)
 
     def _gain(self, node: Node, child: Node, cutoff: float) -> float:
         """How much nearer the child is to being pruned: mostly by its bound, and a little by its

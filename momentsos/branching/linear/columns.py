@@ -27,7 +27,8 @@ def lifted_columns(problem: Problem) -> Columns:
     distinct, _ = mono.unique(terms.monomials)
     listed = [tuple(v for v in row if v >= 0) for row in distinct.tolist()]
     listed = [monomial for monomial in listed if len(monomial) > 1]
-    numbers = {(variable,): variable for variable in range(count)} | {(): count}
+    numbers: dict[Monomial, int] = {(variable,): variable for variable in range(count)}
+    numbers[()] = count
     numbers |= {monomial: count + 1 + place for place, monomial in enumerate(listed)}
     is_discrete = (~problem.variables.is_real).tolist()
     products = []

@@ -25,6 +25,23 @@ class Pool(NamedTuple):
     ages: Ints
     """For how many solves its slack has been basic. With 0 it is tight."""
 
+    @staticmethod
+    def of_rows(numbers: Ints) -> "Pool":
+        """These rows of the problem, with basic slacks."""
+        return Pool(numbers, np.zeros((len(numbers), 3)), np.ones(len(numbers), np.int64))
+
+    def take(self, places: Ints) -> "Pool":
+        """Those at these places."""
+        return Pool(self.numbers[places], self.forms[places], self.ages[places])
+
+    def joined(self, other: "Pool") -> "Pool":
+        """These, and then the other's."""
+        return Pool(
+            np.concatenate([self.numbers, other.numbers]),
+            np.concatenate([self.forms, other.forms]),
+            np.concatenate([self.ages, other.ages]),
+        )
+
 
 def useless_inequalities(rows: Rows) -> Bools:
     """For each row, each envelope, and each product's cuts: whether it bounds a monomial on a

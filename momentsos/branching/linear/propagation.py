@@ -75,7 +75,7 @@ def is_gain(lower: Floats, upper: Floats, steps: Floats, side: int, bound: float
     if steps[column] and width < 1e4:
         return True
     if width == math.inf:
-        return bound - old > 10 * _LEAST_GAIN * abs(old)
+        return bool(bound - old > 10 * _LEAST_GAIN * abs(old))
     return bool(bound - old > _LEAST_GAIN * width and width > 1e-10 * abs(old))
 
 

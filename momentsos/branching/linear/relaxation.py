@@ -61,7 +61,7 @@ class LinearRelaxation:
     def first_state(self) -> LinearState:
         """For the root. Its program has the problem's rows, and envelopes come as they fail."""
         count = self.lifting.count
-        pool = _pool_of(np.arange(1, len(self.lifting.rows.starts) - 1))
+        pool = Pool.of_rows(np.arange(1, len(self.lifting.rows.starts) - 1))
         vertex = Vertex(np.zeros(count), np.zeros(count, np.int8), pool)
         return LinearState(vertex, self.propagator.all_sides)
 
@@ -99,7 +99,7 @@ class LinearRelaxation:
         for remaining in reversed(range(POLICY.most_rounds)):
             checkpoint()
             verdict, vertex, duals, scales = self.solved(case, vertex, self.costs)
-            value = self.costs @ vertex.z
+            value = float(self.costs @ vertex.z)
             if verdict is not Verdict.SOLVED or value > cutoff or not remaining:
                 break
             first = value if first is None else first
@@ -140,9 +140,8 @@ class LinearRelaxation:
         if not len(amounts):
             return None
         if len(amounts) > POLICY.most_added:
-            chosen = np.argsort(-amounts, kind="stable")[: POLICY.most_added]
-            new = Pool(*(part[chosen] for part in new))
-        return with_rows(vertex, new)
+            new = new.take(np.argsort(-amounts, kind="stable")[: POLICY.most_added])
+        return vertex._replace(pool=vertex.pool.joined(new))
 
     def proved(
         self,
@@ -176,18 +175,3 @@ class LinearRelaxation:
         used = cutoff if lead and len(sides) else math.inf
         combination = Combination(used, numbers, weights, *cuts, sides, bounds)
         return node.deduced(self.lifting, combination), sides
-
-
-def with_rows(vertex: Vertex, new: Pool) -> Vertex:
-    """The vertex with more inequalities, whose slacks are basic."""
-    return vertex._replace(pool=Pool(*map(np.concatenate, zip(vertex.pool, new, strict=True))))
-
-
-def with_cutoff_row(vertex: Vertex) -> Vertex:
-    """The vertex with row 0, as its first."""
-    joined = map(np.concatenate, zip(_pool_of(np.zeros(1, np.int64)), vertex.pool, strict=True))
-    return vertex._replace(pool=Pool(*joined))
-
-
-def _pool_of(numbers: Ints) -> Pool:
-    return Pool(numbers, np.zeros((len(numbers), 3)), np.ones(len(numbers), np.int64))

@@ -10,7 +10,7 @@ from momentsos.arrays import Floats
 from momentsos.branching.linear.inequalities import Pool
 from momentsos.branching.linear.scaled import Scaled, Statuses, unscaled
 
-_OPTIONS = {
+_OPTIONS: dict[str, bool | float | str] = {
     "output_flag": False,
     "presolve": "off",
     "solver": "simplex",
@@ -61,7 +61,7 @@ class Simplex:
     """It keeps nothing between two solves, so any node may come next."""
 
     def __init__(self) -> None:
-        self.highs: Any = highspy.Highs()
+        self.highs: Any = highspy.Highs()  # type: ignore[no-untyped-call]
         for name, value in _OPTIONS.items():
             self.highs.setOptionValue(name, value)
         self.seconds = 0.0

@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from momentsos.arrays import Ints
+from momentsos.branching.linear.inequalities import Pool
 from momentsos.branching.linear.policy import POLICY
-from momentsos.branching.linear.relaxation import LinearRelaxation, Node, with_cutoff_row
+from momentsos.branching.linear.relaxation import LinearRelaxation, Node
 from momentsos.branching.linear.simplex import Verdict
 from momentsos.runtime.budget import checkpoint
 
@@ -21,7 +22,8 @@ def tightened(relaxation: LinearRelaxation, node: Node, variables: Ints, cutoff:
     count = relaxation.lifting.count
     end = relaxation.seconds + POLICY.tightening_seconds
     vertex = node.state.vertex
-    vertex = with_cutoff_row(vertex) if cutoff < math.inf else vertex
+    if cutoff < math.inf:
+        vertex = vertex._replace(pool=Pool.of_rows(np.zeros(1, np.int64)).joined(vertex.pool))
     least_seen = np.append(vertex.z, -vertex.z)
     for side in np.column_stack([variables, count + variables]).ravel().tolist():
         case = node.case
