@@ -132,10 +132,19 @@ def _follow_options(run: Run) -> Stopped:
     except OutOfTimeError:
         return Stopped.TIME_LIMIT
     except TooLargeError:
-        has_answer = run.options.is_automatic and run.points.has_looked
-        if run.last is None and not has_answer:
+        if run.last is None and not _has_other_answer(run):
             raise
         return Stopped.MEMORY
+
+
+def _has_other_answer(run: Run) -> bool:
+    """Where no relaxation fits: a tree's bound, or the points that a time limit asked for."""
+    options = run.options
+    if not options.is_automatic:
+        return False
+    if options.branches and run.forest.grow() is not None:
+        return True
+    return run.points.has_looked and (options.time_limit is not None or not options.branches)
 
 
 def _solve_named(run: Run) -> Stopped:

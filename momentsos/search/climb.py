@@ -127,7 +127,10 @@ class _Climb:
         run = self.run
         self.has_new_box = False
         for candidate in self.candidates.of_order(self.order):
-            if run.is_over_before(self.candidates.seconds(candidate)):
+            seconds = self.candidates.seconds(candidate)
+            # No tree may hide that the solver which was asked for cannot take the problem.
+            is_refused = run.last is None and seconds == math.inf
+            if not is_refused and run.is_over_before(seconds):
                 return True
             if not self._has_time_for(candidate):
                 return False

@@ -58,10 +58,24 @@ def test_himmelblau_has_four_minimisers():
 
 @pytest.mark.parametrize("objective", [MOTZKIN, "x", "x^3", "x*y"])
 def test_a_relaxation_with_no_finite_value_gives_advice_and_no_number(objective):
-    result = ms.solve(typed(objective))
+    result = ms.solve(typed(objective), branch=False)
     assert (result.status, result.bound, result.estimate) == ("no_bound", None, None)
     assert "ball" in result.message
     assert "unbounded" not in result.message
+
+
+def test_a_tree_gives_an_unbounded_problem_up_and_keeps_the_advice():
+    result = ms.solve(typed("x*y"))
+    assert (result.status, result.stopped, result.bound) == ("no_bound", "stalled", None)
+    assert "ball" in result.message
+
+
+@pytest.mark.slow
+def test_a_tree_closes_motzkins_polynomial_with_no_ball(tmp_path):
+    result = ms.solve(typed(MOTZKIN), certificate=tmp_path / "proof.cert")
+    assert (result.status, result.value) == ("optimal", pytest.approx(0, abs=1e-9))
+    assert result.bound <= 0
+    assert ms.recheck(tmp_path / "proof.cert").valid
 
 
 def test_two_conics_meet():

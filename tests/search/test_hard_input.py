@@ -39,7 +39,7 @@ def test_a_claim_is_compared_exactly():
 
 def test_a_replaced_objective_keeps_its_own_variables():
     x, y = ms.variables("x"), ms.variables("y")
-    result = ms.solve(replace(ms.minimize(x, x * x <= 1), objective=y))
+    result = ms.solve(replace(ms.minimize(x, x * x <= 1), objective=y), branch=False)
     assert result.bound is None
 
 
@@ -162,7 +162,7 @@ def test_a_round_that_cannot_finish_is_not_started():
     x = ms.variables("x", 200, lower=-1, upper=1)
     problem = ms.minimize(x @ np.random.default_rng(0).normal(size=(200, 200)) @ x)
     with ms.Budget(30).applied():
-        result = ms.solve(problem, solver="interior")
+        result = ms.solve(problem, solver="interior", branch=False)
     assert (result.relaxation, result.stopped) == ("order 1", "time limit")
     assert "needs about" in result.message
 

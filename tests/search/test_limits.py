@@ -110,17 +110,21 @@ def test_cancelling_the_last_search_keeps_the_optimum(monkeypatch):
 def test_a_proof_that_does_not_fit_leaves_the_bound_of_the_box(monkeypatch):
     refusal = Mock(side_effect=ms.TooLargeError("no room"))
     monkeypatch.setattr(Form, "identity", refusal)
-    result = ms.solve(camel())
+    result = ms.solve(camel(), branch=False)
     assert refusal.call_count == 1
     assert (result.status, result.stopped) == ("bounded", "memory")
     assert_encloses(result, CASES["climb"][2])
+    by_tree = ms.solve(camel())
+    assert by_tree.status == "optimal"
+    assert_encloses(by_tree, CASES["climb"][2])
 
 
 def test_time_that_no_relaxation_can_use_goes_to_points(monkeypatch):
     def searches(**options):
         scattered = Mock(return_value=[])
         monkeypatch.setattr(Multistart, "scattered", scattered)
-        assert ms.solve(problem, memory_limit=1e-4, presolve=False, **options).stopped == "memory"
+        result = ms.solve(problem, memory_limit=1e-4, presolve=False, branch=False, **options)
+        assert result.stopped == "memory"
         return scattered.call_count
 
     x = ms.variables("x", 9)

@@ -175,9 +175,11 @@ def test_maxcut_of_named_graphs():
     weights[0, 1] = weights[1, 0] = 2**0.5
     assert ms.solve(ms.maxcut(weights), order=1).status == "bounded"
     assert ms.solve(ms.maxcut(nx.petersen_graph())).value == 12
-    grid = ms.solve(ms.maxcut(nx.grid_2d_graph(30, 30)))
+    grid = ms.solve(ms.maxcut(nx.grid_2d_graph(30, 30)), branch=False)
     assert (grid.status, grid.value, grid.solver) == ("optimal", 2 * 30 * 29, "lowrank")
     assert grid.point[0, 0] == -grid.point[0, 1]
+    by_default = ms.solve(ms.maxcut(nx.grid_2d_graph(30, 30)))
+    assert (by_default.status, by_default.value) == ("optimal", grid.value)
     assert ms.solve(ms.maxcut(nx.MultiGraph([(1, 2), (1, 2), (2, 2)]))).value == 2
     assert ms.solve(ms.maxcut(nx.empty_graph(3))).value == 0
 
