@@ -22,7 +22,7 @@ def _successor(value: float) -> float:
 
 @kernel()
 def _error_of_product(left: float, right: float, rounded: float) -> float:
-    return fused_multiply_add(left, right, -rounded)  # type: ignore[call-arg, no-any-return]
+    return fused_multiply_add(left, right, -rounded)  # type: ignore[call-arg]
 
 
 @kernel()

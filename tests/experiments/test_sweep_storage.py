@@ -76,7 +76,6 @@ def test_old_rows_that_stand_are_not_solved_again(old_folder):
     assert ms.read_sweep(old_folder).summary(by=["revision"])["cells"] == [7, 3]
 
 
-@pytest.mark.slow
 def test_old_rows_that_were_wrong_are_solved_again(old_folder):
     table = ms.sweep(wrongly_optimal(), out=old_folder, workers=1)
     assert table["value"] == [2, 10**6 + 157, None]

@@ -8,7 +8,6 @@ import momentsos as ms
 from momentsos.cli.main import main
 
 
-@pytest.mark.slow
 def test_the_command_compares_cells_with_and_without_a_tree(write):
     """Shor's bound for these two triangles is 18, and their best cut is 16."""
     triangles = write("triangles", "5 6\n1 2 1\n2 3 1\n1 3 1\n3 4 7\n4 5 7\n3 5 7\n")

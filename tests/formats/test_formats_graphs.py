@@ -161,7 +161,6 @@ def test_small_files(write, text, edges):
         assert edges_of(ms.read_graph(write("g", saved(text)))) == edges
 
 
-@pytest.mark.slow
 def test_a_first_edge_that_looks_like_counts_is_not_lost(write):
     path = write("triangle.csv", "source,target,weight\n3,2,5\n1,2,1\n1,3,1\n")
     result = ms.solve(ms.maxcut(ms.read_graph(path)))

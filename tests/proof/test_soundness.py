@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from marks import slow
 from truth import RandomPolynomial, as_meant, typed
 
 import momentsos as ms
@@ -75,7 +76,6 @@ def solve_with(change, problem, **options):
 
 @settings(max_examples=80)
 @given(seeds, st.booleans())
-@pytest.mark.slow
 def test_bounds_hold_against_brute_force(seed, presolve):
     instance = Instance(seed)
     result = ms.solve(instance.problem, presolve=presolve, memory_limit=0.01)
@@ -100,7 +100,7 @@ def test_bounds_hold_when_the_solver_is_stopped_early(seed, iterations):
     assert result.certificate is not None
 
 
-@pytest.mark.parametrize("size", [1e-14, 1e-8, 1e-3, 1.0, 1e200, np.nan, np.inf])
+@pytest.mark.parametrize("size", [1e-8, 1.0, np.nan, *slow(1e-14, 1e-3, 1e200, np.inf)])
 def test_bounds_hold_when_the_solver_is_corrupted(size):
     statuses = itertools.cycle(sdp.SolverStatus)
     results = [corrupted_result(seed, size, next(statuses)) for seed in range(20)]

@@ -244,6 +244,7 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
 """
 
 
+@pytest.mark.slow
 def test_sdpa_and_certify_inside_a_pool():
     pytest.importorskip("sdpap")
     run = python(IN_A_POOL)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from marks import slow
 from truth import typed
 
 import momentsos as ms
@@ -56,7 +57,7 @@ def test_himmelblau_has_four_minimisers():
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("objective", [MOTZKIN, "x", "x^3", "x*y"])
+@pytest.mark.parametrize("objective", [MOTZKIN, *slow("x"), "x^3", "x*y"])
 def test_a_relaxation_with_no_finite_value_gives_advice_and_no_number(objective):
     result = ms.solve(typed(objective), branch=False)
     assert (result.status, result.bound, result.estimate) == ("no_bound", None, None)
@@ -64,13 +65,15 @@ def test_a_relaxation_with_no_finite_value_gives_advice_and_no_number(objective)
     assert "unbounded" not in result.message
 
 
-def test_a_tree_gives_an_unbounded_problem_up_and_keeps_the_advice():
-    result = ms.solve(typed("x*y"))
-    assert (result.status, result.stopped, result.bound) == ("no_bound", "stalled", None)
+@pytest.mark.parametrize("objective", ["x^3", *slow("x", "x*y")])
+def test_a_tree_gives_an_unbounded_problem_up_and_keeps_the_advice(objective):
+    result = ms.solve(typed(objective))
+    assert (result.status, result.bound, result.estimate) == ("no_bound", None, None)
+    assert result.stopped == "stalled"
     assert "ball" in result.message
+    assert "unbounded" not in result.message
 
 
-@pytest.mark.slow
 def test_a_tree_closes_motzkins_polynomial_with_no_ball(tmp_path):
     result = ms.solve(typed(MOTZKIN), certificate=tmp_path / "proof.cert")
     assert (result.status, result.value) == ("optimal", pytest.approx(0, abs=1e-9))

@@ -39,7 +39,7 @@ def test_a_claim_is_compared_exactly():
 
 def test_a_replaced_objective_keeps_its_own_variables():
     x, y = ms.variables("x"), ms.variables("y")
-    result = ms.solve(replace(ms.minimize(x, x * x <= 1), objective=y), branch=False)
+    result = ms.solve(replace(ms.minimize(x, x * x <= 1), objective=y))
     assert result.bound is None
 
 

@@ -225,7 +225,6 @@ def test_an_inherited_cut_says_of_the_free_spins_what_it_said_with_the_fixed_one
             assert np.append(point, 1)[inherited.nodes] @ inherited.signs == point @ signs
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("count", "declared"), [(7, {}), (5, {"domain": "real", "lower": -1, "upper": 1})], ids=str
 )

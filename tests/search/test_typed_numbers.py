@@ -7,6 +7,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 import sympy
+from marks import slow
 from truth import typed
 
 import momentsos as ms
@@ -137,10 +138,10 @@ class IntegerProgram:
 
 
 @pytest.mark.parametrize("state", [IntegerProgram.in_python, IntegerProgram.from_file])
-@pytest.mark.slow
-def test_integer_programs_with_one_decimal_against_enumeration(state, write):
+@pytest.mark.parametrize("count", [20, *slow(500)])
+def test_integer_programs_with_one_decimal_against_enumeration(count, state, write):
     closed = 0
-    for seed in range(500):
+    for seed in range(count):
         program = IntegerProgram(seed)
         result = ms.solve(state(program, write))
         assert result.status in ("optimal", "bounded"), seed
@@ -150,4 +151,4 @@ def test_integer_programs_with_one_decimal_against_enumeration(state, write):
             assert program.is_feasible(point), seed
             assert program.value(point) == program.best, seed
             closed += 1
-    assert closed >= 495
+    assert closed >= 0.99 * count

@@ -1,7 +1,6 @@
 """Sign symmetries, against enumeration."""
 
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from truth import sign_vectors
@@ -13,7 +12,6 @@ from momentsos.sparsity.symmetry import sign_symmetries
 seeds = st.integers(0, 10**6)
 
 
-@pytest.mark.slow
 @given(seeds)
 def test_sign_symmetries_are_those_found_by_enumeration(seed):
     rng = np.random.default_rng(seed)

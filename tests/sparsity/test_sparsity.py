@@ -192,7 +192,6 @@ def test_minimisers_are_glued_from_the_cliques():
     assert found == {(*(a * (-1) ** np.arange(11)), b) for a in (1, -1) for b in (1, -1)}
 
 
-@pytest.mark.slow
 def test_a_sparse_solution_is_rounded_along_its_clique_tree():
     rng = np.random.default_rng(0)
     x = ms.variables("x", 300)

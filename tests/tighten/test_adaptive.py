@@ -73,9 +73,11 @@ def test_cuts_close_the_gap_and_never_pass_the_maximum(seed, solver):
 def test_cycles_close_the_gap_on_a_frustrated_grid():
     rng, graph = np.random.default_rng(0), nx.grid_2d_graph(16, 16)
     nx.set_edge_attributes(graph, {edge: rng.choice([-1, 1]) for edge in graph.edges}, "weight")
-    result = ms.solve(ms.maxcut(graph))
+    result = ms.solve(ms.maxcut(graph), branch=False)
     assert (result.status, result.order) == ("optimal", 1)
     assert any(isinstance(lemma, SpinCuts) for lemma in result.certificate.lemmas)
+    by_default = ms.solve(ms.maxcut(graph))
+    assert (by_default.status, by_default.value) == ("optimal", result.value)
     assert result.value == sum(
         w for u, v, w in graph.edges(data="weight") if result.point[u] != result.point[v]
     )

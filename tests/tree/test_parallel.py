@@ -233,7 +233,6 @@ def test_under_a_memory_limit_the_workers_go_depth_first_too(crew, executor):
     assert_whole_when_closed(tree, log)
 
 
-@pytest.mark.slow
 def test_a_lost_process_loses_no_subtree_and_is_replaced(tmp_path):
     tree, log = planted(Fatal(14))
     mark = tree.brancher.mark = tmp_path / "killed"

@@ -54,8 +54,8 @@ class Symmetry(Lemma, stored_as="Symmetry"):
             require(is_member, "a follower is not in its leader's orbit")
         leaders = self.leaders[self.levels]
         is_own = self.followers == opposite(leaders, count)
-        sides = Polynomial.of_terms(table, _sides(table))
-        cuts = sides[self.followers[~is_own]] - sides[leaders[~is_own]]
+        distances = Polynomial.of_terms(table, _sides(table))
+        cuts = distances[self.followers[~is_own]] - distances[leaders[~is_own]]
         added = rearranged(problem, {}, {Kind.INEQUALITY: cuts})
         return replace(added, problem=added.problem.redeclared(_halved(table, leaders[is_own])))
 

@@ -217,7 +217,7 @@ class MomentBrancher(CaseBrancher[State]):
         is_exact = has_bound and outcome is not None and outcome.is_accurate and spread.is_point
         if is_exact and self.trunk.polisher is None:
             return None
-        best = self.best and self.derivation.frame.placed(self.best.coordinates)
+        best = self.derivation.frame.placed(self.best.coordinates) if self.best else None
         return best_split(self.lifting.problem, spread, best, has_bound=has_bound)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from marks import slow
 from networks import (
     exact_constant,
     exact_squared_quotient,
@@ -46,11 +47,10 @@ def assert_encloses(model, norm, domain, constant, **options):
     return result
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "options", [*SHARED_METHODS, {"method": "product"}, {"method": "propagation"}], ids=str
 )
-@pytest.mark.parametrize("depth", [1, 2, 3, 4])
+@pytest.mark.parametrize("depth", [2, *slow(1, 3, 4)])
 @settings(max_examples=3)
 @given(seeds, norms, kinds, st.sampled_from(["relu", nnpop.Relu(0.25)]))
 def test_witness_and_bound_enclose_the_exact_constant(options, depth, seed, norm, kind, activation):
@@ -64,8 +64,9 @@ def test_witness_and_bound_enclose_the_exact_constant(options, depth, seed, norm
     assert Fraction(result.value) ** 2 <= exact_squared_quotient(network, result.witness, norm)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("options", [*SHARED_METHODS, {"method": "pabbaraju"}], ids=str)
+@pytest.mark.parametrize(
+    "options", [*SHARED_METHODS[:2], *slow(*SHARED_METHODS[2:]), {"method": "pabbaraju"}], ids=str
+)
 @settings(max_examples=5)
 @given(seeds, norms, kinds)
 def test_the_same_for_mondeqs(options, seed, norm, kind):
@@ -129,7 +130,7 @@ def test_inputs_that_a_box_fixes_do_not_count():
 
 
 @pytest.mark.parametrize("activation", ["tanh", "sigmoid"])
-@pytest.mark.parametrize("method", ["auto", "shor", "lipopt", "propagation"])
+@pytest.mark.parametrize("method", [*slow("auto"), "shor", "lipopt", "propagation"])
 @pytest.mark.parametrize("norm", [2, "inf"])
 def test_smooth_activations_against_a_dense_grid(activation, method, norm):
     network = random_network(2, (2, 3, 2, 2), activation)

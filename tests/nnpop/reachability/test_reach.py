@@ -39,7 +39,6 @@ def assert_holds(result, model, domain):
     assert (outputs @ directions.T <= result.support(directions) + room).all()
 
 
-@pytest.mark.slow
 @settings(max_examples=30)
 @given(
     seed=st.integers(0, 10**6),

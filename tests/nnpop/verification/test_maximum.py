@@ -17,7 +17,6 @@ PROVING = ("interval", "crown", "lp", "sdp", "sdp-layers", "sdp+", "qc", "branch
 seeds = st.integers(0, 10**6)
 
 
-@pytest.mark.slow
 @settings(max_examples=8)
 @given(seeds, st.sampled_from(["relu", "leaky_relu", "mondeq"]), st.sampled_from(["inf", "box"]))
 def test_bounds_enclose_the_exact_maximum(seed, kind, shape):
@@ -136,7 +135,6 @@ def test_a_quadratic_safety_set_with_its_multipliers(kind):
     assert ms.solve(ms.minimize(rest), order=1).estimate > -1e-4
 
 
-@pytest.mark.slow
 def test_the_problem_takes_more_constraints():
     network = random_network(0, (2, 3, 1))
     box = nnpop.Box([-1, -1], [1, 1])
