@@ -136,7 +136,7 @@ def scaled_program(
         if largest:
             largest = max(largest, _FINEST * size_at_shift)
         end = starts[height]
-        row_scales[height] = largest or 1.0
+        row_scales[height] = largest or size_at_shift or 1.0
         for term in range(length):
             column = columns[term]
             if places[column] >= 0 and terms[term]:
@@ -145,8 +145,9 @@ def scaled_program(
                 if not scales[column]:
                     of_fixed[indices[end]] = max(of_fixed[indices[end]], abs(values[end]))
                 end += 1
-        # Propagation, and not a rounding error here, decides on a row whose columns are fixed.
-        row_lower[height] = -constant / largest if largest else 0.0
+        row_lower[height] = -constant / row_scales[height]
+        if not largest:  # its columns are fixed, so propagation decides, and no rounding error
+            row_lower[height] = 0.0 if is_equality else min(row_lower[height], 0.0)
         row_upper[height] = row_lower[height] if is_equality else math.inf
         kept.numbers[height] = number
         kept.ages[height] = age
