@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -24,6 +25,33 @@ def pytest_addoption(parser):
         default=str(Path(__file__).parents[2] / "shared" / "data"),
         help="folder of public benchmark files; tests that need it skip without it",
     )
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "brancher_may_raise: a run may give up a tree at an error")
+
+
+@pytest.fixture(autouse=True)
+def brancher_errors(request):
+    """A run gives up a brancher that overflows or has a step refused, and goes on without it.
+    That would hide a fault, so it fails any test that lacks the mark `brancher_may_raise`."""
+    from momentsos.runtime.budget import UNAFFORDABLE  # NumPy must load after OMP_NUM_THREADS
+    from momentsos.search.forest import Forest
+
+    errors = []
+    give_up = Forest._give_up
+
+    def give_up_and_note(forest, plot, stopped):
+        error = sys.exception()
+        if error is not None and not isinstance(error, UNAFFORDABLE):
+            errors.append(error)
+        give_up(forest, plot, stopped)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Forest, "_give_up", give_up_and_note)
+        yield errors
+    if errors and not request.node.get_closest_marker("brancher_may_raise"):
+        raise AssertionError("a brancher raised, and the run went on without it") from errors[0]
 
 
 @pytest.fixture(scope="session")
