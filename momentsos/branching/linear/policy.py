@@ -24,6 +24,8 @@ class LinearPolicy:
     most_added: int = 300
     """In one round."""
     most_rounds: int = 40
+    most_round_seconds: float = 0.3
+    """For one node, in all."""
     least_round_gain: float = 0.1
     """Rounds of cuts go on while one closes this share of the gap to the cutoff."""
     patient_round_gain: float = 0.005

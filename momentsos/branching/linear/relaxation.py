@@ -96,11 +96,13 @@ class LinearRelaxation:
         """Solve, and add what is violated, until that is only cuts that gain too little."""
         last = -math.inf
         first = None
+        end = self.seconds + POLICY.most_round_seconds
         for remaining in reversed(range(POLICY.most_rounds)):
             checkpoint()
             verdict, vertex, duals, scales = self.solved(case, vertex, self.costs)
             value = float(self.costs @ vertex.z)
-            if verdict is not Verdict.SOLVED or value > cutoff or not remaining:
+            is_last = not remaining or self.seconds > end
+            if verdict is not Verdict.SOLVED or value > cutoff or is_last:
                 break
             first = value if first is None else first
             gap = cutoff - value if cutoff < math.inf else max(value - first, 0.1 * abs(value))
