@@ -84,14 +84,10 @@ class Forest:
 
     def grow_before(self, estimate: float) -> None:
         """Give the trees their share, before the hierarchy takes a step of that length."""
+        has_rival = self._hierarchy_seconds > 0  # no tree is ahead of what has not been tried
         self._hierarchy_seconds += turns.step_seconds(estimate)
         while self._can_grow():
-            cutoff = self.incumbent.cutoff
-            soonest = min(turns.forecast(plot.record, cutoff) for plot in self._plots)
-            allowance = turns.tree_allowance(
-                self._hierarchy_seconds, soonest, is_ahead=self.is_ahead
-            )
-            if self.seconds >= allowance and not self._has_taken_over:
+            if not self._has_taken_over and not self._has_share_left(estimate, has_rival):
                 break
             self._take_turn()
         if self.is_done:
@@ -112,6 +108,16 @@ class Forest:
         self._plots = []
         if self.best is not None and self.best.bound > self.incumbent.bound:
             self.incumbent.offer_certificate(self.best.certificate())
+
+    def _has_share_left(self, estimate: float, has_rival: bool) -> bool:
+        budget = self.budget
+        is_ahead = has_rival and self.is_ahead
+        if not is_ahead and turns.must_make_way(self.seconds, estimate, budget.left, budget.total):
+            return False
+        cutoff = self.incumbent.cutoff
+        soonest = min(turns.forecast(plot.record, cutoff) for plot in self._plots)
+        allowance = turns.tree_allowance(self._hierarchy_seconds, soonest, is_ahead=is_ahead)
+        return self.seconds < allowance
 
     def _new_plots(self) -> list[_Plot]:
         delays = delays_for(self.incumbent.problem, self.options)

@@ -61,7 +61,7 @@ class Run:
     def has_spare_time(self) -> bool:
         """Whether much is left of a time limit that the user set, and no tree can use it well."""
         is_spare = policy.has_spare_time(self.left, self.options.time_limit)
-        return is_spare and not self.forest.is_ahead
+        return is_spare and (self.last is None or not self.forest.is_ahead)
 
     @property
     def is_over(self) -> bool:

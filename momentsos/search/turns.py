@@ -29,6 +29,8 @@ class TurnPolicy:
     share_when_near: float = 6.0
     """The trees' time as a multiple of the hierarchy's: while their bound is the worse, while it
     is the better, and while the best of them is forecast to end soon."""
+    share_before_tight_step: float = 0.08
+    """Of the time limit, the most for trees that are behind, if the next step may then not fit."""
     soon: float = 6.0
     """That is within so many times the hierarchy's seconds, or one second."""
 
@@ -159,3 +161,12 @@ def tree_allowance(
     if soonest <= (policy.soon if is_ahead else 1.0) * max(hierarchy_seconds, 1.0):
         share = policy.share_when_near
     return share * hierarchy_seconds
+
+
+def must_make_way(
+    tree_seconds: float, step: float, left: float, total: float, policy: TurnPolicy = POLICY
+) -> bool:
+    """Whether trees that are behind would keep a step of that estimate from ending in time."""
+    return (
+        step_seconds(step, policy) > left and tree_seconds > policy.share_before_tight_step * total
+    )

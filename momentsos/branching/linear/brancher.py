@@ -111,6 +111,7 @@ class LinearBrancher(CaseBrancher[LinearState]):
         best_place = order[0]
         best = None
         idle = 0
+        end = self.relaxation.seconds + POLICY.most_trial_seconds
         for place in order[: POLICY.most_trials]:
             tried = None
             gains = expected[place]
@@ -125,7 +126,7 @@ class LinearBrancher(CaseBrancher[LinearState]):
                 best_score = score
                 best_place = place
                 best = tried
-            if idle >= POLICY.look_ahead:
+            if idle >= POLICY.look_ahead or self.relaxation.seconds > end:
                 break
         return best or self._tried(node, candidates, best_place, cutoff)
 

@@ -42,6 +42,8 @@ class LinearPolicy:
     """Relative to its size, a narrower range is not split."""
     farthest: float = 1e15
     """A variable with no bound is not split beyond this."""
+    most_trial_seconds: float = 0.25
+    """For trying out variables at one node."""
     box_weight: float = 0.1
     """In a child's gain, the share that its box has lost counts so much beside that of the gap."""
     reliability: int = 4
