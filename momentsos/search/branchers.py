@@ -6,6 +6,7 @@ from typing import Any
 from momentsos.branching.cases import CaseBrancher, Trunk
 from momentsos.model.problem import Problem
 from momentsos.options import Options
+from momentsos.search.moment_brancher.policy import is_dense_polynomial
 
 Maker = Callable[[Trunk, Options], CaseBrancher[Any] | None]
 """Gives a brancher, or None for a problem that it does not suit."""
@@ -62,6 +63,8 @@ _DELAYS = {"dense": 0.15, "moments": 0.4}
 """The seconds that cheaper trees have before these get a turn."""
 _QUADRATIC_DELAYS = _DELAYS | {"moments": 2.5}
 """On a quadratic problem, the dense tree gets most of what moments give, for much less."""
+_DENSE_POLYNOMIAL_DELAYS = {"linear": 20.0}
+"""Its linear programs are large, and their bounds are far too weak."""
 SPECIALISTS = ("elimination", "spins", "dense")
 """These are made before any tree has a turn, as one of them may claim a head start."""
 
@@ -72,4 +75,6 @@ def delays_for(problem: Problem, options: Options) -> dict[str, float]:
     if not options.is_automatic:
         return {"moments": 0.0}
     delays = _QUADRATIC_DELAYS if problem.is_quadratic else _DELAYS
+    if is_dense_polynomial(problem):
+        delays = _DENSE_POLYNOMIAL_DELAYS
     return {name: delays.get(name, 0.0) for name in MAKERS}

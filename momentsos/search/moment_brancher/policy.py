@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from momentsos.model.problem import Problem
+
 
 @dataclass(frozen=True)
 class MomentPolicy:
@@ -38,7 +40,11 @@ class MomentPolicy:
     most_terms: int = 50_000
     most_node: float = 3.0
     """By default, a problem with more terms or with slower nodes is left to other branchers."""
-    most_moments: int = 2500
+    dense_terms: int = 50
+    most_dense_node: float = 40.0
+    """With that many terms for each variable, and a degree above 2, no other tree has a chance.
+    A node may then take these seconds, if the run has them."""
+    most_moments: int = 5000
     """In one clique. A relaxation with more is not even built to be measured."""
     free_solve: float = 0.02
     """A solve this quick costs no more than the rest of its node."""
@@ -56,3 +62,11 @@ class MomentPolicy:
 
 
 POLICY = MomentPolicy()
+
+
+def is_dense_polynomial(problem: Problem) -> bool:
+    """Whether it has few variables, most of them real, in very many terms of high degree."""
+    table = problem.variables
+    has_many_terms = problem.term_count >= POLICY.dense_terms * len(table)
+    is_mostly_real = 2 * table.is_real.sum() > len(table)
+    return bool(has_many_terms and is_mostly_real and not problem.is_quadratic)

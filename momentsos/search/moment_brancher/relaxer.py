@@ -16,7 +16,7 @@ from momentsos.sdp.interior import USUAL_ITERATIONS
 from momentsos.search.heritage import Heritage
 from momentsos.search.moment_brancher.degrees import of_degree
 from momentsos.search.moment_brancher.plans import Plans
-from momentsos.search.moment_brancher.policy import POLICY
+from momentsos.search.moment_brancher.policy import POLICY, is_dense_polynomial
 from momentsos.search.node import Goal, Outcome, bound_node
 from momentsos.search.rounds import NamedRounds
 
@@ -126,7 +126,10 @@ class DegreeRelaxer(Relaxer):
         if candidates.seconds(choice) > POLICY.quick_node:
             degree = max(2, planner.problem.degree)
         relaxer = DegreeRelaxer(degree, choice.sparsity)
-        return relaxer if relaxer.seconds(planner) <= POLICY.most_node else None
+        most = POLICY.most_node
+        if is_dense_polynomial(planner.derivation.original):
+            most = max(most, min(POLICY.most_dense_node, current_budget().left))
+        return relaxer if relaxer.seconds(planner) <= most else None
 
     def higher(self, planner: Planner) -> "DegreeRelaxer":
         """The next degree."""
