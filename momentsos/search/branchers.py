@@ -63,8 +63,8 @@ _DELAYS = {"dense": 0.15, "moments": 0.4}
 """The seconds that cheaper trees have before these get a turn."""
 _QUADRATIC_DELAYS = _DELAYS | {"moments": 2.5}
 """On a quadratic problem, the dense tree gets most of what moments give, for much less."""
-_DENSE_POLYNOMIAL_DELAYS = {"linear": 20.0}
-"""Its linear programs are large, and their bounds are far too weak."""
+_DENSE_POLYNOMIAL_DELAYS = {"linear": 0.1}
+"""The moment tree comes first, and claims a head start if it can be afforded."""
 SPECIALISTS = ("elimination", "spins", "dense")
 """These are made before any tree has a turn, as one of them may claim a head start."""
 

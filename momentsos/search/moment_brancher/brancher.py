@@ -19,7 +19,7 @@ from momentsos.runtime.budget import checkpoint, current_budget
 from momentsos.search.heritage import Heritage
 from momentsos.search.moment_brancher.degrees import Trials
 from momentsos.search.moment_brancher.plans import Plans
-from momentsos.search.moment_brancher.policy import POLICY
+from momentsos.search.moment_brancher.policy import POLICY, is_dense_polynomial
 from momentsos.search.moment_brancher.presolve import presolved
 from momentsos.search.moment_brancher.relaxer import DegreeRelaxer, NamedRelaxer, Relaxer, Work
 from momentsos.search.moment_brancher.splits import Spread, best_split
@@ -249,4 +249,7 @@ def make(trunk: Trunk, options: Options) -> MomentBrancher | None:
         relaxer = DegreeRelaxer.least(Planner(root, spec))
     if relaxer is None:
         return None
-    return MomentBrancher(trunk, with_symmetry_broken(trunk.derivation), spec, relaxer)
+    brancher = MomentBrancher(trunk, with_symmetry_broken(trunk.derivation), spec, relaxer)
+    if is_dense_polynomial(trunk.derivation.original):
+        brancher.head_start = POLICY.dense_head_start
+    return brancher

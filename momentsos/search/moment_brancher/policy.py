@@ -42,8 +42,9 @@ class MomentPolicy:
     """By default, a problem with more terms or with slower nodes is left to other branchers."""
     dense_terms: int = 50
     most_dense_node: float = 40.0
+    dense_head_start: float = 100.0
     """With that many terms for each variable, and a degree above 2, no other tree has a chance.
-    A node may then take these seconds, if the run has them."""
+    A node may then take the first time, if the run has it, and the tree has the second alone."""
     most_moments: int = 5000
     """In one clique. A relaxation with more is not even built to be measured."""
     free_solve: float = 0.02
