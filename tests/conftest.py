@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -60,6 +61,14 @@ def data(request):
     if not folder.is_dir():
         pytest.skip("the folder of public benchmark files is absent; give it with --data")
     return folder
+
+
+@pytest.fixture
+def ctrl_c():
+    """A test run in the background inherits an ignored SIGINT."""
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, earlier)
 
 
 @pytest.fixture

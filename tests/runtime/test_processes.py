@@ -33,14 +33,6 @@ def python(source, *arguments, **keywords):
     return subprocess.run(command, capture_output=True, text=True, timeout=300, **keywords)
 
 
-@pytest.fixture
-def ctrl_c():
-    """A test run in the background inherits an ignored SIGINT."""
-    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, earlier)
-
-
 PRESSING_AT_IMPORT = """
 import runpy, signal, sys
 sys.addaudithook(

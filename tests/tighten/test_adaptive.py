@@ -87,7 +87,7 @@ def test_cuts_work_on_the_face_of_a_linear_equality():
     rng, x = np.random.default_rng(0), ms.variables("x", 48, domain="spin")
     edges = np.triu(rng.random((48, 48)) < 0.08, 1) * 1.0
     problem = ms.minimize((edges.sum() - x @ edges @ x) / 2, x.sum() == 0)
-    plain, result = ms.solve(problem, order=1), ms.solve(problem)
+    plain, result = ms.solve(problem, order=1), ms.solve(problem, branch=False)
     assert plain.bound == pytest.approx(plain.estimate, abs=1e-5)
     assert (plain.status, result.status, result.point[x].sum()) == ("bounded", "optimal", 0)
 

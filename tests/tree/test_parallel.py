@@ -191,6 +191,7 @@ def test_an_error_of_the_brancher_is_raised_here(crew, executor):
 
 
 @pytest.mark.parametrize("end", ["time limit", "cancel", "ctrl-c"])
+@pytest.mark.usefixtures("ctrl_c")
 def test_an_early_end_leaves_a_tree_that_can_be_finished(crew, executor, end):
     tree, log = planted(SubsetSum(11))
     clock = ManualClock()

@@ -134,6 +134,7 @@ def test_an_exception_in_expand_loses_no_node(error):
     assert_solved(tree, log)
 
 
+@pytest.mark.usefixtures("ctrl_c")
 def test_ctrl_c_waits_until_a_growth_is_absorbed():
     tree, log = planted(SubsetSum(8))
     tree.grow(Budget(), 0.01)
