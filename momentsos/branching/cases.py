@@ -93,6 +93,8 @@ class CaseBrancher(Brancher[CaseNode[State], NodeProof, Candidate], ABC):
     """Its relaxation, in words."""
     forecast_seconds: float | None = None
     """The estimated time of the whole tree, where that is known before it starts."""
+    start_seconds = 0.0
+    """The estimated time of its root, if that may be long."""
     head_start = 0.0
     """The seconds for which no other tree need be tried, where it is made for the problem."""
 

@@ -111,7 +111,9 @@ class Forest:
 
     def _has_share_left(self, estimate: float, has_rival: bool) -> bool:
         budget = self.budget
-        is_ahead = has_rival and self.is_ahead
+        if not has_rival:
+            return self.seconds < turns.first_allowance(self._hierarchy_seconds)
+        is_ahead = self.is_ahead
         if not is_ahead and turns.must_make_way(self.seconds, estimate, budget.left, budget.total):
             return False
         cutoff = self.incumbent.cutoff
@@ -164,6 +166,7 @@ class Forest:
             self._plots.remove(plot)
             return
         plot.tree = ProofTree(brancher, self.incumbent)
+        plot.delay += POLICY.wait_for_dear_start * brancher.start_seconds
         if brancher.head_start:
             plot.delay = 0.0
             for other in self._plots:

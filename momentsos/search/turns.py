@@ -24,12 +24,19 @@ class TurnPolicy:
     """A step of the hierarchy counts as that overhead, plus the first factor times its solver's
     estimate, plus the second times the part of it that is small. Estimates assume two cores and
     few iterations, and leave out most of what Python takes."""
-    share_when_behind: float = 0.25
+    share_when_hopeless: float = 0.07
+    share_when_behind: float = 1.0
     share_when_ahead: float = 2.5
     share_when_near: float = 6.0
-    """The trees' time as a multiple of the hierarchy's: while their bound is the worse, while it
-    is the better, and while the best of them is forecast to end soon."""
-    share_before_tight_step: float = 0.08
+    """The trees' time as a multiple of the hierarchy's. While their bound is the worse, it is the
+    first, or the second if one is forecast to end soon. While it is the better, it is the third.
+    It is the last if one that is ahead should end soon, or any before the hierarchy's step."""
+    trial_share: float = 0.3
+    trial_seconds: float = 0.6
+    """A forecast needs some work, so trees have that share in any case, up to these seconds."""
+    least_first_turn: float = 0.3
+    """Before the first relaxation, which often ends the run, less is not worth loading a tree."""
+    share_before_tight_step: float = 0.15
     """Of the time limit, the most for trees that are behind, if the next step may then not fit."""
     soon: float = 6.0
     """That is within so many times the hierarchy's seconds, or one second."""
@@ -50,6 +57,8 @@ class TurnPolicy:
     brief: float = 1.5
     """A tree whose time is known gets all of it at once, after the leader has had that share of
     what it needs beyond these seconds."""
+    wait_for_dear_start: float = 3.0
+    """A tree whose root is dear waits until the leader has had this many times as long."""
     look_back: float = 3.0
     """A forecast compares the bound with that of this many times less work."""
     most_doublings: float = 60.0
@@ -148,6 +157,12 @@ def step_seconds(estimate: float, policy: TurnPolicy = POLICY) -> float:
     return policy.step_overhead + policy.step_factor * estimate + small
 
 
+def first_allowance(hierarchy_seconds: float, policy: TurnPolicy = POLICY) -> float:
+    """The time for trees before the hierarchy's first step, which takes that long."""
+    seconds = policy.share_when_hopeless * hierarchy_seconds
+    return seconds if seconds >= policy.least_first_turn else 0.0
+
+
 def tree_allowance(
     hierarchy_seconds: float, soonest: float, *, is_ahead: bool, policy: TurnPolicy = POLICY
 ) -> float:
@@ -157,10 +172,15 @@ def tree_allowance(
     """
     if hierarchy_seconds <= policy.head_start:
         return 0.0
-    share = policy.share_when_ahead if is_ahead else policy.share_when_behind
-    if soonest <= (policy.soon if is_ahead else 1.0) * max(hierarchy_seconds, 1.0):
-        share = policy.share_when_near
-    return share * hierarchy_seconds
+    unit = max(hierarchy_seconds, 1.0)
+    is_soon = soonest <= policy.soon * unit
+    if soonest <= unit or (is_ahead and is_soon):
+        return policy.share_when_near * hierarchy_seconds
+    if is_ahead or is_soon:
+        share = policy.share_when_ahead if is_ahead else policy.share_when_behind
+        return share * hierarchy_seconds
+    trial = min(policy.trial_share * hierarchy_seconds, policy.trial_seconds)
+    return max(trial, policy.share_when_hopeless * hierarchy_seconds)
 
 
 def must_make_way(

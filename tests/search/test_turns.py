@@ -14,7 +14,12 @@ POLICY = TurnPolicy(
     step_factor=2.0,
     small_step=0.25,
     small_step_factor=4.0,
-    share_when_behind=0.25,
+    share_when_hopeless=0.125,
+    share_when_behind=1.0,
+    trial_share=0.25,
+    trial_seconds=1.0,
+    least_first_turn=0.5,
+    share_before_tight_step=0.25,
     share_when_ahead=2.0,
     share_when_near=8.0,
     soon=5.0,
@@ -157,8 +162,23 @@ def test_what_a_step_of_the_hierarchy_counts_as(estimate, seconds):
         (4, 20, True, 32),
         (4, 21, True, 8),
         (4, 4, False, 32),
-        (4, 5, False, 1),
+        (4, 5, False, 4),
+        (4, 21, False, 1),
+        (2, INF, False, 0.5),
+        (16, INF, False, 2),
     ],
 )
 def test_the_allowance_of_all_trees(hierarchy, soonest, is_ahead, allowance):
     assert turns.tree_allowance(hierarchy, soonest, is_ahead=is_ahead, policy=POLICY) == allowance
+
+
+@pytest.mark.parametrize(("hierarchy", "allowance"), [(1, 0), (3.9, 0), (4, 0.5), (80, 10)])
+def test_only_a_long_first_step_waits_for_trees(hierarchy, allowance):
+    assert turns.first_allowance(hierarchy, POLICY) == allowance
+
+
+@pytest.mark.parametrize(
+    ("trees", "step", "left", "must"), [(3, 2, 5, True), (2, 2, 5, False), (3, 2, 6, False)]
+)
+def test_trees_that_have_had_their_share_make_way_for_a_tight_step(trees, step, left, must):
+    assert turns.must_make_way(trees, step, left, 10, POLICY) == must

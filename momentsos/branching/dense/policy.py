@@ -10,7 +10,7 @@ class DensePolicy:
     most_variables: int = 250
     most_terms: int = 500_000
     """Of the whole problem, multiplied out."""
-    dense_size: int = 30
+    dense_size: int = 40
     dense_share: float = 0.1
     head_start: float = 2.0
     """With that many variables, and that share of their square as quadratic terms, it has these

@@ -244,12 +244,18 @@ def make(trunk: Trunk, options: Options) -> MomentBrancher | None:
         return None
     box = Case(problem.variables.lower, problem.variables.upper)
     root = presolved(problem, box, math.inf, spec.presolve, relaxes_integers=True)
-    relaxer: DegreeRelaxer | None = DegreeRelaxer(2, "dense")
+    relaxer = DegreeRelaxer(2, "dense")
+    seconds = 0.0
     if not root.is_contradictory and len(root.problem.occurring):
-        relaxer = DegreeRelaxer.least(Planner(root, spec))
-    if relaxer is None:
+        planner = Planner(root, spec)
+        relaxer = DegreeRelaxer.least(planner)
+        seconds = relaxer.seconds(planner)
+    is_dense = is_dense_polynomial(trunk.derivation.original)
+    dearest = min(POLICY.most_dense_node, current_budget().left) if is_dense else 0.0
+    if seconds > max(POLICY.most_node, dearest):
         return None
     brancher = MomentBrancher(trunk, with_symmetry_broken(trunk.derivation), spec, relaxer)
-    if is_dense_polynomial(trunk.derivation.original):
+    brancher.start_seconds = seconds
+    if is_dense:
         brancher.head_start = POLICY.dense_head_start
     return brancher

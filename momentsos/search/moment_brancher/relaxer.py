@@ -16,7 +16,7 @@ from momentsos.sdp.interior import USUAL_ITERATIONS
 from momentsos.search.heritage import Heritage
 from momentsos.search.moment_brancher.degrees import of_degree
 from momentsos.search.moment_brancher.plans import Plans
-from momentsos.search.moment_brancher.policy import POLICY, is_dense_polynomial
+from momentsos.search.moment_brancher.policy import POLICY
 from momentsos.search.node import Goal, Outcome, bound_node
 from momentsos.search.rounds import NamedRounds
 
@@ -115,8 +115,8 @@ class DegreeRelaxer(Relaxer):
     sparsity: str
 
     @staticmethod
-    def least(planner: Planner) -> "DegreeRelaxer | None":
-        """The lowest degree, or a higher one that is no slower. None if a node is too slow."""
+    def least(planner: Planner) -> "DegreeRelaxer":
+        """The lowest degree, or a higher one that is no slower."""
         candidates = Candidates(planner)
         order = planner.first_order
         degree = 2 * order
@@ -125,11 +125,7 @@ class DegreeRelaxer(Relaxer):
         choice = candidates.complete(degree // 2, POLICY.free_solve)
         if candidates.seconds(choice) > POLICY.quick_node:
             degree = max(2, planner.problem.degree)
-        relaxer = DegreeRelaxer(degree, choice.sparsity)
-        most = POLICY.most_node
-        if is_dense_polynomial(planner.derivation.original):
-            most = max(most, min(POLICY.most_dense_node, current_budget().left))
-        return relaxer if relaxer.seconds(planner) <= most else None
+        return DegreeRelaxer(degree, choice.sparsity)
 
     def higher(self, planner: Planner) -> "DegreeRelaxer":
         """The next degree."""
