@@ -57,6 +57,30 @@ def test_a_small_assignment_needs_no_split():
     assert (result.tree.nodes, result.incumbent.cost) == (1, least)
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_a_knapsack_is_split_on_the_number_of_its_items(seed):
+    rng = np.random.default_rng(seed)
+    profits = np.triu(rng.integers(1, 100, (20, 20)))
+    weights = rng.integers(20, 50, 20)
+    capacity = int(weights.sum()) // 2
+    x = ms.variables("x", 20, domain="binary")
+    problem = ms.minimize(-(x @ profits @ x), [weights @ x <= capacity])
+    # Each choice of items is a row for the first ten and a column for the rest.
+    half = np.array(list(itertools.product((0, 1), repeat=10)))
+    first, second = (
+        ((half @ p) * half).sum(axis=1) for p in (profits[:10, :10], profits[10:, 10:])
+    )
+    totals = first[:, None] + half @ profits[:10, 10:] @ half.T + second
+    fits = (half @ weights[:10])[:, None] + half @ weights[10:] <= capacity
+    result = solved(problem)
+    assert result.tree.bound <= result.incumbent.cost == -totals[fits].max()
+    brancher = result.tree.brancher
+    (root,) = brancher.start(math.inf).children
+    while not root.state.is_settled:
+        (root,) = brancher.expand([root], math.inf).children
+    assert root.state.split.column == 20
+
+
 def test_children_go_on_from_their_parents_cuts(monkeypatch):
     monkeypatch.setitem(vars(POLICY), "most_rounds", 2)
     monkeypatch.setitem(vars(POLICY), "steps", 5)

@@ -54,7 +54,9 @@ class DenseBrancher(CaseBrancher[Work]):
 
     name = "Shor's relaxation with cuts"
 
-    def __init__(self, trunk: Trunk, derivation: Derivation) -> None:
+    def __init__(
+        self, trunk: Trunk, derivation: Derivation, cardinality: int | None = None
+    ) -> None:
         terms = Factored.concatenate(list(derivation.problem.polynomials())).expanded
         pairs = mono.with_width(terms.monomials, 2)[mono.degrees(terms.monomials) == 2]
         columns = replace(Columns.plain(), monomials=np.unique(pairs, axis=0))
@@ -62,6 +64,8 @@ class DenseBrancher(CaseBrancher[Work]):
         count = len(derivation.problem.occurring)
         if count >= POLICY.dense_size and len(pairs) >= POLICY.dense_share * count**2:
             self.head_start = POLICY.head_start
+        self._cardinality = cardinality
+        """The column that counts a knapsack's items, if there is one."""
         self._propagator = Propagator(self.lifting)
         self._point_credit = 0.0
         """The seconds that the search for points may take before it has to wait."""
@@ -140,7 +144,7 @@ class DenseBrancher(CaseBrancher[Work]):
         is_settled = rounds.is_settled and not (
             has_news and len(rounds.bounds) < POLICY.most_rounds
         )
-        split = chosen_split(relaxation, iterate) if is_settled else None
+        split = chosen_split(relaxation, iterate, self._cardinality) if is_settled else None
         return node.with_state(Work(iterate, rounds.bounds, is_settled, split))
 
     def _with_proof(self, node: Node, deduction: Quadratic | None) -> Node:

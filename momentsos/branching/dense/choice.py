@@ -18,10 +18,21 @@ _TIE = 1e-3
 """The weight of a variance, which decides where no variable errs."""
 
 
-def chosen_split(relaxation: Relaxation, iterate: Iterate) -> Interval | None:
-    """At the mean of the variable that errs most. None if the box cannot be split."""
+def chosen_split(
+    relaxation: Relaxation, iterate: Iterate, cardinality: int | None
+) -> Interval | None:
+    """At the mean of the variable that errs most. None if the box cannot be split.
+
+    While a linear inequality has weight, the column `cardinality` is split until it is fixed, as
+    its equality then tightens the bound.
+    """
     cube = relaxation.cube
     columns = cube.columns[:-1]
+    if cardinality is not None and cardinality in columns and iterate.duals.products.weights.any():
+        case = relaxation.case
+        count = np.floor(cube.to_box[cardinality] @ np.nan_to_num(iterate.moments[-1]))
+        below = float(np.clip(count, case.lower[cardinality], case.upper[cardinality] - 1))
+        return Interval(cardinality, below, below + 1)
     half_widths = cube.to_box[columns, np.arange(len(columns))]
     is_wide = half_widths > POLICY.narrowest * cube.reach[columns]
     if not is_wide.any():

@@ -4,6 +4,7 @@ from typing import Any
 
 from momentsos.branching.cases import CaseBrancher, Trunk
 from momentsos.branching.dense.policy import POLICY
+from momentsos.presolve.cardinality import with_cardinality
 from momentsos.presolve.domains import with_variables_at_bounds
 from momentsos.presolve.symmetry import with_symmetry_broken
 
@@ -19,4 +20,7 @@ def dense_brancher(trunk: Trunk) -> CaseBrancher[Any] | None:
     from momentsos.branching.dense.brancher import DenseBrancher
 
     derivation = with_variables_at_bounds(trunk.derivation, may_rescale=False)
-    return DenseBrancher(trunk, with_symmetry_broken(derivation))
+    derivation = with_symmetry_broken(derivation)
+    counted = with_cardinality(derivation)
+    cardinality = None if counted is derivation else len(derivation.problem.variables)
+    return DenseBrancher(trunk, counted, cardinality)
