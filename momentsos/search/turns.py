@@ -26,8 +26,8 @@ class TurnPolicy:
     few iterations, and leave out most of what Python takes."""
     share_when_hopeless: float = 0.07
     share_when_behind: float = 1.0
-    share_when_ahead: float = 2.5
-    share_when_near: float = 6.0
+    share_when_ahead: float = 6.0
+    share_when_near: float = 10.0
     """The trees' time as a multiple of the hierarchy's. While their bound is the worse, it is the
     first, or the second if one is forecast to end soon. While it is the better, it is the third.
     It is the last if one that is ahead should end soon, or any before the hierarchy's step."""

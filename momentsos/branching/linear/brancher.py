@@ -71,7 +71,7 @@ class LinearBrancher(CaseBrancher[LinearState]):
 
     def _tightened(self, node: Node, cutoff: float) -> Node | None:
         """The root after a round of bound tightening. Below it, a split gains more for its cost."""
-        if node.depth or self.root_rounds >= POLICY.tightening_rounds or not node.state.is_solved:
+        if node.depth or self.root_rounds >= POLICY.tightening_rounds:
             return None
         variables = self.selector.nonlinear
         variables = variables[(node.case.upper - node.case.lower)[variables] > 0]

@@ -85,7 +85,7 @@ class LinearRelaxation:
         verdict, vertex, duals = self._rounds(node.case, vertex, cutoff, least_gain)
         has_point = verdict in (Verdict.SOLVED, Verdict.UNFINISHED)
         lead = 0.0 if verdict is Verdict.INFEASIBLE else 1.0
-        node, sides = self.proved(node, vertex.pool, duals, lead, cutoff, is_ray=not lead)
+        node, sides = self.proved(node, vertex.pool, duals, lead, cutoff)
         value = float(self.costs @ vertex.z) if has_point else node.bound
         settled_at = cutoff if is_patient else None
         return node.with_state(LinearState(vertex, sides, value, has_point, settled_at))
@@ -119,7 +119,7 @@ class LinearRelaxation:
     ) -> tuple[Verdict, Vertex, Floats, Floats]:
         """One program, with its multipliers and its columns' units. `cutoff` is for row 0."""
         shifts, scales = units(self.lifting.monomials, case.lower, case.upper, start.z)
-        for tilt in (POLICY.tilt, 0.0):
+        for attempt, tilt in enumerate((POLICY.tilt, POLICY.tilt, 0.0)):
             known = start.pool, start.statuses, shifts, scales, POLICY.most_ages, tilt
             program, pool = scaled_program(
                 self.lifting.rows, case.lower, case.upper, cutoff, costs, *known
@@ -127,17 +127,24 @@ class LinearRelaxation:
             verdict, vertex, duals = self.simplex.solve(program, start._replace(pool=pool))
             if verdict is not Verdict.FAILED:
                 break
-            # The tilt may have made it unbounded, or the basis may be nearly singular.
+            # It may be unbounded, for lack of an envelope or by the tilt, or its basis singular.
             slack = pool._replace(ages=np.ones_like(pool.ages))
             start = Vertex(start.z, np.zeros_like(start.statuses), slack)
+            if not attempt:
+                start = self.with_violated(case, start, scales, math.inf, -math.inf) or start
         return verdict, vertex, duals, scales
 
     def with_violated(
-        self, case: Case, vertex: Vertex, scales: Floats, least_for_cuts: float
+        self,
+        case: Case,
+        vertex: Vertex,
+        scales: Floats,
+        least_for_cuts: float,
+        least: float = POLICY.least_violation,
     ) -> Vertex | None:
         """The vertex with the inequalities that it violates most, if there are any."""
         box = self.lifting.rows, case.lower, case.upper, self.is_useless
-        leasts = POLICY.least_violation, least_for_cuts
+        leasts = least, least_for_cuts
         new, amounts = violated(*box, vertex.pool, vertex.z, scales, *leasts)
         if not len(amounts):
             return None
@@ -152,8 +159,6 @@ class LinearRelaxation:
         duals: Floats,
         lead: float,
         cutoff: float,
-        *,
-        is_ray: bool = False,
     ) -> tuple[Node, Ints]:
         """The node after what multipliers prove, where `lead` is the objective's, and the sides
         that this has moved."""
@@ -161,13 +166,14 @@ class LinearRelaxation:
         case = node.case
         numbers, weights, cuts = weighted(rows, pool, duals, lead)
         holds, floor, known = conclude(rows, case.lower, case.upper, cuts, numbers, weights, cutoff)
-        if floor == -math.inf and len(weights) and (lead or is_ray):
+        if floor == -math.inf and len(weights) and np.isinf(known).any():
             # Where a column has no bound, its terms must cancel exactly. Round numbers often do.
             grid = 2.0 ** (np.frexp(np.abs(weights).max())[1] - _SHORT_BITS)
-            weights = np.where(numbers > 0, (weights / grid).round() * grid, weights)
-            holds, floor, known = conclude(
-                rows, case.lower, case.upper, cuts, numbers, weights, cutoff
-            )
+            short = np.where(numbers > 0, (weights / grid).round() * grid, weights)
+            second = conclude(rows, case.lower, case.upper, cuts, numbers, short, cutoff)
+            if second[1] > floor or np.isinf(second[2]).sum() < np.isinf(known).sum():
+                holds, floor, known = second
+                weights = short
         sides = _NO_SIDES
         bounds = _NO_BOUNDS
         if floor < cutoff:

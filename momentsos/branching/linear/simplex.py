@@ -82,8 +82,9 @@ class Simplex:
             z, statuses, _ = unscaled(program, pool.ages, t, np.zeros(0, np.int32))
             return Verdict.SOLVED, Vertex(z, statuses, pool), np.zeros(0)
         verdict = self._run(program, pool)
-        steps = self.highs.getInfoValue("simplex_iteration_count")[1]
-        self.seconds += max(steps, 0) * (_SECONDS_PER_STEP + _SECONDS_PER_STEP_AND_ENTRY * entries)
+        status, steps = self.highs.getInfoValue("simplex_iteration_count")
+        steps = steps if status == highspy.HighsStatus.kOk else 0  # else it is left unset
+        self.seconds += steps * (_SECONDS_PER_STEP + _SECONDS_PER_STEP_AND_ENTRY * entries)
         if verdict is Verdict.INFEASIBLE:
             _, has_ray, ray = self.highs.getDualRay()
             if has_ray:

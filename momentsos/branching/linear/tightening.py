@@ -24,7 +24,9 @@ def tightened(relaxation: LinearRelaxation, node: Node, variables: Ints, cutoff:
     vertex = node.state.vertex
     if cutoff < math.inf:
         vertex = vertex._replace(pool=Pool.of_rows(np.zeros(1, np.int64)).joined(vertex.pool))
-    least_seen = np.append(vertex.z, -vertex.z)
+    least_seen = (
+        np.append(vertex.z, -vertex.z) if node.state.is_solved else np.full(2 * count, np.inf)
+    )
     for side in np.column_stack([variables, count + variables]).ravel().tolist():
         case = node.case
         is_upper, column = divmod(side, count)
