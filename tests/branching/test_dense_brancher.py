@@ -3,6 +3,7 @@
 import itertools
 import math
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,9 +12,12 @@ from mixed_problems import mixed_problem
 from trees import grown, planted
 
 import momentsos as ms
+from momentsos.branching.dense.admm import Iterate
 from momentsos.branching.dense.duals import Pool
 from momentsos.branching.dense.face import Face
 from momentsos.branching.dense.policy import POLICY
+from momentsos.branching.dense.relaxation import Relaxation
+from momentsos.branching.dense.rounds import Rounds
 from momentsos.search.branchers import MAKERS
 
 MAKE = MAKERS["dense"]
@@ -79,6 +83,19 @@ def test_a_knapsack_is_split_on_the_number_of_its_items(seed):
     while not root.state.is_settled:
         (root,) = brancher.expand([root], math.inf).children
     assert root.state.split.column == 20
+
+
+def test_the_strict_penalty_reaches_the_same_bound():
+    problem, least = assignment(5)
+    brancher = planted(problem, MAKE, look=False).brancher
+    relaxation = Relaxation(brancher.lifting, brancher.root(None).case)
+    start = replace(Iterate.cold(relaxation), is_strict=True)
+    rounds = Rounds(relaxation, start, (), is_root=True)
+    while not rounds.is_settled:
+        rounds.seconds = 0.0
+        rounds.run(least - 0.01, brancher.rng)
+    assert rounds.iterate.is_strict
+    assert least - 0.02 < rounds.deduction(-math.inf, least).bound <= least
 
 
 def test_children_go_on_from_their_parents_cuts(monkeypatch):

@@ -36,6 +36,8 @@ class Iterate:
     curvatures: Floats
     """The diagonal of the slack's part on the face, without the constant's entry."""
     duals: Duals
+    is_strict: bool = False
+    """Whether the penalty is the small one, with which the weights answer violations sooner."""
 
     @staticmethod
     def cold(relaxation: Relaxation) -> Iterate:
@@ -96,7 +98,8 @@ def advanced(relaxation: Relaxation, start: Iterate) -> Round:
     cone = ConeProjector(None if face.is_whole else program.from_cube @ face.basis)
     size = np.linalg.norm(cone.on_face(packing.unpacked(slack)))
     size += POLICY.least_slack * np.linalg.norm(objective[:-1])
-    penalty = POLICY.balance * max(float(np.linalg.norm(primal)), 1.0) / float(size or 1.0)
+    balance = POLICY.strict_balance if start.is_strict else POLICY.balance
+    penalty = balance * max(float(np.linalg.norm(primal)), 1.0) / float(size or 1.0)
     constraints, is_equality = program.constraints(start.duals)
     polyhedron = Polyhedron.of(constraints, is_equality)
     weights = np.maximum(penalty * start.duals.weights, polyhedron.least)
@@ -119,7 +122,8 @@ def advanced(relaxation: Relaxation, start: Iterate) -> Round:
     curvatures = cone.on_face(packing.unpacked(slack)).diagonal()[:-1] * scales**2
     floor = face.floor(program.form(objective - constraints.combined(weights, packing)))
     seconds = cone.seconds + _seconds(len(constraints.values), packing.size)
-    iterate = Iterate(program.moments(primal), program.form(slack), curvatures, duals)
+    moments = program.moments(primal)
+    iterate = Iterate(moments, program.form(slack), curvatures, duals, start.is_strict)
     return Round(iterate, floor.value, float(objective @ primal), seconds)
 
 

@@ -26,6 +26,10 @@ class DensePolicy:
     """The length of a step of Douglas and Rachford's, between 0 and 2."""
     balance: float = 3.5
     """The penalty is this times the ratio of the primal matrix's norm to the dual's."""
+    strict_balance: float = 0.35
+    strict_after: int = 20
+    """The strict balance takes its place if, after so many rounds of a node, Z costs less than the
+    bound by more than the gap."""
     least_slack: float = 1e-3
     """The dual's norm counts as at least this share of the objective's."""
     spread: float = 2.0
@@ -57,6 +61,8 @@ class DensePolicy:
 
     memory: int = 4
     """The rounds over which a node's rate of gain is measured."""
+    strict_memory: int = 20
+    """The same with the strict balance, with which bounds rise less steadily."""
     patience: float = 12.0
     """A node is split once it would need more rounds than this to be pruned, at that rate."""
     root_patience: float = 50.0

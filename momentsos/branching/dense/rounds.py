@@ -54,6 +54,10 @@ class Rounds:
             if bound > previous:
                 self._best = self.iterate.duals
             self.bounds += (max(previous, bound),)
+            is_behind = bound - value > cutoff - bound
+            if is_behind and len(self.bounds) >= POLICY.strict_after:
+                # Z is far from feasible, and that is what holds the last digits back.
+                self.iterate = replace(self.iterate, is_strict=True)
             self.is_settled = self._is_enough(value, cutoff)
 
     def deduction(self, floor: float, cutoff: float) -> Quadratic | None:
@@ -77,8 +81,9 @@ class Rounds:
         doubt = value - bounds[-1]
         if not self.is_root and len(bounds) > 1 and gap - doubt > POLICY.hopeless * abs(doubt):
             return True
-        if len(bounds) <= POLICY.memory:
+        memory = POLICY.strict_memory if self.iterate.is_strict else POLICY.memory
+        if len(bounds) <= memory:
             return False
-        rate = (bounds[-1] - bounds[-1 - POLICY.memory]) / POLICY.memory
+        rate = (bounds[-1] - bounds[-1 - memory]) / memory
         patience = POLICY.root_patience if self.is_root else POLICY.patience
         return not rate * patience * (POLICY.hope if value > cutoff else 1) > gap
