@@ -39,9 +39,6 @@ class InteriorPolicy:
     stuck_delta_factor: float = 0.03
     """The same after a round that left more than `progress` of the violation."""
     progress: float = 0.4
-    least_delta: float = 1e-10
-    hopeless_delta: float = 1e-6
-    """Below this, two such rounds in a row end the search."""
     feasible: float = 1e-9
     """The violation at which the search may end."""
     nearly_feasible: float = 1e-5
@@ -55,7 +52,6 @@ class InteriorPolicy:
     """Once mu times the number of barrier terms is below this, the final cost is foreseeable."""
     gap_margin: float = 10.0
     """The cost will not fall by this many times that product."""
-    most_steps: int = 150
     most_steps_per_round: int = 30
     inset: float = 1e-2
     """How far the start is moved into the box at most."""
@@ -94,6 +90,14 @@ class Manner(NamedTuple):
     """The first one. With more, the objective leads, and the constraints are met later."""
     balance: float = 0.02
     """The freedom is at least this share of the start's penalty."""
+    least_delta: float = 1e-10
+    hopeless_delta: float = 1e-6
+    """Below this, two rounds in a row that leave most of the violation end the search."""
+    most_steps: int = 150
+
+
+STRICT = Manner(10.0, 1e-12, 0.0, least_delta=1e-18, hopeless_delta=0.0, most_steps=400)
+"""Nearly a plain barrier method, for a set so thin that its multipliers are huge."""
 
 
 class Aim(NamedTuple):
@@ -170,7 +174,7 @@ class InteriorPoint:
             enough = max(aim.accuracy(cost) / self.barrier_count, POLICY.least_mu)
             is_stuck = violation > max(POLICY.progress * previous, POLICY.feasible)
             stuck_rounds = stuck_rounds + 1 if is_stuck else 0
-            is_hopeless = stuck_rounds > 1 and self.delta < POLICY.hopeless_delta
+            is_hopeless = stuck_rounds > 1 and self.delta < aim.manner.hopeless_delta
             if self.mu <= enough and (violation <= POLICY.feasible or is_hopeless):
                 break
             if (is_hopeless and violation > POLICY.nearly_feasible) or self._must_end():
@@ -179,7 +183,7 @@ class InteriorPoint:
             lowered = min(POLICY.mu_factor * self.mu, self.mu**POLICY.mu_power)
             self.mu = max(lowered, min(enough / 2, self.mu))
             factor = POLICY.stuck_delta_factor if is_stuck else POLICY.delta_factor
-            self.delta = max(factor * self.delta, POLICY.least_delta)
+            self.delta = max(factor * self.delta, aim.manner.least_delta)
             here = self._renewed(here)
         is_near = self.system.violations(here.values).max() <= POLICY.nearly_feasible
         return here.point[:-1] if is_near else None
@@ -187,6 +191,7 @@ class InteriorPoint:
     def _first(self, start: Floats, manner: Manner) -> _Iterate:
         """Choose mu, and move the start into the box."""
         self.delta = manner.delta
+        self.most_steps = manner.most_steps
         values = self.system.rows.at(np.append(start, 1.0))
         penalty = float(np.square(self.system.violations(values)).sum()) / (2 * self.delta)
         # With a barrier far weaker than the penalty, each step would run into a side of the box.
@@ -210,7 +215,7 @@ class InteriorPoint:
         return self._judged(here.point, here.distances, here.values)
 
     def _must_end(self) -> bool:
-        return self.steps >= POLICY.most_steps or not current_budget().allows()
+        return self.steps >= self.most_steps or not current_budget().allows()
 
     def _centred(self, here: _Iterate) -> _Iterate:
         for _ in range(POLICY.most_steps_per_round):

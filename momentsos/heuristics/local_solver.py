@@ -11,6 +11,7 @@ from scipy import sparse
 from momentsos.algebra import Factored
 from momentsos.algebra.evaluation import evaluate, gradient, jacobian, slope_matrix
 from momentsos.arrays import Floats
+from momentsos.heuristics.interior import STRICT, Manner
 from momentsos.heuristics.newton import POLICY as NEWTON
 from momentsos.heuristics.newton import NewtonSearch, Region, suits_newton
 from momentsos.heuristics.system import System, with_forms
@@ -31,6 +32,8 @@ _MOST_CELLS_FOR_SLSQP = 200_000
 multipliers."""
 _SECONDS_PER_EVALUATION = 3e-4
 """Of the objective and the constraints, with its share of a step of SciPy's."""
+_FAILED_SECOND_TRIES = 2
+"""After so many, there are no more. With spins there are none, as a wrong spin is likelier."""
 _PENALTY_ROUNDS = 12
 _STEPS_PER_ROUND = 60
 _PROJECTION_STEPS = 12
@@ -61,6 +64,7 @@ class LocalSolver:
         self.rng = np.random.default_rng(0)
         self.seconds = 0.0
         """The estimated time of all its work so far."""
+        self._second_tries = 0 if problem.variables.is_spin.any() else _FAILED_SECOND_TRIES
         self.lower = variables.lower[self.free].clip(-_FAR, _FAR)
         self.upper = variables.upper[self.free].clip(-_FAR, _FAR)
 
@@ -81,10 +85,22 @@ class LocalSolver:
             if self.is_nearly_feasible(found) or not self._suits_newton:
                 return found
         if self._suits_newton:
-            return self._by_newton(point)
+            return self._with_second_try(point, suits_slsqp and len(self.free) > _FEW_VARIABLES)
         return self.projected(
             self._minimized(point, is_constrained=True) if suits_slsqp else self._penalized(point)
         )
+
+    def _with_second_try(self, start: Floats, by_slsqp: bool) -> Floats:
+        """Newton's method can slip through a thin set, which slower methods find."""
+        found = self._by_newton(start)
+        if self.is_nearly_feasible(found) or not self._second_tries:
+            return found
+        if by_slsqp:
+            found = self.projected(self._minimized(start, is_constrained=True))
+        else:
+            found = self._by_newton(start, STRICT)
+        self._second_tries -= 0 if self.is_nearly_feasible(found) else 1
+        return found
 
     def is_nearly_feasible(self, point: Floats) -> bool:
         """Whether no constraint is violated by more than the solver's own error."""
@@ -114,10 +130,10 @@ class LocalSolver:
             return False  # without building the system
         return suits_newton(self._system[0], self._region(np.zeros(len(self.problem.variables))))
 
-    def _by_newton(self, start: Floats) -> Floats:
+    def _by_newton(self, start: Floats, manner: Manner | None = None) -> Floats:
         system, forms = self._system
         search = NewtonSearch(system, self._region(start), with_forms(start, forms))
-        scaled = search.minimum(self.scale, self.rng)
+        scaled = search.minimum(self.scale, self.rng, manner=manner)
         self.seconds += search.seconds
         return start if scaled is None else self.projected(search.placed(scaled)[: len(start)])
 

@@ -31,6 +31,9 @@ class TurnPolicy:
     """The trees' time as a multiple of the hierarchy's. While their bound is the worse, it is the
     first, or the second if one is forecast to end soon. While it is the better, it is the third.
     It is the last if one that is ahead should end soon, or any before the hierarchy's step."""
+    early_seconds: float = 6.0
+    """The third applies only to the hierarchy's time beyond this, and the second before it. One
+    more order often overtakes the trees."""
     trial_share: float = 0.3
     trial_seconds: float = 0.6
     """A forecast needs some work, so trees have that share in any case, up to these seconds."""
@@ -177,8 +180,10 @@ def tree_allowance(
     if soonest <= unit or (is_ahead and is_soon):
         return policy.share_when_near * hierarchy_seconds
     if is_ahead or is_soon:
-        share = policy.share_when_ahead if is_ahead else policy.share_when_behind
-        return share * hierarchy_seconds
+        late = max(hierarchy_seconds - policy.early_seconds, 0.0) if is_ahead else 0.0
+        return (
+            policy.share_when_behind * (hierarchy_seconds - late) + policy.share_when_ahead * late
+        )
     trial = min(policy.trial_share * hierarchy_seconds, policy.trial_seconds)
     return max(trial, policy.share_when_hopeless * hierarchy_seconds)
 
