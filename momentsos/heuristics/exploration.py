@@ -119,7 +119,8 @@ class Explorer:
 
     def _manner(self) -> Manner:
         choices = POLICY.freedoms, POLICY.deltas, POLICY.balances
-        return Manner(*(float(self.rng.choice(values)) for values in choices))
+        freedom, delta, balance = (float(self.rng.choice(values)) for values in choices)
+        return Manner(freedom, delta, balance)
 
     def _fresh(self, cutoff: float) -> Candidate | None:
         guess = self._drawn()
