@@ -7,6 +7,7 @@ import numpy as np
 from momentsos.arrays import Floats, Ints, max_by
 from momentsos.heuristics.moves import Table, descend, fix_in_turn
 from momentsos.heuristics.system import System
+from momentsos.runtime.budget import checkpoint
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class MovePolicy:
     call_work: int = 12
     dives: int = 4
     """After a conflict, the variable at which it arose is fixed first."""
+    fixed_at_once: int = 256
+    """Variables of a dive, between two looks at the clock."""
     most_work: int = 600_000
     """For one descent."""
     most_kicks: int = 6
@@ -92,7 +95,13 @@ class WholeNumbers:
     def _dive(self, order: Ints, guess: Floats) -> tuple[tuple[Floats, Floats], int]:
         box = self.lower.copy(), self.upper.copy()
         work = np.zeros(1, np.int64)
-        conflict = fix_in_turn(self.table, order, guess, *box, work)
+        conflict = -1
+        for start in range(0, max(len(order), 1), POLICY.fixed_at_once):
+            checkpoint()
+            part = order[start : start + POLICY.fixed_at_once]
+            if (place := fix_in_turn(self.table, part, guess, *box, work)) >= 0:
+                conflict = start + place
+                break
         self.seconds += POLICY.call_seconds + POLICY.work_seconds * int(work[0])
         return box, conflict
 
