@@ -62,8 +62,9 @@ class GapPolicy:
     """A term in real variables this far below the largest is rounding error in the user's data."""
     step_rounding: float = 1e-6
     """A cost this share of a step above one of the objective's values counts as that value."""
-    stepless_share: float = 1e-3
-    """The unit of a discrete objective with no step, as a share of its smallest term."""
+    stepless_share: float = 1e-8
+    """The unit of a discrete objective with no step, as a share of its smallest term. It is tiny,
+    as a large penalty that was multiplied out can hide the costs in each term's last digits."""
     unknown_unit: float = 1e-100
     """Stands in while there is no time or memory to find the unit. It only makes a gap larger."""
 
