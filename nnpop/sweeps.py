@@ -1,5 +1,6 @@
 """Sweeps of Lipschitz bounds over networks and settings."""
 
+import copy
 import inspect
 from typing import Any
 
@@ -47,7 +48,7 @@ def sweep(networks: Any, norm: Any, **keywords: Any) -> "ms.SweepResults":
 def _loaded(given: Any) -> Model:
     network = given if isinstance(given, Model) else load(given)
     require_model(network)
-    return network.with_head(network.head)
+    return copy.copy(network)
 
 
 def _content(network: Model) -> list[Any]:

@@ -2,7 +2,7 @@
 
 import operator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -75,6 +75,17 @@ class EnclosedMatrix:
     def transposed(self) -> "EnclosedMatrix":
         """The transpose, again stored by rows."""
         return EnclosedMatrix(self.mid.T.tocsr(), self.radius.T.tocsr())
+
+    def __add__(self, other: "EnclosedMatrix") -> "EnclosedMatrix":
+        parts = self.mid, self.radius, other.mid, other.radius
+        rows, columns = reduce(operator.add, (part != 0 for part in parts)).nonzero()
+        if not len(rows):
+            return self
+        mid, radius, other_mid, other_radius = (part[rows, columns] for part in parts)
+        values = Enclosure(mid, radius) + Enclosure(other_mid, other_radius)
+        total = EnclosedMatrix.of_entries(rows, columns, values, self.mid.shape)
+        total.mid.eliminate_zeros()
+        return total
 
     def __matmul__(self, other: "EnclosedMatrix") -> "EnclosedMatrix":
         error = gamma(int(np.diff(self.mid.indptr).max(initial=0)))

@@ -42,9 +42,9 @@ def feedforward_bounds(
     found: list[Interval] = []
     propagation = None
     failure = None
-    values = domain.extent
-    for number, layer in enumerate(network.layers):
-        bounds = ends_of(layer.enclose(values))
+    signals = [domain.extent]
+    for number, stage in enumerate(network.stages):
+        bounds = ends_of(stage.enclose(signals))
         can_gain = method != "interval" if number else not domain.is_box
         if can_gain and failure is None:
             try:
@@ -54,8 +54,7 @@ def feedforward_bounds(
                 failure = error.with_traceback(None)
         found.append(bounds)
         if number < len(network.activations):
-            ends = network.activations[number].enclose(Enclosure.exact(np.stack(bounds)))
-            values = Enclosure.between(ends.lower[0], ends.upper[1])
+            signals.append(Enclosure.between(*network.activations[number].image(bounds)))
     return found, failure
 
 
@@ -98,7 +97,7 @@ def _extended(
 
 def _works_per_target(network: Network) -> Floats:
     """For each layer, the multiplications of one pass from there back to the inputs."""
-    weights = np.cumsum([layer.weight.mid.nnz for layer in network.layers], dtype=np.float64)
+    weights = np.cumsum([stage.entries for stage in network.stages], dtype=np.float64)
     return weights + _WORK_PER_ENTRY * np.cumsum(network.sizes, dtype=np.float64)[1:]
 
 

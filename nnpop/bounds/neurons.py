@@ -80,11 +80,12 @@ def enclosed_outputs(model: Model, point: Floats | Enclosure) -> Enclosure:
     inputs = point if isinstance(point, Enclosure) else Enclosure.exact(point)
     if isinstance(model, MonDEQ):
         return model.head.enclose(enclosed_state(model, inputs))
-    values = model.layers[0].enclose(inputs)
-    for activation, layer in zip(model.activations, model.layers[1:], strict=True):
-        values = layer.enclose(activation.enclose(values))
+    signals = [inputs]
+    for stage, activation in zip(model.stages, model.activations, strict=False):
+        signals.append(activation.enclose(stage.enclose(signals)))
+    values = model.stages[-1].enclose(signals)
     is_narrow = values.radius.max() <= _MOST_RELATIVE_RADIUS * np.abs(values.mid).max()
-    if is_narrow or len(model.layers) < _LEAST_DEPTH_FOR_CROWN:
+    if is_narrow or len(model.stages) < _LEAST_DEPTH_FOR_CROWN:
         return values
     with np.errstate(all="ignore"), suppress(OutOfTimeError):
         checkpoint()

@@ -36,21 +36,29 @@ class RoundingErrors:
         self.underflow = UNDERFLOW
         self.of_received: list[Floats] = []
         self.of_given: list[Floats] = []
-        self._add_layer(domain.farthest)
+        self._sizes: list[Floats] = []
+        self._terms = sum(len(stage.terms) for stage in network.stages)
+        self._add_stage(domain.farthest)
         for ends in bounds:
             self.add(ends)
 
-    def _add_layer(self, sizes: Floats) -> None:
-        layer = self.network.layers[len(self.of_received)]
-        afford("bounding the neurons", cells=1.5 * layer.weight.mid.nnz)
-        terms = abs(layer.weight.mid) @ sizes + np.abs(layer.bias.mid)
-        lost = self._gamma(layer.shape[0]) * terms + layer.weight.radius @ sizes + layer.bias.radius
-        self.of_received.append((lost + UNDERFLOW) * (1 + gamma(layer.shape[1])))
-        self.underflow += 4 * UNDERFLOW * (layer.shape[0] + 1) * (float(sizes.sum()) + 1)
+    def _add_stage(self, newest: Floats) -> None:
+        """`newest` bounds the size of the last signal that the stage may read."""
+        self._sizes.append(newest)
+        stage = self.network.stages[len(self.of_received)]
+        afford("bounding the neurons", cells=1.5 * stage.entries)
+        total = np.zeros(stage.size)
+        for signal, layer in stage.terms.items():
+            sizes = self._sizes[signal]
+            terms = abs(layer.weight.mid) @ sizes + np.abs(layer.bias.mid)
+            lost = self._gamma(stage.size) * terms + layer.weight.radius @ sizes + layer.bias.radius
+            total += (lost + UNDERFLOW) * (1 + gamma(layer.shape[1] + len(stage.terms) - 1))
+            self.underflow += 4 * UNDERFLOW * (stage.size + 1) * (float(sizes.sum()) + 1)
+        self.of_received.append(total)
 
     def _gamma(self, length: int) -> float:
         """For a sum of that length, which then joins the running total of all layers."""
-        return gamma(length + 4 * len(self.network.layers))
+        return gamma(length + 4 * self._terms)
 
     def add(self, bounds: Interval) -> None:
         """Cover one more hidden layer, whose pre-activations have these bounds."""
@@ -64,7 +72,7 @@ class RoundingErrors:
             self._gamma(len(sizes)) * (3 * given + 2.0**-40 * sizes.clip(max=1)) + UNDERFLOW
         )
         self.of_received[-1] = self.of_received[-1] + 2 * gamma(2) * sizes
-        self._add_layer(given)
+        self._add_stage(given)
 
 
 @dataclass(frozen=True)
@@ -104,15 +112,21 @@ class Propagation:
         `slopes` are those below each neuron. `pushes` times the hidden pre-activations are known to
         be at least 0, and are subtracted.
         """
-        layers = self.errors.network.layers
+        stages = self.errors.network.stages
         rows = targets
+        by_signal: dict[int, Floats] = {}
         total = np.zeros(targets.shape[0])
         lost = np.full(len(total), self.errors.underflow)
         weights: list[Floats] = []
         for number in reversed(range(len(self.relaxations) + 1)):
-            total += rows @ layers[number].bias.mid
+            for layer in stages[number].terms.values():
+                total += rows @ layer.bias.mid
             lost += abs(rows) @ self.errors.of_received[number]
-            rows = layers[number].backward(rows)
+            stages[number].backward(rows, by_signal)
+            if number in by_signal:
+                rows = by_signal.pop(number)
+            else:
+                rows = np.zeros((len(total), stages[number - 1].size))
             if not number:
                 break
             lines = self.relaxations[number - 1]
@@ -134,13 +148,13 @@ class Propagation:
 
     def minimizer(self, bound: LinearBound, slopes: Sequence[Floats]) -> list[Floats]:
         """The inputs at which each bound is attained, and what every layer then receives."""
-        layers = self.errors.network.layers
-        values = self.domain.lowest_points(bound.of_inputs)
-        found = [values]
+        stages = self.errors.network.stages
+        signals = [self.domain.lowest_points(bound.of_inputs)]
+        found = signals.copy()
         for number, lines in enumerate(self.relaxations):
-            received = layers[number](values)
+            received = stages[number](signals)
             found.append(received)
             below = slopes[number] * received + self.per_target(lines.least)
             above = self.per_target(lines.slopes) * received + self.per_target(lines.most)
-            values = np.where(bound.weights[number] > 0, below, above)
-        return [*found, layers[len(self.relaxations)](values)]
+            signals.append(np.where(bound.weights[number] > 0, below, above))
+        return [*found, stages[len(self.relaxations)](signals)]

@@ -7,9 +7,10 @@ give the values too, with w = relu(a).
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import pairwise
 from typing import Any
 
@@ -24,6 +25,7 @@ from nnpop.model.costs import afford, require_weight_count, seconds_for
 from nnpop.model.intervals import Interval
 from nnpop.model.models import Model
 from nnpop.model.mondeq import MonDEQ
+from nnpop.model.stages import Stage
 
 Neuron = tuple[int, int]
 """A hidden layer, and a position in it."""
@@ -189,7 +191,7 @@ def circuit_of(model: Model, slopes: Sequence[Interval], watched: Sequence[Neuro
     """The model within these slopes. What the `watched` neurons receive follows the outputs."""
     if isinstance(model, MonDEQ):
         return _of_equilibrium(model, slopes[0], [position for _, position in watched])
-    return chained(_with_bias(model.layers[0]), model.layers[1:], slopes, watched)
+    return substituted(_with_bias(model.entry), model.stages[1:], slopes, watched)
 
 
 def _with_bias(layer: Affine) -> Enclosure:
@@ -197,40 +199,80 @@ def _with_bias(layer: Affine) -> Enclosure:
     return Enclosure.concatenate([layer.bias[:, None], layer.dense], axis=1)
 
 
-def chained(
+def chained(first: Enclosure, layers: Sequence[Affine], slopes: Sequence[Interval]) -> Circuit:
+    """The circuit in which `first` maps (1, x) to a hidden layer, and `layers` follow that."""
+    stages = [Stage({signal: layer}) for signal, layer in enumerate(layers, 1)]
+    return substituted(first, stages, slopes)
+
+
+@dataclass(frozen=True)
+class _Hidden:
+    """What a hidden layer gives, in terms of (1, x, w): slopes * received + jumps * w."""
+
+    passing: Ints
+    """The neurons whose least slope is not 0."""
+    slopes: Enclosure
+    received: Enclosure
+    """A row for each of those, in the columns that come before this layer's w."""
+    free: Ints
+    """The neurons that have a w."""
+    jumps: Enclosure
+
+    def read_by(self, layer: Affine) -> Enclosure:
+        """That layer of it."""
+        width = self.received.mid.shape[1] + len(self.free)
+        cells = layer.shape[0] * (layer.shape[1] + 2 * width)
+        afford(_WHAT, cells=_CELLS_PER_COPY * (self.received.mid.size + cells))
+        weight = layer.dense
+        carried = enclose_product(_times(weight[:, self.passing], self.slopes), self.received)
+        constants = (carried[:, 0] + layer.bias)[:, None]
+        parts = [constants, carried[:, 1:], _times(weight[:, self.free], self.jumps)]
+        return Enclosure.concatenate(parts, axis=1)
+
+
+def substituted(
     first: Enclosure,
-    layers: Sequence[Affine],
+    stages: Sequence[Stage],
     slopes: Sequence[Interval],
     watched: Sequence[Neuron] = (),
 ) -> Circuit:
-    """The circuit in which `first` maps (1, x) to a hidden layer, and `layers` follow that."""
+    """The circuit in which `first` maps (1, x) to a hidden layer, and `stages` follow that."""
     current = first
     rows: list[Enclosure] = []
     neurons: list[int] = []
     seen: dict[Neuron, Enclosure] = {}
-    for number, (layer, (lowest, highest)) in enumerate(zip(layers, slopes, strict=True)):
+    hidden: dict[int, _Hidden] = {}
+    last_readers = {signal: number for number, stage in enumerate(stages) for signal in stage.terms}
+    width = first.mid.shape[1]
+    for number, (stage, (lowest, highest)) in enumerate(zip(stages, slopes, strict=True)):
         seen |= {neuron: current[[neuron[1]]] for neuron in watched if neuron[0] == number}
         if current.radius.max() > _MOST_RELATIVE_RADIUS * np.abs(current.mid).max():
             lowest = np.where(lowest == 1, 0.0, lowest)
         free = np.flatnonzero(lowest < highest)
         passing = np.flatnonzero(lowest)
         neurons += free.tolist()
-        width = current.mid.shape[1] + len(free)
-        require_weight_count(width * (len(neurons) + layer.shape[0]))
-        cells = current.mid.size + layer.shape[0] * (layer.shape[1] + 2 * width)
-        afford(_WHAT, cells=_CELLS_PER_COPY * cells)
+        width += len(free)
+        require_weight_count(width * (len(neurons) + stage.size))
+        afford(_WHAT, cells=_CELLS_PER_COPY * current.mid.size)
         rows.append(current[free])
-        weight = layer.dense
         jumps = Enclosure.exact(highest[free]) - Enclosure.exact(lowest[free])
-        passed = _times(weight[:, passing], Enclosure.exact(lowest[passing]))
-        carried = enclose_product(passed, current[passing])
-        constants = (carried[:, 0] + layer.bias)[:, None]
-        parts = [constants, carried[:, 1:], _times(weight[:, free], jumps)]
-        current = Enclosure.concatenate(parts, axis=1)
-    width = current.mid.shape[1]
-    numbers = np.repeat(np.arange(len(layers)), [len(part.mid) for part in rows])
+        least = Enclosure.exact(lowest[passing])
+        hidden[number + 1] = _Hidden(passing, least, current[passing], free, jumps)
+        current = _received(stage, hidden, width)
+        hidden = {each: hidden[each] for each in hidden if last_readers.get(each, 0) > number}
+    numbers = np.repeat(np.arange(len(stages)), [len(part.mid) for part in rows])
     outer = _padded([current, *(seen[neuron] for neuron in watched)], width)
     return Circuit(_padded(rows, width), outer, numbers, np.array(neurons, dtype=np.int64))
+
+
+def _received(stage: Stage, hidden: dict[int, _Hidden], width: int) -> Enclosure:
+    """A stage in terms of the first `width` entries of (1, x, w)."""
+    parts = (
+        hidden[signal].read_by(layer) if signal else _with_bias(layer)
+        for signal, layer in stage.terms.items()
+    )
+    whole = (part if part.mid.shape[1] == width else _padded([part], width) for part in parts)
+    return reduce(operator.add, whole)
 
 
 def _times(matrix: Enclosure, scales: Enclosure) -> Enclosure:

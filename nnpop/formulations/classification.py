@@ -63,7 +63,7 @@ def as_classifier(model: Model) -> Model:
     if source.final_step is not FinalStep.SIGMOID or source.is_left_out:
         return model
     assert isinstance(model, Network)
-    head = model.layers[-2].rows(model.head.weight.mid.indices)
+    head = model.layers[-2].rows(model.layers[-1].weight.mid.indices)
     logits = Network.of(model.sizes[0], [*model.steps[:-3], head])
     logits.source = replace(source, is_left_out=True)
     return logits

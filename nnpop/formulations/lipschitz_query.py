@@ -47,10 +47,9 @@ class LipschitzQuery:
         if minus is not None and (output is None or minus == output):
             raise InputError("minus goes with another output, from which it is subtracted")
         if minus is not None:
-            both = model.head.rows([int(output), int(minus)])
-            model = model.with_head(Affine.of([1, -1]).after(both))
+            model = model.outputs(np.array([output, minus], int)).followed_by(Affine.of([1, -1]))
         elif output is not None:
-            model = model.with_head(model.head.rows([int(output)]))
+            model = model.outputs(np.array([output], int))
         if domain is not None:
             require_domain(domain, model.sizes[0])
             if not domain.radii.any():

@@ -46,10 +46,11 @@ class ClauseRows:
             Enclosure.concatenate([untraced(clause.typed_weights) for clause in clauses]),
             Enclosure.concatenate([untraced(clause.typed_offsets) for clause in clauses]),
         )
-        entries = rows.shape[0] * min(network.sizes[-2], network.head.weight.mid.nnz)
+        terms = network.stages[-1].terms.values()
+        entries = rows.shape[0] * sum(min(term.shape[1], term.entries) for term in terms)
         checkpoint_if_large(0.0, _BYTES_PER_ENTRY * entries, "the clauses")
         sizes = np.array([len(clause.offsets) for clause in clauses])
-        return ClauseRows(network.with_head(rows.after(network.head)), sizes)
+        return ClauseRows(network.followed_by(rows), sizes)
 
     @property
     def owners(self) -> Ints:
@@ -62,8 +63,7 @@ class ClauseRows:
 
     def only(self, clauses: Sequence[int]) -> ClauseRows:
         """The same for some of the clauses, which are given in ascending order."""
-        head = self.model.head.rows(self.rows(clauses))
-        return ClauseRows(self.model.with_head(head), self.sizes[list(clauses)])
+        return ClauseRows(self.model.outputs(self.rows(clauses)), self.sizes[list(clauses)])
 
     def largest(self, values: Floats) -> Floats:
         """From numbers for the rows, along the last axis, the largest of each clause."""

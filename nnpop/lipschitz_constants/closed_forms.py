@@ -70,6 +70,11 @@ def coarse_norm(layer: Affine, norm: float) -> float:
     return min(frobenius, float(Enclosure.exact(times(by_rows, by_columns)).sqrt().upper))
 
 
+def _head(query: LipschitzQuery) -> Affine:
+    model = query.model
+    return model.head if isinstance(model, MonDEQ) else model.layers[-1]
+
+
 def _hidden_gain(query: LipschitzQuery, layer_norm: LayerNorm) -> tuple[float, float]:
     """How far the last hidden layer can change, and the norm in which that is measured."""
     model = query.model
@@ -86,7 +91,7 @@ def _hidden_gain(query: LipschitzQuery, layer_norm: LayerNorm) -> tuple[float, f
 def coarse(query: LipschitzQuery, layer_norm: LayerNorm) -> Bounds:
     """As `product`, but with one bound for all parts, and with no work beside `layer_norm`."""
     gain, norm = _hidden_gain(query, layer_norm)
-    return dict.fromkeys(query.parts, times(gain, layer_norm(query.model.head, norm)))
+    return dict.fromkeys(query.parts, times(gain, layer_norm(_head(query), norm)))
 
 
 def product(query: LipschitzQuery, layer_norm: LayerNorm) -> Bounds:
@@ -96,7 +101,7 @@ def product(query: LipschitzQuery, layer_norm: LayerNorm) -> Bounds:
     """
     if query.parts == [None]:
         return coarse(query, layer_norm)
-    head = query.model.head.dense
+    head = _head(query).dense
     gain, norm = _hidden_gain(query, layer_norm)
     return _of_parts(query, head, norm, gain)
 
@@ -108,7 +113,7 @@ def interval_jacobian(query: LipschitzQuery) -> Bounds:
     cells = network.sizes[-1] * max(network.sizes)
     if cells > MAX_WEIGHTS:
         return dict.fromkeys(query.parts, math.inf)
-    columns = network.head.dense.transposed()
+    columns = network.layers[-1].dense.transposed()
     for layer, slopes in zip(network.layers[-2::-1], query.slopes[::-1], strict=True):
         # The transpose has a sparse copy and two dense ones.
         afford("the Jacobian", cells=_COPIES * cells + 4 * layer.weight.mid.nnz)

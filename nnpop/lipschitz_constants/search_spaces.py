@@ -12,6 +12,7 @@ from momentsos.runtime.budget import UNAFFORDABLE, current_budget
 from nnpop.formulations.lipschitz_query import LipschitzQuery
 from nnpop.model.costs import afford
 from nnpop.model.domains import Domain
+from nnpop.model.jacobians import Gradients
 from nnpop.model.models import Model
 from nnpop.model.mondeq import MonDEQ
 from nnpop.model.norms import steepest
@@ -49,8 +50,8 @@ class SearchSpace(ABC):
         """The network's inputs at these places."""
 
     @abstractmethod
-    def direction(self, gradients: Floats) -> Floats:
-        """The gradients by the coordinates, from those by what the inputs give the first layer."""
+    def direction(self, gradients: Gradients) -> Floats:
+        """The gradients by the coordinates."""
 
     def random(self, count: int, rng: np.random.Generator) -> Floats:
         """Random places. Some are near, where the biases matter, and some far."""
@@ -75,7 +76,8 @@ def _natural_length(model: Model) -> float:
     """How far from 0 the inputs' effect on the hidden layers is as large as that of the biases."""
     gain = 1.0
     length = 0.0
-    for layer in [model.entry] if isinstance(model, MonDEQ) else model.layers[:-1]:
+    for number, stage in enumerate(model.stages[:-1]):
+        layer = stage.terms[max(signal for signal in stage.terms if signal <= number)]
         gain *= float(np.linalg.norm(layer.weight.mid.data)) / layer.shape[0] ** 0.5
         length = max(length, float(np.abs(layer.bias.mid).mean()) / gain if gain else 0.0)
         gain *= 0.7  # about half of the neurons are on
@@ -91,8 +93,8 @@ class _Everywhere(SearchSpace):
     def points(self, places: Floats) -> Floats:
         return self.length * places
 
-    def direction(self, gradients: Floats) -> Floats:
-        return self.model.entry.backward(gradients)
+    def direction(self, gradients: Gradients) -> Floats:
+        return gradients.by_inputs
 
     def random(self, count: int, rng: np.random.Generator) -> Floats:
         return super().random(count, rng) * np.where(rng.random((count, 1)) < 0.3, 0.1, 1)
@@ -109,7 +111,9 @@ class PatternSpace(SearchSpace):
 
     @staticmethod
     def of_model(model: Model) -> PatternSpace | None:
-        """None if the first layer's rows are dependent, or too many to factorise in the limits."""
+        """None if the first layer's rows are dependent or too many, or others read the inputs."""
+        if any(0 in stage.terms for stage in model.stages[1:]):
+            return None
         rows, columns = model.entry.shape
         work = rows**2 * columns
         if rows > columns or work > _MOST_FOR_INVERSE or not model.activations:
@@ -140,18 +144,17 @@ class PatternSpace(SearchSpace):
             drive = first - self.model.feedback.forward(first.clip(min=0))
         return (drive - self.model.entry.bias.mid) @ self.inverse
 
-    def direction(self, gradients: Floats) -> Floats:
+    def direction(self, gradients: Gradients) -> Floats:
         """The gradients, rescaled to the coordinates."""
-        return gradients * self.lengths
+        return gradients.by_first * self.lengths
 
     def received(self, places: Floats) -> list[Floats]:
         """What each hidden layer receives, with no need for the inputs."""
         found = [self._first(places)]
-        if not isinstance(self.model, MonDEQ):
-            for activation, layer in zip(
-                self.model.activations, self.model.layers[1:-1], strict=False
-            ):
-                found.append(layer(activation(found[-1])))
+        signals = [places]  # no later stage reads the inputs
+        for activation, stage in zip(self.model.activations, self.model.stages[1:-1], strict=False):
+            signals.append(activation(found[-1]))
+            found.append(stage(signals))
         return found
 
 
@@ -165,8 +168,8 @@ class _Within(SearchSpace):
     def points(self, places: Floats) -> Floats:
         return self.domain.center + self.domain.radii * (_INSIDE * self.unit) * places
 
-    def direction(self, gradients: Floats) -> Floats:
-        return self.model.entry.backward(gradients) * self.domain.radii
+    def direction(self, gradients: Gradients) -> Floats:
+        return gradients.by_inputs * self.domain.radii
 
     def random(self, count: int, rng: np.random.Generator) -> Floats:
         """Uniform on the domain. On a vast one, half are as near its centre as the kinks are."""

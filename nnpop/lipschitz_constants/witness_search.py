@@ -168,7 +168,7 @@ class WitnessSearch:
         linear = Linearized.of(self.model, [each.slopes(inputs)[0] for each, inputs in pairs])
         is_fixed = self.query.norm != 2 or self.model.sizes[-1] == 1
         for _ in range(1 if is_fixed else rounds):
-            gradients = self._gradients(linear.backward(weights)[1])
+            gradients = linear.backward(weights).by_inputs * self.query.moving
             changes = steepest(gradients, self.query.norm) * self.query.moving
             scores = np.vecdot(gradients, changes)
             if not is_fixed:
@@ -178,9 +178,6 @@ class WitnessSearch:
             if not current_budget().allows():
                 break
         return Population(places, changes, weights, np.nan_to_num(scores, posinf=0.0))
-
-    def _gradients(self, first: Floats) -> Floats:
-        return self.model.entry.backward(first) * self.query.moving
 
     def _blurred_ascent(self, start: Population, steps: int, heats: Floats) -> Population:
         space = self.space
@@ -204,13 +201,17 @@ class WitnessSearch:
                 *(f.slopes(a, blur * spread) for f, a, spread in layers), strict=True
             )
             linear = Linearized.of(model, list(slopes))
-            adjoints, first = linear.backward(weights)
-            changes = steepest(self._gradients(first), self.query.norm) * self.query.moving
+            gradients = linear.backward(weights)
+            moving = self.query.moving
+            changes = steepest(gradients.by_inputs * moving, self.query.norm) * moving
             *tangents, outputs = linear.forward(changes)
-            pulls = [r * a * bend for r, a, bend in zip(adjoints, tangents, bends, strict=True)]
-            is_direct = isinstance(space, PatternSpace) and isinstance(model, MonDEQ)
-            uphill = pulls[0] if is_direct else linear.backward(0 * weights, pulls)[1]
-            uphill = steepest(np.nan_to_num(space.direction(uphill)), 2)
+            factors = zip(gradients.by_hidden, tangents, bends, strict=True)
+            pulls = [adjoint * tangent * bend for adjoint, tangent, bend in factors]
+            if isinstance(space, PatternSpace) and isinstance(model, MonDEQ):
+                uphill = pulls[0] * space.lengths
+            else:
+                uphill = space.direction(linear.backward(0 * weights, pulls))
+            uphill = steepest(np.nan_to_num(uphill), 2)
             momentum = 0.6 * momentum + 0.4 * uphill
             sizes = 0.8 * sizes + 0.2 * uphill**2
             scales = np.sqrt(sizes + _TUNING.evenness * sizes.mean(axis=1, keepdims=True) + 1e-300)

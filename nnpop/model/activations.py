@@ -82,6 +82,15 @@ class Activation(ABC):
     def relaxation(self, inputs: Interval) -> LinearRelaxation:
         """Lines that are proved to lie below and above it on each interval."""
 
+    @abstractmethod
+    def offsets(self, slopes: Floats, inputs: Interval) -> Interval:
+        """Proved bounds on value - slopes * input over each interval, for any slopes at all."""
+
+    def image(self, inputs: Interval) -> Interval:
+        """Proved bounds on its values over each interval."""
+        ends = self.enclose(Enclosure.exact(np.stack(inputs)))
+        return ends.lower[0], ends.upper[1]
+
     def is_unstable(self, inputs: Interval) -> Bools:
         """Which of these intervals it has more than one slope on."""
         return np.less(*self.slope_bounds(inputs))
@@ -161,6 +170,13 @@ class Relu(Activation):
             leak=self.leak,
         )
 
+    def offsets(self, slopes: Floats, inputs: Interval) -> Interval:
+        """From the ends and the kink."""
+        lower, upper, slopes = np.broadcast_arrays(*inputs, slopes)
+        points = Enclosure.exact(np.stack([lower, np.clip(0.0, lower, upper), upper]))
+        values = self.enclose(points) - points * Enclosure.exact(slopes)
+        return values.lower.min(axis=0), values.upper.max(axis=0)
+
     def __str__(self) -> str:
         return "leaky ReLU" if self.leak else "ReLU"
 
@@ -211,14 +227,19 @@ class Tanh(Activation):
         return first, -2 * self._gain * values * first
 
     def relaxation(self, inputs: Interval) -> LinearRelaxation:
-        """Two parallels to the chord. The function is odd about its value at 0."""
+        """Two parallels to the chord."""
         lower, upper = inputs
         lowest, highest = self.slope_bounds(inputs)
         chords = (self(upper) - self(lower)) / (upper - lower)
         slopes = np.where(np.isfinite(chords), chords, lowest).clip(lowest, highest)
+        return LinearRelaxation.parallel(slopes, *self.offsets(slopes, inputs))
+
+    def offsets(self, slopes: Floats, inputs: Interval) -> Interval:
+        """The function is odd about its value at 0."""
+        lower, upper, slopes = np.broadcast_arrays(*inputs, slopes)
         mirrored = Enclosure.exact(self._highest(slopes, -upper, -lower))
         least = (Enclosure.exact(2 - 2 * self._gain) - mirrored).lower
-        return LinearRelaxation.parallel(slopes, least, self._highest(slopes, lower, upper))
+        return least, self._highest(slopes, lower, upper)
 
     def _highest(self, slopes: Floats, lower: Floats, upper: Floats) -> Floats:
         """An upper bound on the function less slopes * a.

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from momentsos import InputError
-from momentsos.arrays import Floats, real_array
+from momentsos.arrays import Floats, Ints, real_array
 from momentsos.rigorous import EnclosedMatrix, Enclosure, gamma, spectral_norm_above
 from momentsos.rigorous.products import Matrix, product, quickest_form
 from nnpop.model.costs import despite_deadline, require_weight_count
@@ -69,6 +69,24 @@ class Affine:
     def identity(size: int) -> Affine:
         """x -> x."""
         return Affine.diagonal(Enclosure.exact(np.ones(size)), Enclosure.exact(np.zeros(size)))
+
+    @staticmethod
+    def selection(chosen: Ints, size: int) -> Affine:
+        """x -> x[chosen], for vectors of that size."""
+        count = len(chosen)
+        ones = Enclosure.exact(np.ones(count))
+        weight = EnclosedMatrix.of_entries(np.arange(count), chosen, ones, (count, size))
+        return Affine(weight, Enclosure.exact(np.zeros(count)))
+
+    @property
+    def entries(self) -> int:
+        """How many weights it multiplies by."""
+        return int(self.weight.mid.nnz)
+
+    @property
+    def linear(self) -> Affine:
+        """x -> W x."""
+        return Affine(self.weight, Enclosure.exact(np.zeros(self.shape[0])))
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -132,6 +150,22 @@ class Affine:
         require_weight_count(min(int(paths), self.shape[0] * first.shape[1]))
         with np.errstate(all="ignore"):
             return Affine(self.weight @ first.weight, self.enclose(first.bias))
+
+    def plus(self, other: Affine) -> Affine:
+        """The sum of two maps of one shape. Weights that cancel exactly are left out."""
+        with np.errstate(all="ignore"):
+            return Affine(self.weight + other.weight, self.bias + other.bias)
+
+    def placed(self, start: int, size: int) -> Affine:
+        """The map to that many outputs, all 0 but for its own, which begin at `start`."""
+        margins = start, size - start - self.shape[0]
+        shape = size, self.shape[1]
+        mid, radius = (
+            sparse.csr_array((part.data, part.indices, np.pad(part.indptr, margins, "edge")), shape)
+            for part in (self.weight.mid, self.weight.radius)
+        )
+        bias = Enclosure(np.pad(self.bias.mid, margins), np.pad(self.bias.radius, margins))
+        return Affine(EnclosedMatrix(mid, radius), bias)
 
     def widened(self, share: float) -> Affine:
         """With room for each weight to be off by that share, a small one, of itself."""

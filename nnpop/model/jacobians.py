@@ -1,10 +1,12 @@
 """A network's derivative at many points at once, for given slopes of its neurons."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 
 import numpy as np
 
 from momentsos.arrays import Floats
+from nnpop.model.affine import Affine
 from nnpop.model.costs import afford
 from nnpop.model.models import Model
 from nnpop.model.mondeq import MonDEQ
@@ -15,20 +17,40 @@ _WORK_PER_STATE = 20_000
 """Multiplications that take as long as handling a neuron, and as iterating on a monDEQ's."""
 
 
+@dataclass(frozen=True)
+class Gradients:
+    """Of one function, with a row for each point."""
+
+    by_hidden: list[Floats]
+    """By each hidden layer's outputs."""
+    by_first: Floats
+    """By what the inputs give to the first stage, which is `entry` of them."""
+    entry: Affine
+    by_skips: Floats | float = 0.0
+    """By the inputs, as far as later stages read them."""
+
+    @property
+    def by_inputs(self) -> Floats:
+        """By the inputs, along all paths."""
+        return self.entry.backward(self.by_first) + self.by_skips
+
+
 class Linearized(ABC):
     """A model with each neuron replaced by a slope. Every array has a row for each point."""
 
     @staticmethod
     def of(model: Model, slopes: list[Floats]) -> "Linearized":
         """For these slopes of each hidden layer."""
-        return _Implicit(model, slopes) if isinstance(model, MonDEQ) else _Chain(model, slopes)
+        return (
+            _Implicit(model, slopes) if isinstance(model, MonDEQ) else _FeedForward(model, slopes)
+        )
 
     @staticmethod
     def work(model: Model) -> float:
         """For one point: about as many multiplications by a weight as take that long."""
-        layers = [model.injection, model.head] if isinstance(model, MonDEQ) else model.layers
-        work = sum(layer.weight.mid.nnz for layer in layers) + _WORK_PER_ENTRY * sum(model.sizes)
+        work = sum(stage.entries for stage in model.stages) + _WORK_PER_ENTRY * sum(model.sizes)
         if isinstance(model, MonDEQ):
+            work -= model.feedback.entries
             work += max(3 * model.sizes[1] ** 3, _WORK_PER_STATE * model.sizes[1])
         return float(work)
 
@@ -37,34 +59,31 @@ class Linearized(ABC):
         """From the inputs' changes: those that each hidden layer receives, and the output's."""
 
     @abstractmethod
-    def backward(
-        self, weights: Floats, added: list[Floats] | None = None
-    ) -> tuple[list[Floats], Floats]:
-        """The gradient of weights'output + added'pre-activations.
-
-        It is by each hidden layer's outputs, and by what the inputs give to the first.
-        """
+    def backward(self, weights: Floats, added: list[Floats] | None = None) -> Gradients:
+        """Those of weights'output + added'pre-activations."""
 
 
-class _Chain(Linearized):
+class _FeedForward(Linearized):
     def __init__(self, network: Network, slopes: list[Floats]) -> None:
-        self.layers = network.layers
+        self.stages = network.stages
         self.slopes = slopes
 
     def forward(self, changes: Floats) -> list[Floats]:
-        found = [self.layers[0].forward(changes)]
-        for slopes, layer in zip(self.slopes, self.layers[1:], strict=True):
-            found.append(layer.forward(slopes * found[-1]))
-        return found
+        signals = [changes]
+        found = []
+        for stage, slopes in zip(self.stages, self.slopes, strict=False):
+            found.append(stage.forward(signals))
+            signals.append(slopes * found[-1])
+        return [*found, self.stages[-1].forward(signals)]
 
-    def backward(
-        self, weights: Floats, added: list[Floats] | None = None
-    ) -> tuple[list[Floats], Floats]:
-        found: list[Floats] = []
+    def backward(self, weights: Floats, added: list[Floats] | None = None) -> Gradients:
+        by_signal: dict[int, Floats] = {}
         for number in reversed(range(len(self.slopes))):
-            found.insert(0, self.layers[number + 1].backward(weights))
-            weights = found[0] * self.slopes[number] + (added[number] if added else 0.0)
-        return found, weights
+            self.stages[number + 1].backward(weights, by_signal)
+            given = by_signal.setdefault(number + 1, np.zeros_like(self.slopes[number]))
+            weights = given * self.slopes[number] + (added[number] if added else 0.0)
+        hidden = [by_signal[number + 1] for number in range(len(self.slopes))]
+        return Gradients(hidden, weights, self.stages[0].terms[0], by_signal.get(0, 0.0))
 
 
 class _Implicit(Linearized):
@@ -80,10 +99,8 @@ class _Implicit(Linearized):
         received = (self.inverses @ self.model.injection.forward(changes)[:, :, None])[:, :, 0]
         return [received, self.model.head.forward(self.slopes * received)]
 
-    def backward(
-        self, weights: Floats, added: list[Floats] | None = None
-    ) -> tuple[list[Floats], Floats]:
+    def backward(self, weights: Floats, added: list[Floats] | None = None) -> Gradients:
         direct = self.model.head.backward(weights)
         sources = direct * self.slopes + (added[0] if added else 0.0)
         first = (sources[:, None, :] @ self.inverses)[:, 0]
-        return [direct + self.model.feedback.backward(first)], first
+        return Gradients([direct + self.model.feedback.backward(first)], first, self.model.entry)

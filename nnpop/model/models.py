@@ -17,7 +17,7 @@ Model = Network | MonDEQ
 def normalized(model: Model, mean: Enclosure, std: Enclosure) -> Model:
     """The model of (x - mean) / std, with a mean and a std for each input. It can be replayed."""
     scaling = Affine.diagonal(Enclosure.exact(np.ones(len(std.mid))) / std, -mean / std)
-    wrapped = model.with_entry(model.entry.after(scaling))
+    wrapped = model.preceded_by(scaling)
     wrapped.source = model.source.after_normalizing(mean.mid, std.mid)
     return wrapped
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from momentsos import InputError
-from momentsos.arrays import Bools, Floats
+from momentsos.arrays import Bools, Floats, Ints
 from momentsos.rigorous import (
     Enclosure,
     largest_eigenvalue_above,
@@ -24,6 +24,7 @@ from nnpop.model.affine import Affine
 from nnpop.model.costs import afford
 from nnpop.model.network import as_inputs, one_input
 from nnpop.model.source import Source
+from nnpop.model.stages import Stage
 
 SPLITTINGS = ("peaceman-rachford", "forward-backward")
 _TOLERANCE = 1e-13
@@ -79,16 +80,27 @@ class MonDEQ:
         """The layer that reads the inputs."""
         return self.injection
 
-    def with_head(self, head: Affine) -> MonDEQ:
-        """This network with another C and c."""
+    @property
+    def stages(self) -> list[Stage]:
+        """What the hidden layer receives, from the inputs and from itself, and the output."""
+        return [Stage({0: self.injection, 1: self.feedback}), Stage({1: self.head})]
+
+    def followed_by(self, step: Affine) -> MonDEQ:
+        """The network that applies an affine step to this one's outputs."""
         other = copy.copy(self)
-        other.head = head
+        other.head = step.after(self.head)
         return other
 
-    def with_entry(self, entry: Affine) -> MonDEQ:
-        """This network with another U and u."""
+    def outputs(self, chosen: Ints) -> MonDEQ:
+        """The network of the chosen outputs alone."""
         other = copy.copy(self)
-        other.injection = entry
+        other.head = self.head.rows(chosen)
+        return other
+
+    def preceded_by(self, step: Affine) -> MonDEQ:
+        """The network that applies an affine step to its inputs, and then this one."""
+        other = copy.copy(self)
+        other.injection = self.injection.after(step)
         return other
 
     @property

@@ -1,4 +1,4 @@
-"""Feed-forward networks."""
+"""Feed-forward networks: chains of layers, and any other graph without a cycle."""
 
 from __future__ import annotations
 
@@ -11,12 +11,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from momentsos import InputError
-from momentsos.arrays import Floats, real_array
+from momentsos.arrays import Floats, Ints, real_array
 from momentsos.rigorous import Enclosure
 from momentsos.rigorous.products import Matrix
 from nnpop.model.activations import Activation, RationalRelu, Relu, Tanh, as_activation
 from nnpop.model.affine import Affine
+from nnpop.model.graph import Graph
+from nnpop.model.lowering import lowered
 from nnpop.model.source import FinalStep, Source
+from nnpop.model.stages import Stage
 
 
 def as_inputs(inputs: ArrayLike, size: int) -> Floats:
@@ -55,9 +58,12 @@ class Network:
     `activation` is one for all hidden layers, or a list, which may have one for the last too.
     """
 
-    layers: list[Affine]
+    graph: Graph
+    """The operations, as they were given."""
+    stages: list[Stage]
+    """What each hidden layer receives, and last the output."""
     activations: list[Activation]
-    """One between each two layers."""
+    """One for each hidden layer."""
     source: Source
     """What is known of the model that it was read from."""
 
@@ -80,54 +86,51 @@ class Network:
             raise InputError(
                 f"{count} layers need {count - 1} or {count} activations, not {len(activation)}"
             )
-        self.layers = []
-        self.activations = list(map(as_activation, activation))
+        layers: list[Affine] = []
         for number, matrix in enumerate(weights, 1):
             bias = None if biases is None else biases[number - 1]
             layer = Affine.of(matrix, bias, (f"W{number}", f"b{number}"))
-            if self.layers and layer.shape[1] != self.layers[-1].shape[0]:
+            if layers and layer.shape[1] != layers[-1].shape[0]:
                 raise InputError(
-                    f"mismatched shapes: W{number - 1} is {self.layers[-1].shape} and W{number} is "
+                    f"mismatched shapes: W{number - 1} is {layers[-1].shape} and W{number} is "
                     f"{layer.shape}; each must be (outputs, inputs)"
                 )
-            self.layers.append(layer)
-        if len(self.activations) == count:
-            self.layers.append(Affine.identity(self.layers[-1].shape[0]))
-        self.layers = [step for step in covering_leaks(self.steps) if isinstance(step, Affine)]
-        self.source = Source(self._final_step())
+            layers.append(layer)
+        if len(activation) == count:
+            layers.append(Affine.identity(layers[-1].shape[0]))
+        steps = _in_turn(layers, list(map(as_activation, activation)))
+        self._define(Graph.chain(layers[0].shape[1], covering_leaks(steps)))
 
     @staticmethod
     def of(inputs: int, steps: Iterable[Affine | Activation]) -> Network:
-        """The network of these steps. Affine ones in a row are folded, with rounding enclosed."""
+        """The chain of these steps. Affine ones in a row are folded, with rounding enclosed."""
+        return Network.of_graph(Graph.chain(inputs, steps))
+
+    @staticmethod
+    def of_graph(graph: Graph) -> Network:
+        """The network whose outputs are the graph's last node."""
         network = Network.__new__(Network)
-        network.layers = []
-        network.activations = []
-        pending = None
-        width = inputs
-        for step in steps:
-            if not isinstance(step, Affine):
-                network.layers.append(pending or Affine.identity(width))
-                network.activations.append(as_activation(step))
-                pending = None
-            elif step.shape[1] != width:
-                raise InputError(f"mismatched shapes: a layer {step.shape} follows {width} values")
-            else:
-                pending = step.after(pending) if pending else step
-                width = step.shape[0]
-        network.layers.append(pending or Affine.identity(width))
-        network.source = Source(network._final_step())
+        network._define(graph)
         return network
+
+    def _define(self, graph: Graph) -> None:
+        self.graph = graph.ending_at(graph.output)
+        self.stages, self.activations = lowered(self.graph)
+        self.source = Source(self._final_step())
 
     def _final_step(self) -> FinalStep:
         """Whether the outputs are probabilities: the last sigmoid's values, or made of them."""
         if not self.activations or not isinstance(last := self.activations[-1], Tanh):
             return FinalStep.NONE
-        weights = self.head.weight.mid
+        if list(self.stages[-1].terms) != [len(self.activations)]:
+            return FinalStep.NONE
+        (head,) = self.stages[-1].terms.values()
+        weights = head.weight.mid
         is_selection = (np.diff(weights.indptr) == 1).all() and (weights.data == 1).all()
-        if last.is_sigmoid and is_selection and not self.head.bias.mid.any():
+        if last.is_sigmoid and is_selection and not head.bias.mid.any():
             return FinalStep.SIGMOID
         ends = np.full(weights.shape[1], np.inf)
-        outputs = self.head.enclose(Enclosure.between(last(-ends), last(ends)))
+        outputs = head.enclose(Enclosure.between(last(-ends), last(ends)))
         is_probability = np.allclose([outputs.mid, outputs.radius], 0.5, rtol=0, atol=1e-6)
         return FinalStep.SIGMOID_MIX if is_probability else FinalStep.NONE
 
@@ -152,12 +155,21 @@ class Network:
         return self.source.dtype
 
     @property
+    def is_chain(self) -> bool:
+        """Whether each layer reads the one before it, and no other."""
+        return all(list(stage.terms) == [number] for number, stage in enumerate(self.stages))
+
+    @property
+    def layers(self) -> list[Affine]:
+        """Those of a chain. Other networks have none, so that no skip connection is overlooked."""
+        if not self.is_chain:
+            raise InputError("this takes a chain of layers, and the network has skip connections")
+        return [stage.terms[number] for number, stage in enumerate(self.stages)]
+
+    @property
     def steps(self) -> list[Affine | Activation]:
-        """The layers and the activations, in turn."""
-        steps: list[Affine | Activation] = [self.layers[0]]
-        for activation, layer in zip(self.activations, self.layers[1:], strict=True):
-            steps += [activation, layer]
-        return steps
+        """The layers of a chain and the activations, in turn."""
+        return _in_turn(self.layers, self.activations)
 
     @property
     def weights(self) -> list[Matrix]:
@@ -172,54 +184,71 @@ class Network:
     @property
     def sizes(self) -> tuple[int, ...]:
         """The widths of the input, the hidden layers and the output."""
-        return (self.layers[0].shape[1], *(layer.shape[0] for layer in self.layers))
+        return (self.entry.shape[1], *(stage.size for stage in self.stages))
 
     @property
     def entry(self) -> Affine:
-        """The layer that reads the inputs."""
-        return self.layers[0]
+        """What the first stage makes of the inputs. Later stages may read them too."""
+        return self.stages[0].terms[0]
 
-    @property
-    def head(self) -> Affine:
-        """The last layer."""
-        return self.layers[-1]
+    def followed_by(self, step: Affine) -> Network:
+        """The network that applies an affine step to this one's outputs."""
+        stages = [*self.stages[:-1], self.stages[-1].followed_by(step)]
+        return self._derived(self.graph.followed_by(step), stages)
 
-    def with_head(self, head: Affine) -> Network:
-        """This network with another last layer."""
+    def outputs(self, chosen: Ints) -> Network:
+        """The network of the chosen outputs alone."""
+        graph = self.graph.followed_by(Affine.selection(chosen, self.sizes[-1]))
+        return self._derived(graph, [*self.stages[:-1], self.stages[-1].rows(chosen)])
+
+    def preceded_by(self, step: Affine) -> Network:
+        """The network that applies an affine step to its inputs, and then this one."""
+        stages = [
+            Stage({each: term if each else term.after(step) for each, term in stage.terms.items()})
+            for stage in self.stages
+        ]
+        return self._derived(self.graph.preceded_by(step), stages)
+
+    def _derived(self, graph: Graph, stages: list[Stage]) -> Network:
         network = copy.copy(self)
-        network.layers = [*self.layers[:-1], head]
-        if head is not self.head:
-            network.source = self.source.without_replay()
-        return network
-
-    def with_entry(self, entry: Affine) -> Network:
-        """This network with another first layer."""
-        network = copy.copy(self)
-        network.layers = [entry, *self.layers[1:]]
+        network.graph = graph
+        network.stages = stages
         network.source = self.source.without_replay()
         return network
 
     def with_typed_leaks(self) -> Network:
         """For evaluation in fractions: each leak as it was typed, and no room for it in weights."""
         network = copy.copy(self)
-        network.layers = [layer.unwidened or layer for layer in self.layers]
+        network.stages = [
+            Stage({signal: term.unwidened or term for signal, term in stage.terms.items()})
+            for stage in self.stages
+        ]
+        widened = {
+            signal
+            for stage in self.stages
+            for signal, term in stage.terms.items()
+            if term.unwidened
+        }
         network.activations = list(self.activations)
         for position, activation in enumerate(self.activations):
-            if isinstance(activation, Relu) and self.layers[position + 1].unwidened:
+            if isinstance(activation, Relu) and position + 1 in widened:
                 network.activations[position] = RationalRelu(cast(float, activation.typed_leak))
         return network
 
     @property
     def content(self) -> list[Any]:
-        """All that defines the function."""
-        return [repr(self.activations), *(layer.content for layer in self.layers)]
+        """All that defines the function. Journals hold a fingerprint of it."""
+        parts = self.layers if self.is_chain else self.stages
+        return [repr(self.activations), *(part.content for part in parts)]
 
     def preactivations(self, inputs: Floats) -> list[Floats]:
-        """What each layer gives; the last is the output."""
-        found = [self.layers[0](inputs)]
-        for activation, layer in zip(self.activations, self.layers[1:], strict=True):
-            found.append(layer(activation(found[-1])))
-        return found
+        """What each stage gives; the last is the output."""
+        signals = [inputs]
+        found = []
+        for stage, activation in zip(self.stages, self.activations, strict=False):
+            found.append(stage(signals))
+            signals.append(activation(found[-1]))
+        return [*found, self.stages[-1](signals)]
 
     def __call__(self, inputs: ArrayLike) -> Floats:
         """The output for one input, or for each row."""
@@ -228,12 +257,23 @@ class Network:
     def jacobian(self, point: ArrayLike) -> Floats:
         """The derivative at one input. A ReLU at its kink counts as off."""
         values = self.preactivations(one_input(point, self.sizes[0]))
-        rows = self.head.dense.mid
+        rows = {signal: term.dense.mid for signal, term in self.stages[-1].terms.items()}
         for number in reversed(range(len(self.activations))):
-            slopes, _ = self.activations[number].slopes(values[number])
-            rows = self.layers[number].backward(rows * slopes)
-        return np.asarray(rows)
+            if number + 1 in rows:
+                slopes, _ = self.activations[number].slopes(values[number])
+                self.stages[number].backward(rows.pop(number + 1) * slopes, rows)
+        return np.asarray(rows[0])
 
     def __repr__(self) -> str:
         kinds = " and ".join(dict.fromkeys(map(str, self.activations))) or "affine"
-        return f"<{kinds} network {'-'.join(map(str, self.sizes))}>"
+        skips = "" if self.is_chain else ", with skip connections"
+        return f"<{kinds} network {'-'.join(map(str, self.sizes))}{skips}>"
+
+
+def _in_turn(
+    layers: Sequence[Affine], activations: Sequence[Activation]
+) -> list[Affine | Activation]:
+    steps: list[Affine | Activation] = [layers[0]]
+    for activation, layer in zip(activations, layers[1:], strict=True):
+        steps += [activation, layer]
+    return steps

@@ -112,7 +112,7 @@ def _gradients(model: Model, received: list[Floats], outputs: Ints) -> Floats:
     weights[np.arange(len(outputs)), outputs] = 1
     pairs = zip(model.activations, received, strict=True)
     slopes = [activation.slopes(inputs)[0] for activation, inputs in pairs]
-    return model.entry.backward(Linearized.of(model, slopes).backward(weights)[1])
+    return Linearized.of(model, slopes).backward(weights).by_inputs
 
 
 def _downhill(domain: Domain, gradients: Floats, points: Floats) -> Floats:

@@ -52,7 +52,9 @@ class BatchedTree(ABC, Generic[Batch]):
         self.errors = RoundingErrors(network, progress.query.domain, progress.bounds[:-1])
         self._batch_size = max(2, values // sum(network.sizes))
         self._seconds_per_target = _SECONDS_PER_NEURON * sum(network.sizes) + sum(
-            _SECONDS_PER_WEIGHT[issparse(matrix)] * matrix.size for matrix in network.weights
+            _SECONDS_PER_WEIGHT[issparse(term.matrix)] * term.matrix.size
+            for stage in network.stages
+            for term in stage.terms.values()
         )
         self._spent = 0.0
         self._settled = np.full(len(clauses), np.inf)
@@ -80,7 +82,7 @@ class BatchedTree(ABC, Generic[Batch]):
 
     def spend(self, passes: int, targets: int) -> None:
         """Count the estimated seconds of passes through the network with that many targets."""
-        overhead = _SECONDS_PER_LAYER * len(self.network.layers)
+        overhead = _SECONDS_PER_LAYER * len(self.network.stages)
         self._spent += passes * (overhead + targets * self._seconds_per_target)
 
     def run(self, budget: Budget, turn: float = math.inf) -> None:

@@ -72,8 +72,9 @@ class _GapTolerance:
 
     def see_bounds(self, bounds: Sequence[Interval]) -> None:
         *hidden, (lower, upper) = bounds
-        reads = np.abs(hidden[-1]).max(axis=0) if hidden else self.query.domain.farthest
-        self.terms = (abs(self.query.model.head.weight.mid) @ reads)[0]
+        sizes = [self.query.domain.farthest, *(np.abs(ends).max(axis=0) for ends in hidden)]
+        terms = self.query.model.stages[-1].terms.items()
+        self.terms = sum((abs(term.weight.mid) @ sizes[signal])[0] for signal, term in terms)
         self.width = upper[0] - lower[0]
 
     def __call__(self, value: float) -> float:
@@ -81,7 +82,7 @@ class _GapTolerance:
             return -math.inf  # only a positive margin will do
         spread = self.highest - value
         size = min(
-            max(abs(value - self.query.model.head.bias.mid[0]), _LEAST_SIZE * spread), spread
+            max(abs(value - self.query.model.stages[-1].bias.mid[0]), _LEAST_SIZE * spread), spread
         )
         rounding = _ROUNDING_OF_VALUE * abs(value) + _ROUNDING_OF_TERMS * self.terms + _UNDERFLOW
         if self.width is not None and spread <= rounding:  # the objective seems constant

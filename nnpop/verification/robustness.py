@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import time
 from collections import Counter
 from contextlib import closing
@@ -205,7 +206,7 @@ class _Work:
 
     def __getstate__(self) -> dict[str, Any]:
         """Another process gets a plain model, and no callback."""
-        plain = self.network.with_head(self.network.head)
+        plain = copy.copy(self.network)
         return vars(self) | {"network": plain, "options": replace(self.options, report=None)}
 
     @property

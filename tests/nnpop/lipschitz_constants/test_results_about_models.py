@@ -117,7 +117,7 @@ def test_reach_and_certificates_clip_too(write, tmp_path):
 def test_a_leak_means_what_was_typed(leak):
     network = nnpop.Network([[1], [1]], None, nnpop.Relu(leak))
     typed = Fraction(str(leak))
-    assert typed / Fraction(float(leak)) <= Fraction(network.head.dense.upper.item())
+    assert typed / Fraction(float(leak)) <= Fraction(network.layers[-1].dense.upper.item())
     result = nnpop.lipschitz(network, "inf", lower=-2, upper=-1, method="propagation")
     assert Fraction(result.value) <= typed <= Fraction(result.bound)
     lower, upper = nnpop.neuron_bounds(network, nnpop.Box([-1], [-1]), "interval")[-1]

@@ -62,14 +62,14 @@ def test_a_large_layer_encloses_its_products_in_pieces(monkeypatch):
     monkeypatch.setattr("nnpop.model.affine._MOST_KEPT_WEIGHTS", 4)
     network = random_network(0, (5, 7))
     point = np.linspace(-1, 1, 5)
-    found = network.head.enclose(Enclosure.exact(point))
-    assert "_operands" not in vars(network.head.weight)
+    found = network.layers[-1].enclose(Enclosure.exact(point))
+    assert "_operands" not in vars(network.layers[-1].weight)
     assert (np.abs(fractions(found.mid) - exact_outputs(network, point)) <= found.radius).all()
     assert found.radius.max() < 1e-13
 
 
 def test_weights_with_zeros_and_empty_rows_are_stored_as_given():
     weights = np.asfortranarray([[0, 0, 0], [1.5, 0, -2], [0, 0, 0], [0, 3, 0]])
-    stored = nnpop.Network([weights]).head.weight.mid
+    stored = nnpop.Network([weights]).layers[-1].weight.mid
     assert stored.nnz == 3
     assert np.array_equal(stored.toarray(), weights)

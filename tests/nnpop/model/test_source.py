@@ -155,7 +155,7 @@ def test_a_replay_survives_normalising_and_pickling(loaded):
     expected = special.softmax((POINTS - mean) / std @ weights(2, 3), axis=1)
     found = pickle.loads(pickle.dumps(wrapped)).source.replay(POINTS)
     assert found == pytest.approx(expected, abs=1e-5)
-    assert not network.with_head(network.head.rows([0])).source.can_replay
+    assert not network.outputs(np.array([0])).source.can_replay
 
 
 def test_points_are_rounded_toward_the_centre():
@@ -238,7 +238,7 @@ def test_nnet_limits_and_scales_mean_their_decimals(write):
     _, upper = nnpop.neuron_bounds(network, nnpop.Box([0.5, 0.5], 1), "interval")[-1]
     assert Fraction(upper[0]) >= Fraction("0.3")
     text = nnet_text("-inf,-inf", "inf,inf", means="0,0,0.3")
-    bias = nnpop.load(write("n.nnet", text)).head.bias
+    bias = nnpop.load(write("n.nnet", text)).layers[-1].bias
     assert Fraction(bias.lower[0]) <= Fraction("0.3") <= Fraction(bias.upper[0])
     with pytest.raises(ms.InputError, match="minimum and maximum of input 1"):
         nnpop.load(write("n.nnet", nnet_text("0,2", "1,1")))
