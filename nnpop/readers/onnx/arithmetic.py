@@ -1,6 +1,7 @@
 """Sums, products and normalisation."""
 
 import math
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from momentsos import InputError
 from momentsos.arrays import Ints
 from momentsos.rigorous import Enclosure
 from nnpop.model.costs import require_weight_count
+from nnpop.model.graph import Sum
 from nnpop.readers.onnx.layout import transpose
 from nnpop.readers.onnx.values import (
     ONE,
@@ -18,6 +20,7 @@ from nnpop.readers.onnx.values import (
     as_reals,
     as_signal,
     broadcast,
+    entrywise,
     integer_list,
     refuse_training_mode,
     reshaped,
@@ -28,13 +31,20 @@ _DEFAULT_EPSILON = float(np.float32(1e-5))
 
 
 def add(left: Value, right: Value) -> Value:
-    """The broadcast sum, of which at most one term depends on the input."""
+    """The broadcast sum."""
     left, right = _signal_first(left, right)
+    if isinstance(left, Signal) and isinstance(right, Signal):
+        return entrywise(Sum(), left, right)
     if isinstance(left, Signal):
         return left.shifted(as_reals(right))
     if isinstance(left, Enclosure):
         return left + as_reals(right)
     return as_integers(left + as_integers(right))
+
+
+def add_all(*terms: Value) -> Value:
+    """The broadcast sum of any number of terms."""
+    return reduce(add, terms)
 
 
 def multiply(left: Value, right: Value) -> Value:
@@ -53,7 +63,11 @@ def _require_result_size(left: Value, right: Value) -> None:
 
 def _signal_first(left: Value, right: Value) -> tuple[Value, Value]:
     _require_result_size(left, right)
-    return (right, left) if isinstance(right, Signal) else (left, right)
+    return (
+        (left, right)
+        if isinstance(left, Signal) or not isinstance(right, Signal)
+        else (right, left)
+    )
 
 
 def negate(data: Value) -> Value:
@@ -64,7 +78,7 @@ def negate(data: Value) -> Value:
 
 
 def subtract(left: Value, right: Value) -> Value:
-    """The broadcast difference, of which at most one term depends on the input."""
+    """The broadcast difference."""
     return add(left, negate(right))
 
 

@@ -19,6 +19,7 @@ from nnpop.model.costs import require_weight_count
 from nnpop.model.network import Network
 from nnpop.model.source import FinalStep, Source
 from nnpop.readers.guards import failing_as, require_unpacked_size
+from nnpop.readers.onnx.assembly import Assembly
 from nnpop.readers.onnx.casts import FLOAT_TYPES, cast, result_type
 from nnpop.readers.onnx.classifier import without_labelling
 from nnpop.readers.onnx.operators import CASTS, OPERATORS
@@ -73,25 +74,32 @@ def lower(model: onnx.ModelProto, doubles: Sequence[float] = ()) -> Network:
     values[entry.name] = start = _input(entry)
     types[entry.name] = precision = entry.type.tensor_type.elem_type
     computed = 0
+    assembly = Assembly(start.size)
     for number, node in enumerate(graph.node):
         with _blaming(node, number):
             operands = _operands(node, values)
-            types[node.output[0]] = result_type(node, types)
+            types |= dict.fromkeys(node.output, result_type(node, types))
+            results: Value | tuple[Value, ...]
             if node.op_type in CASTS:
-                result = cast(operands[0], types[node.output[0]], precision)
+                results = cast(operands[0], types[node.output[0]], precision)
             else:
                 attributes = _attributes(node, _opset(model), doubles)
-                result = OPERATORS[node.op_type](*operands, **attributes)
-            values[node.output[0]] = result
-            computed += 0 if isinstance(result, Signal) else math.prod(shape_of(result))
+                results = OPERATORS[node.op_type](*operands, **attributes)
+            results = results if isinstance(results, tuple) else (results,)
+            for name, result in zip(node.output, results, strict=False):
+                values[name] = result
+                if isinstance(result, Signal):
+                    assembly.number(result.expression)
+                else:
+                    computed += math.prod(shape_of(result))
             require_unpacked_size(8 * computed)
     if not isinstance(end := values.get(target.name), Signal):
         raise InputError(f"the output {target.name!r} is not a supported function of the input")
     if classes is not None and end.shape != (1, 1 if is_binary else len(classes)):
         raise InputError(f"scores of shape {end.shape} do not suit {len(classes)} classes")
     if is_binary:
-        end = replace(end, steps=end.steps[:-1], left_out=FinalStep.SIGMOID)
-    network = Network.of(start.size, end.steps)
+        end = replace(end, expression=end.expression.operands[0], left_out=FinalStep.SIGMOID)
+    network = Network.of_graph(assembly.graph.ending_at(assembly.number(end.expression)))
     network.source = Source(
         final_step=end.left_out or network.source.final_step,
         is_left_out=end.left_out is not None,
@@ -168,13 +176,9 @@ def _operands(node: onnx.NodeProto, values: dict[str, Value]) -> list[Any]:
     inputs = [values.get(name) for name in node.input]
     used = inputs[:1] if node.op_type == "CastLike" else inputs
     signals = [value for value in used if isinstance(value, Signal)]
-    if len(signals) > 1:
-        raise InputError(
-            "several operands depend on the input, as in a skip connection; only a chain of layers "
-            "is supported"
-        )
-    if signals and signals[0].left_out and node.op_type not in ("Identity", *CASTS):
-        raise InputError(f"it follows a {signals[0].left_out}, which is supported only at the end")
+    for signal in signals:
+        if signal.left_out and node.op_type not in ("Identity", *CASTS):
+            raise InputError(f"it follows a {signal.left_out}, which is supported only at the end")
     refuse_training_mode(node.op_type == "BatchNormalization" and any(node.output[1:]))
     return inputs
 
@@ -183,6 +187,8 @@ def _attributes(node: onnx.NodeProto, opset: int, doubles: Sequence[float]) -> d
     attributes = {each.name.lower(): _attribute(each, doubles) for each in node.attribute}
     if node.op_type.endswith("Softmax") and opset < _FIRST_OPSET_WITH_SOFTMAX_ON_ONE_AXIS:
         return {"axis": 1, "with_later_axes": True} | attributes
+    if node.op_type == "Split":
+        return attributes | {"num_outputs": len(node.output)}
     return attributes
 
 

@@ -1,8 +1,9 @@
 """Operators that make constants, move entries about, or pass a value on unchanged."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import wraps
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,8 @@ from nnpop.readers.onnx.values import (
     as_integers,
     as_reals,
     as_signal,
+    broadcast,
+    end_to_end,
     integer_list,
     refuse_training_mode,
     shape_of,
@@ -143,13 +146,46 @@ def padded_positions(shape: Shape, pads: Any, axes: Any, mode: str) -> Ints:
 
 
 def concat(*parts: Value, axis: int) -> Value:
-    """Constants joined along an axis."""
+    """Values joined along an axis."""
     if len(parts) == 1:
         return parts[0]
     require_weight_count(sum(math.prod(shape_of(part)) for part in parts))
+    if any(isinstance(part, Signal) for part in parts):
+        return _with_signals(parts, axis)
     if isinstance(parts[0], np.ndarray):
         return np.concatenate([as_integers(part) for part in parts], axis)
     return Enclosure.concatenate([as_reals(part) for part in parts], axis)
+
+
+def _with_signals(parts: Sequence[Value], axis: int) -> Signal:
+    sources = []
+    constants = []
+    start = 0
+    for part in parts:
+        if isinstance(part, Signal):
+            sources.append(start + part.positions)
+            constants.append(broadcast(ZERO, part.shape))
+            start += part.size
+        else:
+            sources.append(np.full(shape_of(part), NOWHERE))
+            constants.append(as_reals(part))
+    entries = end_to_end([part for part in parts if isinstance(part, Signal)])
+    placed = entries.selected(np.concatenate(sources, axis))
+    return placed.shifted(Enclosure.concatenate(constants, axis))
+
+
+def split(
+    data: Value, split: Any = None, *, axis: int = 0, num_outputs: int = 1
+) -> tuple[Value, ...]:
+    """Pieces of these lengths along an axis, or that many equal ones, but for a shorter last."""
+    length = shape_of(data)[axis]
+    if split is None:
+        ends = [min(length, -(-length // num_outputs) * count) for count in range(num_outputs + 1)]
+    else:
+        ends = [0, *accumulate(integer_list(split))]
+    if ends[-1] != length or sorted(ends) != ends:
+        raise InputError(f"the pieces do not make up an axis of {length}")
+    return tuple(slice_(data, [start], [end], [axis]) for start, end in pairwise(ends))
 
 
 def shape_(data: Value, *, start: int = 0, end: int | None = None) -> Ints:

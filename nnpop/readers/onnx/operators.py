@@ -10,7 +10,7 @@ from nnpop.readers.onnx.values import Value
 
 CASTS = "Cast", "CastLike"
 """These need the types of the graph's values, and are run apart."""
-OPERATORS: dict[str, Callable[..., Value]] = {
+OPERATORS: dict[str, Callable[..., Value | tuple[Value, ...]]] = {
     "Add": arithmetic.add,
     "AveragePool": spatial.average_pool,
     "BatchNormalization": arithmetic.batch_normalization,
@@ -47,9 +47,11 @@ OPERATORS: dict[str, Callable[..., Value]] = {
     "Sigmoid": activations.sigmoid,
     "Slice": layout.slice_,
     "Softmax": activations.softmax,
+    "Split": layout.split,
     "Sqrt": arithmetic.square_root,
     "Squeeze": layout.squeeze,
     "Sub": arithmetic.subtract,
+    "Sum": arithmetic.add_all,
     "Tanh": activations.tanh,
     "Transpose": layout.transpose,
     "Unsqueeze": layout.unsqueeze,

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from momentsos import InputError, TooLargeError
+from momentsos import InputError
 from momentsos.arrays import Ints
 from momentsos.rigorous import EnclosedMatrix, Enclosure
-from nnpop.model.activations import Activation
 from nnpop.model.affine import Affine
-from nnpop.model.costs import MAX_WEIGHTS, require_weight_count
+from nnpop.model.costs import require_weight_count
+from nnpop.model.graph import Concatenation, Input, Operation
 from nnpop.model.source import FinalStep
 from nnpop.readers.guards import require_width
 
@@ -22,26 +23,35 @@ ZERO = Enclosure.exact(0.0)
 ONE = Enclosure.exact(1.0)
 NOWHERE = -1
 """In place of a position, for a term that is absent, as in padding."""
-_MAX_TOTAL_WEIGHTS = 2 * MAX_WEIGHTS
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Expression:
+    """A node of the network's graph that has no number yet."""
+
+    operation: Operation
+    operands: tuple[Expression, ...] = ()
+    weight_count: int = 0
+    """How many weights it stores that no other does."""
+
+
+INPUTS = Expression(Input())
 
 
 @dataclass(frozen=True)
 class Signal:
-    """A tensor whose entries, in row-major order, are what `steps` make of the input."""
+    """A tensor whose entries, in row-major order, are those of an expression of the inputs."""
 
     shape: Shape
-    steps: tuple[Affine | Activation, ...] = ()
+    expression: Expression = INPUTS
     nonnegative: bool = False
     left_out: FinalStep | None = None
-    """A softmax that follows the steps."""
-    weight_count: int = 0
+    """A softmax that follows the expression."""
 
     def __post_init__(self) -> None:
         require_width(self.size)
         if min(self.shape, default=1) < 1:
             raise InputError(f"a tensor of shape {self.shape} is empty")
-        if self.weight_count > _MAX_TOTAL_WEIGHTS:
-            raise TooLargeError(f"the network is past the limit of {_MAX_TOTAL_WEIGHTS:,} weights")
 
     @property
     def size(self) -> int:
@@ -53,12 +63,10 @@ class Signal:
         """Each entry's place in row-major order, in the tensor's shape."""
         return np.arange(self.size).reshape(self.shape)
 
-    def then(self, step: Affine | Activation, shape: Shape, nonnegative: bool = False) -> Signal:
+    def then(self, step: Operation, shape: Shape, nonnegative: bool = False) -> Signal:
         """The signal after one more step, whose result has this shape."""
-        count = step.weight.mid.nnz if isinstance(step, Affine) else self.size
-        steps = (*self.steps, step)
-        total = self.weight_count + count
-        return Signal(shape, steps, nonnegative, weight_count=total)
+        count = step.entries if isinstance(step, Affine) else self.size
+        return Signal(shape, Expression(step, (self.expression,), count), nonnegative)
 
     def combined(self, sources: Ints, weights: Enclosure) -> Signal:
         """Sums of weights * entries[sources] along the last axis, where no source may repeat."""
@@ -85,26 +93,45 @@ class Signal:
     def scaled(self, factor: Enclosure) -> Signal:
         """The broadcast product with a constant."""
         if (factor.mid == 1).all() and not factor.radius.any():
-            return self._broadcast_with(factor)
+            return self.broadcast_with(factor)
         return self.combined(self.positions[..., None], factor[..., None])
 
     def shifted(self, shift: Enclosure) -> Signal:
         """The broadcast sum with a constant."""
-        signal = self._broadcast_with(shift)
+        signal = self.broadcast_with(shift)
         if not shift.magnitude.any():
             return signal
         # Changing only a bias keeps the weights exact, which folding two layers would not.
-        if not signal.steps or not isinstance(last := signal.steps[-1], Affine):
+        if not isinstance(last := signal.expression.operation, Affine):
             return signal.then(Affine.identity(signal.size), signal.shape).shifted(shift)
         last = Affine(last.weight, last.bias + broadcast(shift, signal.shape).ravel())
-        return replace(signal, steps=(*signal.steps[:-1], last), nonnegative=False)
+        return Signal(signal.shape, Expression(last, signal.expression.operands))
 
-    def _broadcast_with(self, other: Enclosure) -> Signal:
-        shape = np.broadcast_shapes(self.shape, other.mid.shape)
+    def broadcast_with(self, other: Value) -> Signal:
+        """The entries repeated, to fill the shape of a sum with that value."""
+        shape = np.broadcast_shapes(self.shape, shape_of(other))
+        require_width(math.prod(shape))
         return self.selected(np.broadcast_to(self.positions, shape))
 
 
 Value = Signal | Enclosure | Ints
+
+
+def entrywise(operation: Operation, left: Signal, right: Signal) -> Signal:
+    """The sum or the product of two signals, which are broadcast together."""
+    left = left.broadcast_with(right)
+    right = right.broadcast_with(left)
+    expression = Expression(operation, (left.expression, right.expression), left.size)
+    return Signal(left.shape, expression, left.nonnegative and right.nonnegative)
+
+
+def end_to_end(parts: Sequence[Signal]) -> Signal:
+    """A vector of all the entries of these signals, one signal after another."""
+    size = sum(part.size for part in parts)
+    if len(parts) == 1:
+        return parts[0].reshaped((size,))
+    expression = Expression(Concatenation(), tuple(part.expression for part in parts), size)
+    return Signal((size,), expression, all(part.nonnegative for part in parts))
 
 
 def broadcast(values: Enclosure, shape: Shape) -> Enclosure:

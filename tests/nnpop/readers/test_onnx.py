@@ -44,10 +44,10 @@ def test_a_final_softmax_is_left_out_with_a_note(saved, operator, ending):
     assert_agrees_with_runtime(load(path), path, ending)
 
 
-def test_nonnegative_values_pass_a_max_pool_on_one_neuron(saved):
+def test_a_maximum_of_two_takes_one_neuron(saved):
     pool = step("MaxPool", kernel_shape=[2], strides=[2])
-    assert load(saved(chain([1, 1, 2], pool))).sizes == (2, 3, 1)
-    assert load(saved(chain([1, 1, 2], RELU, pool))).sizes == (2, 2, 2, 1)
+    assert load(saved(chain([1, 1, 2], pool))).sizes == (2, 1, 1)
+    assert load(saved(chain([1, 1, 2], RELU, pool))).sizes == (2, 2, 1, 1)
 
 
 def test_stored_weights_stay_exact(saved):
@@ -99,7 +99,6 @@ def test_derived_weights_enclose_the_exact_ones(saved):
         (chain([2], RELU, step("Elu")), "Elu node 'n1': this operator is not"),
         (chain([2], step("Relu", domain="custom")), "Relu node 'n0': the domain"),
         (chain([2], step("Relu", ceiling=6.0)), "ceiling.*Relu.*n0"),
-        (chain([2], RELU, step("Add", "x", PREVIOUS)), "Add node 'n1'.*skip connection"),
         (chain([2], step("Div", weights(2), PREVIOUS)), "Div node.*must be constant"),
         (chain([2], step("Div", np.float32([1, 0]))), "divisor is zero"),
         (chain([2], step("Softmax"), RELU), "Relu node 'n1'.*softmax"),
