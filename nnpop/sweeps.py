@@ -10,10 +10,10 @@ from nnpop.formulations.lipschitz import FORMULATIONS
 from nnpop.lipschitz_constants.api import lipschitz
 from nnpop.lipschitz_constants.methods import METHODS
 from nnpop.lipschitz_constants.result import main_result
-from nnpop.model.models import Model, require_model
+from nnpop.model.models import Model
 from nnpop.model.norms import as_norm
 from nnpop.options import parsed_options
-from nnpop.readers import load
+from nnpop.readers import as_model
 
 _LIPSCHITZ_DEFAULTS = {
     name: parameter.default
@@ -46,9 +46,7 @@ def sweep(networks: Any, norm: Any, **keywords: Any) -> "ms.SweepResults":
 
 
 def _loaded(given: Any) -> Model:
-    network = given if isinstance(given, Model) else load(given)
-    require_model(network)
-    return copy.copy(network)
+    return copy.copy(as_model(given))
 
 
 def _content(network: Model) -> list[Any]:

@@ -1,10 +1,20 @@
 """Networks, properties and samples, from files and from other libraries."""
 
 from nnpop.readers.files import load
+from nnpop.readers.given import ModelLike, as_model
 from nnpop.readers.pytorch import from_torch
 from nnpop.readers.samples import read_samples
 from nnpop.readers.scikit import from_sklearn
 from nnpop.readers.state_dict import from_state_dict
 from nnpop.readers.vnnlib import read_property
 
-__all__ = ["from_sklearn", "from_state_dict", "from_torch", "load", "read_property", "read_samples"]
+__all__ = [
+    "ModelLike",
+    "as_model",
+    "from_sklearn",
+    "from_state_dict",
+    "from_torch",
+    "load",
+    "read_property",
+    "read_samples",
+]

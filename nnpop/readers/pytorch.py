@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from momentsos import InputError
+from momentsos.arrays import Floats
 from nnpop.model.network import Network
-from nnpop.model.source import FinalStep
+from nnpop.model.source import FinalStep, Shape
 from nnpop.readers.guards import failing_as
 
 _OPSET = 19
@@ -62,6 +63,16 @@ def from_torch(module: Any, example_input: Any) -> Network:
     if was_normalised:
         network.source = replace(network.source, remarks=(_FROZEN_NOTE,))
     return network
+
+
+def output_on_noise(module: Any, shape: Shape) -> Floats | None:
+    """The flat output for fixed random numbers of this shape, or None if the module fails."""
+    torch = importlib.import_module("torch")
+    noise = np.random.default_rng(0).normal(size=shape)
+    with suppress(Exception), torch.no_grad():
+        module = _copy(torch, module).cpu().eval()
+        return np.asarray(module(_example(torch, module, noise)).double().numpy().ravel())
+    return None
 
 
 def _copy(torch: Any, module: Any) -> Any:
