@@ -11,7 +11,7 @@ from nnpop.lipschitz_constants.api import lipschitz
 from nnpop.lipschitz_constants.methods import METHODS
 from nnpop.lipschitz_constants.result import main_result
 from nnpop.model.models import Model
-from nnpop.model.norms import as_norm
+from nnpop.model.norms import as_any_norm
 from nnpop.options import parsed_options
 from nnpop.readers import as_model
 
@@ -55,7 +55,7 @@ def _content(network: Model) -> list[Any]:
 
 
 def _validate(keywords: dict[str, Any]) -> None:
-    as_norm(keywords["norm"])
+    as_any_norm(keywords["norm"])
     require_choice("method", keywords.get("method", "auto"), METHODS)
     require_choice("formulation", keywords.get("formulation"), (None, *FORMULATIONS))
     for_the_solver = keywords.keys() - {*_LIPSCHITZ_DEFAULTS, "norm"}

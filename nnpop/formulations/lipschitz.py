@@ -1,13 +1,15 @@
 """Problems whose maximum is at least a Lipschitz constant.
 
 t is a change of the inputs, of norm at most 1, and v lists the changes of the unstable neurons. The
-objective is the change of the one output, or its product with a vector u of l2 norm at most 1. In
-the l-inf norm t consists of spins, as a linear function peaks at a corner.
+objective is the change of the one output, or its product with a vector u of dual norm at most 1. A
+linear function peaks at a corner, so a vector of l-inf norm 1 consists of spins, and one of l1 norm
+1 has a single entry.
 
 A certificate names its problem and the checker states it again, so the variables and constraints
 of each form, and their order, are part of the file format.
 """
 
+import math
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
@@ -16,7 +18,7 @@ import numpy as np
 
 import momentsos as ms
 from momentsos.arrays import Floats, Ints
-from momentsos.rigorous import Enclosure, enclose_product, exact_values
+from momentsos.rigorous import Enclosure, enclose_product, exact_values, row_norms_above
 from momentsos.rigorous.norms import compressed
 from nnpop import encodings
 from nnpop.encodings import Constraints
@@ -24,6 +26,7 @@ from nnpop.formulations.circuit import Circuit
 from nnpop.formulations.lipschitz_query import LipschitzQuery, Part
 from nnpop.formulations.tangent_scales import equilibrium_bounds, tangent_bounds, typical_exponents
 from nnpop.model.costs import afford
+from nnpop.model.norms import dual_norm
 
 FORMULATIONS = ("slope", "derivative")
 _CELLS_PER_TERM = 20
@@ -64,22 +67,24 @@ def boxed_problem(query: LipschitzQuery, part: Part, form: LipschitzForm) -> ms.
     assert form is not LipschitzForm.SCALED_SLOPE
     circuit = query.tangents(part)
     if form is LipschitzForm.SLOPE:
-        return slope_problem(circuit, query.norm)
-    problem = derivative_problem(circuit, query.norm)
+        return slope_problem(circuit, *query.norms)
+    problem = derivative_problem(circuit, *query.norms)
     if form is LipschitzForm.DERIVATIVE_WITH_SIGNS and query.has_signs:
         return problem.subject_to(sign_constraints(query))
     return problem
 
 
-def compact(circuit: Circuit, norm: float) -> Circuit:
+def compact(circuit: Circuit, norm: float, output_norm: float = 2) -> Circuit:
     """A circuit of the same constant or a hair more, with no more inputs than neurons read."""
     circuit = circuit.pruned().with_fewer_inputs(is_round=norm == 2)
-    if len(circuit.outer.mid) > circuit.outer.mid.shape[1]:
+    if output_norm == 2 and len(circuit.outer.mid) > circuit.outer.mid.shape[1]:
         return circuit.with_outputs(compressed(circuit.outer.transposed()).transposed())
     return circuit
 
 
-def scaled_slope(circuit: Circuit, norm: float, exponents: Ints | None = None) -> ScaledSlope:
+def scaled_slope(
+    circuit: Circuit, norm: float, exponents: Ints | None = None, output_norm: float = 2
+) -> ScaledSlope:
     """State the scaled slope form of a `compact` circuit, by default in its typical units."""
     if exponents is None:
         exponents = typical_exponents(circuit, norm)
@@ -88,28 +93,28 @@ def scaled_slope(circuit: Circuit, norm: float, exponents: Ints | None = None) -
     v = ms.variables("v", len(circuit.neurons))
     both = ms.concatenate([t, v])
     received = circuit.inner[:, 1:].scaled(units / units[circuit.inputs :, None]) @ both
-    objective, on_outputs = _objective(circuit.outer[:, 1:].scaled(units) @ both)
+    objective, on_outputs = _objective(circuit.outer[:, 1:].scaled(units) @ both, output_norm)
     conditions = v * (received - v) >= 0
     problem = ms.maximize(objective, [on_inputs, on_outputs, conditions])
     return ScaledSlope(problem, circuit, exponents, v, received, conditions)
 
 
-def slope_problem(circuit: Circuit, norm: float) -> ms.Problem:
+def slope_problem(circuit: Circuit, norm: float, output_norm: float = 2) -> ms.Problem:
     """The problem in which each neuron meets the slope condition."""
     t, constraints = _unit_vector("t", circuit.inputs, norm)
     v = _boxed("v", tangent_bounds(circuit, norm))
     both = ms.concatenate([t, v])
-    objective, more = _objective(circuit.outer[:, 1:] @ both)
+    objective, more = _objective(circuit.outer[:, 1:] @ both, output_norm)
     return ms.maximize(
         objective, [constraints, more, encodings.slope(circuit.inner[:, 1:] @ both, v)]
     )
 
 
-def derivative_problem(circuit: Circuit, norm: float) -> ms.Problem:
+def derivative_problem(circuit: Circuit, norm: float, output_norm: float = 2) -> ms.Problem:
     """A spin s says whether a neuron is on. A change that is multiplied again is a variable."""
     t, constraints = _unit_vector("t", circuit.inputs, norm)
     if circuit.margin is not None:
-        return _adjoint_problem(circuit, t).subject_to(constraints)
+        return _adjoint_problem(circuit, t, output_norm).subject_to(constraints)
     is_named = circuit.is_read | (len(circuit.outer.mid) > 1)
     on = _switches(circuit)
     v = _boxed("v", tangent_bounds(circuit, norm)[is_named])
@@ -118,24 +123,25 @@ def derivative_problem(circuit: Circuit, norm: float) -> ms.Problem:
     received = circuit.inner[:, columns] @ both
     last = on[~is_named] * received[~is_named]
     changes = circuit.outer[:, 1 + circuit.inputs + np.flatnonzero(~is_named)] @ last
-    objective, more = _objective(changes + circuit.outer[:, columns] @ both)
+    objective, more = _objective(changes + circuit.outer[:, columns] @ both, output_norm)
     return ms.maximize(objective, [constraints, more, _gated(v, on[is_named], received[is_named])])
 
 
-def _adjoint_problem(circuit: Circuit, t: ms.Polynomial) -> ms.Problem:
+def _adjoint_problem(circuit: Circuit, t: ms.Polynomial, output_norm: float) -> ms.Problem:
     """q = diag(y) r, where r - W' q = C' u."""
     assert circuit.margin is not None
     first = 1 + circuit.inputs
     count = len(circuit.outer.mid)
-    u, constraints = _unit_vector("u", count, 2) if count > 1 else (ms.as_polynomial([1]), [])
+    u, constraints = _weights(count, output_norm) if count > 1 else (ms.as_polynomial([1]), [])
     drive = circuit.outer[:, first:].transposed()
-    q = _boxed("q", equilibrium_bounds(drive, circuit.margin))
+    largest = drive if output_norm != 1 else Enclosure.exact(row_norms_above(drive, 1)[:, None])
+    q = _boxed("q", equilibrium_bounds(largest, circuit.margin))
     r = drive @ u + circuit.inner[:, first:].transposed() @ q
     objective = q @ (circuit.inner[:, 1:first] @ t) + u @ (circuit.outer[:, 1:first] @ t)
     return ms.maximize(objective, [constraints, _gated(q, _switches(circuit), r)])
 
 
-def multilinear_problem(circuit: Circuit, norm: float) -> ms.Problem:
+def multilinear_problem(circuit: Circuit, norm: float, output_norm: float = 2) -> ms.Problem:
     """The chain rule multiplied out: one more degree for each layer, and no other variable."""
     changes, constraints = _unit_vector("t", circuit.inputs, norm)
     on = _switches(circuit)
@@ -146,7 +152,7 @@ def multilinear_problem(circuit: Circuit, norm: float) -> ms.Problem:
         cells = _CELLS_PER_TERM * len(circuit.outer.mid) * terms.sum()
         afford("the chain rule multiplied out", cells=cells)
         changes = ms.concatenate([changes, (on[members] * (weights @ changes)).expand()])
-    objective, more = _objective(circuit.outer[:, 1:] @ changes)
+    objective, more = _objective(circuit.outer[:, 1:] @ changes, output_norm)
     return ms.maximize(objective, [constraints, more])
 
 
@@ -204,12 +210,23 @@ def _boxed(name: str, bounds: Floats) -> ms.Polynomial:
 def _unit_vector(
     name: str, size: int, norm: float, radius: float = 1.0
 ) -> tuple[ms.Polynomial, Constraints]:
-    vector = ms.variables(name, size, domain="real" if norm == 2 else "spin")
-    return vector, encodings.ball(vector, radius=Enclosure.exact(radius)) if norm == 2 else []
+    if norm == math.inf:
+        return ms.variables(name, size, domain="spin"), []
+    vector = ms.variables(name, size)
+    constraints = encodings.ball(vector, radius=Enclosure.exact(radius))
+    if norm == 1 and size > 1:
+        afford("the corners of an l1 ball", cells=_CELLS_PER_TERM * size**2)
+        first, second = np.triu_indices(size, 1)
+        constraints.append(vector[first] * vector[second] == 0)
+    return vector, constraints
 
 
-def _objective(changes: ms.Polynomial) -> tuple[ms.Polynomial, Constraints]:
+def _weights(count: int, output_norm: float) -> tuple[ms.Polynomial, Constraints]:
+    return _unit_vector("u", count, dual_norm(output_norm))
+
+
+def _objective(changes: ms.Polynomial, output_norm: float) -> tuple[ms.Polynomial, Constraints]:
     if len(changes) == 1:
         return changes[0], []
-    u, constraints = _unit_vector("u", len(changes), 2)
+    u, constraints = _weights(len(changes), output_norm)
     return u @ changes, constraints

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
@@ -18,7 +19,7 @@ from nnpop.model.domains import Domain, require_domain
 from nnpop.model.intervals import Interval, unbounded
 from nnpop.model.models import Model, require_model
 from nnpop.model.mondeq import MonDEQ
-from nnpop.model.norms import as_norm
+from nnpop.model.norms import as_any_norm
 
 Part = int | None
 """One output of the query's model, or None for all of them at once."""
@@ -30,13 +31,20 @@ class LipschitzQuery:
 
     model: Model
     norm: float
+    """Of the inputs: 1, 2 or infinity."""
+    output_norm: float
     domain: Domain | None
     given_bounds: list[Interval] | None = None
     """Valid bounds on the hidden layers, to be used in place of those of `neuron_bounds`."""
 
     @staticmethod
     def of(
-        model: Model, norm: Any, output: Any, minus: Any, domain: Domain | None
+        model: Model,
+        norm: Any,
+        output: Any,
+        minus: Any,
+        domain: Domain | None,
+        output_norm: Any = None,
     ) -> LipschitzQuery:
         """Validate a user's request. An `output`, less any `minus`, becomes the only output."""
         require_model(model)
@@ -54,13 +62,20 @@ class LipschitzQuery:
             require_domain(domain, model.sizes[0])
             if not domain.radii.any():
                 raise InputError("the domain is a single point, so it has no Lipschitz constant")
-        return LipschitzQuery(model, as_norm(norm), domain)
+        norm = as_any_norm(norm)
+        output_norm = norm if output_norm is None else as_any_norm(output_norm, "output_norm")
+        return LipschitzQuery(model, norm, output_norm, domain)
+
+    @property
+    def norms(self) -> tuple[float, float]:
+        """That of the inputs, and that of the outputs."""
+        return self.norm, self.output_norm
 
     @property
     def parts(self) -> list[Part]:
         """The constant is the largest of these parts' constants."""
         count = self.model.sizes[-1]
-        return [None] if self.norm == 2 and count > 1 else list(range(count))
+        return [None] if self.output_norm != math.inf and count > 1 else list(range(count))
 
     @property
     def moving(self) -> Bools:
@@ -81,6 +96,11 @@ class LipschitzQuery:
         return model_slopes(self.model, self.bounds)
 
     @property
+    def has_finite_slopes(self) -> bool:
+        """A square, for one, has none over all inputs."""
+        return all(np.isfinite(slopes).all() for slopes in self.slopes)
+
+    @property
     def unstable(self) -> list[int]:
         """How many neurons of each hidden layer have more than one slope."""
         return [int(np.count_nonzero(lowest < highest)) for lowest, highest in self.slopes]
@@ -89,7 +109,8 @@ class LipschitzQuery:
     def is_in_spins(self) -> bool:
         """Whether the derivative formulation is a quadratic in spins, sign constraints aside."""
         is_shallow = sum(map(bool, self.unstable)) <= 1
-        return self.norm != 2 and is_shallow and not isinstance(self.model, MonDEQ)
+        is_bilinear = self.norm == math.inf and self.parts != [None]
+        return is_bilinear and is_shallow and not isinstance(self.model, MonDEQ)
 
     @property
     def has_signs(self) -> bool:

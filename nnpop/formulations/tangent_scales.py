@@ -3,8 +3,9 @@
 import numpy as np
 
 from momentsos.arrays import Floats, Ints
-from momentsos.rigorous import Enclosure, enclose_product, row_norms_above, spectral_norm_above
+from momentsos.rigorous import Enclosure, enclose_product, spectral_norm_above
 from momentsos.rigorous.products import product
+from nnpop.bounds.operator_norms import norms_above
 from nnpop.formulations.circuit import Circuit
 from nnpop.model.norms import dual_norm
 
@@ -23,7 +24,9 @@ def typical_exponents(circuit: Circuit, norm: float) -> Ints:
     """
     inputs = circuit.inputs
     inner = circuit.inner.mid[:, 1:]
-    variances = np.append(np.full(inputs, 1 / inputs if norm == 2 else 1), np.zeros(len(inner)))
+    variances = np.append(
+        np.full(inputs, 1 if norm == np.inf else 1 / inputs), np.zeros(len(inner))
+    )
     vectors = _power_method(circuit, norm)
     for members in circuit.stages:
         # Within a layer, sizes follow the norms of the rows.
@@ -51,7 +54,7 @@ def _power_method(circuit: Circuit, norm: float) -> Floats:
         responses = np.linalg.solve(np.eye(len(inner)) - inner[:, inputs:], inner[:, :inputs])
         outer = outer[:, :inputs] + outer[:, inputs:] @ responses
     for _ in range(_SWEEPS):
-        vectors[:inputs] = _unit(gradients[:inputs], None if norm == 2 else 1)
+        vectors[:inputs] = _unit(gradients[:inputs], 1 if norm == np.inf else None)
         if circuit.margin is not None:
             vectors[inputs:] = responses @ vectors[:inputs]
             gradients[:inputs] = outer.T @ _unit(outer @ vectors[:inputs], None)
@@ -74,7 +77,7 @@ def tangent_bounds(circuit: Circuit, norm: float) -> Floats:
     first = 1 + circuit.inputs
     of_inputs = circuit.inner[:, 1:first]
     of_neurons = circuit.inner[:, first:]
-    direct = row_norms_above(of_inputs, dual_norm(norm))
+    direct = norms_above(of_inputs, dual_norm(norm))
     if circuit.margin is not None:
         return equilibrium_bounds(
             of_inputs if norm == 2 else Enclosure.exact(direct[:, None]), circuit.margin

@@ -41,10 +41,11 @@ from nnpop.lipschitz_constants.witness import (
 from nnpop.model.costs import despite_deadline
 from nnpop.model.domains import Domain
 from nnpop.model.input_clip import unclipped
-from nnpop.model.models import Model, require_layout, require_model
+from nnpop.model.models import Model, require_layout
 from nnpop.model.network import Network
-from nnpop.model.norms import as_norm
+from nnpop.model.norms import as_any_norm
 from nnpop.options import HIERARCHY_KEYWORDS, SolveKeywords, chosen_domain
+from nnpop.readers import ModelLike, as_model
 
 _NOTABLE_LOSS = 0.01
 """The share of its quotient that a witness can lose by being widened, with no word of it."""
@@ -52,20 +53,23 @@ _NOTABLE_LOSS = 0.01
 
 @despite_deadline
 def lipschitz_problem(
-    network: Model,
+    network: ModelLike,
     output: int | None = 0,
     *,
     norm: str | float = "inf",
+    output_norm: str | float | None = None,
     minus: int | None = None,
     domain: Domain | None = None,
     formulation: str | None = None,
 ) -> ms.Problem:
     """A problem whose maximum is at least the Lipschitz constant. The keywords are `lipschitz`'s.
 
-    With the output None it is for all outputs, which takes the l2 norm.
+    With the output None it is for all outputs, which takes the l1 or the l2 norm on them.
     """
     with running(None, None):
-        query = LipschitzQuery.of(network, norm, output, minus, domain)
+        query = LipschitzQuery.of(
+            as_model(network, domain), norm, output, minus, domain, output_norm
+        )
         if len(query.parts) > 1:
             raise ms.InputError("in the l-inf norm each output has its own problem; name one")
         require_choice("formulation", formulation, (None, *FORMULATIONS))
@@ -73,9 +77,10 @@ def lipschitz_problem(
 
 
 def lipschitz(
-    network: Model,
+    network: ModelLike,
     norm: str | float,
     *,
+    output_norm: str | float | None = None,
     output: int | None = None,
     minus: int | None = None,
     domain: Domain | None = None,
@@ -90,7 +95,7 @@ def lipschitz(
     certificate: FilePath | None = None,
     **options: Any,
 ) -> LipschitzResult:
-    """Enclose the Lipschitz constant, with the same norm on inputs and outputs.
+    """Enclose the Lipschitz constant, from `norm` to `output_norm`, by default the same.
 
     It is that of all outputs, of one `output`, or of that one `minus` another. It is over all
     inputs, a `domain`, the ball of a `center` and a `radius`, or the box from `lower` to `upper`.
@@ -99,22 +104,26 @@ def lipschitz(
     if method == "sublevel" and all(options.get(name) is None for name in HIERARCHY_KEYWORDS):
         options["subsets"] = "adaptive"
     keywords = SolveKeywords.of(options)
-    require_model(network)
+    network = as_model(network, next((x for x in (domain, center, lower) if x is not None), None))
     chosen = LipschitzMethod(method, formulation, degree, samples).resolved(
         network, keywords.parsed
     )
     if certificate is not None:
         if chosen.name in BASELINES:
             raise ms.InputError(f"a certificate goes with shor or sublevel; {method} has none")
+        if as_any_norm(norm) == 1 or as_any_norm(output_norm or norm) != as_any_norm(norm):
+            raise ms.InputError("a certificate goes with the l2 or the l-inf norm on both sides")
         require_writable(certificate, network.source.files)
     with running(_time_limit(chosen, keywords.parsed), keywords.parsed.memory_limit) as budget:
         require_layout(network, center=center, lower=lower, upper=upper)
-        domain = chosen_domain(network, as_norm(norm), domain, (center, radius), (lower, upper))
+        if as_any_norm(norm) == 1 and center is not None:
+            raise ms.InputError("a ball is in the l2 or the l-inf norm; give it as the domain")
+        domain = chosen_domain(network, as_any_norm(norm), domain, (center, radius), (lower, upper))
         query_of = despite_deadline(LipschitzQuery.of)
-        query = asked = query_of(network, norm, output, minus, domain)
+        query = asked = query_of(network, norm, output, minus, domain, output_norm)
         if certificate is None and network.source.clipping is not None:
             rest, within = unclipped(network, domain)
-            query = query_of(rest, norm, output, minus, within)
+            query = query_of(rest, norm, output, minus, within, output_norm)
         run = LipschitzRun(query, keywords, budget.reserving())
         notes = [*network.source.remarks, _enclose(run, chosen, certificate is not None)]
         rows = [int(row) for row in (output, minus) if row is not None]
@@ -156,9 +165,19 @@ def _enclose(run: LipschitzRun, method: LipschitzMethod, is_portable: bool) -> s
             methods.compute_closed_forms(run)
     methods.offer_closed_forms(run)
     if run.loosest.bound == math.inf:
-        return "The bound overflows."
+        return _why_unbounded(run.query.globally() if method.name == "lipsdp" else run.query)
     is_the_methods = method.name in ("auto", run.loosest.method)
     return "" if is_the_methods else f"The method {method.name} proved no bound."
+
+
+def _why_unbounded(query: LipschitzQuery) -> str:
+    for activation, slopes in zip(query.model.activations, query.slopes, strict=True):
+        if not np.isfinite(slopes).all():
+            where = "on this domain" if query.domain else "over all inputs; give a domain"
+            return (
+                f"No finite constant is known, as the slope of {activation} is unbounded {where}."
+            )
+    return "The bound overflows."
 
 
 def _final_witness(
@@ -247,6 +266,7 @@ def _result(
         output=rows[0] if rows else witness.output,
         stopped=ms.Stopped.INTERRUPTED if run.budget.is_cancelled else stopped,
         norm=f"{run.query.norm:g}",
+        output_norm=f"{run.query.output_norm:g}",
         method=proved.method or method,
         formulation=proved.formulation,
         message=" ".join(filter(None, notes)),

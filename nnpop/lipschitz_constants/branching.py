@@ -41,7 +41,7 @@ def bound_case(run: LipschitzRun, case: SlopeCase) -> SlopeCase:
     circuit = query.tangents(case.part, circuit_of(query.model, case.slopes)).pruned()
     neuron = None
     if len(circuit.neurons):
-        result, stated = solve_slope(run, circuit, query.norm, "branching", target=run.enough)
+        result, stated = solve_slope(run, circuit, query.norms, "branching", target=run.enough)
         bound = proved_bound(result)
         if bound > run.enough:
             neuron = _least_decided(result, stated, case.slopes)

@@ -8,117 +8,103 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from momentsos.arrays import Floats
-from momentsos.rigorous import Enclosure, gamma, row_norms_above, spectral_norm_above
+from momentsos.rigorous import Enclosure, spectral_norm_above
 from momentsos.rigorous.norms import compressed
-from momentsos.runtime.budget import checkpoint, current_budget
+from momentsos.runtime.budget import checkpoint
+from nnpop.bounds.gains import Gains
+from nnpop.bounds.operator_norms import (
+    SpectralNorm,
+    coarse_spectral_norm,
+    conversion,
+    line_norms,
+    operator_norm,
+    times,
+)
 from nnpop.formulations.lipschitz_query import LipschitzQuery, Part
 from nnpop.model.affine import Affine
 from nnpop.model.costs import MAX_WEIGHTS, afford
+from nnpop.model.graph import Composite
 from nnpop.model.intervals import Interval
 from nnpop.model.mondeq import MonDEQ
 from nnpop.model.network import Network
 from nnpop.model.norms import dual_norm
 
 Bounds = dict[Part, float]
-LayerNorm = Callable[[Affine, float], float]
-"""From a layer and 2 or infinity, an upper bound on that operator norm."""
 _MOST_ELLIPSOID_FLOPS = 3e10
 """For one layer. Past this, about a second's work, the ellipsoid becomes a ball."""
-_CHUNK = 2**17
-"""Weights that are summed at once, so that the copies stay small."""
-_BYTES_PER_WEIGHT = 24
-"""Two copies of a sparse matrix."""
 _COPIES = 8
 """Doubles for each cell of a dense enclosure, with the temporaries of a step on it."""
 
 
-def times(*factors: float | Floats) -> float:
-    """The product of nonnegative numbers, rounded up. Zero times infinity is zero."""
-    total = Enclosure.exact(1.0)
-    for factor in factors:
-        total = Enclosure.exact((total * Enclosure.exact(factor)).upper)
-    return float(total.upper) if all(factors) else 0.0
-
-
 def widening(query: LipschitzQuery) -> float:
-    """The largest l2 norm of a change of the inputs of norm 1."""
-    count = Enclosure.exact(query.moving.sum())
-    return 1.0 if query.norm == 2 else float(count.sqrt().upper)
+    """The constant is at most this many times that of the l2 norm, part by part."""
+    outputs = query.model.sizes[-1] if query.parts == [None] else 1
+    of_inputs = conversion(int(query.moving.sum()), query.norm, 2)
+    return times(of_inputs, conversion(outputs, 2, query.output_norm))
 
 
-def _of_parts(query: LipschitzQuery, head: Enclosure, norm: float, factor: float) -> Bounds:
+def _of_parts(
+    query: LipschitzQuery, head: Affine, norm: float, factor: float, spectral: SpectralNorm
+) -> Bounds:
+    """`head` gives the outputs from a vector whose change has at most the `norm` of `factor`."""
     if query.parts == [None]:
-        return {None: times(factor, spectral_norm_above(head))}
-    return {k: times(factor, size) for k, size in enumerate(row_norms_above(head, dual_norm(norm)))}
+        return {None: times(factor, operator_norm(head, norm, query.output_norm, spectral))}
+    sizes = line_norms(head, dual_norm(norm), 1)
+    return {part: times(factor, size) for part, size in enumerate(sizes)}
 
 
-def coarse_norm(layer: Affine, norm: float) -> float:
-    """A bound on an operator norm from sums of the weights, which no time limit stops.
-
-    For the l2 norm it is the Frobenius norm, or the geometric mean of the l1 and l-inf norms.
-    """
-    current_budget().require_memory(_BYTES_PER_WEIGHT * layer.weight.mid.nnz, "a layer's norm")
-    sizes = abs(layer.weight.mid) + layer.weight.radius
-    rounding = 1 + gamma(max(layer.shape) + 4)
-    by_rows, by_columns = (times(sizes.sum(axis=axis).max(), rounding) for axis in (1, 0))
-    if norm != 2:
-        return by_rows
-    chunks = np.array_split(sizes.data, 1 + sizes.nnz // _CHUNK)
-    lengths = [row_norms_above(Enclosure.exact(chunk), 2) for chunk in chunks]
-    frobenius = times(row_norms_above(Enclosure.exact(lengths), 2), rounding)
-    return min(frobenius, float(Enclosure.exact(times(by_rows, by_columns)).sqrt().upper))
-
-
-def _head(query: LipschitzQuery) -> Affine:
-    model = query.model
-    return model.head if isinstance(model, MonDEQ) else model.layers[-1]
-
-
-def _hidden_gain(query: LipschitzQuery, layer_norm: LayerNorm) -> tuple[float, float]:
-    """How far the last hidden layer can change, and the norm in which that is measured."""
-    model = query.model
-    if isinstance(model, MonDEQ):
-        gain = Enclosure.exact(layer_norm(model.injection, 2)) / Enclosure.exact(model.margin)
-        return times(gain.upper, widening(query)), 2
-    # The small layers come first, in case the time runs out.
-    layers = sorted(model.layers[:-1], key=lambda layer: min(layer.shape))
-    sizes = [layer_norm(layer, query.norm) for layer in layers]
-    steepest = [float(highest.max()) for _, highest in query.globally().slopes]
-    return times(*sizes, *steepest), query.norm
-
-
-def coarse(query: LipschitzQuery, layer_norm: LayerNorm) -> Bounds:
-    """As `product`, but with one bound for all parts, and with no work beside `layer_norm`."""
-    gain, norm = _hidden_gain(query, layer_norm)
-    return dict.fromkeys(query.parts, times(gain, layer_norm(_head(query), norm)))
-
-
-def product(query: LipschitzQuery, layer_norm: LayerNorm) -> Bounds:
+def product(query: LipschitzQuery, spectral: SpectralNorm) -> Bounds:
     """The product of the layers' norms.
 
     For a monDEQ it is |C| |U| / m, of Pabbaraju, Winston and Kolter (2021).
     """
+    model = query.model
+    if isinstance(model, MonDEQ):
+        drive = spectral(model.injection)
+        if query.norm == 1:
+            drive = operator_norm(model.injection, 1, 2, spectral)
+        gain = (Enclosure.exact(drive) / Enclosure.exact(model.margin)).upper
+        gain = times(gain, conversion(int(query.moving.sum()), query.norm, 2))
+        return _of_parts(query, model.head, 2, gain, spectral)
+    slopes = (query.globally() if query.globally().has_finite_slopes else query).slopes
+    operations = [node.operation for node in model.graph.nodes]
+    has_composites = any(isinstance(operation, Composite) for operation in operations)
+    # The stages of a maximum are large, and their norms far above 1.
+    on_stages = coarse_spectral_norm if has_composites else spectral
+    options = [Gains.of_stages(model, query.norms, on_stages, slopes)]
+    if has_composites or not model.is_chain:
+        options.append(Gains(model.graph, query.norms, spectral))
     if query.parts == [None]:
-        return coarse(query, layer_norm)
-    head = _head(query).dense
-    gain, norm = _hidden_gain(query, layer_norm)
-    return _of_parts(query, head, norm, gain)
+        return {None: min(gains.of_output(query.output_norm) for gains in options)}
+    return dict(enumerate(np.min([gains.of_each_output() for gains in options], axis=0).tolist()))
 
 
-def interval_jacobian(query: LipschitzQuery) -> Bounds:
+def interval_jacobian(query: LipschitzQuery, spectral: SpectralNorm) -> Bounds:
     """The norms of an enclosure of every Jacobian."""
     network = query.model
     assert isinstance(network, Network)
     cells = network.sizes[-1] * max(network.sizes)
-    if cells > MAX_WEIGHTS:
+    if cells > MAX_WEIGHTS or not query.has_finite_slopes:
         return dict.fromkeys(query.parts, math.inf)
-    columns = network.layers[-1].dense.transposed()
-    for layer, slopes in zip(network.layers[-2::-1], query.slopes[::-1], strict=True):
-        # The transpose has a sparse copy and two dense ones.
-        afford("the Jacobian", cells=_COPIES * cells + 4 * layer.weight.mid.nnz)
-        columns = layer.weight.transposed().times(columns * Enclosure.between(*slopes)[:, None])
-    return _of_parts(query, columns[query.moving].transposed(), query.norm, 1.0)
+    columns = {signal: term.dense.transposed() for signal, term in network.stages[-1].terms.items()}
+    for number in reversed(range(len(network.activations))):
+        if number + 1 not in columns:
+            continue
+        weights = columns.pop(number + 1) * Enclosure.between(*query.slopes[number])[:, None]
+        for signal, term in network.stages[number].terms.items():
+            # The transpose has a sparse copy and two dense ones.
+            afford("the Jacobian", cells=_COPIES * cells + 4 * term.entries)
+            found = term.weight.transposed().times(weights)
+            columns[signal] = found + columns[signal] if signal in columns else found
+    return _of_matrix(query, columns[0][query.moving].transposed(), query.norm, 1.0, spectral)
+
+
+def _of_matrix(
+    query: LipschitzQuery, head: Enclosure, norm: float, factor: float, spectral: SpectralNorm
+) -> Bounds:
+    if not np.isfinite(head.magnitude).all():
+        return dict.fromkeys(query.parts, math.inf)
+    return _of_parts(query, Affine.of(head), norm, factor, spectral)
 
 
 @dataclass(frozen=True)
@@ -133,11 +119,11 @@ class _Ellipsoid:
         size = 1.0 if self.shape is None else spectral_norm_above(self.shape)
         return times(self.scale, size)
 
-    def mapped(self, layer: Affine, layer_norm: LayerNorm) -> _Ellipsoid:
+    def mapped(self, layer: Affine, spectral: SpectralNorm) -> _Ellipsoid:
         if self.shape is None and _is_affordable(*layer.shape):
             return _Ellipsoid(self.scale, layer.dense)
         if self.shape is None or not _is_affordable(layer.shape[0], self.shape.mid.shape[1]):
-            return _Ellipsoid(times(self.radius, layer_norm(layer, 2)))
+            return _Ellipsoid(times(self.radius, spectral(layer)))
         shape = layer.weight.times(self.shape)
         return _Ellipsoid(self.scale, compressed(shape) if np.less(*shape.mid.shape) else shape)
 
@@ -149,7 +135,7 @@ class _Ellipsoid:
         extent = Enclosure.between(*slopes)
         free = np.flatnonzero(slopes[0] < slopes[1])
         if self.shape is None:
-            return _Ellipsoid(times(self.scale, slopes[1].max()))
+            return _Ellipsoid(times(self.scale, np.abs(slopes).max()))
         cells = len(extent.mid) * (self.shape.mid.shape[1] + len(free))
         afford("an ellipsoid", cells=_COPIES * cells)
         steady = self.shape * Enclosure.exact(extent.mid[:, None])
@@ -158,7 +144,7 @@ class _Ellipsoid:
         spread = spectral_norm_above(self.shape[free] * Enclosure.exact(extent.radius[free, None]))
         size = spread if (extent.mid == extent.radius).all() else spectral_norm_above(steady)
         if not 0 < spread < math.inf or not 0 < size < math.inf:
-            return _Ellipsoid(times(self.radius, slopes[1].max()))
+            return _Ellipsoid(times(self.radius, np.abs(slopes).max()))
         one = Enclosure.exact(1.0)
         share = Enclosure.exact(spread / size)
         ball = np.zeros((len(extent.mid), len(free)))
@@ -173,15 +159,19 @@ def _is_affordable(rows: int, columns: int) -> bool:
 
 def ellipsoid_bounds(
     query: LipschitzQuery,
-    layer_norm: LayerNorm,
+    spectral: SpectralNorm,
     pieces: Sequence[range] = (),
     solve: Callable[[Enclosure, range], float] | None = None,
 ) -> Bounds:
     """Carry an ellipsoid through the layers. `solve` gives the gain of a piece of hidden layers."""
     network = query.model
     assert isinstance(network, Network)
+    if not (network.is_chain and query.has_finite_slopes):
+        return dict.fromkeys(query.parts, math.inf)
     starts = {piece.start: piece for piece in pieces}
-    state = _Ellipsoid(widening(query)).mapped(network.layers[0], layer_norm)
+    state = _Ellipsoid(conversion(int(query.moving.sum()), query.norm, 2)).mapped(
+        network.layers[0], spectral
+    )
     if state.shape is not None:
         state = _Ellipsoid(state.scale, state.shape[:, query.moving])
     number = 0
@@ -197,7 +187,9 @@ def ellipsoid_bounds(
         else:
             state = state.activated(query.slopes[number])
             number += 1
-            state = state.mapped(network.layers[number], layer_norm)
+            state = state.mapped(network.layers[number], spectral)
     if state.shape is None:
-        return dict.fromkeys(query.parts, state.scale)
-    return _of_parts(query, state.shape, 2, state.scale)
+        outputs = network.sizes[-1] if query.parts == [None] else 1
+        bound = times(state.scale, conversion(outputs, 2, query.output_norm))
+        return dict.fromkeys(query.parts, bound)
+    return _of_matrix(query, state.shape, 2, state.scale, spectral)

@@ -73,7 +73,7 @@ def follow(run: LipschitzRun, method: LipschitzMethod, *, is_portable: bool) -> 
     if method.name == "sampling":
         run.follow_search(run.search.sampled(method.samples or _DEFAULT_SAMPLES))
         return
-    _keep_closed_form(run, _product_name(run), closed_forms.coarse(run.query, run.coarse_norm))
+    _keep_closed_form(run, _product_name(run), closed_forms.product(run.query, run.coarse_norm))
     if method.name in ("shor", "sublevel", "lipopt"):
         relaxations.require_memory_by_first_layer(run.query)
     if method.name not in ("product", "pabbaraju", "lipsdp"):
@@ -82,6 +82,8 @@ def follow(run: LipschitzRun, method: LipschitzMethod, *, is_portable: bool) -> 
         relaxations.require_memory(run.query.globally() if method.name == "lipsdp" else run.query)
     effort = 1.0 if method.name in BASELINES else POLICY.first_effort(_profile(run.query))
     run.search_witness(effort, POLICY.search_share)
+    if not (run.query.globally() if method.name == "lipsdp" else run.query).has_finite_slopes:
+        return
     if method.name in _CLOSED_FORMS:
         compute_closed_forms(run, (method.name,))
         offer_closed_forms(run, (method.name,))
@@ -133,11 +135,11 @@ def _keep_closed_form(run: LipschitzRun, name: str, bounds: dict[Part, float]) -
 def compute_closed_forms(run: LipschitzRun, names: tuple[str, ...] = _CLOSED_FORMS) -> None:
     """Add to the run's closed forms those of these methods that fit the limits."""
     query = run.query
-    steps = [(_product_name(run), partial(closed_forms.product, query, run.layer_norm))]
+    steps = [(_product_name(run), partial(closed_forms.product, query, run.spectral_norm))]
     if not isinstance(query.model, MonDEQ):
         steps += [
-            ("propagation", partial(closed_forms.interval_jacobian, query)),
-            ("propagation", partial(closed_forms.ellipsoid_bounds, query, run.layer_norm)),
+            ("propagation", partial(closed_forms.interval_jacobian, query, run.spectral_norm)),
+            ("propagation", partial(closed_forms.ellipsoid_bounds, query, run.spectral_norm)),
         ]
     for name, compute in steps:
         if name in names:
@@ -213,6 +215,8 @@ def _by_cases(run: LipschitzRun, profile: Profile, formulation: str | None) -> N
     relaxations.relax_parts(run, "shor", LipschitzForm.of(formulation or "slope"))
     if formulation is None and profile.has_signs:
         _with_signs(run, profile, has_subsets=False)
+    if 1 in run.query.norms or run.query.norm != run.query.output_norm:
+        return
     has_time_to_fill = run.options.time_limit is not None
     if run.is_done or not (has_time_to_fill or POLICY.is_branching_promising(profile)):
         return

@@ -12,12 +12,13 @@ from momentsos.arrays import Ints
 from momentsos.rigorous import Enclosure
 from momentsos.runtime.budget import OutOfTimeError, current_budget
 from nnpop.bounds import first_unstable
+from nnpop.bounds.operator_norms import times
 from nnpop.certificates.writer import LipschitzProof
 from nnpop.formulations import lipschitz as formulations
 from nnpop.formulations.circuit import Circuit, chained
 from nnpop.formulations.lipschitz import LipschitzForm, ScaledSlope
 from nnpop.formulations.lipschitz_query import LipschitzQuery, Part
-from nnpop.lipschitz_constants.closed_forms import ellipsoid_bounds, times, widening
+from nnpop.lipschitz_constants.closed_forms import ellipsoid_bounds, widening
 from nnpop.lipschitz_constants.policy import POLICY
 from nnpop.lipschitz_constants.run import LipschitzRun, PartBound
 from nnpop.model.mondeq import MonDEQ
@@ -121,13 +122,15 @@ def _offer(
 def solve_slope(
     run: LipschitzRun,
     circuit: Circuit,
-    norm: float,
+    norms: tuple[float, float],
     stage: str,
     share: float = 1.0,
     target: float | None = None,
 ) -> tuple[ms.Result, ScaledSlope]:
     """Solve the slope formulation of a circuit at order 1. Also returns it as it was stated."""
-    stated = formulations.scaled_slope(formulations.compact(circuit, norm), norm)
+    norm, output_norm = norms
+    circuit = formulations.compact(circuit, norm, output_norm)
+    stated = formulations.scaled_slope(circuit, norm, None, output_norm)
     choices = FIRST_ORDER | {"presolve": False, "points": False, "target": target}
     return _solve(run, stated.problem, stage, share, **choices), stated
 
@@ -144,7 +147,7 @@ def relax_parts(run: LipschitzRun, method: str, form: LipschitzForm) -> None:
         share = POLICY.part_share(later)
         if form is LipschitzForm.SLOPE and method == "shor":
             circuit = query.tangents(part)
-            result, stated = solve_slope(run, circuit, query.norm, method, share, target)
+            result, stated = solve_slope(run, circuit, query.norms, method, share, target)
             scaled = LipschitzForm.SCALED_SLOPE
             _offer(run, part, result, (method, "slope"), scaled, stated.exponents)
         else:
@@ -194,7 +197,7 @@ def lipsdp(run: LipschitzRun) -> None:
     factor = widening(run.query)
     for part, later in _while_time_is_left(run, run.query.parts):
         circuit = run.query.tangents(part, everywhere.circuit)
-        result, _ = solve_slope(run, circuit, 2, "lipsdp", 1 / (1 + later))
+        result, _ = solve_slope(run, circuit, (2, 2), "lipsdp", 1 / (1 + later))
         if factor == 1:
             _offer(run, part, result, ("lipsdp", "slope"))
         else:
@@ -212,9 +215,9 @@ def lipopt(run: LipschitzRun, degree: int | None) -> None:
         chain_degree = len(circuit.stages) + (2 if part is None else 1)
         krivine = degree or int(np.clip(chain_degree, *_KRIVINE_DEGREES))
         if circuit.margin is None and chain_degree <= krivine:
-            problem = formulations.multilinear_problem(circuit, query.norm)
+            problem = formulations.multilinear_problem(circuit, *query.norms)
         else:
-            problem = formulations.derivative_problem(circuit, query.norm)
+            problem = formulations.derivative_problem(circuit, *query.norms)
         result = _solve(run, problem, "lipopt", 1 / (1 + later), krivine=krivine, points=False)
         _offer(run, part, result, ("lipopt", "derivative"))
 
@@ -223,7 +226,8 @@ def relax_pieces(run: LipschitzRun) -> None:
     """For a network too large for one SDP: runs of layers get one each, and l2 gains multiply."""
     query = run.query
     network = query.model
-    assert isinstance(network, Network)
+    if not (isinstance(network, Network) and network.is_chain):
+        return
     unstable = query.unstable
     memory_left = run.budget.memory_left
 
@@ -239,10 +243,10 @@ def relax_pieces(run: LipschitzRun) -> None:
         with run.within_limits():
             run.budget.require_time(POLICY.least_share_to_begin * seconds_of(piece))
             circuit = chained(first, layers, query.slopes[piece.start : piece.stop])
-            return proved_bound(solve_slope(run, circuit, 2, "pieces", POLICY.whole_share)[0])
+            return proved_bound(solve_slope(run, circuit, (2, 2), "pieces", POLICY.whole_share)[0])
         return math.inf
 
     if pieces := POLICY.pieces(len(unstable), seconds_of, run.budget.left):
-        bounds = ellipsoid_bounds(query, run.layer_norm, pieces, gain)
+        bounds = ellipsoid_bounds(query, run.spectral_norm, pieces, gain)
         run.offer_bounds({part: PartBound(bound, "pieces") for part, bound in bounds.items()})
         run.report("pieces")

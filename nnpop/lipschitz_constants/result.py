@@ -28,6 +28,7 @@ class LipschitzResult(Summarized):
     """The output that changes most between them."""
     stopped: ms.Stopped
     norm: str
+    output_norm: str
     method: str
     """The one that gave the bound."""
     formulation: str | None
@@ -36,7 +37,7 @@ class LipschitzResult(Summarized):
     results: dict[int | None, ms.Result]
     """By output, the tightest polynomial problem that was solved, with its certificate.
 
-    The key None stands for all outputs at once, in the l2 norm.
+    The key None stands for all outputs at once, in the l1 or the l2 norm.
     """
 
     @property
@@ -56,13 +57,14 @@ class LipschitzResult(Summarized):
         rows = [("about", self.function), ("status", str(self.status))]
         if self.bound is not None:
             rows.append(("upper bound", f"{format_bound(self.bound, ms.Sense.MAXIMIZE)} (proved)"))
-        where = "" if self.norm == "2" else f", on output {self.output}"
+        where = "" if self.output_norm != "inf" else f", on output {self.output}"
         attained = format_bound(self.value, ms.Sense.MINIMIZE)
         rows.append(("witness", f"{attained} (a pair of inputs{where})"))
         if self.gap is not None:
             rows.append(("gap", f"{self.gap:.2g}"))
         how = [self.method, self.formulation and f"{self.formulation} formulation"]
-        rows.append(("method", ", ".join([*filter(None, how), f"l-{self.norm} norm"])))
+        target = "" if self.output_norm == self.norm else f" to l-{self.output_norm}"
+        rows.append(("method", ", ".join([*filter(None, how), f"l-{self.norm}{target} norm"])))
         rows.append(("time", f"{self.seconds:.2f} s ({self.stopped})"))
         return [*rows, ("note", self.message)] if self.message else rows
 

@@ -12,9 +12,9 @@ import momentsos as ms
 from momentsos.results.result import relative_gap
 from momentsos.runtime.budget import UNAFFORDABLE, Budget
 from momentsos.tree.incumbent import Incumbent
+from nnpop.bounds.operator_norms import coarse_spectral_norm
 from nnpop.certificates.writer import LipschitzProof
 from nnpop.formulations.lipschitz_query import LipschitzQuery, Part
-from nnpop.lipschitz_constants.closed_forms import coarse_norm
 from nnpop.lipschitz_constants.policy import POLICY
 from nnpop.lipschitz_constants.witness import Witness, measuring_seconds, witness_near
 from nnpop.lipschitz_constants.witness_search import Population, WitnessSearch
@@ -60,7 +60,7 @@ class LipschitzRun:
         self.steepness = dict.fromkeys(query.parts, 0.0)
         """The most that the search has seen on each part. Not proved."""
         self.stopped = ms.Stopped.CONVERGED
-        self.coarse_norm = cache(coarse_norm)
+        self.coarse_norm = cache(coarse_spectral_norm)
         self._norm = cache(Affine.norm)
 
     @property
@@ -99,11 +99,11 @@ class LipschitzRun:
         except UNAFFORDABLE as error:
             self.note_stop(ms.Stopped.by(error))
 
-    def layer_norm(self, layer: Affine, norm: float) -> float:
-        """A bound on a layer's operator norm: the tight one if it fits the limits."""
+    def spectral_norm(self, layer: Affine) -> float:
+        """A bound on a layer's l2 norm: the tight one if it fits the limits."""
         with self.within_limits():
-            return self._norm(layer, norm)
-        return self.coarse_norm(layer, norm)
+            return self._norm(layer, 2)
+        return self.coarse_norm(layer)
 
     def report(self, stage: str, interim: float | None = None) -> None:
         """Call the user's progress function. `interim` is a bound from a solve under way."""

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from momentsos.arrays import Floats
-from momentsos.rigorous import Enclosure, as_typed, row_norms_above, untraced
+from momentsos.rigorous import Enclosure, as_typed, untraced
 from nnpop.bounds import enclosed_outputs
+from nnpop.bounds.operator_norms import norms_above
 from nnpop.formulations.lipschitz_query import LipschitzQuery
 from nnpop.model.domains import Box, inside
 from nnpop.model.exact_outputs import rational_outputs
 from nnpop.model.models import Model
-from nnpop.model.mondeq import MonDEQ
 
 _LENGTHS = 4.0 ** -np.arange(22)
 """The half-widths of the pairs that are tried, as shares of the point's or the domain's size."""
@@ -56,14 +56,17 @@ def witness_near(query: LipschitzQuery, point: Floats, change: Floats) -> Witnes
     if not len(pairs):
         return measured(query, any_pair(query))
     outputs = query.model(pairs.reshape(-1, len(point))).reshape(len(pairs), 2, -1)
-    rises, runs = (sizes_of(both[:, 0] - both[:, 1], query.norm) for both in (outputs, pairs))
+    rises = sizes_of(outputs[:, 0] - outputs[:, 1], query.output_norm)
+    runs = sizes_of(pairs[:, 0] - pairs[:, 1], query.norm)
     noise = _NOISE * (np.abs(outputs).max(axis=(1, 2)) + rises / runs * np.abs(point).max())
     return measured(query, pairs[np.nan_to_num((rises - noise) / runs, nan=-np.inf).argmax()])
 
 
 def sizes_of(rows: Floats, norm: float) -> Floats:
     """The norm of each row."""
-    return np.asarray(np.hypot.reduce(np.abs(rows), axis=1) if norm == 2 else np.abs(rows).max(1))
+    if norm == 2:
+        return np.asarray(np.hypot.reduce(np.abs(rows), axis=1))
+    return np.asarray(np.linalg.norm(rows, norm, axis=1))
 
 
 def any_pair(query: LipschitzQuery) -> Floats:
@@ -90,8 +93,7 @@ def carried_over(query: LipschitzQuery, witness: Witness) -> Witness:
 
 def measuring_seconds(model: Model) -> float:
     """About how long `measured` takes."""
-    layers = [model.feedback, model.injection] if isinstance(model, MonDEQ) else model.layers
-    return float(_SECONDS_PER_WEIGHT * sum(layer.matrix.size for layer in layers))
+    return _SECONDS_PER_WEIGHT * sum(stage.entries for stage in model.stages)
 
 
 def measured(query: LipschitzQuery, pair: Floats) -> Witness:
@@ -110,10 +112,10 @@ def measured(query: LipschitzQuery, pair: Floats) -> Witness:
     least = np.nan_to_num(np.maximum(rise.lower, -rise.upper).clip(min=0))
     run = Enclosure.exact(pair[0]) - Enclosure.exact(pair[1])
     height = Enclosure.exact(least.max())
-    length = run.magnitude.max()
-    if query.norm == 2 and least.any():
+    if query.output_norm == 1:
+        height = Enclosure.exact(least).sum()
+    elif query.output_norm == 2 and least.any():
         shares = Enclosure.exact(least) / height
         height = height * (shares * shares).sum().sqrt()
-        length = row_norms_above(run, 2)
-    value = float((height / Enclosure.exact(length)).lower)
+    value = float((height / Enclosure.exact(norms_above(run, query.norm))).lower)
     return Witness(pair, max(value, 0.0), int(least.argmax()))

@@ -279,7 +279,8 @@ def test_sign_constraints_rule_out_a_pattern_that_the_domain_misses():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"norm": 1}, "norm"),
+        ({"norm": 3}, "norm"),
+        ({"output_norm": 0}, "output_norm"),
         ({"output": 2}, "output"),
         ({"minus": 1}, "minus"),
         ({"center": [0, 0]}, "radius"),

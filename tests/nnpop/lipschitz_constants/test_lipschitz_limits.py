@@ -11,8 +11,8 @@ from networks import exact_constant, random_mondeq, random_network
 import momentsos as ms
 import nnpop
 from momentsos.runtime.budget import Budget, OutOfTimeError
+from nnpop.bounds.operator_norms import coarse_spectral_norm, operator_norm
 from nnpop.formulations import lipschitz as formulations
-from nnpop.lipschitz_constants.closed_forms import coarse_norm
 from nnpop.model.affine import Affine
 
 DEEP = random_network(0, (3, 4, 3, 2))
@@ -72,7 +72,9 @@ def test_the_coarse_norm_is_a_bound_at_any_scale(norm, scale):
     """Both kinds of sum are tight on one of these, so rounding down would show."""
     for matrix, squares in (np.outer([3, 4], [5, 12]), (65**2, 68**2)), (np.eye(9), (1, 1)):
         power = 2.0 ** math.frexp(scale)[1]
-        found = Fraction(coarse_norm(Affine.of(matrix * power), norm)) / Fraction(power)
+        found = Fraction(
+            operator_norm(Affine.of(matrix * power), norm, norm, coarse_spectral_norm)
+        ) / Fraction(power)
         exact = squares[0 if norm == 2 else 1]
         assert exact <= found**2
         assert scale != 1 or found**2 < exact * (1 + 1e-12)
