@@ -66,7 +66,7 @@ class EnclosedMatrix:
         mid = quickest_form(self.mid)
         radius = quickest_form(self.radius)
         length = int(np.diff(self.mid.indptr).max(initial=0))
-        return mid, _clear_of_underflow(mid), _clear_of_underflow(radius), length
+        return mid, clear_of_underflow(mid), clear_of_underflow(radius), length
 
     def times(self, other: Enclosure) -> Enclosure:
         """The product with a dense vector or matrix."""
@@ -89,9 +89,9 @@ class EnclosedMatrix:
 
     def __matmul__(self, other: "EnclosedMatrix") -> "EnclosedMatrix":
         error = gamma(int(np.diff(self.mid.indptr).max(initial=0)))
-        left = _clear_of_underflow(self.mid)
-        right = _clear_of_underflow(other.mid)
-        left_radius, right_radius = map(_clear_of_underflow, (self.radius, other.radius))
+        left = clear_of_underflow(self.mid)
+        right = clear_of_underflow(other.mid)
+        left_radius, right_radius = map(clear_of_underflow, (self.radius, other.radius))
         radius = sparse_product(left, error * right + right_radius)
         if left_radius.nnz:
             radius = radius + sparse_product(left_radius, right + right_radius)
@@ -99,7 +99,7 @@ class EnclosedMatrix:
         return EnclosedMatrix(sparse_product(self.mid, other.mid), radius)
 
 
-def _clear_of_underflow(matrix: Matrix) -> Matrix:
+def clear_of_underflow(matrix: Matrix) -> Matrix:
     """Absolute values, raised so that a rounding error of their products exceeds any underflow."""
     checkpoint_if_large(0.0, 9 * matrix.size, _PRODUCT)
     magnitudes = abs(matrix)
@@ -162,7 +162,7 @@ def enclose_product(left: Enclosure, right: Enclosure) -> Enclosure:
         parts = list(pieces(len(left.mid), max(CELLS_AT_ONCE, right.mid.size) / length))
         if len(parts) > 1:
             return Enclosure.joined([enclose_product(untraced(left)[p], right) for p in parts], 0)
-    sizes = _clear_of_underflow(left.mid), _clear_of_underflow(left.radius)
+    sizes = clear_of_underflow(left.mid), clear_of_underflow(left.radius)
     return _enclosed_product(left.mid, *sizes, length, right)
 
 
@@ -170,8 +170,8 @@ def enclose_product(left: Enclosure, right: Enclosure) -> Enclosure:
 def _enclosed_product(
     mid: Matrix, magnitude: Matrix, radius: Matrix, length: int, right: Enclosure
 ) -> Enclosure:
-    size = _clear_of_underflow(right.mid)
-    spread = _clear_of_underflow(right.radius)
+    size = clear_of_underflow(right.mid)
+    spread = clear_of_underflow(right.radius)
     checkpoint_if_large(0.0, 8 * size.size, _PRODUCT)
     error = product(magnitude, gamma(length) * size + spread)
     if radius.sum():

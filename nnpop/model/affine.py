@@ -14,7 +14,7 @@ from momentsos import InputError
 from momentsos.arrays import Floats, Ints, real_array
 from momentsos.rigorous import EnclosedMatrix, Enclosure, gamma, spectral_norm_above
 from momentsos.rigorous.products import Matrix, product, quickest_form
-from nnpop.model.costs import despite_deadline, require_weight_count
+from nnpop.model.costs import afford, despite_deadline, require_weight_count
 
 _MOST_KEPT_WEIGHTS = 2_000_000
 """A larger layer encloses its products piece by piece, and keeps no dense copies for that."""
@@ -31,6 +31,12 @@ def enclosed(values: Any, what: str) -> Enclosure:
     return Enclosure(mid, radius)
 
 
+def require_finite(*parts: Floats) -> None:
+    """Refuse a layer with these numbers if one has overflowed."""
+    if not all(np.isfinite(part).all() for part in parts):
+        raise InputError("a layer's weights overflow double precision")
+
+
 @dataclass(frozen=True, eq=False)
 class Affine:
     """x -> W x + b. The radii hold the rounding errors of folding several layers into one."""
@@ -41,9 +47,8 @@ class Affine:
     """The layer that `widened` made this one from."""
 
     def __post_init__(self) -> None:
-        parts = self.weight.mid.data, self.weight.radius.data, self.bias.mid, self.bias.radius
-        if not all(np.isfinite(part).all() for part in parts):
-            raise InputError("a layer's weights overflow double precision")
+        weight = self.weight
+        require_finite(weight.mid.data, weight.radius.data, self.bias.mid, self.bias.radius)
 
     @staticmethod
     def of(weight: Any, bias: Any = None, names: tuple[str, str] = ("W", "b")) -> Affine:
@@ -86,7 +91,11 @@ class Affine:
     @property
     def linear(self) -> Affine:
         """x -> W x."""
-        return Affine(self.weight, Enclosure.exact(np.zeros(self.shape[0])))
+        return self.with_bias(Enclosure.exact(np.zeros(self.shape[0])))
+
+    def with_bias(self, bias: Enclosure) -> Affine:
+        """x -> W x + bias."""
+        return Affine(self.weight, bias)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -112,7 +121,7 @@ class Affine:
         if norm == 2:
             return spectral_norm_above(self.weight)
         ones = np.ones(self.shape[1])
-        return float(self.weight.times(Enclosure(0 * ones, ones)).upper.max())
+        return float(self.linear.enclose(Enclosure(0 * ones, ones)).upper.max())
 
     @property
     def content(self) -> list[Any]:
@@ -121,35 +130,58 @@ class Affine:
 
     def __call__(self, rows: Floats) -> Floats:
         """The image of each row, up to rounding."""
-        return self.forward(rows) + self.bias.mid
+        found = self.forward(rows)
+        return found + self.bias.mid.astype(found.dtype, copy=False)
+
+    @cached_property
+    def _single_matrix(self) -> Matrix:
+        return self.matrix.astype(np.float32)
+
+    def _matrix_for(self, rows: Matrix) -> Matrix:
+        return self._single_matrix if rows.dtype == np.float32 else self.matrix
 
     def forward(self, rows: Floats) -> Floats:
-        """W x for each row x."""
-        return np.asarray(product(rows, self.matrix.T))
+        """W x for each row x, in the rows' precision."""
+        return np.asarray(product(rows, self._matrix_for(rows).T))
 
     def backward(self, rows: Matrix) -> Floats:
-        """W' y for each row y of a dense or sparse matrix."""
-        found = product(rows, self.matrix)
+        """W' y for each row y of a dense or sparse matrix, in the rows' precision."""
+        found = product(rows, self._matrix_for(rows))
         return np.asarray(found.toarray() if sparse.issparse(found) else found)
+
+    def magnitudes(self, sizes: Floats, *, is_transposed: bool = False) -> tuple[Floats, Floats]:
+        """|W| s and R s for each row s, where R holds W's radii, up to rounding."""
+        afford("a layer's magnitudes", cells=1.5 * self.entries)
+        mid, radius = abs(self.matrix), self.weight.radius
+        if is_transposed:
+            return sizes @ mid, sizes @ radius
+        return (mid @ sizes.T).T, (radius @ sizes.T).T
 
     @despite_deadline
     def enclose(self, vector: Enclosure) -> Enclosure:
-        """W x + b for every x in the enclosure."""
+        """W x + b for every x in the enclosure, or in each of its rows."""
+        columns = vector.transposed()
         pieces = min(1 + self.weight.mid.nnz // _MOST_KEPT_WEIGHTS, self.shape[0])
         if pieces == 1:
-            return self.weight.times(vector) + self.bias
+            return self.weight.times(columns).transposed() + self.bias
         ends = pairwise(np.linspace(0, self.shape[0], pieces + 1, dtype=int))
-        parts = [self.rows(slice(*pair)).weight.times(vector) for pair in ends]
-        return Enclosure.concatenate(parts) + self.bias
+        parts = [self.rows(slice(*pair)).weight.times(columns) for pair in ends]
+        return Enclosure.concatenate(parts).transposed() + self.bias
 
     def after(self, first: Affine) -> Affine:
         """The map that applies `first` and then this one."""
         if self.shape[1] != first.shape[0]:
             raise InputError(f"mismatched shapes: a layer {self.shape} follows one {first.shape}")
+        if (absorbed := first.absorbing(self)) is not None:
+            return absorbed
         paths = np.diff(first.weight.mid.indptr)[self.weight.mid.indices].sum(dtype=np.int64)
         require_weight_count(min(int(paths), self.shape[0] * first.shape[1]))
         with np.errstate(all="ignore"):
             return Affine(self.weight @ first.weight, self.enclose(first.bias))
+
+    def absorbing(self, second: Affine) -> Affine | None:
+        """This map and then that one, where a kind of layer folds them without their matrices."""
+        return None
 
     def plus(self, other: Affine) -> Affine:
         """The sum of two maps of one shape. Weights that cancel exactly are left out."""
