@@ -1,8 +1,9 @@
 """A network with its stable neurons substituted out, as two matrices.
 
 With slopes from lo to hi, an activation changes by lo a + (hi - lo) w when its input changes by a,
-where w = y a for some y from 0 to 1. A neuron with lo = hi needs no w. For ReLUs the same matrices
-give the values too, with w = relu(a).
+where w = y a for some y from 0 to 1. A neuron with lo = hi needs no w. The same matrices give the
+values too, if the neurons' intercepts are counted. Then w = (activation(a) - lo a) / (hi - lo),
+which is relu(a) for a ReLU.
 """
 
 from __future__ import annotations
@@ -16,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from momentsos.arrays import Bools, Ints
+from momentsos.arrays import Bools, Floats, Ints
 from momentsos.rigorous import Enclosure, enclose_product, row_norms_above
 from momentsos.rigorous.norms import compressed
 from momentsos.runtime.steps import pieces
@@ -31,7 +32,8 @@ Neuron = tuple[int, int]
 """A hidden layer, and a position in it."""
 
 _MOST_RELATIVE_RADIUS = 1e-10
-"""Radii grow exponentially along stable neurons. Past this, a layer keeps its variables."""
+"""Radii grow exponentially along stable neurons. Past this, a layer keeps a variable for each
+neuron of slope 1, as if its least slope were 0."""
 _CELLS_PER_COPY = 3
 _CELLS_PER_SUM = 10
 """Doubles held for each entry, while an enclosure is rearranged or added to another."""
@@ -187,11 +189,34 @@ def circuit_size(model: Model, slopes: Sequence[Interval]) -> Size:
     return Size(inputs, int(sum(counts)), outputs, int(entries), float(seconds), float(8 * cells))
 
 
-def circuit_of(model: Model, slopes: Sequence[Interval], watched: Sequence[Neuron] = ()) -> Circuit:
-    """The model within these slopes. What the `watched` neurons receive follows the outputs."""
+def circuit_of(model: Model, slopes: Sequence[Interval]) -> Circuit:
+    """The model within these slopes, for changes. Its constants leave out the intercepts."""
+    if isinstance(model, MonDEQ):
+        return _of_equilibrium(model, slopes[0], [])
+    return _substituted(_with_bias(model.entry), model.stages[1:], slopes)
+
+
+def circuit_within(
+    model: Model, bounds: Sequence[Interval], watched: Sequence[Neuron] = ()
+) -> Circuit:
+    """The model's values within these bounds. What the `watched` receive follows the outputs."""
+    slopes = model_slopes(model, bounds)
     if isinstance(model, MonDEQ):
         return _of_equilibrium(model, slopes[0], [position for _, position in watched])
-    return substituted(_with_bias(model.entry), model.stages[1:], slopes, watched)
+    pairs = zip(model.activations, bounds, strict=False)
+    intercepts = [np.zeros(model.sizes[0]), *(each.intercepts(ends) for each, ends in pairs)]
+    stages = [
+        Stage(
+            {signal: _shifted(layer, intercepts[signal]) for signal, layer in stage.terms.items()}
+        )
+        for stage in model.stages[1:]
+    ]
+    return _substituted(_with_bias(model.entry), stages, slopes, watched)
+
+
+def _shifted(layer: Affine, shift: Floats) -> Affine:
+    """x -> layer(x + shift)."""
+    return Affine(layer.weight, layer.enclose(Enclosure.exact(shift))) if shift.any() else layer
 
 
 def _with_bias(layer: Affine) -> Enclosure:
@@ -202,7 +227,7 @@ def _with_bias(layer: Affine) -> Enclosure:
 def chained(first: Enclosure, layers: Sequence[Affine], slopes: Sequence[Interval]) -> Circuit:
     """The circuit in which `first` maps (1, x) to a hidden layer, and `layers` follow that."""
     stages = [Stage({signal: layer}) for signal, layer in enumerate(layers, 1)]
-    return substituted(first, stages, slopes)
+    return _substituted(first, stages, slopes)
 
 
 @dataclass(frozen=True)
@@ -230,7 +255,7 @@ class _Hidden:
         return Enclosure.concatenate(parts, axis=1)
 
 
-def substituted(
+def _substituted(
     first: Enclosure,
     stages: Sequence[Stage],
     slopes: Sequence[Interval],
@@ -247,7 +272,7 @@ def substituted(
     for number, (stage, (lowest, highest)) in enumerate(zip(stages, slopes, strict=True)):
         seen |= {neuron: current[[neuron[1]]] for neuron in watched if neuron[0] == number}
         if current.radius.max() > _MOST_RELATIVE_RADIUS * np.abs(current.mid).max():
-            lowest = np.where(lowest == 1, 0.0, lowest)
+            lowest = np.where((lowest == 1) & (highest == 1), 0.0, lowest)
         free = np.flatnonzero(lowest < highest)
         passing = np.flatnonzero(lowest)
         neurons += free.tolist()

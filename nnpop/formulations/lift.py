@@ -22,11 +22,12 @@ from nnpop.formulations.circuit import (
     Circuit,
     Neuron,
     Size,
-    circuit_of,
     circuit_size,
+    circuit_within,
     model_slopes,
     scaled_columns,
 )
+from nnpop.formulations.neuron_shapes import ANCHORS, NeuronShapes, neuron_shapes
 from nnpop.model.domains import Domain
 from nnpop.model.intervals import Interval
 from nnpop.model.literals import fractions
@@ -58,6 +59,8 @@ class Lifted:
     """For each z that `is_relu`: z >= received, z is below the chord, z (z - received) = 0."""
     sector: ms.Constraint
     """For each other z: its slope from a point of the graph is within the activation's bounds."""
+    envelope: dict[str, ms.Constraint]
+    """For such a z that is no tanh or sigmoid: lines around the graph, and more sectors."""
     is_relu: Bools
     units: Floats
     """A power of two for each z."""
@@ -79,7 +82,8 @@ class Lifted:
         """All constraints, in their order, by the names that a user sees."""
         of_domain = {f"input {number}": each for number, each in enumerate(self.of_domain)}
         groups = ("above", "triangle", "complementary", "sector")
-        return self.boxes | of_domain | {name: getattr(self, name) for name in groups}
+        of_neurons = {name: getattr(self, name) for name in groups}
+        return self.boxes | of_domain | of_neurons | self.envelope
 
     @property
     def constraints(self) -> Constraints:
@@ -88,8 +92,9 @@ class Lifted:
 
     @property
     def linear(self) -> Constraints:
-        """With z >= 0, the triangle around each ReLU."""
-        return [self.above, self.triangle]
+        """With z >= 0, the triangle around each ReLU, and the lines around other activations."""
+        lines = [each for name, each in self.envelope.items() if name.startswith("lines")]
+        return [self.above, self.triangle, *lines]
 
 
 def lifted_size(model: Model, domain: Domain, bounds: Sequence[Interval]) -> Size:
@@ -121,19 +126,24 @@ def lift(
     """
     hidden = (neuron_bounds(model, domain) if bounds is None else bounds)[: len(model.activations)]
     slopes = model_slopes(model, hidden)
-    circuit = centred(circuit_of(model, slopes, watched), domain)
+    if not all(np.isfinite(ends).all() for ends in slopes):
+        raise ms.InputError("a neuron's slope has no bound on this domain; try a smaller radius")
+    circuit = centred(circuit_within(model, hidden, watched), domain)
     if compress and domain.is_round:
         circuit = circuit.with_fewer_inputs()
     lower, upper = circuit.of_neurons(hidden)
     if not np.isfinite([lower, upper]).all():
         raise ms.InputError("the neurons' bounds overflow double precision; try a smaller radius")
-    is_relu = np.array([each.is_relu for each in model.activations], dtype=bool)[circuit.layers]
+    shapes = neuron_shapes(model, circuit, hidden)
+    is_relu = shapes.is_relu
     # A range that is mostly rounding error must not be blown up to size 1.
     spans = np.maximum((upper - lower) / 2, 2.0**26 * circuit.inner.radius[:, 0])
     units = np.ldexp(1.0, np.frexp(spans)[1].clip(-400, 400))
-    least, most, anchors = _ranges(model, circuit, hidden, slopes)
-    least = np.where(is_relu, 0.0, (Enclosure.exact(least) / Enclosure.exact(units)).lower)
-    most = (Enclosure.exact(np.where(is_relu, upper, most)) / Enclosure.exact(units)).upper
+    least = np.where(
+        is_relu, 0.0, (Enclosure.exact(shapes.values[0].lower) / Enclosure.exact(units)).lower
+    )
+    highest = np.where(is_relu, upper, shapes.values[-1].upper)
+    most = (Enclosure.exact(highest) / Enclosure.exact(units)).upper
     dx, z, boxes = _variables(circuit.inputs, (least, most), domain, declare=declare)
 
     entries = int(np.count_nonzero(circuit.inner.mid)) + circuit.outer.mid.size
@@ -144,8 +154,7 @@ def lift(
     lowest = (Enclosure.exact(lower) / Enclosure.exact(units)).lower
     ends = Enclosure.exact(lowest[is_relu]), Enclosure.exact(most[is_relu])
     _, above, complementary, triangle = encodings.relu(received[is_relu], z[is_relu], ends)
-    start, value = (anchor[~is_relu] / Enclosure.exact(units[~is_relu]) for anchor in anchors)
-    (sector,) = encodings.slope(received[~is_relu] - start, z[~is_relu] - value)
+    sector, envelope = _around_curves(shapes, received, z, units)
     return Lifted(
         dx=dx,
         z=z,
@@ -157,6 +166,7 @@ def lift(
         triangle=triangle,
         complementary=complementary,
         sector=sector,
+        envelope=envelope,
         is_relu=is_relu,
         units=units,
         circuit=circuit,
@@ -190,17 +200,24 @@ def centred(circuit: Circuit, domain: Domain) -> Circuit:
     return circuit.with_inputs(moves, constants)
 
 
-def _ranges(
-    model: Model, circuit: Circuit, bounds: Sequence[Interval], slopes: Sequence[Interval]
-) -> tuple[Floats, Floats, tuple[Enclosure, Enclosure]]:
-    """The ends of w = (activation(a) - lo a) / (hi - lo), which rises with a, and one (a, w)."""
-    found = [Enclosure.exact(np.zeros((4, 0)))]
-    for number, activation in enumerate(model.activations):
-        chosen = circuit.neurons[circuit.layers == number]
-        lower, upper = (end[chosen] for end in bounds[number])
-        lowest, highest = (Enclosure.exact(end[chosen]) for end in slopes[number])
-        points = Enclosure.exact([lower, upper, lower / 2 + upper / 2])
-        values = (activation.enclose(points) - points * lowest) / (highest - lowest)
-        found.append(Enclosure.concatenate([values, points[2:]]))
-    whole = Enclosure.concatenate(found, axis=1)
-    return whole[0].lower, whole[1].upper, (whole[3], whole[2])
+def _around_curves(
+    shapes: NeuronShapes, received: ms.Polynomial, z: ms.Polynomial, units: Floats
+) -> tuple[ms.Constraint, dict[str, ms.Constraint]]:
+    """The sector at the middle of each graph that is no ReLU's, and the rest of its envelope."""
+
+    def sector(point: int, chosen: Bools) -> ms.Constraint:
+        unit = Enclosure.exact(units[chosen])
+        start = Enclosure.exact(shapes.points[point, chosen]) / unit
+        value = shapes.values[point, chosen] / unit
+        return encodings.slope(received[chosen] - start, z[chosen] - value)[0]
+
+    envelope = {}
+    if (chosen := shapes.has_envelope).any():
+        envelope = {f"sector {point}": sector(point, chosen) for point in range(ANCHORS)}
+        del envelope[f"sector {ANCHORS // 2}"]
+        unit = Enclosure.exact(units[chosen])
+        rest = z[chosen] - received[chosen] * shapes.line_slopes[:, chosen]
+        least, most = (Enclosure.exact(end[:, chosen]) / unit for end in shapes.line_offsets)
+        envelope["lines below"] = rest >= Enclosure.exact(least.lower)
+        envelope["lines above"] = rest <= Enclosure.exact(most.upper)
+    return sector(ANCHORS // 2, ~shapes.is_relu), envelope
