@@ -12,7 +12,6 @@ import numpy as np
 
 import momentsos as ms
 from momentsos.arrays import Floats
-from momentsos.files.layouts import Record
 from momentsos.runtime.budget import (
     UNAFFORDABLE,
     Budget,
@@ -22,9 +21,9 @@ from momentsos.runtime.budget import (
 )
 from momentsos.runtime.steps import pieces
 from momentsos.tree.incumbent import Incumbent
-from nnpop.bounds import bounds_so_far
-from nnpop.certificates.portability import portable_bounds
-from nnpop.certificates.writer import margins_record
+from nnpop.certificates.proofs.base import MarginProof, Offered
+from nnpop.certificates.proofs.ledger import FROM_BOUNDS, MarginLedger
+from nnpop.certificates.proofs.neurons import proved_bounds
 from nnpop.formulations.lift import Lifted
 from nnpop.model.domains import Domain, inside
 from nnpop.model.intervals import Interval, intersection
@@ -108,11 +107,13 @@ class QueryProgress:
         """Whether more time could have led further."""
         self.is_short_of_memory = False
         """Whether more memory could have."""
+        self.ledger = MarginLedger()
+        """The proofs, if the query is recorded. On a cell they rest on the whole's neuron bounds."""
         self.rng = np.random.default_rng(query.keywords.parsed.seed)
         self._tolerance = tolerance or _GapTolerance(query)
         target = 0.0 if query.is_decision else math.inf
         self._incumbents = [
-            Incumbent[ms.Certificate, Floats](self._tolerance, target, are_witnesses_proved=True)
+            Incumbent[None, Floats](self._tolerance, target, are_witnesses_proved=True)
             for _ in query.clauses.sizes
         ]
 
@@ -166,18 +167,25 @@ class QueryProgress:
         return not all((np.abs(ends) < _LARGEST).all() for ends in self.bounds)
 
     def offer_margin(
-        self, clause: int, margin: float, method: str, proof: ms.Certificate | None = None
+        self, clause: int, margin: float, method: str, proof: Offered[MarginProof] | None = None
     ) -> None:
-        """Keep a proved bound on one clause's margin, if it is the best so far."""
+        """Keep a proved bound on one clause's margin, if it is the best so far.
+
+        The proof may take `bounds` for granted, as they are now.
+        """
+        if proof is not None and self.query.is_recorded:
+            self.ledger.offer(clause, margin, proof)
         incumbent = self._incumbents[clause]
         was_open = not incumbent.is_done
-        if incumbent.offer_bound(margin, proof if self.query.is_recorded else None) and was_open:
+        if incumbent.offer_bound(margin, None) and was_open:
             self.method = method
 
-    def offer_margins(self, margins: Floats, method: str) -> None:
+    def offer_margins(
+        self, margins: Floats, method: str, proof: Offered[MarginProof] | None = None
+    ) -> None:
         """Keep the proved bounds, one for each clause, that are the best so far."""
         for clause, margin in enumerate(margins.tolist()):
-            self.offer_margin(clause, margin, method)
+            self.offer_margin(clause, margin, method, proof)
 
     def offer_points(self, points: Floats, rows: Floats | None = None) -> None:
         """Keep the best input for each clause, and confirm those that seem to meet one.
@@ -235,11 +243,10 @@ class QueryProgress:
     def tighten_neurons(self, method: str) -> None:
         """Intersect the bounds on the neurons with those that this method derives."""
         with current_budget().share(_SHARE_FOR_NEURONS).applied():
-            if self.query.is_recorded:
-                bounds = portable_bounds(self.query.model, self.query.domain, method)
-            else:
-                bounds, stopped = bounds_so_far(self.query.model, self.query.domain, method)
-                self.note_stop(stopped)
+            bounds, stopped, proof = proved_bounds(self.query.model, self.query.domain, method)
+        self.note_stop(stopped)
+        if self.query.is_recorded:
+            self.ledger.add_bounds(proof)
         self.bounds = list(map(intersection, bounds, self.bounds or bounds))
         if not self.overflows:
             self._tolerance.see_bounds(self.bounds)
@@ -247,7 +254,8 @@ class QueryProgress:
     def propagate(self, method: str) -> None:
         """Tighten the bounds on the neurons, and take the margins that follow from them."""
         self.tighten_neurons(method)
-        self.offer_margins(self._floors, "interval" if method == "interval" else "crown")
+        name = "interval" if method == "interval" else "crown"
+        self.offer_margins(self._floors, name, FROM_BOUNDS)
 
     @property
     def _floors(self) -> Floats:
@@ -272,11 +280,6 @@ class QueryProgress:
             # This gives the gap of each clause. The verdict stays that of the method asked for.
             gaps = np.where(np.isneginf(self.margins), self._floors.clip(max=0), -np.inf)
             self.offer_margins(gaps, self.method)
-        elif self.bounds and is_cut_short and self._incumbents[0].proof is None:
-            self.offer_margins(self._floors, "crown")
+        elif self.bounds and is_cut_short:
+            self.offer_margins(self._floors, "crown", FROM_BOUNDS)
         budget.raise_if_cancelled()
-
-    def record(self, method: str) -> Record | None:
-        """What a certificate holds of this query, or None unless relaxations proved it all."""
-        proofs = [incumbent.proof for incumbent in self._incumbents]
-        return margins_record(method, self.query.domain, self.bounds, proofs)

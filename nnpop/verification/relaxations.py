@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,12 @@ import momentsos as ms
 from momentsos.arrays import Floats
 from momentsos.runtime.budget import Budget
 from nnpop.bounds import first_unstable
+from nnpop.certificates.portability import widened
+from nnpop.certificates.proofs.relaxations import RelaxedMargin
 from nnpop.formulations.circuit import Neuron
 from nnpop.formulations.lift import Lifted, lifted_size
 from nnpop.formulations.margins import lifted_for, margin_problem
+from nnpop.model.intervals import Interval
 from nnpop.options import FIRST_ORDER, HIERARCHY_KEYWORDS
 from nnpop.verification.progress import QueryProgress, SolvedRelaxation
 from nnpop.verification.query import MarginQuery
@@ -61,16 +65,24 @@ def least_memory(query: MarginQuery, method: str) -> int:
     return _sdp_estimate(min(inputs, neurons), neurons).memory // _MOST_OVERESTIMATE
 
 
+def stated_bounds(progress: QueryProgress) -> list[Interval]:
+    """The neuron bounds to state a relaxation with. A certificate's leave room for its checker."""
+    return widened(progress.bounds) if progress.query.is_recorded else progress.bounds
+
+
 def relax(progress: QueryProgress, method: str, clauses: Iterable[int], budget: Budget) -> None:
     """Solve a relaxation for each of these clauses. A decision ends at one that stays open."""
     query = progress.query
+    bounds = stated_bounds(progress)
     lifted = None
     for clause in filter(progress.is_open, clauses):
         if not budget.allows():
             return
-        lifted = lifted or lifted_for(method, query.model, query.domain, progress.bounds)
+        lifted = lifted or lifted_for(method, query.model, query.domain, bounds)
         result = solve_margin(progress, method, lifted, clause)
-        progress.offer_margin(clause, margin_of(result), method, result.certificate)
+        if result.certificate:
+            proof = partial(RelaxedMargin.of, method, clause, bounds, result.certificate)
+            progress.offer_margin(clause, margin_of(result), method, proof)
         progress.note_estimate(result.estimate)
         if query.is_decision and progress.is_open(clause):
             return
@@ -86,7 +98,7 @@ def solve_margin(
     """Bound one margin where the assumptions hold, and attack from the relaxation's mean."""
     query = progress.query
     rows = query.clauses.rows(clause)
-    problem = margin_problem(method, lifted, rows, progress.bounds[-1], assumptions)
+    problem = margin_problem(method, lifted, rows, stated_bounds(progress)[-1], assumptions)
     keywords: dict[str, Any] = {"points": False} | method_keywords(method, query.keywords.given)
     if method == "sdp-layers":
         keywords["cliques"] = _layer_cliques(lifted, problem)

@@ -1,0 +1,94 @@
+"""Neuron bounds with their proofs, and proofs of margins that share such bounds."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from momentsos.arrays import Floats
+from momentsos.proof.schema import Ends, require
+from momentsos.runtime.budget import Stopped, checkpoint
+from nnpop.bounds import BOUND_METHODS, bounds_so_far, complete_bounds
+from nnpop.certificates.proofs.base import BoundsProof, MarginProof, Offered, Premises
+from nnpop.model.domains import Domain
+from nnpop.model.intervals import Interval, intersection
+from nnpop.model.models import Model
+
+
+def proved_bounds(
+    model: Model, domain: Domain, method: str
+) -> tuple[list[Interval], Stopped, Offered[BoundsProof]]:
+    """The bounds of `neuron_bounds`, why the work on them ended, and their proof."""
+    bounds, stopped = bounds_so_far(model, domain, method)
+    return bounds, stopped, DerivedBounds(method)
+
+
+@dataclass(frozen=True)
+class DerivedBounds(BoundsProof, name="derived bounds"):
+    """The checker runs the method itself."""
+
+    method: str
+
+    def verify(self, model: Model, domain: Domain, known: Sequence[Interval]) -> list[Interval]:
+        """The bounds that the method gives."""
+        require(self.method in BOUND_METHODS, "the method of some neuron bounds is unknown")
+        return complete_bounds(model, domain, self.method)
+
+
+def verified_bounds(
+    proofs: Sequence[BoundsProof], model: Model, domain: Domain, known: Sequence[Interval] = ()
+) -> list[Interval]:
+    """What is known after each of the proofs in turn."""
+    bounds = list(known)
+    for proof in proofs:
+        checkpoint()
+        found = proof.verify(model, domain, bounds)
+        bounds = list(map(intersection, found, bounds or found))
+    return bounds
+
+
+@dataclass(frozen=True)
+class WithBounds(MarginProof, name="with bounds"):
+    """Neuron bounds, and proofs that take them for granted. The best margins count."""
+
+    bounds: tuple[BoundsProof, ...]
+    proofs: tuple[MarginProof, ...]
+
+    def verify(self, premises: Premises) -> Floats:
+        """The best margins, among which are those that the bounds on the rows give."""
+        bounds = verified_bounds(self.bounds, premises.model, premises.domain, premises.bounds)
+        margins = premises.clauses.largest(bounds[-1][0]) if bounds else premises.margins()
+        for proof in self.proofs:
+            checkpoint()
+            margins = np.fmax(margins, proof.verify(replace(premises, bounds=bounds)))
+        return margins
+
+
+@dataclass(frozen=True)
+class StatedBounds:
+    """Neuron bounds to the last digit, for a proof whose problem must be stated as it was."""
+
+    lower: tuple[Ends, ...]
+    upper: tuple[Ends, ...]
+
+    @staticmethod
+    def of(bounds: Sequence[Interval]) -> StatedBounds:
+        """From bounds that were `widened`, as a checker's own differ in their last digits."""
+        return StatedBounds(tuple(low for low, _ in bounds), tuple(high for _, high in bounds))
+
+    @property
+    def intervals(self) -> list[Interval]:
+        """Layer by layer."""
+        return list(zip(self.lower, self.upper, strict=True))
+
+    def verify(self, proved: Sequence[Interval]) -> list[Interval]:
+        """These bounds, if they hold those that are proved."""
+        shapes = [lower.shape for lower, _ in proved]
+        for ends in self.lower, self.upper:
+            require([end.shape for end in ends] == shapes, "the neuron bounds have a wrong size")
+        for number, (outer, inner) in enumerate(zip(self.intervals, proved, strict=True), 1):
+            holds = (outer[0] <= inner[0]) & (inner[1] <= outer[1])
+            require(holds, f"The bounds on layer {number} do not follow from the network")
+        return self.intervals
