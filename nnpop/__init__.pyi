@@ -5,8 +5,10 @@ from .formulations.lift import lift
 from .lipschitz_constants import LipschitzResult, lipschitz, lipschitz_problem
 from .model.activations import Relu, Tanh
 from .model.domains import Ball, Box
+from .model.ellipsoids import Ellipsoid
 from .model.mondeq import MonDEQ
 from .model.network import Network
+from .model.polytopes import Polytope
 from .model.properties import Clause, Property, Region
 from .reachability import ReachResult, reach
 from .readers import (
@@ -29,10 +31,12 @@ __all__ = [
     "CertifyResult",
     "CheckResult",
     "Clause",
+    "Ellipsoid",
     "LipschitzResult",
     "Maximum",
     "MonDEQ",
     "Network",
+    "Polytope",
     "Property",
     "ReachResult",
     "Region",

@@ -19,8 +19,10 @@ from nnpop.formulations.circuit import Neuron
 from nnpop.formulations.lift import Lifted, lift
 from nnpop.model.affine import Affine
 from nnpop.model.domains import Domain, require_axes
+from nnpop.model.graph import INPUT, Concatenation, Graph
 from nnpop.model.intervals import Interval
 from nnpop.model.models import Model
+from nnpop.model.network import Network
 from nnpop.model.properties import Clause, Property
 
 RELAXATIONS = ("lp", "sdp", "sdp-layers", "sdp+", "qc", "sos")
@@ -42,10 +44,13 @@ class ClauseRows:
         """Fold the clauses into the network's last layer. One with no row is met everywhere."""
         always = Clause(np.zeros((1, network.sizes[-1])), -np.ones(1))
         clauses = [clause if len(clause.offsets) else always for clause in clauses]
-        rows = Affine.of(
-            Enclosure.concatenate([untraced(clause.typed_weights) for clause in clauses]),
-            Enclosure.concatenate([untraced(clause.typed_offsets) for clause in clauses]),
-        )
+        weights = Enclosure.concatenate([untraced(clause.typed_weights) for clause in clauses])
+        if any(clause.input_weights is not None for clause in clauses):
+            of_inputs = [untraced(clause.on_inputs(network.sizes[0])) for clause in clauses]
+            weights = Enclosure.concatenate([weights, Enclosure.concatenate(of_inputs)], axis=1)
+            network = _with_inputs(network)
+        offsets = Enclosure.concatenate([untraced(clause.typed_offsets) for clause in clauses])
+        rows = Affine.of(weights, offsets)
         terms = network.stages[-1].terms.values()
         entries = rows.shape[0] * sum(min(term.shape[1], term.entries) for term in terms)
         checkpoint_if_large(0.0, _BYTES_PER_ENTRY * entries, "the clauses")
@@ -68,6 +73,15 @@ class ClauseRows:
     def largest(self, values: Floats) -> Floats:
         """From numbers for the rows, along the last axis, the largest of each clause."""
         return np.asarray(np.maximum.reduceat(values, self.sizes.cumsum() - self.sizes, axis=-1))
+
+
+def _with_inputs(network: Model) -> Network:
+    """The network whose outputs are followed by its inputs."""
+    if not isinstance(network, Network):
+        raise ms.InputError("for a monDEQ, a comparison cannot mix inputs with outputs")
+    graph = Graph(network.sizes[0])
+    graph.add(Concatenation(), graph.include(network.graph, INPUT), INPUT)
+    return Network.of_graph(graph)
 
 
 def lifted_for(
@@ -138,6 +152,6 @@ def require_fitting(network: Model, prop: Property) -> None:
 def _only_compares(clause: Clause) -> bool:
     """Whether each row says that one output is at most another. A final step keeps their order."""
     weights = exact_values(clause.typed_weights)
-    if weights is None or clause.typed_offsets.magnitude.any():
+    if weights is None or clause.input_weights is not None or clause.typed_offsets.magnitude.any():
         return False
     return bool(((weights != 0).sum(axis=1) == 2).all() and (weights.sum(axis=1) == 0).all())

@@ -1,4 +1,4 @@
-"""Sets of inputs: balls and boxes.
+"""Sets of inputs: what all of them offer, and balls and boxes.
 
 Their numbers mean what was typed, and 1/10 is no double. So a proof covers a slightly larger set,
 `center + radii * d`, and a point counts as inside only within a slightly smaller one, `inner`.
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from momentsos import Constraint, InputError, Polynomial
-from momentsos.arrays import Floats
+from momentsos.arrays import Bools, Floats, Ints
 from momentsos.rigorous import (
     Enclosure,
     enclose_product,
@@ -23,7 +23,7 @@ from momentsos.rigorous import (
 )
 from momentsos.rigorous.enclosure import UNDERFLOW
 from nnpop.model.intervals import Interval, ends_of
-from nnpop.model.literals import spread, typed
+from nnpop.model.literals import as_flags, spread, typed
 from nnpop.model.norms import as_norm, steepest
 from nnpop.model.source import Source
 
@@ -43,7 +43,7 @@ class Domain:
     center_errors: Floats | None = None
     """Where an input stays at a typed number that is no double: how far that is from `center`."""
     member: Enclosure
-    """One point of the domain, as it was typed."""
+    """One point of the domain, or of the box around it, as it was typed."""
     typed_numbers: tuple[Enclosure, ...] = ()
     """All that define it."""
     shapes: tuple[tuple[int, ...], ...] = ()
@@ -106,6 +106,24 @@ class Domain:
         return self.norm != 2
 
     @property
+    def is_flat(self) -> bool:
+        """Whether equalities tie inputs together, so that it has no volume in those that move."""
+        return False
+
+    @property
+    def can_be_parted(self) -> bool:
+        """Whether bounds on its `parts` become exact as they shrink."""
+        return self.is_box
+
+    def parts(self, center: Floats, radii: Floats) -> "Boxes":
+        """For the box in each row, a set that holds all that it shares with the domain."""
+        return Boxes(center, radii)
+
+    def along_equalities(self, steps: Floats) -> Floats:
+        """The part of each step that keeps a flat domain's equalities."""
+        return steps
+
+    @property
     def farthest(self) -> Floats:
         """At least the absolute value of each input."""
         return (np.abs(self.center) + self.extent.radius) * (1 + gamma(1))
@@ -158,6 +176,23 @@ class Domain:
             raise InputError(
                 f"the network takes {inputs} inputs, but the domain has {len(self.center)}"
             )
+
+
+class Boxes(Domain):
+    """One box in each row, for the function in the same row."""
+
+    def __init__(self, center: Floats, radii: Floats) -> None:
+        self.center = center
+        self.radii = radii
+        self.norm = math.inf
+
+    def __getitem__(self, chosen: Ints) -> "Boxes":
+        return Boxes(self.center[chosen], self.radii[chosen])
+
+    @property
+    def is_empty(self) -> Bools:
+        """For each box, whether it is proved to hold no point of the domain that it is part of."""
+        return np.zeros(len(self.center), dtype=bool)
 
 
 class Ball(Domain):
@@ -215,9 +250,18 @@ class Ball(Domain):
 
 
 class Box(Domain):
-    """The points between `lower` and `upper`. One of them may be a single number."""
+    """The points between `lower` and `upper`. One of them may be a single number.
 
-    def __init__(self, lower: ArrayLike | Enclosure, upper: ArrayLike | Enclosure) -> None:
+    `open_ends` marks the lower and the upper ends that are themselves left out.
+    """
+
+    def __init__(
+        self,
+        lower: ArrayLike | Enclosure,
+        upper: ArrayLike | Enclosure,
+        *,
+        open_ends: tuple[ArrayLike, ArrayLike] = (False, False),
+    ) -> None:
         least = typed(lower, "the lower bounds")
         most = typed(upper, "the upper bounds")
         try:
@@ -229,6 +273,7 @@ class Box(Domain):
         most = spread(most, size)
         if len(crossed := np.flatnonzero(least.mid > most.mid)):
             raise InputError(f"the lower bound of input {crossed[0]} is above its upper bound")
+        self.open_ends = tuple(as_flags(flags, size, "open_ends") for flags in open_ends)
         self.typed_numbers = self.typed_ends = least, most
         self.member = least
         self.lower = least.mid
@@ -257,12 +302,22 @@ class Box(Domain):
     @cached_property
     def inner(self) -> Interval:
         """The typed ends, rounded inward."""
+        return inner_ends(*self._inward, self.lower)
+
+    @cached_property
+    def _inward(self) -> Interval:
         least, most = map(untraced, self.typed_ends)
-        return inner_ends(least.upper, most.lower, self.lower)
+        lower = np.where(self.open_ends[0], np.nextafter(least.upper, np.inf), least.upper)
+        return lower, np.where(self.open_ends[1], np.nextafter(most.lower, -np.inf), most.lower)
+
+    def contains(self, point: Floats) -> bool:
+        """True only if that is proved. Never, if a range with an open end holds no double."""
+        is_lost = np.logical_or(*self.open_ends) & np.greater(*self._inward)
+        return super().contains(point) and not is_lost.any()
 
     def contains_exactly(self, point: NDArray[np.object_]) -> bool:
         """Whether a point of fractions lies between the typed ends."""
-        return is_between(point, *self.typed_ends)
+        return is_between(point, *self.typed_ends, self.open_ends)
 
     def nearest(self, rows: Floats) -> Floats:
         """The points with each entry moved between the ends."""
@@ -278,13 +333,18 @@ def inner_ends(lower: Floats, upper: Floats, otherwise: Floats) -> Interval:
     return np.where(is_crossed, otherwise, lower), np.where(is_crossed, otherwise, upper)
 
 
-def is_between(point: NDArray[np.object_], lower: Enclosure, upper: Enclosure) -> bool:
+def is_between(
+    point: NDArray[np.object_], lower: Enclosure, upper: Enclosure, open_ends: Any = (False, False)
+) -> bool:
     """Whether fractions are known to lie between two typed ends."""
     least = exact_values(lower)
     most = exact_values(upper)
     if least is None or most is None:
         return False
-    return bool(((least <= point) & (point <= most)).all())
+    is_within = ((least <= point) & (point <= most)).all()
+    return bool(
+        is_within and not ((least == point) & open_ends[0] | (point == most) & open_ends[1]).any()
+    )
 
 
 def inside(domain: Domain, point: Floats) -> Floats | None:
@@ -299,7 +359,10 @@ def inside(domain: Domain, point: Floats) -> Floats | None:
 def require_domain(domain: object, inputs: int) -> None:
     """Refuse all but a domain with that many inputs."""
     if not isinstance(domain, Domain):
-        raise InputError(f"the domain must be a Ball or a Box, not {type(domain).__name__}")
+        kind = type(domain).__name__
+        raise InputError(
+            f"the domain must be a Ball or a Box, an Ellipsoid or a Polytope, not {kind}"
+        )
     domain.require_size(inputs)
 
 
