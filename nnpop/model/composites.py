@@ -14,9 +14,9 @@ from scipy import sparse
 
 from momentsos import InputError
 from momentsos.arrays import Ints
-from nnpop.model.activations import Relu
+from nnpop.model.activations import Relu, Square
 from nnpop.model.affine import Affine
-from nnpop.model.graph import Composite, Graph, Sum
+from nnpop.model.graph import Composite, Concatenation, Graph, Sum
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +69,28 @@ class Sorting(Composite):
             exchange = _picking(second, self.groups.size) - _picking(first, self.groups.size)
             values = values.plus(values.excess(graph, first, second).mapped(exchange.T))
         return values.node(graph)
+
+
+@dataclass(frozen=True)
+class Product(Composite):
+    """The product of two operands of one size, entry by entry."""
+
+    def size(self, operands: Sequence[int]) -> int:
+        """That of each operand."""
+        if len(operands) != 2 or operands[0] != operands[1]:
+            raise InputError(f"a product takes two vectors of one size, not {list(operands)}")
+        return operands[0]
+
+    def expand(self, graph: Graph, operands: Sequence[int]) -> int:
+        """One layer of squares."""
+        first, second = operands
+        if first == second:
+            return graph.add(Square(), first)
+        identity = sparse.eye_array(graph.nodes[first].size)
+        sum_and_difference = Affine.of(sparse.kron([[1, 1], [1, -1]], identity, format="csr"))
+        both = graph.add(sum_and_difference, graph.add(Concatenation(), first, second))
+        quarters = Affine.of(sparse.kron([[0.25, -0.25]], identity, format="csr"))
+        return graph.add(quarters, graph.add(Square(), both))
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,13 @@ from momentsos import InputError
 from momentsos.arrays import Ints
 from momentsos.rigorous import Enclosure
 from nnpop.model.composites import Maxima
+from nnpop.model.convolution import Convolution
 from nnpop.readers.guards import require_width
 from nnpop.readers.onnx.values import (
     NOWHERE,
     ONE,
+    Expression,
+    Shape,
     Signal,
     Value,
     as_reals,
@@ -21,7 +24,7 @@ from nnpop.readers.onnx.values import (
     integer_list,
     reshaped,
 )
-from nnpop.readers.onnx.windows import windows
+from nnpop.readers.onnx.windows import geometry, windows
 
 
 def convolution(
@@ -33,7 +36,7 @@ def convolution(
     kernel_shape: list[int] | None = None,
     **placement: Any,
 ) -> Signal:
-    """A sparse layer with a row for each filter at each place."""
+    """Each filter at each place, as an operator."""
     signal = as_signal(data)
     kernels = as_reals(weight)
     filters, depth, *kernel = kernels.mid.shape
@@ -46,24 +49,39 @@ def convolution(
             f"mismatched shapes: input {signal.shape}, weights {kernels.mid.shape}, "
             f"group {group}, kernel_shape {kernel_shape or kernel}"
         )
-    sources = windows(signal.shape, kernel, **placement).sources
-    batch, _, *places, taps = sources.shape
-    # To the axes (batch, group, filter of the group, place, channel of the group and tap).
-    sources = sources.reshape(batch, group, depth, -1, taps).swapaxes(2, 3)
-    result = signal.combined(
-        sources.reshape(batch, group, 1, -1, depth * taps),
-        reshaped(kernels, (group, filters // group, 1, depth * taps)),
-    ).reshaped((batch, filters, *places))
+    sliding = geometry(signal.shape, kernel, **placement).sliding
+    batch = signal.shape[0]
+    # The images of a batch are more channels, in groups of their own.
+    repeated = Enclosure.concatenate([kernels] * batch)
+    layer = Convolution(repeated, None, _as_one_image(signal), groups=group * batch, **sliding)
+    result = _slid(signal, layer)
     if bias is None:
         return result
-    return result.shifted(reshaped(as_reals(bias), (filters, *[1] * len(places))))
+    return result.shifted(reshaped(as_reals(bias), (filters, *[1] * len(kernel))))
 
 
-def average_pool(data: Value, *, count_include_pad: int = 0, **placement: Any) -> Signal:
+def _as_one_image(signal: Signal) -> Shape:
+    return (math.prod(signal.shape[:2]), *signal.shape[2:])
+
+
+def _slid(signal: Signal, layer: Convolution) -> Signal:
+    channels, *places = layer.output_shape
+    batch = signal.shape[0]
+    expression = Expression(layer, (signal.expression,), layer.kernel.mid.size + layer.shape[0])
+    return Signal((batch, channels // batch, *places), expression)
+
+
+def average_pool(
+    data: Value, *, kernel_shape: list[int], count_include_pad: int = 0, **placement: Any
+) -> Signal:
     """The mean of each window. With `count_include_pad`, the padding counts as zeros."""
     signal = as_signal(data)
-    sources, padded_sizes = windows(signal.shape, **placement)
-    return _means(signal, sources, padded_sizes if count_include_pad else _sizes(sources))
+    sources, padded_sizes = windows(signal.shape, kernel_shape, **placement)
+    sizes = padded_sizes if count_include_pad else _sizes(sources)
+    if (sizes < sources.shape[-1]).any():
+        return _means(signal, sources, sizes)
+    sliding = geometry(signal.shape, kernel_shape, **placement).sliding
+    return _slid(signal, Convolution.mean(_as_one_image(signal), kernel_shape, **sliding))
 
 
 def max_pool(data: Value, *, storage_order: int = 0, **placement: Any) -> Signal:

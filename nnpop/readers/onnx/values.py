@@ -104,7 +104,7 @@ class Signal:
         # Changing only a bias keeps the weights exact, which folding two layers would not.
         if not isinstance(last := signal.expression.operation, Affine):
             return signal.then(Affine.identity(signal.size), signal.shape).shifted(shift)
-        last = Affine(last.weight, last.bias + broadcast(shift, signal.shape).ravel())
+        last = last.with_bias(last.bias + broadcast(shift, signal.shape).ravel())
         return Signal(signal.shape, Expression(last, signal.expression.operands))
 
     def broadcast_with(self, other: Value) -> Signal:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -52,7 +52,24 @@ class _Axis(NamedTuple):
         return last + 1
 
 
-def windows(
+class Geometry(NamedTuple):
+    """ONNX's attributes with their defaults and `auto_pad` worked out."""
+
+    axes: list[_Axis]
+    places: list[int]
+    """How many windows lie along each spatial axis."""
+
+    @property
+    def sliding(self) -> dict[str, list[int]]:
+        """The keywords of a `Convolution`."""
+        return {
+            "strides": [axis.stride for axis in self.axes],
+            "pads": [axis.before for axis in self.axes] + [axis.after for axis in self.axes],
+            "dilations": [axis.dilation for axis in self.axes],
+        }
+
+
+def geometry(
     shape: Shape,
     kernel_shape: Sequence[int],
     *,
@@ -61,8 +78,8 @@ def windows(
     pads: Sequence[int] = (),
     auto_pad: str = "NOTSET",
     ceil_mode: int = 0,
-) -> Windows:
-    """The windows of a tensor of this shape. The keywords are ONNX's attributes."""
+) -> Geometry:
+    """That of the windows of a tensor of this shape. The keywords are ONNX's attributes."""
     axes = _axes(shape, kernel_shape, strides, dilations, pads)
     if auto_pad not in ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"):
         raise InputError(f"auto_pad {auto_pad!r} is not supported")
@@ -72,7 +89,12 @@ def windows(
         axes = [axis.padded_to_same(auto_pad == "SAME_LOWER") for axis in axes]
     places = [axis.places(ceil_mode) for axis in axes]
     require_weight_count(math.prod((*shape[:2], *places, *kernel_shape)))
+    return Geometry(axes, places)
 
+
+def windows(shape: Shape, kernel_shape: Sequence[int], **placement: Any) -> Windows:
+    """The windows of a tensor of this shape. The keywords are those of `geometry`."""
+    axes, places = geometry(shape, kernel_shape, **placement)
     grid = np.indices((*shape[:2], *places, *kernel_shape), sparse=True)
     sources = grid[0] * shape[1] + grid[1]
     inside = np.array(True)
