@@ -11,6 +11,7 @@ from nnpop.formulations.lipschitz_query import LipschitzQuery
 from nnpop.lipschitz_constants.witness import Witness, measured, sizes_of
 from nnpop.model.domains import Domain
 from nnpop.model.network import Network
+from nnpop.model.stages import Stage
 
 _DISTANCES = 2.0 ** -np.arange(0, 24, 0.5)
 """From the pair's middle, as shares of the largest."""
@@ -41,7 +42,7 @@ def reproducible(
     outputs = query.model(points)
     batches = np.array_split(np.arange(len(runs)), 1 + len(runs) * outputs.shape[1] // _BATCH)
     changes = (outputs[first[batch]] - outputs[second[batch]] for batch in batches)
-    rises = np.concatenate([sizes_of(change, query.norm) for change in changes])
+    rises = np.concatenate([sizes_of(change, query.output_norm) for change in changes])
     of_inputs, of_outputs = _rounding_errors(query, network, points, rows)
     noise = (of_outputs[first] + of_outputs[second]) / rises
     noise += (of_inputs[first] + of_inputs[second]) / runs
@@ -114,17 +115,19 @@ def _rounding_errors(
     def rounded(values: Floats) -> Floats:
         return values.astype(kind).astype(np.float32)
 
-    values = inputs = rounded(points)
-    for layer, activation in zip(network.layers, [*network.activations, None], strict=True):
-        sums = (layer.matrix.astype(np.float32) @ values.T).T
-        values = rounded(sums + layer.bias.mid.astype(np.float32))
-        values = values if activation is None else rounded(activation(values))
-    values = values[:, rows]
+    def received(stage: Stage) -> Floats:
+        return rounded(stage.forward(signals) + stage.bias.mid.astype(np.float32))
+
+    inputs = rounded(points)
+    signals = [inputs]
+    for stage, activation in zip(network.stages, network.activations, strict=False):
+        signals.append(rounded(activation(received(stage))))
+    values = received(network.stages[-1])[:, rows]
     spacing = np.abs(np.spacing(values.astype(kind)).astype(np.float64))
     errors = np.abs(values - network(points)[:, rows]) + spacing / 2
     if len(rows) > query.model.sizes[-1]:
         errors = errors.sum(axis=1, keepdims=True)
-    sizes = sizes_of(errors, query.norm)
+    sizes = sizes_of(errors, query.output_norm)
     # An error can be small by luck.
     sizes = np.maximum(sizes, np.median(sizes))
     return sizes_of((inputs - points)[:, query.moving], query.norm), _SAFETY * sizes

@@ -26,6 +26,8 @@ _CELLS_PER_WEIGHT = 8
 """The cost of factorising it, and the dense copies and factors that are held meanwhile."""
 _LEAST_PIVOT = 1e-6
 """Unit rows that are closer than this to being dependent count as dependent."""
+_PROBES = 8
+"""Vectors from which a layer's gain is estimated."""
 _SEARCH_TOLERANCE = 1e-7
 """For a monDEQ's state, of which the search needs only the signs."""
 
@@ -78,7 +80,10 @@ def _natural_length(model: Model) -> float:
     length = 0.0
     for number, stage in enumerate(model.stages[:-1]):
         layer = stage.terms[max(signal for signal in stage.terms if signal <= number)]
-        gain *= float(np.linalg.norm(layer.weight.mid.data)) / layer.shape[0] ** 0.5
+        # Random signs measure the rows' lengths, with no need for a convolution's matrix.
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], (_PROBES, layer.shape[1]))
+        images = layer.forward(signs).ravel()
+        gain *= float(linalg.norm(images, check_finite=False)) / images.size**0.5
         length = max(length, float(np.abs(layer.bias.mid).mean()) / gain if gain else 0.0)
         gain *= 0.7  # about half of the neurons are on
     return min(max(length, 1e-100), 1e100) if length else 1.0
@@ -166,7 +171,11 @@ class _Within(SearchSpace):
         self.unit = self.size**-0.5 if domain.norm == 2 else 1.0
 
     def points(self, places: Floats) -> Floats:
-        return self.domain.center + self.domain.radii * (_INSIDE * self.unit) * places
+        domain = self.domain
+        if domain.is_box or domain.is_round:
+            return domain.center + domain.radii * (_INSIDE * self.unit) * places
+        nearest = domain.nearest(domain.center + domain.radii * self.unit * places)
+        return domain.middle + _INSIDE * (nearest - domain.middle)
 
     def direction(self, gradients: Gradients) -> Floats:
         return gradients.by_inputs * self.domain.radii

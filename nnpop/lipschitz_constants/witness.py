@@ -39,7 +39,7 @@ def witness_near(query: LipschitzQuery, point: Floats, change: Floats) -> Witnes
     """The steepest of the pairs point +- h change that lie in the domain; of equals, the widest."""
     domain = query.domain
     if not np.isfinite([point, change]).all() or not change.any():
-        point = np.zeros(len(point)) if domain is None else domain.center
+        point = np.zeros(len(point)) if domain is None else domain.middle
         change = query.moving.astype(np.float64)
     reach = float(np.abs(point).max() or 1 if domain is None else domain.radii.max())
     steps = (reach * _LENGTHS / np.abs(change).max())[:, None] * change
@@ -72,13 +72,13 @@ def sizes_of(rows: Floats, norm: float) -> Floats:
 def any_pair(query: LipschitzQuery) -> Floats:
     """Two inputs of the domain, found with no search. A thin one may hold no second double."""
     domain = query.domain
-    if isinstance(domain, Box):
+    if isinstance(domain, Box) and domain.is_box:
         return np.array(domain.inner[::-1])
     if domain is None:
         return np.outer([1.0, -1.0], np.ones(query.model.sizes[0]))
     step = np.eye(1, len(domain.center), int(domain.radii.argmax())) * domain.radii / 2
-    pair = np.vstack([domain.center + step, domain.center - step])
-    return pair if all(map(domain.contains, pair)) else np.array([domain.center, domain.center])
+    ends = (inside(domain, end) for end in domain.nearest(domain.middle + np.vstack([step, -step])))
+    return np.array([domain.middle if end is None else end for end in ends])
 
 
 def carried_over(query: LipschitzQuery, witness: Witness) -> Witness:

@@ -15,9 +15,10 @@ from momentsos.arrays import Floats
 from momentsos.runtime.budget import OutOfTimeError, checkpoint, current_budget
 from nnpop.formulations.lipschitz_query import LipschitzQuery
 from nnpop.lipschitz_constants.search_spaces import PatternSpace, SearchSpace
+from nnpop.model.activations import Activation
 from nnpop.model.jacobians import Linearized
 from nnpop.model.mondeq import MonDEQ
-from nnpop.model.norms import steepest
+from nnpop.model.norms import dual_norm, steepest
 from nnpop.model.rows import Rows
 
 
@@ -35,7 +36,7 @@ class _Tuning:
     most_work_at_once: float = 1.5e10
     """On all the points of a batch, which no Ctrl-C can part. It overrides the fewest."""
     most_outputs: int = 16
-    """In the l-inf norm, up to this many outputs each get a point of their own."""
+    """With the l-inf norm on outputs, up to this many outputs each get a point of their own."""
     largest_batch: int = 2000
     """Of samples."""
     most_samples: int = 20_000
@@ -86,6 +87,17 @@ class WitnessSearch:
         self.space = SearchSpace.of(query)
         self.rng = np.random.default_rng(seed)
         self._work = Linearized.work(self.model)
+        self._has_fixed_weights = query.output_norm == np.inf or self.model.sizes[-1] == 1
+        """Whether each point keeps to one output."""
+
+    @property
+    def _weights_norm(self) -> float:
+        return dual_norm(self.query.output_norm)
+
+    def _along(self, outputs: Floats, weights: Floats) -> Floats:
+        """The next u. Where the network is flat, the last one stays."""
+        is_sloped = outputs.any(axis=1, keepdims=True)
+        return np.where(is_sloped, steepest(outputs, self._weights_norm), weights)
 
     def _count(self, work: float, most: int, fewest: int = 1) -> int:
         overhead = _TUNING.work_per_layer * (len(self.model.sizes) - 1)
@@ -104,7 +116,7 @@ class WitnessSearch:
 
     def climbed(self, effort: float) -> Iterator[Population]:
         """The points of an ascent. It starts at random, and then again from shaken parents."""
-        is_by_output = self.query.norm != 2 and self.model.sizes[-1] > 1
+        is_by_output = self._has_fixed_weights and self.model.sizes[-1] > 1
         fewest = min(self.model.sizes[-1], _TUNING.most_outputs) if is_by_output else 1
         work = effort**0.25 * _TUNING.work / _TUNING.steps
         count = self._count(work, _TUNING.most_points, fewest)
@@ -151,8 +163,8 @@ class WitnessSearch:
 
     def _random(self, count: int, at_kinks: bool = False) -> Population:
         outputs = self.model.sizes[-1]
-        weights = steepest(self.rng.standard_normal((count, outputs)), 2)
-        if self.query.norm != 2:
+        weights = steepest(self.rng.standard_normal((count, outputs)), self._weights_norm)
+        if self.query.output_norm == np.inf:
             weights = np.zeros((count, outputs))
             weights[np.arange(count), (np.arange(count) + self.rng.integers(outputs)) % outputs] = 1
         places = self.space.random(count, self.rng)
@@ -166,14 +178,14 @@ class WitnessSearch:
         checkpoint()
         pairs = zip(self.model.activations, self.space.received(places), strict=True)
         linear = Linearized.of(self.model, [each.slopes(inputs)[0] for each, inputs in pairs])
-        is_fixed = self.query.norm != 2 or self.model.sizes[-1] == 1
+        is_fixed = self._has_fixed_weights
         for _ in range(1 if is_fixed else rounds):
             gradients = linear.backward(weights).by_inputs * self.query.moving
             changes = steepest(gradients, self.query.norm) * self.query.moving
             scores = np.vecdot(gradients, changes)
             if not is_fixed:
                 outputs = linear.forward(changes)[-1]
-                weights = _along(outputs, weights)
+                weights = self._along(outputs, weights)
                 scores = np.vecdot(outputs, weights)
             if not current_budget().allows():
                 break
@@ -217,8 +229,8 @@ class WitnessSearch:
             scales = np.sqrt(sizes + _TUNING.evenness * sizes.mean(axis=1, keepdims=True) + 1e-300)
             step = heats * _TUNING.last_step**progress
             places = space.moved(places, step * momentum / scales)
-            if self.query.norm == 2:
-                weights = _along(outputs, weights)
+            if not self._has_fixed_weights:
+                weights = self._along(outputs, weights)
         return self._scored(places, weights, 3)
 
     def _spreads(self) -> list[Floats]:
@@ -250,19 +262,26 @@ class WitnessSearch:
 
     def _shares_to_kinks(self, places: Floats, moves: Floats) -> Floats:
         """Of each move, about the share that just crosses one of the kinks on its way."""
-        ends = places, self.space.moved(places, moves)
-        here, there = (np.hstack(self.space.received(end)) for end in ends)
+        starts = self.space.received(places)
+        ends = self.space.received(self.space.moved(places, moves))
+        layers = zip(self.model.activations, starts, ends, strict=True)
+        kinks = np.hstack([_kinks_between(*layer) for layer in layers])
+        here = np.hstack(starts) - kinks
+        there = np.hstack(ends) - kinks
         draws = np.where((here > 0) != (there > 0), self.rng.random(here.shape), 0.0)
         shares = np.where(draws > 0, 1.0001 * here / (here - there), 1.0)
         return np.take_along_axis(shares, draws.argmax(axis=1, keepdims=True), axis=1)
+
+
+def _kinks_between(activation: Activation, starts: Floats, ends: Floats) -> Floats:
+    """A kink between each two inputs, where there is one. Smooth functions bend most near 0."""
+    between = np.minimum(starts, ends), np.maximum(starts, ends)
+    if activation.is_relu or not activation.is_piecewise_linear:
+        return np.zeros(starts.shape)
+    return np.where(activation.is_unstable(between), activation.split_points(between), between[1])
 
 
 def _require_time() -> None:
     """Begin no stage after the deadline, as the search has some points already."""
     if not current_budget().allows():
         raise OutOfTimeError
-
-
-def _along(outputs: Floats, weights: Floats) -> Floats:
-    """The next u. Where the network is flat, the last one stays."""
-    return np.where(outputs.any(axis=1, keepdims=True), steepest(outputs, 2), weights)
