@@ -186,7 +186,9 @@ class MatrixNorm(Goal):
         inputs, outputs = columns.mid.shape
         if self.norm == 1:
             return float(norms_above(columns, self.output_norm).max())
-        if self.output_norm == 1 and outputs <= min(_MOST_SIGNS, inputs if self.norm > 2 else outputs):
+        if self.output_norm == 1 and outputs <= min(
+            _MOST_SIGNS, inputs if self.norm > 2 else outputs
+        ):
             return _over_signs(columns.transposed(), dual_norm(self.norm))
         if self.norm == math.inf and inputs <= _MOST_SIGNS:
             return _over_signs(columns, self.output_norm)

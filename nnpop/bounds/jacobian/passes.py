@@ -191,7 +191,9 @@ class Forward:
             return mid, spread
         rows = -np.broadcast_to(coefficients, (len(sizes), *mid.shape)).transpose(1, 2, 0)
         groups = np.split(rows.reshape(-1, len(sizes)), len(self.cases.domains))
-        least = [domain.least(group) for domain, group in zip(self.cases.domains, groups, strict=True)]
+        least = [
+            domain.least(group) for domain, group in zip(self.cases.domains, groups, strict=True)
+        ]
         within = dot(room, sizes) + self.underflow[:, None] - np.reshape(least, mid.shape)
         return np.fmin(_rounded_up(mid, spread), within), np.zeros(mid.shape)
 
@@ -343,11 +345,15 @@ class Backward:
         slope = centred(outline.slope_range).mid
         on_input = (outline.chord(outline.slopes) * centred(gradients).mid)[..., None]
         signs = np.array([-1.0, 1.0])
-        gaps = outline.greatest(-signs * on_input, None, (signs, -signs * slope[..., None], gradients))
+        gaps = outline.greatest(
+            -signs * on_input, None, (signs, -signs * slope[..., None], gradients)
+        )
         lost = 2 * np.abs(on_input[..., 0]) * self.forward.errors[stage]
         offsets = -gaps[..., 0] - lost, gaps[..., 1] + lost
         errors = self.errors[self.wiring.rows[stage + 1]]
-        return replace(Lines.between((slope, slope), offsets, errors, self.wiring), on_input=on_input)
+        return replace(
+            Lines.between((slope, slope), offsets, errors, self.wiring), on_input=on_input
+        )
 
     def _narrow(self, signal: int, is_wanted: Bools) -> None:
         lines = self._lines.values()
@@ -372,5 +378,7 @@ class Backward:
                 if lines.on_input is not None:
                     on_stages[stage] = tangents * lines.on_input
         if (tangents := wiring.forward(len(wiring.activations), on_gradients)) is not None:
-            bound.add(dot(self.heads, tangents), wiring.rounding * dot(self.heads, np.abs(tangents)))
+            bound.add(
+                dot(self.heads, tangents), wiring.rounding * dot(self.heads, np.abs(tangents))
+            )
         return self.forward.carry(on_stages, bound) if self.forward and on_stages else bound

@@ -86,9 +86,8 @@ class _Operator(Link):
         return self._as_columns(product(columns.reshape(len(columns), -1).T), columns)
 
     def magnitudes(self, sizes: Floats, *, transposed: bool = False) -> Interval:
-        product = self.layer.magnitudes_backward if transposed else self.layer.magnitudes
-        products, radii = product(sizes.reshape(len(sizes), -1).T)
-        radii = np.broadcast_to(radii, products.shape)
+        rows = sizes.reshape(len(sizes), -1).T
+        products, radii = self.layer.magnitudes(rows, is_transposed=transposed)
         return self._as_columns(products, sizes), self._as_columns(radii, sizes)
 
 
@@ -181,9 +180,15 @@ class Wiring:
         biases = []
         activations = []
         for stage, of_stage in enumerate(self.links):
-            received = self._folded(stage, [link.enclose(signals[j]) for j, link in of_stage.items()])
+            received = self._folded(
+                stage, [link.enclose(signals[j]) for j, link in of_stage.items()]
+            )
             is_last = stage == len(self.activations)
-            chosen = np.arange(self.outputs) if is_last else np.flatnonzero(is_kept[self.rows[stage + 1]])
+            chosen = (
+                np.arange(self.outputs)
+                if is_last
+                else np.flatnonzero(is_kept[self.rows[stage + 1]])
+            )
             if len(chosen):
                 links.append(self._links(received[chosen], counts))
                 biases.append(received[chosen, -1])
@@ -209,7 +214,9 @@ class Wiring:
 
     def _links(self, matrix: Enclosure, counts: list[int]) -> dict[int, Link]:
         ends = np.cumsum(counts)[:-1]
-        mids, radii = (np.split(part[:, : sum(counts)], ends, 1) for part in (matrix.mid, matrix.radius))
+        mids, radii = (
+            np.split(part[:, : sum(counts)], ends, 1) for part in (matrix.mid, matrix.radius)
+        )
         return {
             signal: _Dense(Enclosure(mid.copy(), radius.copy()), len(self.links))
             for signal, (mid, radius) in enumerate(zip(mids, radii, strict=True))
