@@ -53,6 +53,8 @@ class Brancher(ABC, Generic[Node, Record, Witness]):
     """The most nodes for one call of `expand`."""
     dive_share = 0.0
     """A child is expanded next if its bound is within this share of the gap from the least."""
+    best_first_bytes = math.inf
+    """Once the open nodes take more, the search goes depth first, however much memory is left."""
 
     @abstractmethod
     def start(self, cutoff: float) -> Growth[Node, Record, Witness]:

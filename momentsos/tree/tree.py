@@ -58,6 +58,12 @@ class Tree(Generic[Node, Record, Witness]):
         return min(self.floor, self._heap[0][0] if self._heap else math.inf, *others)
 
     @property
+    def open_nodes(self) -> list[Node]:
+        """Those that are neither split nor leaves."""
+        lent = [node for nodes in self._lent.values() for node in nodes]
+        return [node for *_, node in self._heap] + self._dive + lent
+
+    @property
     def open_count(self) -> int:
         """How many nodes are neither split nor leaves."""
         return len(self._heap) + len(self._dive) + sum(map(len, self._lent.values()))
@@ -70,7 +76,7 @@ class Tree(Generic[Node, Record, Witness]):
     @property
     def is_depth_first(self) -> bool:
         """Whether open nodes take so much memory that the newest go first."""
-        return self._bytes > _BEST_FIRST_SHARE * self._memory
+        return self._bytes > min(_BEST_FIRST_SHARE * self._memory, self.brancher.best_first_bytes)
 
     def grow(
         self, budget: Budget, turn: float = math.inf, observe: Callable[[], None] = lambda: None

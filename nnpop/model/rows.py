@@ -1,5 +1,6 @@
 """Records whose fields are arrays with a row for each member of a batch."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -18,5 +19,10 @@ class Rows:
 
     def joined(self, other: Self) -> Self:
         """These members, and then the others."""
-        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
-        return type(self)(*map(np.concatenate, pairs))
+        return self.stacked([self, other])
+
+    @classmethod
+    def stacked(cls, parts: Sequence[Self]) -> Self:
+        """The members of each part in turn."""
+        fields = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*map(np.concatenate, fields))
