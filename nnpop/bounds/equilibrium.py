@@ -13,6 +13,8 @@ from momentsos.arrays import Floats, Ints
 from momentsos.rigorous import Enclosure, enclose_product, row_norms_above, spectral_norm_above
 from momentsos.runtime.budget import UNAFFORDABLE
 from nnpop.bounds.ascent import Momentum, ascend, batches, falling_lengths
+from nnpop.model.affine import Affine
+from nnpop.model.convolutional_mondeq import ConvolutionalMonDEQ
 from nnpop.model.costs import afford, despite_deadline
 from nnpop.model.domains import Domain
 from nnpop.model.intervals import Interval, ends_of
@@ -44,7 +46,7 @@ def enclosed_state(model: MonDEQ, point: Enclosure) -> Enclosure:
     if not point.radius.any():
         return state
     spread = Enclosure(np.zeros(len(point.mid)), point.radius)
-    moves = despite_deadline(model.injection.weight.times)(spread)
+    moves = model.injection.linear.enclose(spread)
     distance = Enclosure.exact(row_norms_above(moves, 2)) / Enclosure.exact(model.margin)
     return state + Enclosure(np.zeros(()), distance.upper)
 
@@ -77,6 +79,8 @@ def _layers(model: MonDEQ, least: Floats) -> list[Interval]:
 
 def _by_monotonicity(model: MonDEQ, domain: Domain) -> Floats:
     """z moves by at most |U dx| / m from where it is at the centre."""
+    if isinstance(model, ConvolutionalMonDEQ):
+        return _by_operator_norms(model, domain)
     moves = model.injection.dense * Enclosure.exact(domain.radii)
     try:
         norm = spectral_norm_above(moves)
@@ -88,6 +92,29 @@ def _by_monotonicity(model: MonDEQ, domain: Domain) -> Floats:
         reach = np.fmin(reach, row_norms_above(Enclosure.exact(row_norms_above(moves, 1)), 2))
     distance = Enclosure.exact(reach) / Enclosure.exact(model.margin)
     return _near(model, domain, enclosed_state(model, domain.anchor), distance)
+
+
+@despite_deadline
+def _by_operator_norms(model: MonDEQ, domain: Domain) -> Floats:
+    """The same with no matrix written out. No row of W is longer than its norm."""
+    radii = Enclosure.exact(domain.radii)
+    length = radii.mid.max() if domain.norm == 2 else row_norms_above(radii, 2)
+    reach = Enclosure.exact(model.injection.norm(2)) * Enclosure.exact(length)
+    if domain.norm != 2:
+        moves = model.injection.linear.enclose(Enclosure(0 * domain.radii, domain.radii))
+        reach = Enclosure.exact(np.fmin(reach.upper, row_norms_above(moves, 2)))
+    distance = reach / Enclosure.exact(model.margin)
+    centre = enclosed_state(model, domain.anchor)
+
+    def around_centre(layer: Affine, lengths: Floats | float) -> Enclosure:
+        spread = (Enclosure.exact(lengths) * distance).upper
+        return layer.enclose(centre) + Enclosure(np.zeros(spread.shape), spread)
+
+    received = around_centre(model.feedback, model.feedback.norm(2))
+    received = received + model.injection.enclose(domain.extent)
+    outputs = around_centre(model.head, row_norms_above(model.head.dense, 2))
+    lower, upper = ends_of(Enclosure.concatenate([received, outputs]))
+    return np.append(lower, -upper)
 
 
 @despite_deadline
@@ -112,6 +139,8 @@ def _tighten(
     inputs, size, outputs = model.sizes
     work = 8 * (size + outputs) * size * (2 * size + inputs)
     steps = min(policy.steps, int(policy.most_work / (work * policy.rounds + 1)))
+    if policy.rounds:
+        afford("bounding the neurons", products=2 * size**3, cells=7 * size**2)
     shifts = np.zeros((len(least), size))
     for done in range(policy.rounds):
         if not np.isfinite(least).all():

@@ -7,6 +7,7 @@ import numpy as np
 
 from momentsos.arrays import Floats
 from nnpop.model.affine import Affine
+from nnpop.model.convolutional_mondeq import ConvolutionalMonDEQ
 from nnpop.model.costs import afford
 from nnpop.model.models import Model
 from nnpop.model.mondeq import MonDEQ
@@ -15,6 +16,8 @@ from nnpop.model.network import Network
 _WORK_PER_ENTRY = 150
 _WORK_PER_STATE = 20_000
 """Multiplications that take as long as handling a neuron, and as iterating on a monDEQ's."""
+_PASSES_PER_SOLVE = 100
+"""About how often a convolutional monDEQ's W is applied to solve one of its equations."""
 
 
 @dataclass(frozen=True)
@@ -41,14 +44,18 @@ class Linearized(ABC):
     @staticmethod
     def of(model: Model, slopes: list[Floats]) -> "Linearized":
         """For these slopes of each hidden layer."""
-        return (
-            _Implicit(model, slopes) if isinstance(model, MonDEQ) else _FeedForward(model, slopes)
-        )
+        if isinstance(model, ConvolutionalMonDEQ):
+            return _Iterated(model, slopes)
+        if isinstance(model, MonDEQ):
+            return _Implicit(model, slopes)
+        return _FeedForward(model, slopes)
 
     @staticmethod
     def work(model: Model) -> float:
         """For one point: about as many multiplications by a weight as take that long."""
         work = sum(stage.entries for stage in model.stages) + _WORK_PER_ENTRY * sum(model.sizes)
+        if isinstance(model, ConvolutionalMonDEQ):
+            return float(_PASSES_PER_SOLVE * work)
         if isinstance(model, MonDEQ):
             work -= model.feedback.entries
             work += max(3 * model.sizes[1] ** 3, _WORK_PER_STATE * model.sizes[1])
@@ -104,3 +111,22 @@ class _Implicit(Linearized):
         sources = direct * self.slopes + (added[0] if added else 0.0)
         first = (sources[:, None, :] @ self.inverses)[:, 0]
         return Gradients([direct + self.model.feedback.backward(first)], first, self.model.entry)
+
+
+class _Iterated(Linearized):
+    def __init__(self, model: ConvolutionalMonDEQ, slopes: list[Floats]) -> None:
+        self.model = model
+        self.slopes = slopes[0]
+
+    def forward(self, changes: Floats) -> list[Floats]:
+        drives = self.model.injection.forward(changes)
+        states = self.model.response(self.slopes, drives)
+        return [self.model.feedback.forward(states) + drives, self.model.head.forward(states)]
+
+    def backward(self, weights: Floats, added: list[Floats] | None = None) -> Gradients:
+        feedback = self.model.feedback
+        direct = self.model.head.backward(weights)
+        drives = direct + feedback.backward(added[0]) if added else direct
+        first = self.model.response(self.slopes, drives, is_transposed=True)
+        first = first + added[0] if added else first
+        return Gradients([direct + feedback.backward(first)], first, self.model.entry)

@@ -27,7 +27,7 @@ from nnpop.model.source import Source
 from nnpop.model.stages import Stage
 
 SPLITTINGS = ("peaceman-rachford", "forward-backward")
-_TOLERANCE = 1e-13
+TOLERANCE = 1e-13
 _MOST_ITERATIONS = dict(zip(SPLITTINGS, (100, 2000), strict=True))
 _BLOCK_PIVOTS = 8
 """Pivots that switch all wrong neurons at once. That is quick, but can cycle."""
@@ -117,7 +117,7 @@ class MonDEQ:
         return step, np.linalg.inv(np.eye(size) + step * self.operator.mid)
 
     def fixed_point(
-        self, inputs: ArrayLike, method: str = SPLITTINGS[0], tolerance: float = _TOLERANCE
+        self, inputs: ArrayLike, method: str = SPLITTINGS[0], tolerance: float = TOLERANCE
     ) -> Floats:
         """z for one input or for each row, by "peaceman-rachford" or "forward-backward" splitting.
 
@@ -128,7 +128,7 @@ class MonDEQ:
         return self._state(as_inputs(inputs, self.sizes[0]), method, tolerance)
 
     def _state(
-        self, inputs: Floats, method: str = SPLITTINGS[0], tolerance: float = _TOLERANCE
+        self, inputs: Floats, method: str = SPLITTINGS[0], tolerance: float = TOLERANCE
     ) -> Floats:
         drive = self.injection(inputs)
         state = np.zeros_like(drive)
@@ -180,7 +180,7 @@ class MonDEQ:
                     break
         return states.clip(min=0)
 
-    def preactivations(self, inputs: Floats, tolerance: float = _TOLERANCE) -> list[Floats]:
+    def preactivations(self, inputs: Floats, tolerance: float = TOLERANCE) -> list[Floats]:
         """W z + U x + u, and the output."""
         state = self._state(inputs, tolerance=tolerance)
         return [self.feedback.forward(state) + self.injection(inputs), self.head(state)]

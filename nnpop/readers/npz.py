@@ -30,7 +30,8 @@ def read_npz(file: Path, activation: Activation | None, m: float | None) -> Mode
         return _mondeq(arrays)
     if m is None:
         raise InputError("a monDEQ's state dict does not store m; give the m it was trained with")
-    return from_state_dict(arrays, m)
+    image_size = arrays.pop("image_size", None)
+    return from_state_dict(arrays, m, None if image_size is None else image_size.tolist())
 
 
 def _mondeq(arrays: dict[str, Any]) -> MonDEQ:

@@ -1,4 +1,4 @@
-"""The parameters of `SingleFcNet`, from Winston and Kolter's monotone_op_net."""
+"""The parameters of the monDEQs of Winston and Kolter's monotone_op_net."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -12,20 +12,28 @@ from momentsos.arrays import Floats, real_array
 from momentsos.rigorous import Enclosure, as_typed, enclose_product
 from nnpop.model.costs import require_weight_count
 from nnpop.model.mondeq import MonDEQ
+from nnpop.readers.conv_state_dict import convolutional_mondeq
 
 _WEIGHTS = ("A.weight", "B.weight", "U.weight", "Wout.weight")
 _BIASES = ("U.bias", "Wout.bias")
 
 
-def from_state_dict(state: Mapping[str, Any], m: float) -> MonDEQ:
-    """A fully connected monDEQ, with W = (1 - m) I - A'A + B - B'.
+def from_state_dict(state: Mapping[str, Any], m: float, image_size: int | None = None) -> MonDEQ:
+    """A `SingleFcNet`, `SingleConvNet` or `MultiConvNet`, with W = (1 - m) I - A'A + B - B'.
 
-    The values may be tensors or arrays. A state dict does not store the m used in training.
+    The values may be tensors or arrays. A state dict does not store the m used in training, nor
+    the side of a `SingleConvNet`'s square images.
     """
     if not isinstance(state, Mapping):
         raise InputError(f"expected a state dict, not {type(state).__name__}")
     if not isinstance(m, Real) or isinstance(m, bool) or not 0 < float(m) < math.inf:
         raise InputError(f"m must be a positive number, not {m!r}")
+    injections = (_as_array(state[key], key) for key in state if _short_name(key) == "U.weight")
+    if any(weights.ndim > 2 for weights in injections):
+        arrays = {str(key): _as_array(value, key) for key, value in state.items()}
+        return convolutional_mondeq(arrays, as_typed(m, "m"), image_size)
+    if image_size is not None:
+        raise InputError("image_size goes with a convolutional monDEQ")
     found = _parameters(state)
     return MonDEQ(
         _feedback(found["A.weight"], found["B.weight"], as_typed(m, "m")),
@@ -47,10 +55,6 @@ def _short_name(key: str) -> str:
 
 
 def _parameters(state: Mapping[str, Any]) -> dict[str, Floats]:
-    for key, value in state.items():
-        if _short_name(key) == "U.weight" and _as_array(value, key).ndim > 2:
-            kind = "MultiConvNet" if any("A0." in str(name) for name in state) else "SingleConvNet"
-            raise InputError(f"this is a convolutional monDEQ ({kind}); only SingleFcNet is read")
     found = {}
     for key, value in state.items():
         if (name := _short_name(key)) not in _WEIGHTS + _BIASES or name in found:

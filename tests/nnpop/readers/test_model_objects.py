@@ -78,8 +78,6 @@ def test_a_saved_state_dict_needs_m(tmp_path):
         (STATE | {"scale": 1}, 1, "unexpected key 'scale'"),
         (STATE | {"other.A.weight": A}, 1, "unexpected key"),
         (STATE | {"mon.linear_module.B.weight": U}, 1, "mismatched shapes"),
-        ({"g": 1, "U.weight": np.ones((2, 1, 3, 3))}, 1, "SingleConvNet"),
-        ({"U.weight": np.ones((2, 1, 3, 3)), "A0.0.weight": 1}, 1, "MultiConvNet"),
     ],
 )
 def test_bad_state_dicts_are_named(state, m, message):
