@@ -10,14 +10,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from momentsos.arrays import Floats, Ints
-from momentsos.rigorous import Enclosure, enclose_product, row_norms_above, spectral_norm_above
+from momentsos.rigorous import Enclosure, enclose_product
 from momentsos.runtime.budget import UNAFFORDABLE
 from nnpop.bounds.ascent import Momentum, ascend, batches, falling_lengths
-from nnpop.model.affine import Affine
-from nnpop.model.convolutional_mondeq import ConvolutionalMonDEQ
-from nnpop.model.costs import afford, despite_deadline
+from nnpop.bounds.monotonicity import by_monotonicity, layers_of
+from nnpop.bounds.monotonicity import enclosed_state as enclosed_state
+from nnpop.model.costs import afford
 from nnpop.model.domains import Domain
-from nnpop.model.intervals import Interval, ends_of
+from nnpop.model.intervals import Interval
 from nnpop.model.mondeq import MonDEQ
 
 
@@ -40,100 +40,35 @@ _POLICIES = {"interval": _Policy(0), "crown": _Policy(2), "optimized": _Policy(2
 _TOWARD_GOAL = _Policy(100, 36, most_work=4e11, lengths=(0.025, 0.25, 0.025, 0.0025))
 
 
-def enclosed_state(model: MonDEQ, point: Enclosure) -> Enclosure:
-    """The exact z for every input in a small enclosure, as z moves by at most |U dx| / m."""
-    state = model.enclose_state(point.mid)
-    if not point.radius.any():
-        return state
-    spread = Enclosure(np.zeros(len(point.mid)), point.radius)
-    moves = model.injection.linear.enclose(spread)
-    distance = Enclosure.exact(row_norms_above(moves, 2)) / Enclosure.exact(model.margin)
-    return state + Enclosure(np.zeros(()), distance.upper)
-
-
 def equilibrium_bounds(
-    model: MonDEQ, domain: Domain, method: str
+    model: MonDEQ, domain: Domain, method: str, best: dict[int, Floats] | None = None
 ) -> tuple[list[Interval], Exception | None]:
-    """The bounds, and the error that cut them short, if any."""
-    least = _by_monotonicity(model, domain)
+    """The bounds, and the error that cut them short, if any.
+
+    `best` is given the multipliers of each face that the LP has improved.
+    """
+    least = by_monotonicity(model, domain)
     try:
-        _tighten(model, domain, least, _POLICIES[method])
+        _tighten(model, domain, least, _POLICIES[method], best=best)
     except UNAFFORDABLE as error:
-        return _layers(model, least), error.with_traceback(None)
-    return _layers(model, least), None
+        return layers_of(model, least), error.with_traceback(None)
+    return layers_of(model, least), None
 
 
 def bounds_toward(model: MonDEQ, domain: Domain, goal: Sequence[Interval]) -> list[Interval]:
     """Bounds that are worked on for longer, until the first layers' lie within the goal."""
-    least = _by_monotonicity(model, domain)
+    least = by_monotonicity(model, domain)
     _tighten(model, domain, least, _TOWARD_GOAL, goal)
-    return _layers(model, least)
-
-
-def _layers(model: MonDEQ, least: Floats) -> list[Interval]:
-    """`least` bounds the pre-activations and the outputs from below, and then their negatives."""
-    lower, negated = np.split(least.copy(), 2)
-    size = model.sizes[1]
-    return [(lower[:size], -negated[:size]), (lower[size:], -negated[size:])]
-
-
-def _by_monotonicity(model: MonDEQ, domain: Domain) -> Floats:
-    """z moves by at most |U dx| / m from where it is at the centre."""
-    if isinstance(model, ConvolutionalMonDEQ):
-        return _by_operator_norms(model, domain)
-    moves = model.injection.dense * Enclosure.exact(domain.radii)
-    try:
-        norm = spectral_norm_above(moves)
-    except UNAFFORDABLE:
-        norm = float(row_norms_above(moves.ravel(), 2))
-    stretch = Enclosure.exact(1.0 if domain.norm == 2 else np.count_nonzero(domain.radii)).sqrt()
-    reach = (Enclosure.exact(norm) * stretch).upper
-    if domain.norm != 2:
-        reach = np.fmin(reach, row_norms_above(Enclosure.exact(row_norms_above(moves, 1)), 2))
-    distance = Enclosure.exact(reach) / Enclosure.exact(model.margin)
-    return _near(model, domain, enclosed_state(model, domain.anchor), distance)
-
-
-@despite_deadline
-def _by_operator_norms(model: MonDEQ, domain: Domain) -> Floats:
-    """The same with no matrix written out. No row of W is longer than its norm."""
-    radii = Enclosure.exact(domain.radii)
-    length = radii.mid.max() if domain.norm == 2 else row_norms_above(radii, 2)
-    reach = Enclosure.exact(model.injection.norm(2)) * Enclosure.exact(length)
-    if domain.norm != 2:
-        moves = model.injection.linear.enclose(Enclosure(0 * domain.radii, domain.radii))
-        reach = Enclosure.exact(np.fmin(reach.upper, row_norms_above(moves, 2)))
-    distance = reach / Enclosure.exact(model.margin)
-    centre = enclosed_state(model, domain.anchor)
-
-    def around_centre(layer: Affine, lengths: Floats | float) -> Enclosure:
-        spread = (Enclosure.exact(lengths) * distance).upper
-        return layer.enclose(centre) + Enclosure(np.zeros(spread.shape), spread)
-
-    received = around_centre(model.feedback, model.feedback.norm(2))
-    received = received + model.injection.enclose(domain.extent)
-    outputs = around_centre(model.head, row_norms_above(model.head.dense, 2))
-    lower, upper = ends_of(Enclosure.concatenate([received, outputs]))
-    return np.append(lower, -upper)
-
-
-@despite_deadline
-def _near(model: MonDEQ, domain: Domain, centre: Enclosure, distance: Enclosure) -> Floats:
-    """The bounds that hold where z is within that distance of the centre."""
-
-    def around_centre(matrix: Enclosure) -> Enclosure:
-        spread = (Enclosure.exact(row_norms_above(matrix, 2)) * distance).upper
-        return enclose_product(matrix, centre) + Enclosure(np.zeros(len(spread)), spread)
-
-    drive = domain.image(model.injection.dense) + model.injection.bias
-    received = around_centre(model.feedback.dense) + drive
-    outputs = around_centre(model.head.dense) + model.head.bias
-    lower, upper = ends_of(Enclosure.concatenate([received, outputs]))
-    return np.append(lower, -upper)
+    return layers_of(model, least)
 
 
 def _tighten(
-    model: MonDEQ, domain: Domain, least: Floats, policy: _Policy, goal: Sequence[Interval] = ()
+    model: MonDEQ,
+    domain: Domain,
+    least: Floats,
+    policy: _Policy,
+    goal: Sequence[Interval] = (),
+    best: dict[int, Floats] | None = None,
 ) -> None:
     """Raise `least` in place, batch by batch."""
     inputs, size, outputs = model.sizes
@@ -145,7 +80,8 @@ def _tighten(
     for done in range(policy.rounds):
         if not np.isfinite(least).all():
             return
-        triangles = _Triangles(model, domain, _layers(model, least)[0])
+        hidden, _ = layers_of(model, least)
+        triangles = _Triangles(model, domain, hidden)
         is_open = np.append(triangles.is_unstable | bool(goal), np.ones(outputs, dtype=bool))
         is_plain = done < policy.plain_rounds
         lengths = falling_lengths(policy.lengths[done % len(policy.lengths)], steps)
@@ -156,14 +92,55 @@ def _tighten(
             if steps and not is_plain:
                 ascend(dual, lengths)
                 shifts[batch] = dual.best_shifts
-            least[batch] = np.fmax(least[batch], dual.proved())
+            multipliers = dual.multipliers(dual.best_shifts)
+            found = Lagrangians(model, domain, batch, multipliers).least(hidden)
+            if best is not None:
+                is_better = found > least[batch]
+                best.update(zip(batch[is_better].tolist(), multipliers[is_better], strict=True))
+            least[batch] = np.fmax(least[batch], found)
         if goal:
-            pairs = zip(goal, _layers(model, least), strict=False)
+            pairs = zip(goal, layers_of(model, least), strict=False)
             is_done = all((a[0] <= b[0]).all() and (b[1] <= a[1]).all() for a, b in pairs)
         else:
             is_done = not is_plain and -least.sum() > (1 - policy.least_gain) * width
         if is_done:
             return
+
+
+def _corners(bounds: Interval) -> Floats:
+    return np.array([bounds[0], np.clip(0, *bounds), bounds[1]])[:, None]
+
+
+def _targets(model: MonDEQ, faces: Ints) -> tuple[Floats, Enclosure, Enclosure]:
+    """For each face, g, h and the constant of the function g'a + h'z + constant that it bounds."""
+    _, size, outputs = model.sizes
+    is_negated, positions = np.divmod(faces[:, None], size + outputs)
+    signs = np.where(is_negated, -1.0, 1.0)
+    targets = np.where(positions == np.arange(size + outputs), signs, 0.0)
+    of_outputs = Enclosure.exact(targets[:, size:])
+    of_states = enclose_product(of_outputs, model.head.dense)
+    return targets[:, :size], of_states, enclose_product(of_outputs, model.head.bias)
+
+
+class Lagrangians:
+    """The right side of the identity above, for some faces with a row of multipliers each."""
+
+    def __init__(self, model: MonDEQ, domain: Domain, faces: Ints, multipliers: Floats) -> None:
+        of_received, of_states, constants = _targets(model, faces)
+        exact = Enclosure.exact(multipliers)
+        self._of_received = Enclosure.exact(of_received) - exact
+        self._of_states = of_states + enclose_product(exact, model.feedback.dense)
+        of_inputs = domain.image(enclose_product(exact, model.injection.dense))
+        self._rest = of_inputs, enclose_product(exact, model.injection.bias), constants
+
+    def least(self, hidden: Interval) -> Floats:
+        """Proved faces, for the inputs at which the pre-activations are within these bounds."""
+        corners = _corners(hidden)
+        values = self._of_received * Enclosure.exact(corners)
+        values = values + self._of_states * Enclosure.exact(corners.clip(min=0))
+        least = values.lower.min(axis=0)
+        total = enclose_product(Enclosure.exact(least), Enclosure.exact(np.ones(least.shape[1])))
+        return sum(self._rest, total).lower
 
 
 class _Triangles:
@@ -175,7 +152,7 @@ class _Triangles:
         self.model = model
         self.domain = domain
         self.feedback = model.feedback.dense
-        self.corners = np.array([bounds[0], np.clip(0, *bounds), bounds[1]])[:, None]
+        self.corners = _corners(bounds)
         self.is_unstable = (bounds[0] < 0) & (bounds[1] > 0)
         self.chords = model.activations[0].relaxation(bounds).slopes
         self.inverse = np.linalg.inv(np.eye(size) - self.feedback.mid * self.chords)
@@ -189,21 +166,15 @@ class _TriangleDual:
     """
 
     def __init__(self, triangles: _Triangles, entries: Ints, shifts: Floats) -> None:
-        _, size, outputs = triangles.model.sizes
-        head = triangles.model.head
-        is_negated, positions = np.divmod(entries[:, None], size + outputs)
-        signs = np.where(is_negated, -1.0, 1.0)
-        targets = np.where(positions == np.arange(size + outputs), signs, 0.0)
         self.triangles = triangles
-        self.of_received, of_outputs = np.hsplit(targets, [size])
-        self.of_states = enclose_product(Enclosure.exact(of_outputs), head.dense)
-        self.constants = enclose_product(Enclosure.exact(of_outputs), head.bias)
+        self.of_received, self.of_states, _ = _targets(triangles.model, entries)
         self.shifts = np.where(triangles.is_unstable, shifts, 0.0)
         self.best_shifts = self.shifts.copy()
         self._highest = np.full(len(entries), -np.inf)
         self._momentum = Momentum(shifts.shape)
 
-    def _multipliers(self, shifts: Floats) -> Floats:
+    def multipliers(self, shifts: Floats) -> Floats:
+        """Those that these shifts stand for."""
         wanted = self.of_received + self.of_states.mid * self.triangles.chords
         return np.asarray((wanted + shifts) @ self.triangles.inverse)
 
@@ -211,7 +182,7 @@ class _TriangleDual:
         """The bounds at the present shifts, up to constants and with no proof."""
         triangles = self.triangles
         injection = triangles.model.injection
-        multipliers = self._multipliers(self.shifts)
+        multipliers = self.multipliers(self.shifts)
         self._weights = self.of_states.mid + multipliers @ triangles.feedback.mid
         values = (self.of_received - multipliers) * triangles.corners
         values += self._weights * triangles.corners.clip(min=0)
@@ -230,17 +201,3 @@ class _TriangleDual:
         sizes = np.abs(self._weights) + np.abs(self._weights).mean(axis=1, keepdims=True)
         sizes = np.where(triangles.is_unstable, sizes, 0.0)
         self.shifts += length * sizes * self._momentum.direction(gradient)
-
-    def proved(self) -> Floats:
-        """The bounds at the best shifts, with all rounding errors taken off."""
-        triangles = self.triangles
-        injection = triangles.model.injection
-        multipliers = Enclosure.exact(self._multipliers(self.best_shifts))
-        of_states = self.of_states + enclose_product(multipliers, triangles.feedback)
-        of_received = Enclosure.exact(self.of_received) - multipliers
-        values = of_received * Enclosure.exact(triangles.corners)
-        values = values + of_states * Enclosure.exact(triangles.corners.clip(min=0))
-        least = values.lower.min(axis=0)
-        total = enclose_product(Enclosure.exact(least), Enclosure.exact(np.ones(least.shape[1])))
-        total = total + triangles.domain.image(enclose_product(multipliers, injection.dense))
-        return (total + enclose_product(multipliers, injection.bias) + self.constants).lower

@@ -171,9 +171,11 @@ class TieredFeedback(Affine):
         return total
 
     def norm(self, norm: float) -> float:
-        """An upper bound on the l2 norm of W, from those of its convolutions."""
-        if norm != 2:
-            return super().norm(norm)
+        """An upper bound on an operator norm of W. That in l2 is from those of its convolutions."""
+        return self._spectral_norm if norm == 2 else super().norm(norm)
+
+    @cached_property
+    def _spectral_norm(self) -> float:
         total = Enclosure.exact(self._diagonal.magnitude)
         for block in self._blocks:
             sizes = [Enclosure.exact(each.norm(2)) for each in (block.left, block.right) if each]
