@@ -1,5 +1,6 @@
 """What must not happen: sets of inputs, each with the outputs that are unsafe there."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -98,12 +99,45 @@ class Region:
 
 
 @dataclass(frozen=True)
+class Tensor:
+    """An input or an output of a network, as a file in VNN-LIB 2.0 declares it."""
+
+    name: str
+    kind: str
+    """The type of its entries, in the file's spelling."""
+    shape: tuple[int, ...]
+
+    @property
+    def size(self) -> int:
+        """How many entries it has."""
+        return math.prod(self.shape)
+
+
+@dataclass(frozen=True)
+class Interface:
+    """A network, as such a file declares it."""
+
+    name: str
+    inputs: tuple[Tensor, ...]
+    outputs: tuple[Tensor, ...]
+    equal_to: int | None = None
+    """The position of an earlier one that stands for the same model."""
+
+    @property
+    def sizes(self) -> tuple[int, int]:
+        """How many inputs and outputs it has."""
+        return sum(each.size for each in self.inputs), sum(each.size for each in self.outputs)
+
+
+@dataclass(frozen=True)
 class Property:
     """Violated, or `sat`, if one of the regions is unsafe."""
 
     inputs: int
     outputs: int
     regions: tuple[Region, ...]
+    interfaces: tuple[Interface, ...] = ()
+    """Of VNN-LIB 2.0. The inputs and the outputs of these lie one after another."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "regions", tuple(each for each in self.regions if each.clauses))

@@ -1,6 +1,6 @@
-"""From the text of a VNN-LIB file to formulas, in exact arithmetic.
+"""From the commands of a VNN-LIB file to formulas, in exact arithmetic.
 
-The text is split into S-expressions. Commands hold formulas, and comparisons hold linear terms.
+Assertions hold formulas, and comparisons hold linear terms. A `not` is pushed down to those.
 """
 
 from __future__ import annotations
@@ -8,30 +8,24 @@ from __future__ import annotations
 import math
 import re
 import sys
-from collections.abc import Iterator
 from decimal import Decimal
 from fractions import Fraction
-from itertools import pairwise
-from pathlib import Path
-from typing import NamedTuple
+from itertools import combinations, pairwise
 
-from momentsos import InputError, TooLargeError
-from momentsos.files.text import FilePath, complaint, content_lines, reading
+from momentsos.files.text import FilePath, reading
 from nnpop.model.properties import Property
-from nnpop.readers.vnnlib.normal_form import (
-    Bound,
-    Formula,
-    Row,
-    Variable,
-    all_of,
-    any_of,
-    property_of,
-)
+from nnpop.readers.vnnlib.declarations import Declarations
+from nnpop.readers.vnnlib.forms import Form, commands
+from nnpop.readers.vnnlib.normal_form import Bound, Formula, Row, Variable, all_of, any_of
+from nnpop.readers.vnnlib.regions import regions_of
 
 _WITHOUT_EFFECT = "set-logic", "check-sat", "get-model"
-_VERSION_2 = "vnnlib-version", "declare-network", "declare-input", "declare-output"
-MAX_DEPTH = 100
-_NAME = re.compile("([XY])_(0|[1-9][0-9]{0,8})")
+_VERSION = re.compile(r"<?[12](\.[0-9]+)*>?")
+_ORDERS = {"<=": (True, False), "<": (True, True), ">=": (False, False), ">": (False, True)}
+"""Whether the first operand is the lesser, and whether the two must differ."""
+_EQUAL = "=", "=="
+_UNEQUAL = "!=", "distinct"
+_MOST_DISTINCT = 100
 Term = dict[Variable | None, Fraction]
 """Nonzero coefficients, with the constant under None."""
 _NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
@@ -42,165 +36,118 @@ _MOST_BITS = 20_000
 
 
 def read_property(path: FilePath) -> Property:
-    """Read a VNN-LIB 1.0 file, whose assertions together describe the unsafe set."""
+    """Read a file in VNN-LIB 1.0 or 2.0, whose assertions together describe the unsafe set."""
     declared = Declarations()
     assertions: list[tuple[Formula, int]] = []
     with reading(path) as file:
-        for command in _commands(file):
+        for command in commands(file):
             if (name := command.operator) == "assert":
                 assertions.append((_assertion(command, declared), command.line))
             elif name == "declare-const":
-                declared.add(command)
-            elif name in _VERSION_2:
-                raise command.error(f"{name!r} is VNN-LIB 2.0 syntax; only 1.0 is read")
+                declared.add_constant(command)
+            elif name == "declare-network":
+                declared.add_network(command)
+            elif name == "vnnlib-version":
+                _require_version(command)
             elif name not in _WITHOUT_EFFECT or any(isinstance(x, Form) for x in command.items):
-                raise command.error(f"expected declare-const or assert, not this {name[:30]!r}")
-        return property_of(assertions, declared.count("X"), declared.count("Y"), declared.lines)
+                raise command.error(
+                    f"expected declare-const, declare-network or assert, not this {name[:30]!r}"
+                )
+        sizes = declared.count("X"), declared.count("Y")
+        regions = regions_of(assertions, *sizes, declared.described)
+        return Property(*sizes, regions, tuple(declared.interfaces))
+
+
+def _require_version(command: Form) -> None:
+    match command.operands:
+        case [str(version)] if _VERSION.fullmatch(version):
+            return
+    raise command.error("only the versions <1.0> and <2.x> of VNN-LIB are read")
 
 
 def _assertion(command: Form, declared: Declarations) -> Formula:
     if len(command.operands) != 1:
         raise command.error("assert takes one formula; check the parentheses")
-    return _read_formula(command.operands[0], command, declared)
+    return _read_formula(command.operands[0], command, declared, False)
 
 
-class Form(NamedTuple):
-    """What a pair of parentheses holds."""
-
-    line: int
-    items: list[Form | str]
-
-    @property
-    def operator(self) -> str:
-        """The first item, in lower case."""
-        if not self.items or not isinstance(first := self.items[0], str):
-            raise self.error("expected an operator after '('")
-        return first.lower()
-
-    @property
-    def operands(self) -> list[Form | str]:
-        """The items after the operator."""
-        return self.items[1:]
-
-    def error(self, message: str) -> InputError:
-        """An error to raise, which names the form's line."""
-        return InputError(f"line {self.line}: {message}")
-
-
-def _commands(file: Path) -> Iterator[Form]:
-    """The outermost forms."""
-    unclosed: list[Form] = []
-    for line in content_lines(file, (";",), ""):
-        number, text = line
-        for token in text.replace("(", " ( ").replace(")", " ) ").split():
-            if token == "(":
-                unclosed.append(Form(number, []))
-                if len(unclosed) > MAX_DEPTH:
-                    raise TooLargeError(f"line {number}: nesting is past the limit of {MAX_DEPTH}")
-            elif not unclosed:
-                raise complaint(line, f"{token[:30]!r} is outside any command or ';' comment")
-            elif token != ")":
-                unclosed[-1].items.append(token)
-            elif len(unclosed) == 1:
-                yield unclosed.pop()
-            else:
-                closed = unclosed.pop()
-                unclosed[-1].items.append(closed)
-    if unclosed:
-        raise unclosed[0].error("a '(' of the command that begins here is never closed")
-
-
-class Declarations:
-    """The variables that are declared so far, and their lines."""
-
-    def __init__(self) -> None:
-        self._variables: dict[str, Variable] = {}
-        self.lines: dict[Variable, int] = {}
-
-    def add(self, command: Form) -> None:
-        """Take in a `declare-const` command."""
-        match command.operands:
-            case [str(name), str(sort)]:
-                if not (parts := _NAME.fullmatch(name.upper())):
-                    raise command.error(f"a name must be as X_0 or Y_0, not {name[:30]!r}")
-                if sort.lower() != "real":
-                    raise command.error(f"{name} must be Real, not {sort[:30]!r}")
-                if (variable := Variable(parts[1], int(parts[2]))) in self.lines:
-                    raise command.error(f"{name} is declared on line {self.lines[variable]} too")
-                self._variables[parts[0]] = variable
-                self.lines[variable] = command.line
-            case _:
-                raise command.error("expected (declare-const NAME Real)")
-
-    def find(self, token: Form | str) -> Variable | None:
-        """The variable that a token names, if any."""
-        return self._variables.get(token.upper()) if isinstance(token, str) else None
-
-    def count(self, letter: str) -> int:
-        """How many inputs "X" or outputs "Y" there are. Their numbers must have no gap."""
-        numbers = sorted(each.number for each in self.lines if each.letter == letter)
-        if not numbers:
-            raise InputError(f"{letter}_0 is not declared; a property needs inputs and outputs")
-        for expected, number in enumerate(numbers):
-            if number != expected:
-                later = Variable(letter, number)
-                raise InputError(
-                    f"line {self.lines[later]}: {later} is declared, but {letter}_{expected} is not"
-                )
-        return len(numbers)
-
-
-def _read_formula(item: Form | str, parent: Form, declared: Declarations) -> Formula:
+def _read_formula(
+    item: Form | str, parent: Form, declared: Declarations, is_negated: bool
+) -> Formula:
     if isinstance(item, str):
         raise parent.error(f"expected a comparison in parentheses, not {item[:30]!r}")
     operator = item.operator
-    if operator in ("<=", ">=", "="):
-        return _comparison(item, operator, declared)
+    operands = item.operands
+    if operator in _ORDERS or operator in _EQUAL or operator in _UNEQUAL:
+        if len(operands) < 2:
+            raise item.error(f"{operator!r} needs two operands")
+        compare = _ordering if operator in _ORDERS else _equality
+        return compare(item, operator, declared, is_negated)
     if operator in ("and", "or"):
-        parts = [_read_formula(part, item, declared) for part in item.operands]
-        return all_of(parts, item.line) if operator == "and" else any_of(parts, item.line)
-    if operator in ("<", ">"):
-        raise item.error(
-            f"the strict {operator!r} is not supported; write '{operator}=', for which `unsat` "
-            "also answers the strict property"
-        )
+        parts = [_read_formula(part, item, declared, is_negated) for part in operands]
+        return _joined(parts, item, is_and=(operator == "and") != is_negated)
+    if operator == "not":
+        if len(operands) != 1:
+            raise item.error("'not' takes one formula; check the parentheses")
+        return _read_formula(operands[0], item, declared, not is_negated)
+    if operator == "=>":
+        if len(operands) < 2:
+            raise item.error("'=>' needs two operands")
+        parts = [_read_formula(part, item, declared, not is_negated) for part in operands[:-1]]
+        parts.append(_read_formula(operands[-1], item, declared, is_negated))
+        return _joined(parts, item, is_and=is_negated)
     if operator == "assert":
         raise parent.error(f"a ')' is missing before the assert on line {item.line}")
-    raise item.error(f"{operator[:30]!r} is not supported; use and, or, <=, >= or =")
+    raise item.error(
+        f"{operator[:30]!r} is not supported; use and, or, not, =>, <=, <, >=, >, = or !="
+    )
 
 
-def _comparison(form: Form, operator: str, declared: Declarations) -> Formula:
-    operands = form.operands
-    if len(operands) < 2:
-        raise form.error(f"{operator!r} needs two operands")
+def _joined(parts: list[Formula], form: Form, *, is_and: bool) -> Formula:
+    return all_of(parts, form.line) if is_and else any_of(parts, form.line)
+
+
+def _ordering(form: Form, operator: str, declared: Declarations, is_negated: bool) -> Formula:
+    is_rising, is_strict = _ORDERS[operator]
+    if is_negated:
+        is_rising = not is_rising
+        is_strict = not is_strict
     # Nearly all of a large file is plain bounds, which need no arithmetic.
-    variable = declared.find(operands[0])
-    value = _literal(operands[1], form)
-    is_plain = len(operands) == 2 and operator != "="
-    if is_plain and variable and variable.letter == "X" and value is not None:
-        return Bound(variable.number, operator == "<=", value)
-    terms = [_read_term(operand, form, declared) for operand in operands]
-    chains = {"<=": [terms], ">=": [terms[::-1]], "=": [terms, terms[::-1]]}[operator]
-    pairs = (pair for chain in chains for pair in pairwise(chain))
-    differences = (_sum([lesser, _negated(greater)], form) for lesser, greater in pairs)
-    return all_of((_at_most_zero(difference, form) for difference in differences), form.line)
+    if len(items := form.items) == 3:
+        variable = declared.find(items[1], form)
+        value = _literal(items[2], form)
+        if variable and variable.letter == "X" and value is not None:
+            return Bound(variable.number, is_rising, value, is_strict)
+    terms = [_read_term(operand, form, declared) for operand in form.operands]
+    pairs = pairwise(terms if is_rising else terms[::-1])
+    parts = [_below(*pair, form, is_strict=is_strict) for pair in pairs]
+    return _joined(parts, form, is_and=not is_negated)
 
 
-def _at_most_zero(term: Term, form: Form) -> Formula:
+def _equality(form: Form, operator: str, declared: Declarations, is_negated: bool) -> Formula:
+    """Two terms are equal if each is at most the other, and differ if one is below the other."""
+    terms = [_read_term(operand, form, declared) for operand in form.operands]
+    if operator in _UNEQUAL and len(terms) > _MOST_DISTINCT:
+        raise form.error(f"{operator!r} has more than the limit of {_MOST_DISTINCT} operands")
+    pairs = pairwise(terms) if operator in _EQUAL else combinations(terms, 2)
+    differ = (operator in _UNEQUAL) != is_negated
+    parts = []
+    for pair in pairs:
+        sides = [_below(*order, form, is_strict=differ) for order in (pair, pair[::-1])]
+        parts.append(_joined(sides, form, is_and=not differ))
+    return _joined(parts, form, is_and=not is_negated)
+
+
+def _below(lesser: Term, greater: Term, form: Form, *, is_strict: bool) -> Formula:
+    term = _sum([lesser, _negated(greater)], form)
     constant = term.get(None, Fraction(0))
     variables = sorted(filter(None, term))
     if not variables:
-        return all_of([], form.line) if constant <= 0 else any_of([], form.line)
+        return _joined([], form, is_and=constant < 0 if is_strict else constant <= 0)
     first = variables[0]
-    last = variables[-1]
-    if first.letter == "Y":
-        return Row(tuple((each.number, term[each]) for each in variables), constant)
-    if last.letter == "Y":
-        raise form.error(f"a comparison mixes the input {first} with the output {last}")
-    if first != last:
-        raise form.error(f"a comparison couples the inputs {first} and {last}; only boxes are read")
-    value = _in_range(-constant / term[first], form)
-    return Bound(first.number, term[first] > 0, value)
+    if len(variables) > 1 or first.letter == "Y":
+        return Row(tuple((each, term[each]) for each in variables), constant, is_strict)
+    return Bound(first.number, term[first] > 0, _in_range(-constant / term[first], form), is_strict)
 
 
 def _literal(token: Form | str, parent: Form) -> Decimal | None:
@@ -233,12 +180,10 @@ def _in_range(value: Fraction, form: Form) -> Fraction:
 def _read_term(item: Form | str, parent: Form, declared: Declarations) -> Term:
     if isinstance(item, Form):
         return _arithmetic(item, declared)
-    if variable := declared.find(item):
+    if variable := declared.find(item, parent):
         return {variable: Fraction(1)}
     if (value := _literal(item, parent)) is not None:
         return {None: Fraction(value)} if value else {}
-    if "[" in item:
-        raise parent.error(f"{item[:30]!r} is VNN-LIB 2.0 syntax; only 1.0 is read")
     raise parent.error(f"{item[:30]!r} is neither a declared variable nor a number such as -0.5")
 
 
@@ -255,7 +200,9 @@ def _arithmetic(form: Form, declared: Declarations) -> Term:
     if operator == "-":
         return _sum([first, *map(_negated, others)], form) if others else _negated(first)
     for factor in others:
-        first = _product(first, factor if operator == "*" else _inverse(factor, form), form)
+        first = _product(
+            first, factor if operator == "*" else _inverse(factor, form), form, declared
+        )
     return first
 
 
@@ -277,10 +224,12 @@ def _sum(terms: list[Term], form: Form) -> Term:
     return {key: total for key, total in totals.items() if total}
 
 
-def _product(left: Term, right: Term, form: Form) -> Term:
+def _product(left: Term, right: Term, form: Form, declared: Declarations) -> Term:
     constant, term = (right, left) if any(left) else (left, right)
     if any(constant):
-        names = " and ".join(str(next(filter(None, factor))) for factor in (left, right))
+        names = " and ".join(
+            declared.described(next(filter(None, each)))[0] for each in (left, right)
+        )
         raise form.error(f"the product of {names} is not linear")
     if not constant:
         return {}

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import momentsos as ms
+from nnpop.model.literals import fractions
 from nnpop.readers import read_property
 
 DECLARATIONS = "".join(f"(declare-const {name} Real)" for name in ("X_0", "X_1", "Y_0", "Y_1"))
@@ -16,30 +17,43 @@ MEANINGS = {
     "<=": lambda values: values == sorted(values),
     ">=": lambda values: values == sorted(values, reverse=True),
     "=": lambda values: len(set(values)) == 1,
+    "<": lambda values: values == sorted(set(values)),
+    ">": lambda values: values == sorted(set(values), reverse=True),
+    "distinct": lambda values: len(set(values)) == len(values),
+    "not": lambda values: not values[0],
+    "=>": lambda values: values[-1] or not all(values[:-1]),
     "+": sum,
     "-": lambda values: values[0] - sum(values[1:]) if values[1:] else -values[0],
     "*": math.prod,
 }
 
 
-def random_term(rng, depth):
+def random_term(rng, names, depth):
     number = rng.randint(-4, 4) / 2
     if not depth or rng.random() < 0.5:
-        return rng.choice(["Y_0", "Y_1", number])
+        return rng.choice([*names, number])
     if rng.random() < 0.3:
-        return ("*", *rng.sample([number, random_term(rng, depth - 1)], 2))
-    return (rng.choice("+-"), *(random_term(rng, depth - 1) for _ in range(rng.randint(1, 3))))
+        return ("*", *rng.sample([number, random_term(rng, names, depth - 1)], 2))
+    return (
+        rng.choice("+-"),
+        *(random_term(rng, names, depth - 1) for _ in range(rng.randint(1, 3))),
+    )
 
 
 def random_formula(rng, depth):
-    if depth and rng.random() < 0.8:
+    if depth and rng.random() < 0.25:
+        parts = [random_formula(rng, depth - 1) for _ in range(rng.choice([1, 1, 2, 3]))]
+        return ("=>" if parts[1:] else "not", *parts)
+    if depth and rng.random() < 0.7:
         parts = (random_formula(rng, depth - 1) for _ in range(rng.choice([0, 1, 2, 2, 2, 3, 3])))
         return (rng.choice(["and", "or", "or"]), *parts)
-    relation, name = rng.choice(["<=", ">=", "<=", ">=", "="]), rng.choice(["X_0", "X_1"])
+    relation = rng.choice(["<=", ">=", "<=", ">=", "=", "<", ">", "distinct"])
+    name = rng.choice(["X_0", "X_1"])
+    names = rng.choice([["Y_0", "Y_1"]] * 3 + [["X_0", "X_1"], ["X_0", "X_1", "Y_0", "Y_1"]])
     if rng.random() < 0.5:
         side = rng.choice([name, name, ("-", name, 1), ("*", ("-", 2), name)])
         return (relation, *rng.sample([side, rng.randint(-2, 2)], 2))
-    return (relation, *(random_term(rng, 2) for _ in range(rng.choice([2, 2, 2, 3]))))
+    return (relation, *(random_term(rng, names, 2) for _ in range(rng.choice([2, 2, 2, 3]))))
 
 
 def text_of(tree):
@@ -54,7 +68,7 @@ def value_of(tree, point):
 
 def is_unsafe(unsafe, x, y):
     return any(
-        (clause.weights @ y + clause.offsets <= 0).all()
+        clause.is_met_exactly(fractions(x), fractions(y))
         for region in unsafe.regions
         if region.domain.contains(x)
         for clause in region.clauses
@@ -74,11 +88,12 @@ def contents(unsafe):
 
 def test_random_formulas_mean_what_they_say(write):
     rng, outcomes = random.Random(0), []
-    for _ in range(200):
-        trees = [random_formula(rng, rng.randint(1, 3)) for _ in range(rng.randint(1, 2))]
+    for _ in range(100):
+        trees = [random_formula(rng, rng.randint(1, 2)) for _ in range(rng.randint(1, 2))]
         text = HEAD + "\n".join(text_of(("assert", tree)) for tree in trees)
         unsafe = read_property(write("p.vnnlib", text))
-        boxes = [str(region[:2]) for region in contents(unsafe)]
+        domains = [region.domain for region in unsafe.regions]
+        boxes = [str([box.lower, box.upper, box.open_ends]) for box in domains if box.is_box]
         assert len(set(boxes)) == len(boxes)
         for _ in range(30):
             # On this grid, many points lie on a boundary.
@@ -111,10 +126,9 @@ def test_files_are_read_as_they_are_saved(write, resave):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("(assert (< Y_0 1))", "strict '<'"),
-        ("(assert (not (<= Y_0 1)))", "'not' is not supported"),
-        ("(assert (<= X_0 Y_1))", "mixes the input X_0 with the output Y_1"),
-        ("(assert (<= (+ X_0 X_1) 1))", "couples the inputs X_0 and X_1"),
+        ("(assert (xor (<= Y_0 1) (<= Y_1 1)))", "'xor' is not supported"),
+        ("(assert (not (<= Y_0 1) (<= Y_1 1)))", "'not' takes one formula"),
+        ("(declare-const X_2 Real) (assert (<= X_2 X_0))", "X_2 has no lower bound"),
         ("(assert (<= (* Y_0 Y_1) 1))", "Y_0 and Y_1 is not linear"),
         ("(assert (<= (* 1e300 1e300 Y_0) 1))", "too large"),
         (f"(assert (<= (* {'1e-900 ' * 8} Y_0) 1))", "too many digits"),
@@ -126,8 +140,9 @@ def test_files_are_read_as_they_are_saved(write, resave):
         ("(assert (<= X_0 0,5))", "'0,5' is neither"),
         ("(assert (<= X_0 nan))", "'nan' is neither"),
         ("(assert (<= X_0 1e999))", "too large"),
-        ("(assert (<= Y[0, 1] 1))", "VNN-LIB 2.0"),
-        ("(vnnlib-version <2.0>)", "VNN-LIB 2.0"),
+        ("(assert (<= Y[0, 1] 1))", "'Y[0,1]' is neither"),
+        ("(vnnlib-version <3.0>)", "only the versions"),
+        ("(declare-network f)", "use one"),
         ("(declare-const X_2 Real)", "X_2 has no lower bound"),
         ("(declare-const X_2 Real) (assert (or (= X_2 1) (>= X_2 2)))", "X_2 has no upper bound"),
         ("(declare-const Y_3 Real)", "Y_3 is declared, but Y_2 is not"),
@@ -169,3 +184,56 @@ def test_public_files_are_read(data):
     assert all(unsafe.regions for unsafe in found.values())
     assert [len(region.clauses) for region in found["prop_6.vnnlib"].regions] == [4, 4]
     assert contents(found["test_tiny.vnnlib"]) == [([-1], [1], [([[-1]], [100])])]
+
+
+def test_coupled_inputs_need_no_bounds_of_their_own(write):
+    text = "(declare-const X_2 Real) (assert (= X_2 (+ X_0 X_1 0.1)))"
+    (region,) = read_property(write("p.vnnlib", HEAD + text)).regions
+    assert np.ravel(region.domain.outer) == pytest.approx([-2, -2, -3.9, 2, 2, 4.1])
+    assert not read_property(write("p.vnnlib", HEAD + "(assert (>= (+ X_0 X_1) 4.1))")).regions
+
+
+VERSION_2 = """(vnnlib-version <2.0>)
+(declare-network f (declare-input A float32 [2, 3]) (declare-input t Real [] initialized)
+  (declare-output B float32 [1,2]) (declare-output c Real []))
+"""
+
+
+def test_tensors_lie_one_after_another_in_row_major_order(write):
+    bounds = [f"(assert (<= 0 A [{i}, {j}] {i}.{j}))" for i in range(2) for j in range(3)]
+    text = VERSION_2 + "".join(bounds) + "(assert (== t 7)) (assert (> B[0,1] (+ c A[1,0])))"
+    unsafe = read_property(write("p.vnnlib", text))
+    assert contents(unsafe) == [
+        ([0] * 6 + [7], [0, 0.1, 0.2, 1, 1.1, 1.2, 7], [([[0, -1, 1]], [0])])
+    ]
+    (clause,) = unsafe.regions[0].clauses
+    assert clause.input_weights.tolist() == [[0, 0, 0, 1, 0, 0, 0]]
+    assert clause.strict.all()
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("(assert (<= A[0,3] 1))", "line 4: A[0,3] is no entry of A, of shape [2, 3]"),
+        ("(assert (<= A[1] 1))", "is no entry of A"),
+        ("(assert (<= A[-1,0] 1))", "is neither"),
+        ("(assert (<= a[0,0] 1))", "is neither"),
+        ("(assert (<= 0 A[0,0] 1))", "line 2: A[0, 1] has no lower bound"),
+        ("(assert (<= (* t B[0,1]) 1))", "t and B[0, 1] is not linear"),
+        (
+            '(declare-network g (declare-hidden Z Real [2] "z"))',
+            "'declare-hidden' is not supported",
+        ),
+        ("(declare-network g (declare-input Z int8 [2]))", "not int8"),
+        ("(declare-network g (declare-input Z Real 2))", "NAME TYPE [SIZE, ...]"),
+        ("(declare-network g (declare-input Z Real [0]))", "no entries"),
+        ("(declare-network g (declare-input Z Real [100000,100000]))", "limit"),
+        ("(declare-network g (declare-input A Real [2]))", "declared on line 2 too"),
+        ("(declare-network g (declare-input Z Real [2]))", "needs an input and an output"),
+        ("(declare-network g (equal-to h))", "an earlier network"),
+        ("(declare-network f)", "a name of its own"),
+    ],
+)
+def test_refusals_in_version_2(write, line, message):
+    with pytest.raises((ms.InputError, ms.TooLargeError), match=re.escape(message)):
+        read_property(write("p.vnnlib", VERSION_2 + line))
