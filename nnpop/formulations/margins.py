@@ -6,6 +6,7 @@ refuted once that is proved positive, and met by any input that makes it zero or
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -27,6 +28,9 @@ from nnpop.model.properties import Clause, Property
 
 RELAXATIONS = ("lp", "sdp", "sdp-layers", "sdp+", "qc", "sos")
 """The methods that solve such a problem. Each has its form of it, so certificates name them."""
+TOUCHING = math.ulp(0.0)
+"""Stands for a margin above 0 by less than any number. A strict row r < 0 counts as r plus such an
+amount, so this refutes a clause that the outputs touch and do not meet."""
 _BYTES_PER_ENTRY = 100
 """Of the folded layer, while it is formed."""
 
@@ -38,10 +42,13 @@ class ClauseRows:
     model: Model
     sizes: Ints
     """How many rows each clause has."""
+    unfolded: tuple[Model, Sequence[Clause]]
+    """The network and the clauses, whose numbers have not been rounded."""
 
     @staticmethod
     def of(network: Model, clauses: Sequence[Clause]) -> ClauseRows:
         """Fold the clauses into the network's last layer. One with no row is met everywhere."""
+        unfolded = network, clauses
         always = Clause(np.zeros((1, network.sizes[-1])), -np.ones(1))
         clauses = [clause if len(clause.offsets) else always for clause in clauses]
         weights = Enclosure.concatenate([untraced(clause.typed_weights) for clause in clauses])
@@ -55,7 +62,7 @@ class ClauseRows:
         entries = rows.shape[0] * sum(min(term.shape[1], term.entries) for term in terms)
         checkpoint_if_large(0.0, _BYTES_PER_ENTRY * entries, "the clauses")
         sizes = np.array([len(clause.offsets) for clause in clauses])
-        return ClauseRows(network.followed_by(rows), sizes)
+        return ClauseRows(network.followed_by(rows), sizes, unfolded)
 
     @property
     def owners(self) -> Ints:
@@ -68,7 +75,9 @@ class ClauseRows:
 
     def only(self, clauses: Sequence[int]) -> ClauseRows:
         """The same for some of the clauses, which are given in ascending order."""
-        return ClauseRows(self.model.outputs(self.rows(clauses)), self.sizes[list(clauses)])
+        network, given = self.unfolded
+        chosen = network, [given[clause] for clause in clauses]
+        return ClauseRows(self.model.outputs(self.rows(clauses)), self.sizes[list(clauses)], chosen)
 
     def largest(self, values: Floats) -> Floats:
         """From numbers for the rows, along the last axis, the largest of each clause."""

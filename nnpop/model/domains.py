@@ -106,6 +106,11 @@ class Domain:
         return self.norm != 2
 
     @property
+    def is_open(self) -> bool:
+        """Whether some of its boundary is left out."""
+        return False
+
+    @property
     def is_flat(self) -> bool:
         """Whether equalities tie inputs together, so that it has no volume in those that move."""
         return False
@@ -290,6 +295,11 @@ class Box(Domain):
         """Between computed ends. Where they are equal, the input is known to within `errors`."""
         radius = np.zeros(len(lower)) if errors is None else errors
         return Box(Enclosure(lower, radius), Enclosure(upper, radius))
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it has an open end."""
+        return bool(np.any(self.open_ends))
 
     @property
     def outer(self) -> Interval:

@@ -56,10 +56,12 @@ class Polytope(Domain):
         self.strict = as_flags(strict, len(self.b), "strict")
         given = [_ends(end, self.A.shape[1]) for end in (lower, upper)]
         self.typed_numbers = normals, limits, *given
+        self.typed_ends = given[0], given[1]
+        self.open_ends = tuple(as_flags(each, self.A.shape[1], "open_ends") for each in open_ends)
         self.lower = given[0].mid
         self.upper = given[1].mid
         self.sides = HalfSpaces(untraced(normals), limits.upper)
-        self.box = _tight_box(self.sides, given, open_ends)
+        self.box = _tight_box(self.sides, given, self.open_ends)
         """Around it: the given ends, where no inequality is tighter."""
         self.center = self.box.center
         self.radii = self.box.radii
@@ -76,6 +78,11 @@ class Polytope(Domain):
     def can_be_parted(self) -> bool:
         """Always."""
         return True
+
+    @property
+    def is_open(self) -> bool:
+        """Whether a side or an end is strict."""
+        return bool(self.strict.any() or np.any(self.open_ends))
 
     @property
     def is_flat(self) -> bool:
@@ -111,7 +118,7 @@ class Polytope(Domain):
         return np.asarray((slacks <= _FLAT * terms) & (np.abs(self.A) @ self.radii > 0))
 
     @cached_property
-    def _exact_sides(self) -> Any:
+    def exact_sides(self) -> Any:
         """[A, -b] in fractions, or None."""
         normals, limits = map(exact_values, self.typed_numbers[:2])
         return None if normals is None or limits is None else np.column_stack([normals, -limits])
@@ -119,9 +126,9 @@ class Polytope(Domain):
     @cached_property
     def _dependent(self) -> tuple[list[int], Any] | None:
         """The inputs that the equalities determine, and how."""
-        if self._exact_sides is None:
+        if self.exact_sides is None:
             return None
-        return solved_for_some(self._exact_sides[self._is_tight], self.radii)
+        return solved_for_some(self.exact_sides[self._is_tight], self.radii)
 
     def exact_point(self, point: Floats) -> Any:
         """The point of fractions that one of doubles stands for, if that is in the polytope."""
@@ -148,10 +155,10 @@ class Polytope(Domain):
 
     def contains_exactly(self, point: NDArray[np.object_]) -> bool:
         """Whether a point of fractions meets all inequalities."""
-        if self._exact_sides is None or not self.box.contains_exactly(point):
+        if self.exact_sides is None or not self.box.contains_exactly(point):
             return False
         read = np.append(self._read, True)
-        return holds(self._exact_sides[:, read] @ np.append(point, 1)[read], self.strict)
+        return holds(self.exact_sides[:, read] @ np.append(point, 1)[read], self.strict)
 
     def meant(self, point: Floats) -> Enclosure:
         """In a flat polytope, with room for the point next to it that meets the equalities."""
@@ -270,7 +277,7 @@ def _tight_box(sides: HalfSpaces, given: list[Enclosure], open_ends: Any) -> Box
     ):
         both = Enclosure.concatenate([end, Enclosure.exact(proved)])
         ends.append(both[np.arange(size) + size * is_tighter])
-        flags.append(as_flags(is_open, size, "open_ends") & ~is_tighter)
+        flags.append(is_open & ~is_tighter)
     return Box(*ends, open_ends=(flags[0], flags[1]))
 
 

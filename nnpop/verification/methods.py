@@ -14,6 +14,7 @@ from momentsos.runtime.budget import Budget, OutOfTimeError, Stopped
 from nnpop.formulations.margins import RELAXATIONS
 from nnpop.model.mondeq import MonDEQ
 from nnpop.verification.attack import attack
+from nnpop.verification.exact import decide_exactly
 from nnpop.verification.input_branching import InputTree, clause_groups
 from nnpop.verification.milp import solve_milp
 from nnpop.verification.neuron_branching import NeuronTree
@@ -72,6 +73,9 @@ def _automatic(progress: QueryProgress, budget: Budget, *, uses_sdp: bool) -> No
         if progress.open:
             progress.propagate(method)
             attack(progress, budget, effort)
+    if progress.open and not progress.overflows:
+        with progress.if_affordable():
+            decide_exactly(progress, budget.total)
     if not progress.open or progress.overflows:
         return
     domain = progress.query.domain

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +28,7 @@ from nnpop.certificates.proofs.neurons import proved_bounds
 from nnpop.formulations.lift import Lifted
 from nnpop.model.domains import Domain, inside
 from nnpop.model.intervals import Interval, intersection
-from nnpop.verification.counterexamples import confirmed
+from nnpop.verification.counterexamples import Counterexample, confirmed, of_fractions
 from nnpop.verification.query import MarginQuery
 
 _LARGEST = 1e140
@@ -99,6 +100,8 @@ class QueryProgress:
         self.method = ""
         """The last that raised the margin of an open clause."""
         self.counterexample: Floats | None = None
+        self.counterexample_distance = 0.0
+        """From it to the real input that meets the clause, where equalities leave no double."""
         self.estimate: float | None = None
         """The last optimum of a relaxation or a MILP, as its solver computed it."""
         self.solved: SolvedRelaxation | None = None
@@ -208,12 +211,30 @@ class QueryProgress:
                 continue
             value = float(values[best[clause], clause])
             self._incumbents[clause].offer_witness(value, point)
-            if query.is_decision and value <= 0 and self.counterexample is None:
-                of_clause = query.clauses.only([clause]).model
-                unsafe = query.region.clauses[clause]
-                self.counterexample = confirmed(
-                    query.network, of_clause, query.region.domain, unsafe, point, query.replay
-                )
+            if query.is_decision and (value <= 0 or len(query.region.clauses[clause].equalities)):
+                self._confirm(clause, point)
+
+    def _confirm(self, clause: int, point: Floats) -> None:
+        query = self.query
+        if self.counterexample is None:
+            of_clause = query.clauses.only([clause]).model
+            unsafe = query.region.clauses[clause]
+            domain = query.region.domain
+            self._keep(confirmed(query.network, of_clause, domain, unsafe, point, query.replay))
+
+    def _keep(self, found: Counterexample | None) -> None:
+        if found is not None:
+            self.counterexample = found.point
+            self.counterexample_distance = found.distance
+
+    def offer_exact_point(self, clause: int, inputs: Any) -> None:
+        """Take fractions that are proved to lie in the domain, and to meet the clause."""
+        region = self.query.region
+        self._confirm(clause, inputs.astype(np.float64))
+        if self.counterexample is None:
+            self._keep(
+                of_fractions(region.domain, region.clauses[clause], inputs, self.query.replay)
+            )
 
     def note_method(self, method: str) -> None:
         """Name the method that the answer is due to, even if it proves nothing."""

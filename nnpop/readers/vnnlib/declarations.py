@@ -149,9 +149,9 @@ class Declarations:
         for expected, number in enumerate(numbers):
             if number != expected:
                 later = Variable(letter, number)
-                raise InputError(
-                    f"line {self._lines[later]}: {later} is declared, but {letter}_{expected} is not"
-                )
+                line = self._lines[later]
+                missing = Variable(letter, expected)
+                raise InputError(f"line {line}: {later} is declared, but {missing} is not")
         return len(numbers)
 
 
