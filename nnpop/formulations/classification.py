@@ -63,8 +63,11 @@ def as_classifier(model: Model) -> Model:
     if source.final_step is not FinalStep.SIGMOID or source.is_left_out:
         return model
     assert isinstance(model, Network)
-    head = model.layers[-2].rows(model.layers[-1].weight.mid.indices)
-    logits = Network.of(model.sizes[0], [*model.steps[:-3], head])
+    if model.graph.is_chain:
+        head = model.layers[-2].rows(model.layers[-1].weight.mid.indices)
+        logits = Network.of(model.sizes[0], [*model.steps[:-3], head])
+    else:
+        logits = Network.of_graph(model.graph.without_last_activations())
     logits.source = replace(source, is_left_out=True)
     return logits
 

@@ -7,7 +7,7 @@ Readers build a graph, and certificates store it. Bounds and formulations work o
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from momentsos import InputError
@@ -55,6 +55,11 @@ class Node:
     operation: Operation
     operands: tuple[int, ...]
     size: int
+    origin: str = ""
+    """Names the exact data that an affine step was computed from, if its reader knows it.
+
+    Two steps with the same enclosures are one map on real numbers only if they share an origin.
+    """
 
 
 class Graph:
@@ -64,11 +69,11 @@ class Graph:
         self.nodes = [Node(Input(), (), inputs)]
 
     @staticmethod
-    def chain(inputs: int, steps: Iterable[Operation]) -> Graph:
+    def chain(inputs: int, steps: Iterable[Operation], origin: str = "") -> Graph:
         """Each step reads the one before."""
         graph = Graph(inputs)
         for step in steps:
-            graph.add(step, graph.output)
+            graph.add(step, graph.output, origin=origin)
         return graph
 
     @property
@@ -76,17 +81,30 @@ class Graph:
         """The number of the last node."""
         return len(self.nodes) - 1
 
-    def add(self, operation: Operation, *operands: int) -> int:
+    @property
+    def is_chain(self) -> bool:
+        """Whether each node is an affine step or an activation of the one before."""
+        return all(
+            isinstance(node.operation, Affine | Activation) and node.operands == (number,)
+            for number, node in enumerate(self.nodes[1:])
+        )
+
+    def add(self, operation: Operation, *operands: int, origin: str = "") -> int:
         """Append a node, and give its number."""
         sizes = [self.nodes[operand].size for operand in operands]
-        self.nodes.append(Node(operation, operands, _size(operation, sizes)))
+        self.nodes.append(Node(operation, operands, _size(operation, sizes), origin))
         return self.output
+
+    def _copy(self, node: Node, numbers: Sequence[int] | Mapping[int, int]) -> int:
+        """Append a node of another graph, whose nodes have these numbers here."""
+        operands = (numbers[operand] for operand in node.operands)
+        return self.add(node.operation, *operands, origin=node.origin)
 
     def include(self, other: Graph, operand: int) -> int:
         """Append another graph, with that node as its input, and give its output's number."""
         numbers = [operand]
         for node in other.nodes[1:]:
-            numbers.append(self.add(node.operation, *(numbers[each] for each in node.operands)))
+            numbers.append(self._copy(node, numbers))
         return numbers[-1]
 
     def ending_at(self, output: int) -> Graph:
@@ -98,8 +116,7 @@ class Graph:
         graph = Graph(self.nodes[INPUT].size)
         numbers = {INPUT: INPUT}
         for number in sorted(needed - {INPUT}):
-            node = self.nodes[number]
-            numbers[number] = graph.add(node.operation, *(numbers[each] for each in node.operands))
+            numbers[number] = graph._copy(self.nodes[number], numbers)
         return graph
 
     def followed_by(self, step: Operation) -> Graph:
@@ -113,6 +130,16 @@ class Graph:
         graph = Graph.chain(step.shape[1], [step])
         graph.include(self, graph.output)
         return graph
+
+    def without_last_activations(self) -> Graph:
+        """A graph whose affine steps at the end read what the activations before them receive."""
+        graph = Graph(self.nodes[INPUT].size)
+        graph.include(self, INPUT)
+        numbers = [INPUT]
+        for node in self.nodes[1:]:
+            is_skipped = isinstance(node.operation, Activation)
+            numbers.append(node.operands[0] if is_skipped else graph._copy(node, numbers))
+        return graph.ending_at(numbers[-1])
 
     def expanded(self) -> Graph:
         """The same function, with no composite operation."""
@@ -137,8 +164,10 @@ def _size(operation: Operation, operands: list[int]) -> int:
             return operands[0]
         case Affine() if operands == [operation.shape[1]]:
             return operation.shape[0]
-        case Activation() if len(operands) == 1:
+        case Activation() if len(operands) == 1 and operation.width in (None, operands[0]):
             return operands[0]
     what = f"a layer {operation.shape}" if isinstance(operation, Affine) else "an operation"
+    if isinstance(operation, Activation) and operation.width:
+        what = f"a {operation} for {operation.width} neurons"
     sizes = " and ".join(map(str, operands)) or "no"
     raise InputError(f"mismatched shapes: {what} follows {sizes} values")

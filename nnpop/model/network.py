@@ -14,10 +14,12 @@ from momentsos import InputError
 from momentsos.arrays import Floats, Ints, real_array
 from momentsos.rigorous import Enclosure
 from momentsos.rigorous.products import Matrix
-from nnpop.model.activations import Activation, RationalRelu, Relu, Tanh, as_activation
+from nnpop.model.activations import Activation, Relu, Tanh, as_activation
 from nnpop.model.affine import Affine
-from nnpop.model.graph import Graph
+from nnpop.model.composites import Sorting
+from nnpop.model.graph import INPUT, Graph, Operation, Sum
 from nnpop.model.lowering import lowered
+from nnpop.model.simplification import scaling, simplified
 from nnpop.model.source import FinalStep, Source
 from nnpop.model.stages import Stage
 
@@ -38,7 +40,7 @@ def one_input(point: ArrayLike, size: int) -> Floats:
     return values.ravel()
 
 
-def covering_leaks(steps: Sequence[Affine | Activation]) -> list[Affine | Activation]:
+def covering_leaks(steps: Sequence[Operation]) -> list[Operation]:
     """Steps whose bounds also hold for each leak as it was typed. A layer follows each activation.
 
     The typed leak changes a neuron's value by a tiny share, as a change of the next weights would.
@@ -59,7 +61,7 @@ class Network:
     """
 
     graph: Graph
-    """The operations, as they were given."""
+    """The operations as they were given, but for those that repeat or cancel."""
     stages: list[Stage]
     """What each hidden layer receives, and last the output."""
     activations: list[Activation]
@@ -81,7 +83,8 @@ class Network:
         if biases is not None and len(biases) != count:
             raise InputError(f"{count} weight matrices need as many biases, not {len(biases)}")
         if not isinstance(activation, list | tuple):
-            activation = [as_activation(activation)] * (count - 1)
+            only = cast("str | Activation", activation)
+            activation = [only if _is_max_min(only) else as_activation(only)] * (count - 1)
         if len(activation) not in (count - 1, count):
             raise InputError(
                 f"{count} layers need {count - 1} or {count} activations, not {len(activation)}"
@@ -98,13 +101,15 @@ class Network:
             layers.append(layer)
         if len(activation) == count:
             layers.append(Affine.identity(layers[-1].shape[0]))
-        steps = _in_turn(layers, list(map(as_activation, activation)))
+        steps: list[Operation] = [layers[0]]
+        for given, layer in zip(activation, layers[1:], strict=True):
+            steps += [_activation_step(given, layer.shape[1]), layer]
         self._define(Graph.chain(layers[0].shape[1], covering_leaks(steps)))
 
     @staticmethod
-    def of(inputs: int, steps: Iterable[Affine | Activation]) -> Network:
+    def of(inputs: int, steps: Iterable[Operation], origin: str = "") -> Network:
         """The chain of these steps. Affine ones in a row are folded, with rounding enclosed."""
-        return Network.of_graph(Graph.chain(inputs, steps))
+        return Network.of_graph(Graph.chain(inputs, steps, origin))
 
     @staticmethod
     def of_graph(graph: Graph) -> Network:
@@ -114,7 +119,7 @@ class Network:
         return network
 
     def _define(self, graph: Graph) -> None:
-        self.graph = graph.ending_at(graph.output)
+        self.graph = simplified(graph)
         self.stages, self.activations = lowered(self.graph)
         self.source = Source(self._final_step())
 
@@ -169,7 +174,11 @@ class Network:
     @property
     def steps(self) -> list[Affine | Activation]:
         """The layers of a chain and the activations, in turn."""
-        return _in_turn(self.layers, self.activations)
+        first, *others = self.layers
+        return [
+            first,
+            *(step for pair in zip(self.activations, others, strict=True) for step in pair),
+        ]
 
     @property
     def weights(self) -> list[Matrix]:
@@ -216,23 +225,24 @@ class Network:
         network.source = self.source.without_replay()
         return network
 
-    def with_typed_leaks(self) -> Network:
-        """For evaluation in fractions: each leak as it was typed, and no room for it in weights."""
-        network = copy.copy(self)
-        network.stages = [
-            Stage({signal: term.unwidened or term for signal, term in stage.terms.items()})
-            for stage in self.stages
-        ]
-        widened = {
-            signal
-            for stage in self.stages
-            for signal, term in stage.terms.items()
-            if term.unwidened
-        }
-        network.activations = list(self.activations)
-        for position, activation in enumerate(self.activations):
-            if isinstance(activation, Relu) and position + 1 in widened:
-                network.activations[position] = RationalRelu(cast(float, activation.typed_leak))
+    def __add__(self, other: Network) -> Network:
+        """The sum of two networks' outputs, at one input."""
+        return self._combined(other, 1) if isinstance(other, Network) else NotImplemented
+
+    def __sub__(self, other: Network) -> Network:
+        """The difference of two networks' outputs, at one input. What they share cancels."""
+        return self._combined(other, -1) if isinstance(other, Network) else NotImplemented
+
+    def _combined(self, other: Network, sign: int) -> Network:
+        inputs, *_, outputs = self.sizes
+        if (other.sizes[0], other.sizes[-1]) != (inputs, outputs):
+            raise InputError(f"{self} and {other} differ in their numbers of inputs or outputs")
+        graph = Graph(inputs)
+        first = graph.include(self.graph, INPUT)
+        second = graph.include(other.graph, INPUT)
+        graph.add(Sum(), first, graph.add(scaling(sign, outputs), second))
+        network = Network.of_graph(graph)
+        network.source = self.source.combined_with(other.source, inputs)
         return network
 
     @property
@@ -270,10 +280,14 @@ class Network:
         return f"<{kinds} network {'-'.join(map(str, self.sizes))}{skips}>"
 
 
-def _in_turn(
-    layers: Sequence[Affine], activations: Sequence[Activation]
-) -> list[Affine | Activation]:
-    steps: list[Affine | Activation] = [layers[0]]
-    for activation, layer in zip(activations, layers[1:], strict=True):
-        steps += [activation, layer]
-    return steps
+def _is_max_min(given: str | Activation) -> bool:
+    return isinstance(given, str) and given.lower() == "maxmin"
+
+
+def _activation_step(given: str | Activation, size: int) -> Operation:
+    """MaxMin pairs the two halves of a layer, and gives all maxima and then all minima."""
+    if not _is_max_min(given):
+        return as_activation(given)
+    if size % 2:
+        raise InputError(f"maxmin needs an even number of neurons, not {size}")
+    return Sorting(np.arange(size).reshape(2, -1)[::-1].T)

@@ -15,7 +15,7 @@ Labelled samples for a network come from `read_samples(path, labels, network=net
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from itertools import accumulate
@@ -74,7 +74,7 @@ class Source:
     is_multilabel: bool = False
     """Whether each output is a decision of its own, so that the highest is not the answer."""
     shape: Shape | None = None
-    """Of the model's input, with any batch axis as 1. None where only the size is known."""
+    """Of the model's input, with any batch axis as 1. None if it has several, or only a size."""
     dtype: type = np.float64
     """The float type of that input."""
     runner: Runner | None = None
@@ -210,6 +210,17 @@ class Source:
             return self.without_replay()
         return replace(self.without_replay(), runner=_Normalizing(self.runner, mean, std))
 
+    def combined_with(self, other: Source, inputs: int) -> Source:
+        """For the sum or the difference of two networks, which is no classifier."""
+        if other.shape is not None:
+            self.sample_shape(other.shape, inputs, "the other network's input")
+        return Source(
+            shape=max(self.shape, other.shape, key=lambda shape: len(shape or ())),
+            dtype=min(self.dtype, other.dtype, key=lambda kind: np.dtype(kind).itemsize),
+            files=(*self.files, *other.files),
+            remarks=tuple(dict.fromkeys([*self.notes, *other.notes])),
+        )
+
     def without_replay(self) -> Source:
         """For a network that is derived from the model, and no longer computes it."""
         return replace(self, runner=None, clipping=None)
@@ -227,6 +238,12 @@ class _Normalizing:
         mean = self.mean.astype(point.dtype).reshape(point.shape)
         std = self.std.astype(point.dtype).reshape(point.shape)
         return self.runner((point - mean) / std)
+
+
+def unflattened(point: NDArray[Any], shapes: Collection[Shape]) -> list[NDArray[Any]]:
+    """The inputs of a model, from all their entries one after another."""
+    parts = np.split(point.ravel(), list(accumulate(map(math.prod, shapes)))[:-1])
+    return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
 
 
 def _plain(label: Any) -> float | str:

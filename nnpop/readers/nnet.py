@@ -18,6 +18,7 @@ from scipy import sparse
 
 from momentsos import InputError
 from momentsos.arrays import Floats
+from momentsos.files.journal import fingerprint
 from momentsos.files.text import complaint, content_lines, leading_numbers
 from momentsos.rigorous import Enclosure, of_decimals
 from nnpop.model.activations import Activation, Relu
@@ -60,10 +61,11 @@ def read_nnet(file: Path, activation: Activation) -> Network:
     of_outputs = np.full(sizes[-1], -1)
     after = _scaling(ranges[of_outputs], means[of_outputs])
     clipping = _clipping_steps(lower, upper, means.mid[:-1], ranges.mid[:-1])
-    rest = Network.of(sizes[0], covering_leaks([*before, *steps[:-1], *after]))
+    origin = fingerprint(np.fromfile(file, np.uint8))
+    rest = Network.of(sizes[0], covering_leaks([*before, *steps[:-1], *after]), origin)
     if not clipping:
         return rest
-    network = Network.of(sizes[0], [*clipping, *rest.steps])
+    network = Network.of(sizes[0], [*clipping, *rest.steps], origin)
     network.source = Source(clipping=Clipping(lower, upper, rest))
     return network
 
