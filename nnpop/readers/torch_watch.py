@@ -6,11 +6,12 @@ that shows in the output depends on the input, so comparing outputs cannot find 
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib import import_module
 from typing import Any
 
 from momentsos import InputError
+from nnpop.readers.onnx.gates import SOFTPLUS_REMARK, SOFTPLUS_THRESHOLD
 
 # By name, so that types check the same with PyTorch and without it.
 torch: Any = import_module("torch")
@@ -29,23 +30,28 @@ _ESCAPES = (
 )
 
 
-def require_traceable(module: Any, example: Any) -> None:
-    """Raise an `InputError` for a module whose trace on this input is not its function."""
-    watch = _MemoryWatch(example)
+def require_traceable(module: Any, examples: Sequence[Any]) -> list[str]:
+    """Raise an `InputError` for a module whose trace on these inputs is not its function.
+
+    Gives a remark on each difference that is too small to refuse it for.
+    """
+    watch = _MemoryWatch(examples)
     with watch, _PythonWatch(watch):
-        output = module(example)
-    for tensor in _tensors(output):
+        output = module(*examples)
+    for tensor in tensors_in(output):
         watch.read(tensor)
     if watch.complaint:
         raise InputError(watch.complaint)
+    return [SOFTPLUS_REMARK] if watch.has_softplus else []
 
 
-def _tensors(value: Any) -> Iterator[Any]:
+def tensors_in(value: Any) -> Iterator[Any]:
+    """Those of a tensor, or of nested lists, tuples and dicts, in order."""
     if isinstance(value, torch.Tensor):
         yield value
     elif isinstance(value, list | tuple | dict):
         for part in value.values() if isinstance(value, dict) else value:
-            yield from _tensors(part)
+            yield from tensors_in(part)
 
 
 def _memory(tensor: Any) -> int:
@@ -59,16 +65,17 @@ class _MemoryWatch(TorchDispatchMode):  # type: ignore[misc]
     It keeps its complaint for the end, as TorchScript and the module may both catch an error.
     """
 
-    def __init__(self, example: Any) -> None:
+    def __init__(self, examples: Sequence[Any]) -> None:
         super().__init__()
         self.complaint = ""
-        self._type = example.dtype
-        self._dependent = {_memory(example)}
+        self.has_softplus = False
+        self._type = examples[0].dtype
+        self._dependent = set(map(_memory, examples))
         """The memory whose content depends on the input."""
-        self._fresh = {_memory(example)}
+        self._fresh = set(map(_memory, examples))
         """The memory that does not outlast the call."""
         self._writes: Counter[int] = Counter()
-        self._seen = {id(example): (example, 0)}
+        self._seen = {id(example): (example, 0) for example in examples}
         """For each tensor, the writes to its memory that a trace knows. It is kept alive."""
         self._detached: dict[int, Any] = {}
 
@@ -90,7 +97,7 @@ class _MemoryWatch(TorchDispatchMode):  # type: ignore[misc]
             self.complain(_ON_A_VIEW)
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        operands = list(_tensors([args, kwargs]))
+        operands = list(tensors_in([args, kwargs]))
         for tensor in operands:
             self.read(tensor)
         is_dependent = any(map(self.depends_on_input, operands))
@@ -100,8 +107,12 @@ class _MemoryWatch(TorchDispatchMode):  # type: ignore[misc]
         given = dict(zip((each.name for each in parameters), args, strict=False)) | (kwargs or {})
         if given.get("divisor_override") is not None:
             self.complain("PyTorch's export loses the divisor_override of an average pooling")
+        if func is torch.ops.aten.softplus.default:
+            self.has_softplus = True
+            if given.get("threshold", SOFTPLUS_THRESHOLD) < SOFTPLUS_THRESHOLD:
+                self.complain(f"a softplus jumps at a threshold below {SOFTPLUS_THRESHOLD}")
         targets = [given.get(each.name) for each in parameters if _is_written(each)]
-        written = list(_tensors(targets))
+        written = list(tensors_in(targets))
         stored = {id(each): each.clone() for each in written if _memory(each) not in self._fresh}
         result = func(*args, **kwargs or {})
         for tensor in written:
@@ -112,7 +123,7 @@ class _MemoryWatch(TorchDispatchMode):  # type: ignore[misc]
                 self.complain("the module writes to a stored tensor, which its export does not")
             self._writes[_memory(tensor)] += 1
         shared = set(map(_memory, operands))
-        for tensor in (*written, *_tensors(result)):
+        for tensor in (*written, *tensors_in(result)):
             memory = _memory(tensor)
             self._seen[id(tensor)] = tensor, self._writes[memory]
             if memory not in shared:
@@ -149,7 +160,7 @@ class _PythonWatch(TorchFunctionMode):  # type: ignore[misc]
         self._watch = watch
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        is_dependent = any(map(self._watch.depends_on_input, _tensors(args)))
+        is_dependent = any(map(self._watch.depends_on_input, tensors_in(args)))
         if is_dependent and func in _ESCAPES:
             self._watch.complain("the module's steps depend on the input's values, outside PyTorch")
         if func == torch.Tensor.data.__set__ and (is_dependent or not _is_same(*args)):

@@ -1,6 +1,7 @@
 """Activations, and the softmax that may end a classifier."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -8,46 +9,121 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from momentsos import InputError
-from nnpop.model.activations import ACTIVATIONS, Activation, Relu
+from momentsos.rigorous import Enclosure
+from nnpop.model.activations import (
+    ACTIVATIONS,
+    Activation,
+    Elu,
+    Gelu,
+    ParametricRelu,
+    Relu,
+    Softplus,
+    Square,
+    Tanh,
+)
 from nnpop.model.source import FinalStep
-from nnpop.readers.onnx.values import Signal, Value, as_reals, as_signal, broadcast, shape_of
+from nnpop.readers.onnx.arithmetic import add, multiply, reciprocal
+from nnpop.readers.onnx.extrema import clipped
+from nnpop.readers.onnx.values import ONE, Signal, Value, as_reals, as_signal, broadcast, shape_of
 
-_DEFAULT_LEAK = float(np.float32(0.01))
+SELU_ALPHA = 1.6732632423543772
+SELU_GAMMA = 1.0507009873554805
+_SIXTH = ONE / Enclosure.exact(6.0)
 
 
-def _activated(data: Value, activation: Activation, nonnegative: bool) -> Signal:
-    signal = as_signal(data)
-    return signal.then(activation, signal.shape, nonnegative)
+def _single(number: float) -> float:
+    """ONNX's defaults are in float32, as its attributes are."""
+    return float(np.float32(number))
 
 
-def relu(data: Value) -> Signal:
+def applying(activation: Activation, nonnegative: bool = False) -> Callable[[Value], Value]:
+    """The operator that is this activation. `nonnegative` says that all its values are."""
+
+    def operator(data: Value) -> Value:
+        if isinstance(data, Signal):
+            return data.then(activation, data.shape, nonnegative)
+        return activation.enclose(as_reals(data))
+
+    return operator
+
+
+def leaky_relu(data: Value, *, alpha: float = _single(0.01)) -> Value:
+    """x, or alpha x where that is negative. A signal known to be nonnegative gets no layer."""
+    if isinstance(data, Signal) and data.nonnegative:
+        return data
+    activation = Relu(alpha) if 0 <= alpha < 1 else ParametricRelu(alpha)
+    return applying(activation, nonnegative=alpha <= 0)(data)
+
+
+def relu(data: Value) -> Value:
     """max(x, 0), entry by entry."""
     return leaky_relu(data, alpha=0.0)
 
 
-def leaky_relu(data: Value, *, alpha: float = _DEFAULT_LEAK) -> Signal:
-    """x, or alpha x where that is negative. A signal known to be nonnegative gets no layer."""
-    if as_signal(data).nonnegative:
-        return as_signal(data)
-    return _activated(data, Relu(alpha), nonnegative=not alpha)
-
-
-def parametric_relu(data: Value, slope: Value) -> Signal:
-    """A leaky ReLU whose leak is a stored tensor, with one value throughout."""
+def parametric_relu(data: Value, slope: Value) -> Value:
+    """A leaky ReLU whose leaks are a stored tensor."""
     slopes = broadcast(as_reals(slope), shape_of(data))
-    if slopes.radius.any() or np.ptp(slopes.mid):
-        raise InputError("only one stored slope for the whole layer is supported")
-    return leaky_relu(data, alpha=float(slopes.mid.flat[0]))
+    if slopes.radius.any():
+        raise InputError("the slopes must be stored, and not computed")
+    if not np.ptp(slopes.mid):
+        return leaky_relu(data, alpha=float(slopes.mid.flat[0]))
+    return applying(ParametricRelu(slopes.mid.ravel()))(as_signal(data))
 
 
-def tanh(data: Value) -> Signal:
-    """A layer of hyperbolic tangents."""
-    return _activated(data, ACTIVATIONS["tanh"], nonnegative=False)
+def elu(data: Value, *, alpha: float = 1.0) -> Value:
+    """x, or alpha (exp(x) - 1) where x is negative."""
+    return applying(Elu(alpha))(data)
 
 
-def sigmoid(data: Value) -> Signal:
-    """A layer of logistic functions, whose values are known to be nonnegative."""
-    return _activated(data, ACTIVATIONS["sigmoid"], nonnegative=True)
+def selu(
+    data: Value, *, alpha: float = _single(SELU_ALPHA), gamma: float = _single(SELU_GAMMA)
+) -> Value:
+    """gamma times an ELU."""
+    return multiply(elu(data, alpha=alpha), as_reals(gamma))
+
+
+def celu(data: Value, *, alpha: float = 1.0) -> Value:
+    """alpha elu(x / alpha)."""
+    if alpha <= 0:
+        raise InputError(f"alpha must be positive, not {alpha}")
+    return multiply(elu(multiply(data, reciprocal(as_reals(alpha)))), as_reals(alpha))
+
+
+def gelu(data: Value, *, approximate: str = "none") -> Value:
+    """x times the normal distribution function, or the form of that with a tanh."""
+    if approximate not in ("none", "tanh"):
+        raise InputError(f"approximate={approximate!r} is not supported")
+    return applying(Gelu(is_approximate=approximate == "tanh"))(data)
+
+
+def mish(data: Value) -> Value:
+    """x tanh(softplus(x))."""
+    return multiply(data, applying(Tanh())(applying(Softplus())(data)))
+
+
+def hard_sigmoid(data: Value, *, alpha: float = _single(0.2), beta: float = 0.5) -> Signal:
+    """alpha x + beta, clipped to [0, 1]. PyTorch's 1/6 is enclosed beside the float32 for it."""
+    slope = as_reals(alpha)
+    if _single(alpha) == _single(1 / 6):
+        slope = Enclosure.between(_SIXTH.lower, np.maximum(slope.mid, _SIXTH.upper))
+    return clipped(as_signal(data).scaled(slope).shifted(as_reals(beta)), 0.0, 1.0)
+
+
+def hard_swish(data: Value) -> Value:
+    """x relu6(x + 3) / 6, as c^2 / 6 + c / 2 + relu(x - 3), where c is x clipped to [-3, 3]."""
+    signal = as_signal(data)
+    middle = clipped(signal, -3.0, 3.0)
+    bend = middle.then(Square(), signal.shape).scaled(_SIXTH)
+    return add(add(bend, middle.scaled(as_reals(0.5))), relu(signal.shifted(as_reals(-3.0))))
+
+
+def logarithm(data: Value) -> Value:
+    """Only that of a sigmoid, which is -softplus(-x)."""
+    signal = as_signal(data)
+    if signal.expression.operation != ACTIVATIONS["sigmoid"]:
+        raise InputError("only the logarithm of a sigmoid is supported")
+    logits = Signal(signal.shape, signal.expression.operands[0])
+    return logits.scaled(-ONE).then(Softplus(), signal.shape).scaled(-ONE)
 
 
 def softmax(data: Value, *, axis: int = -1, with_later_axes: bool = False) -> Signal:

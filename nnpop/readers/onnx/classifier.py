@@ -1,5 +1,6 @@
 """Classifiers converted from scikit-learn by skl2onnx, which end in a look-up of the label."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import onnx
@@ -75,17 +76,24 @@ def _second_probability(
     return joined.input[1] if is_complement else None
 
 
+def needed_nodes(graph: onnx.GraphProto, targets: Iterable[str]) -> dict[int, onnx.NodeProto]:
+    """Those that these values depend on, in order, by their numbers."""
+    needed = set(targets)
+    nodes = {}
+    for number, node in reversed(list(enumerate(graph.node))):
+        if needed.intersection(node.output):
+            needed.update(filter(None, node.input))
+            nodes[number] = node
+    return dict(reversed(nodes.items()))
+
+
 def _as_far_as(model: onnx.ModelProto, target: str) -> onnx.ModelProto:
     graph = model.graph
-    needed = {target}
-    nodes = []
-    for node in reversed(graph.node):
-        if needed.intersection(node.output):
-            needed.update(node.input)
-            nodes.append(node)
+    nodes = list(needed_nodes(graph, [target]).values())
+    needed = {target, *(name for node in nodes for name in node.input)}
     inputs = [each for each in graph.input if each.name in needed]
     tensors = [tensor for tensor in graph.initializer if tensor.name in needed]
     kind = inputs[0].type.tensor_type.elem_type
     output = helper.make_tensor_value_info(target, kind, [None, None])
-    shorter = helper.make_graph(nodes[::-1], graph.name, inputs, [output], tensors)
+    shorter = helper.make_graph(nodes, graph.name, inputs, [output], tensors)
     return helper.make_model(shorter, opset_imports=model.opset_import, ir_version=model.ir_version)

@@ -1,9 +1,8 @@
-"""Reading an ONNX model: its nodes are run on a signal, which collects the network's steps."""
+"""Reading an ONNX model: its nodes are run on signals, whose expressions make the graph."""
 
 import math
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from onnx.external_data_helper import load_external_data_for_model
 
 from momentsos import InputError
 from momentsos.arrays import real_array
+from momentsos.files.journal import fingerprint
 from momentsos.rigorous import Enclosure
 from nnpop.model.costs import require_weight_count
 from nnpop.model.network import Network
@@ -21,10 +21,18 @@ from nnpop.model.source import FinalStep, Source
 from nnpop.readers.guards import failing_as, require_unpacked_size
 from nnpop.readers.onnx.assembly import Assembly
 from nnpop.readers.onnx.casts import FLOAT_TYPES, cast, result_type
-from nnpop.readers.onnx.classifier import without_labelling
+from nnpop.readers.onnx.classifier import needed_nodes, without_labelling
 from nnpop.readers.onnx.operators import CASTS, OPERATORS
+from nnpop.readers.onnx.refusals import LayerNames, blaming, recorded_layer, require_supported
 from nnpop.readers.onnx.replay import Replay
-from nnpop.readers.onnx.values import Signal, Value, refuse_training_mode, shape_of
+from nnpop.readers.onnx.values import (
+    Shape,
+    Signal,
+    Value,
+    end_to_end,
+    refuse_training_mode,
+    shape_of,
+)
 
 _DOMAINS = "", "ai.onnx"
 _OLDEST_OPSET = 7
@@ -62,62 +70,121 @@ def _tensors(model: onnx.ModelProto) -> list[onnx.TensorProto]:
     return [*model.graph.initializer, *inline]
 
 
-def lower(model: onnx.ModelProto, doubles: Sequence[float] = ()) -> Network:
+def lower(
+    model: onnx.ModelProto, doubles: Sequence[float] = (), layers: LayerNames = recorded_layer
+) -> Network:
     """The model's network. The exporter may have rounded the `doubles` to float32 attributes."""
     model, classes, is_binary = without_labelling(model)
-    _check(model)
-    graph = model.graph
-    values = {tensor.name: _tensor(tensor) for tensor in graph.initializer}
-    types = {tensor.name: tensor.data_type for tensor in graph.initializer}
-    entry = _only([each for each in graph.input if each.name not in values], "input")
-    target = _only(graph.output, "output")
-    values[entry.name] = start = _input(entry)
-    types[entry.name] = precision = entry.type.tensor_type.elem_type
-    computed = 0
-    assembly = Assembly(start.size)
-    for number, node in enumerate(graph.node):
-        with _blaming(node, number):
-            operands = _operands(node, values)
-            types |= dict.fromkeys(node.output, result_type(node, types))
-            results: Value | tuple[Value, ...]
-            if node.op_type in CASTS:
-                results = cast(operands[0], types[node.output[0]], precision)
-            else:
-                attributes = _attributes(node, _opset(model), doubles)
-                results = OPERATORS[node.op_type](*operands, **attributes)
-            results = results if isinstance(results, tuple) else (results,)
-            for name, result in zip(node.output, results, strict=False):
-                values[name] = result
-                if isinstance(result, Signal):
-                    assembly.number(result.expression)
-                else:
-                    computed += math.prod(shape_of(result))
-            require_unpacked_size(8 * computed)
-    if not isinstance(end := values.get(target.name), Signal):
-        raise InputError(f"the output {target.name!r} is not a supported function of the input")
+    nodes = needed_nodes(model.graph, [output.name for output in model.graph.output])
+    _check(model, nodes, layers)
+    run = _Run(model, doubles)
+    for number, node in nodes.items():
+        with blaming(node, number, layers):
+            run.execute(node)
+    end = run.output()
     if classes is not None and end.shape != (1, 1 if is_binary else len(classes)):
         raise InputError(f"scores of shape {end.shape} do not suit {len(classes)} classes")
     if is_binary:
         end = replace(end, expression=end.expression.operands[0], left_out=FinalStep.SIGMOID)
-    network = Network.of_graph(assembly.graph.ending_at(assembly.number(end.expression)))
+    network = Network.of_graph(run.assembly.graph_of(end.expression))
     network.source = Source(
         final_step=end.left_out or network.source.final_step,
         is_left_out=end.left_out is not None,
         classes=classes,
-        shape=start.shape,
-        dtype=onnx.helper.tensor_dtype_to_np_dtype(precision).type,
-        runner=Replay(model, entry.name),
+        shape=next(iter(run.shapes.values())) if len(run.shapes) == 1 else None,
+        dtype=onnx.helper.tensor_dtype_to_np_dtype(run.precision).type,
+        runner=Replay(model, run.shapes),
+        remarks=run.assembly.remarks,
     )
     return network
 
 
-def _check(model: onnx.ModelProto) -> None:
+class _Run:
+    """The values of a model's tensors, as far as its nodes have been run."""
+
+    def __init__(self, model: onnx.ModelProto, doubles: Sequence[float]) -> None:
+        self._model = model
+        self._doubles = doubles
+        graph = model.graph
+        self._values = {tensor.name: _tensor(tensor) for tensor in graph.initializer}
+        self._types = {tensor.name: tensor.data_type for tensor in graph.initializer}
+        self._origins = {name: fingerprint(_content(value)) for name, value in self._values.items()}
+        """For each value, a fingerprint of all that it is computed from, whatever the names."""
+        self._constant_count = 0
+        entries = [each for each in graph.input if each.name not in self._values]
+        self.shapes = {entry.name: _input_shape(entry) for entry in entries}
+        precisions = {entry.type.tensor_type.elem_type for entry in entries}
+        if len(precisions) != 1:
+            raise InputError("the model must have an input, and all its inputs must have one type")
+        self.precision = precisions.pop()
+        inputs = Signal((sum(map(math.prod, self.shapes.values())),))
+        self.assembly = Assembly(inputs.size)
+        start = 0
+        for name, shape in self.shapes.items():
+            positions = start + np.arange(math.prod(shape)).reshape(shape)
+            self._types[name] = self.precision
+            self._keep(name, inputs.selected(positions), fingerprint(start, shape, self.precision))
+            start += positions.size
+
+    def execute(self, node: onnx.NodeProto) -> None:
+        names = list(node.input)
+        if missing := [name for name in names if name and name not in self._values]:
+            raise InputError(f"{missing[0]!r} is a node's second output or a sparse tensor")
+        if node.op_type in ("Max", "Min"):
+            # So that both sort the same pair, in whichever order each names it.
+            names.sort(key=self._origins.__getitem__)
+        operands = [self._values.get(name) for name in names]
+        _require_usable(node, operands)
+        kind = result_type(node, self._types)
+        self._types |= dict.fromkeys(node.output, kind)
+        attributes = _attributes(node, _opset(self._model), self._doubles)
+        results: Value | tuple[Value, ...]
+        if node.op_type in CASTS:
+            results = cast(self._values[names[0]], kind, self.precision)
+        else:
+            results = OPERATORS[node.op_type](*operands, **attributes)
+        contents = {name: _content(value) for name, value in attributes.items()}
+        origin = fingerprint(node.op_type, kind, contents, list(map(self._origins.get, names)))
+        for position, result in enumerate(results if isinstance(results, tuple) else [results]):
+            self._keep(node.output[position], result, f"{origin}/{position}")
+
+    def _keep(self, name: str, value: Value, origin: str) -> None:
+        self._values[name] = value
+        self._origins[name] = origin
+        if isinstance(value, Signal):
+            self.assembly.number(value.expression, origin)
+        else:
+            self._constant_count += math.prod(shape_of(value))
+            require_unpacked_size(8 * self._constant_count)
+
+    def output(self) -> Signal:
+        """The model's outputs, one after another."""
+        ends = []
+        for target in self._model.graph.output:
+            if not isinstance(end := self._values.get(target.name), Signal):
+                raise InputError(
+                    f"the output {target.name!r} is not a supported function of the input"
+                )
+            ends.append(end)
+        if not ends:
+            raise InputError("the model has no output")
+        if len(ends) > 1 and any(end.left_out for end in ends):
+            raise InputError("a softmax is supported only where it gives the model's one output")
+        return ends[0] if len(ends) == 1 else end_to_end(ends)
+
+
+def _content(value: Any) -> Any:
+    """A constant or an attribute, in a form that has a fingerprint. Stored ones have no radii."""
+    return value.mid if isinstance(value, Enclosure) else value
+
+
+def _check(model: onnx.ModelProto, needed: Container[int], layers: LayerNames) -> None:
     for number, node in enumerate(model.graph.node):
-        with _blaming(node, number):
+        with blaming(node, number, layers):
             if node.domain not in (("ai.onnx.ml",) if node.op_type == "Scaler" else _DOMAINS):
                 raise InputError(f"the domain {node.domain!r} is not supported")
-            if node.op_type not in OPERATORS and node.op_type not in CASTS:
-                raise InputError("this operator is not supported")
+            if number in needed:
+                require_supported(node, layers)
     with failing_as("not a valid ONNX model"):
         onnx.checker.check_model(model)
     if (opset := _opset(model)) < _OLDEST_OPSET:
@@ -128,24 +195,7 @@ def _opset(model: onnx.ModelProto) -> int:
     return min((each.version for each in model.opset_import if each.domain in _DOMAINS), default=1)
 
 
-@contextmanager
-def _blaming(node: onnx.NodeProto, number: int) -> Iterator[None]:
-    try:
-        with failing_as("its operands or attributes do not fit"), np.errstate(all="ignore"):
-            yield
-    except InputError as error:
-        name = repr(node.name) if node.name else f"number {number + 1}"
-        raise type(error)(f"{node.op_type} node {name}: {error}") from None
-
-
-def _only(found: Sequence[onnx.ValueInfoProto], what: str) -> onnx.ValueInfoProto:
-    if len(found) != 1:
-        names = ", ".join(repr(each.name) for each in found) or "none"
-        raise InputError(f"the model must have one {what}, but has {names}")
-    return found[0]
-
-
-def _input(source: onnx.ValueInfoProto) -> Signal:
+def _input_shape(source: onnx.ValueInfoProto) -> Shape:
     declared = source.type.tensor_type
     if declared.elem_type not in FLOAT_TYPES:
         raise InputError(f"the input {source.name!r} must be a tensor of floats")
@@ -154,33 +204,27 @@ def _input(source: onnx.ValueInfoProto) -> Signal:
         sizes[0] = max(sizes[0], 1)
     if min(sizes, default=1) < 1:
         raise InputError(f"only the batch axis of the input {source.name!r} may have no fixed size")
-    return Signal(tuple(sizes))
+    return tuple(sizes)
 
 
 def _tensor(tensor: onnx.TensorProto) -> Value:
     what = f"the tensor {tensor.name!r}"
     with failing_as(f"{what} cannot be read"), np.errstate(all="ignore"):
         if tensor.data_type in FLOAT_TYPES:
-            return Enclosure.exact(
-                real_array(onnx.numpy_helper.to_array(tensor).astype(float), what)
-            )
+            values = onnx.numpy_helper.to_array(tensor).astype(float)
+            return Enclosure.exact(real_array(values, what, allow_infinite=True))
         if tensor.data_type in _INTEGER_TYPES:
             return onnx.numpy_helper.to_array(tensor).astype(np.int64)
         kind = onnx.TensorProto.DataType.Name(tensor.data_type)
     raise InputError(f"{what} has the unsupported type {kind}")
 
 
-def _operands(node: onnx.NodeProto, values: dict[str, Value]) -> list[Any]:
-    if missing := [name for name in node.input if name and name not in values]:
-        raise InputError(f"{missing[0]!r} is a node's second output or a sparse tensor")
-    inputs = [values.get(name) for name in node.input]
-    used = inputs[:1] if node.op_type == "CastLike" else inputs
-    signals = [value for value in used if isinstance(value, Signal)]
-    for signal in signals:
-        if signal.left_out and node.op_type not in ("Identity", *CASTS):
-            raise InputError(f"it follows a {signal.left_out}, which is supported only at the end")
+def _require_usable(node: onnx.NodeProto, operands: list[Value | None]) -> None:
+    for operand in operands[:1] if node.op_type == "CastLike" else operands:
+        is_passed_on = node.op_type in ("Identity", *CASTS)
+        if isinstance(operand, Signal) and operand.left_out and not is_passed_on:
+            raise InputError(f"it follows a {operand.left_out}, which is supported only at the end")
     refuse_training_mode(node.op_type == "BatchNormalization" and any(node.output[1:]))
-    return inputs
 
 
 def _attributes(node: onnx.NodeProto, opset: int, doubles: Sequence[float]) -> dict[str, Any]:

@@ -91,6 +91,16 @@ def expand(data: Any, shape: Value) -> Any:
 
 
 @_moving
+def tile(data: Any, repeats: Value) -> Any:
+    """The tensor repeated that often along each axis."""
+    counts = integer_list(repeats)
+    if len(counts) != data.ndim:
+        raise InputError(f"{data.ndim} axes need as many repeats, not {len(counts)}")
+    require_width(data.size * math.prod(counts))
+    return np.tile(data, counts)
+
+
+@_moving
 def gather(data: Any, indices: Value, *, axis: int = 0) -> Any:
     """The entries at these indices along an axis."""
     chosen = as_integers(indices)
@@ -199,7 +209,7 @@ def constant(**attributes: Any) -> Value:
     if name not in ("value", "value_float", "value_floats", "value_int", "value_ints"):
         raise InputError(f"the attribute {name} is not supported")
     is_real = "float" in name or isinstance(value, Enclosure)
-    return as_reals(value) if is_real else as_integers(value)
+    return as_reals(value, may_be_infinite=True) if is_real else as_integers(value)
 
 
 def constant_of_shape(sizes: Value, *, value: Value = ZERO) -> Value:

@@ -3,23 +3,27 @@
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import onnx
 from numpy.typing import NDArray
 
+from nnpop.model.source import Shape, unflattened
 from nnpop.readers.guards import failing_as
 
 
 class Replay:
-    """From one input to the output, after any final softmax."""
+    """From one input to the output, after any final softmax. Several lie one after another."""
 
-    def __init__(self, model: onnx.ModelProto, input_name: str) -> None:
+    def __init__(self, model: onnx.ModelProto, shapes: dict[str, Shape]) -> None:
         self._model = model
-        self._input_name = input_name
+        self._shapes = shapes
 
     def __call__(self, point: NDArray[Any]) -> Any:
-        """The model's first output, computed in its own precision."""
+        """The model's outputs, computed in its own precision."""
+        feeds = dict(zip(self._shapes, unflattened(point, self._shapes.values()), strict=True))
         with failing_as("the ONNX model cannot be run"):
-            return self._evaluator.run(None, {self._input_name: point})[0]
+            outputs = self._evaluator.run(None, feeds)
+        return np.concatenate([np.asarray(output, np.float64).ravel() for output in outputs])
 
     @cached_property
     def _evaluator(self) -> Any:

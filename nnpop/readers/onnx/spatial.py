@@ -1,6 +1,7 @@
 """Convolution, pooling and reduction. Attributes that place the windows go to `windows`."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,9 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from momentsos import InputError
 from momentsos.arrays import Ints
 from momentsos.rigorous import Enclosure
-from nnpop.model.composites import Maxima
 from nnpop.model.convolution import Convolution
-from nnpop.readers.guards import require_width
+from nnpop.readers.onnx.arithmetic import last_axis_sums
+from nnpop.readers.onnx.extrema import extremes, maxima
 from nnpop.readers.onnx.values import (
     NOWHERE,
     ONE,
@@ -19,10 +20,12 @@ from nnpop.readers.onnx.values import (
     Shape,
     Signal,
     Value,
+    as_integers,
     as_reals,
     as_signal,
     integer_list,
     reshaped,
+    shape_of,
 )
 from nnpop.readers.onnx.windows import geometry, windows
 
@@ -91,7 +94,7 @@ def max_pool(data: Value, *, storage_order: int = 0, **placement: Any) -> Signal
     _sizes(sources)
     # Padding never wins, and neither does a repeat of another entry.
     repeats = sources.max(axis=-1, keepdims=True)
-    return _maxima(signal, np.where(sources == NOWHERE, repeats, sources))
+    return maxima(signal, np.where(sources == NOWHERE, repeats, sources))
 
 
 def reduce_mean(data: Value, axes: Any = None, **options: int) -> Signal:
@@ -102,7 +105,24 @@ def reduce_mean(data: Value, axes: Any = None, **options: int) -> Signal:
 
 def reduce_max(data: Value, axes: Any = None, **options: int) -> Signal:
     """The largest entry over these axes, by default over all."""
-    return _maxima(as_signal(data), reduced_positions(as_signal(data), axes, **options))
+    sources = reduced_positions(as_signal(data), axes, **options)
+    return extremes(as_signal(data), sources, is_greatest=True)
+
+
+def reduce_min(data: Value, axes: Any = None, **options: int) -> Signal:
+    """The least entry over these axes, by default over all."""
+    sources = reduced_positions(as_signal(data), axes, **options)
+    return extremes(as_signal(data), sources, is_greatest=False)
+
+
+def reduce_sum(data: Value, axes: Any = None, **options: int) -> Value:
+    """The sum over these axes, by default over all."""
+    sources = reduced_positions(Signal(shape_of(data)), axes, **options)
+    if isinstance(data, Signal):
+        return replace(data.combined(sources, ONE), nonnegative=data.nonnegative)
+    if isinstance(data, np.ndarray):
+        return as_integers(data.ravel()[sources].sum(axis=-1))
+    return last_axis_sums(data.ravel()[sources])
 
 
 def global_average_pool(data: Value) -> Signal:
@@ -141,12 +161,3 @@ def reduced_positions(
     ]
     moved = np.moveaxis(signal.positions, chosen, range(rank - len(chosen), rank))
     return moved.reshape(*shape, signal.size // math.prod(shape))
-
-
-def _maxima(signal: Signal, sources: Ints) -> Signal:
-    """The largest of the entries at `sources`, along its last axis."""
-    if sources.shape[-1] == 1:
-        return signal.selected(sources[..., 0])
-    require_width(sources.size // 2)
-    maxima = Maxima(sources.reshape(-1, sources.shape[-1]))
-    return signal.then(maxima, sources.shape[:-1], signal.nonnegative)

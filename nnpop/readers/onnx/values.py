@@ -33,6 +33,8 @@ class Expression:
     operands: tuple[Expression, ...] = ()
     weight_count: int = 0
     """How many weights it stores that no other does."""
+    remark: str = ""
+    """Anything in which it differs from the model."""
 
 
 INPUTS = Expression(Input())
@@ -149,6 +151,11 @@ def shape_of(value: Value) -> Shape:
     return value.mid.shape if isinstance(value, Enclosure) else value.shape
 
 
+def require_result_size(*operands: Value) -> None:
+    """Refuse operands that broadcast to a tensor past the limit."""
+    require_weight_count(math.prod(np.broadcast_shapes(*map(shape_of, operands))))
+
+
 def as_signal(value: Value) -> Signal:
     """The value, which must depend on the input."""
     if not isinstance(value, Signal):
@@ -156,11 +163,13 @@ def as_signal(value: Value) -> Signal:
     return value
 
 
-def as_reals(value: Value | float) -> Enclosure:
+def as_reals(value: Value | float, may_be_infinite: bool = False) -> Enclosure:
     """An enclosure of the value, which must be a constant."""
     if isinstance(value, Signal):
         raise InputError("an operand that must be constant depends on the input")
     if isinstance(value, Enclosure):
+        if not may_be_infinite and np.isinf(value.mid).any():
+            raise InputError("a constant is infinite, which only the limit of a clip may be")
         return value
     if isinstance(value, np.ndarray) and (np.abs(value.astype(float)) >= 2**53).any():
         raise InputError("an integer is too large for double precision")

@@ -47,7 +47,7 @@ def test_a_final_softmax_is_left_out_with_a_note(saved, operator, ending):
 def test_a_maximum_of_two_takes_one_neuron(saved):
     pool = step("MaxPool", kernel_shape=[2], strides=[2])
     assert load(saved(chain([1, 1, 2], pool))).sizes == (2, 1, 1)
-    assert load(saved(chain([1, 1, 2], RELU, pool))).sizes == (2, 2, 1, 1)
+    assert load(saved(chain([1, 1, 2], RELU, pool))).sizes == (2, 1, 1, 1)
 
 
 def test_stored_weights_stay_exact(saved):
@@ -96,18 +96,18 @@ def test_derived_weights_enclose_the_exact_ones(saved):
 @pytest.mark.parametrize(
     ("model", "message"),
     [
-        (chain([2], RELU, step("Elu")), "Elu node 'n1': this operator is not"),
+        (chain([2], RELU, step("Floor")), "Floor node 'n1': this operator is not"),
         (chain([2], step("Relu", domain="custom")), "Relu node 'n0': the domain"),
         (chain([2], step("Relu", ceiling=6.0)), "ceiling.*Relu.*n0"),
-        (chain([2], step("Div", weights(2), PREVIOUS)), "Div node.*must be constant"),
+        (chain([2], step("Pow", weights(2), PREVIOUS)), "Pow node.*must be constant"),
         (chain([2], step("Div", np.float32([1, 0]))), "divisor is zero"),
         (chain([2], step("Softmax"), RELU), "Relu node 'n1'.*softmax"),
         (chain([2], step("Dropout", np.float32(0.5), True)), "Dropout node.*training"),
         (chain(IMAGE, step("BatchNormalization", *NORMALISATION, training_mode=1)), "training"),
         (chain(IMAGE, step("BatchNormalization", *[-NORMALISATION[3]] * 4)), "negative"),
         (chain([2], step("Cast", to=TensorProto.INT64)), "Cast node.*INT64"),
-        (chain([2], step("LeakyRelu", alpha=-1.0)), "LeakyRelu node.*slope"),
-        (chain([2], step("PRelu", np.float32([0.1, 0.2]))), "one stored slope"),
+        (chain([2], step("Pow", np.float32(1.5))), "Pow node.*whole power"),
+        (chain([2], step("Erf")), "only in a GELU"),
         (chain([2], step("Pad", [1, 1], mode="mirror")), "Pad node.*mirror"),
         (chain(IMAGE, step("MaxPool", kernel_shape=[2, 2], auto_pad="FULL")), "FULL"),
         (
@@ -134,12 +134,13 @@ def test_what_is_unsupported_is_named(saved, model, message):
         load(saved(model))
 
 
-@pytest.mark.parametrize(("end", "name"), [("input", "other"), ("output", "v0")])
-def test_several_inputs_or_outputs_are_refused(saved, end, name):
-    model = chain([2], RELU, step("Tanh"))
-    getattr(model.graph, end).append(helper.make_tensor_value_info(name, TensorProto.FLOAT, [2]))
-    with pytest.raises(ms.InputError, match=f"one {end}.*{name}"):
-        load(saved(model))
+def test_several_inputs_and_outputs_lie_one_after_another(saved):
+    model = chain([2], RELU, step("Sub", "v0", "other"))
+    model.graph.input.append(helper.make_tensor_value_info("other", TensorProto.FLOAT, [1]))
+    model.graph.output.append(helper.make_tensor_value_info("v0", TensorProto.FLOAT, [2]))
+    network = load(saved(model))
+    assert network([3, -1, 2]).tolist() == [1, -2, 3, 0]
+    assert network.replay([3, -1, 2]).tolist() == [1, -2, 3, 0]
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import pytest
 from scipy import special
 
 import momentsos as ms
+from nnpop import Relu
 from nnpop.readers import from_state_dict, from_torch, load
 
 torch = pytest.importorskip("torch")
@@ -74,7 +75,7 @@ def test_a_module_is_read_in_eval_mode_and_left_alone():
 def test_float64_modules_stay_exact():
     module = Classifier().double()
     network = from_torch(module, np.zeros((1, 1, 8, 8)))
-    assert network.activations[0].leak == 0.1
+    assert Relu(0.1) in network.activations
     assert_agrees(network, module, (1, 1, 8, 8), 1e-14, torch.float64)
 
 
@@ -137,9 +138,7 @@ def doubled_through_a_view(x):
     [
         ({}, "not dict"),
         (nn.Linear(5, 2), "fails on the example"),
-        (nn.GELU(), "not supported"),
-        (Calling(lambda x: x + x.relu()), "skip connection"),
-        (Calling(lambda x: (x.relu(), x.tanh())), "one output"),
+        (nn.Sequential(nn.ReLU(), nn.LayerNorm(3)), r"1 \(LayerNorm\).*Supported are Linear"),
         (Calling(lambda x: x.relu() if x.sum() < 100 else -x), "depend on the input's values"),
         (Calling(functional.dropout), "training mode"),
         (Calling(doubled_through_a_view), "in place on a view"),
