@@ -1,7 +1,5 @@
 """Covering the domain by cells, each of which gets the method on its own."""
 
-import itertools
-import math
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import partial
@@ -10,98 +8,122 @@ from typing import TypeVar
 import numpy as np
 
 from momentsos import InputError, TooLargeError
-from momentsos.arrays import Bools, Floats
-from momentsos.runtime.budget import Stopped, current_budget
+from momentsos.arrays import Floats, Ints
+from momentsos.runtime.budget import Stopped, current_budget, without_deadline
 from momentsos.runtime.run import running
 from momentsos.runtime.workers import Workers
-from nnpop.model.domains import Box, Domain
+from nnpop.certificates.proofs.base import MarginProof
+from nnpop.certificates.proofs.cells import (
+    BisectionProof,
+    EnumerationProof,
+    GridProof,
+    Path,
+    grid_cell,
+    grid_size,
+    halved_cell,
+    narrowed,
+    subset_count,
+    subsets,
+)
+from nnpop.certificates.proofs.ledger import FROM_BOUNDS
+from nnpop.certificates.proofs.trees import Splits
+from nnpop.model.domains import Domain
 from nnpop.model.perturbations import Sparse
 from nnpop.verification.methods import run_method
+from nnpop.verification.part_trees import Outcome, PartBrancher
 from nnpop.verification.policy import POLICY
 from nnpop.verification.progress import QueryProgress
 
 Key = TypeVar("Key")
 """What a cell is made from when its turn comes, as many cells at once would fill the memory."""
+_Proved = tuple[Floats, MarginProof]
+"""Each clause's margin on one cell, and their proof if the query is recorded."""
 
 MOST_CELLS = 100_000
-_COPIES_IN_A_ROUND = 6
-"""Of the open cells' ends, while they are halved."""
+_CELLS_HALVED_AT_ONCE = 32
+"""Their halves keep the workers busy."""
 
 
 def by_enumeration(progress: QueryProgress, method: str, workers: Workers) -> None:
     """Run the method on one cell for each choice of the inputs that change."""
     domain = progress.query.domain
     assert isinstance(domain, Sparse)
-    moving = np.flatnonzero(domain.radii).tolist()
-    changed = min(domain.max_changed, len(moving))
-    _require_cells(math.comb(len(moving), changed), "try the sparse model l1")
-    subsets = list(itertools.combinations(moving, changed))
-    _cover(progress, method, workers, domain.subset, subsets)
+    _require_cells(subset_count(domain), "try the sparse model l1")
+    found = _cover(progress, method, workers, domain.subset, subsets(domain))
+    _offer_least(progress, method, found, EnumerationProof)
 
 
 def by_grid(progress: QueryProgress, method: str, workers: Workers, parts: int) -> None:
     """Run the method on the cells that cut each input that is not fixed into equal parts."""
-    box = _whole_box(progress)
-    count = parts ** min(int(np.count_nonzero(box.lower < box.upper)), 100)
+    domain = _whole_box(progress)
+    count = grid_size(domain, parts)
     _require_cells(count, "try the grid adaptive")
-    _cover(
-        progress, method, workers, partial(_grid_cell, progress.query.domain, parts), range(count)
-    )
-
-
-def _grid_cell(domain: Domain, parts: int, number: int) -> Domain:
-    if parts == 1:
-        return domain
-    lower, upper = (end.copy() for end in domain.outer)
-    for position in np.flatnonzero(lower < upper)[::-1]:
-        number, part = divmod(number, parts)
-        cuts = np.linspace(lower[position], upper[position], parts + 1)
-        lower[position], upper[position] = cuts[part : part + 2]
-    return Box.around(lower, upper, domain.center_errors)
+    found = _cover(progress, method, workers, partial(grid_cell, domain, parts), range(count))
+    _offer_least(progress, method, found, partial(GridProof, parts))
 
 
 def by_bisection(progress: QueryProgress, method: str, workers: Workers) -> None:
-    """Halve every open cell across the input that matters most, round after round."""
-    box = _whole_box(progress)
-    budget = current_budget()
-    influence = np.sqrt(progress.query.model.entry.weight.mid.power(2).sum(axis=0))
-    ends = np.array([[box.lower, box.upper]])
-    settled = np.full(len(progress.margins), np.inf)
-    while 0 < len(ends) <= MOST_CELLS and progress.open and budget.allows():
-        cell_of = partial(_between, box.center_errors)
-        is_open, settled = _cover(progress, method, workers, cell_of, list(ends), settled)
-        if not budget.fits(_COPIES_IN_A_ROUND * ends.nbytes):
-            progress.note_stop(Stopped.MEMORY)
-            return
-        ends = _halves(ends[is_open], influence)
+    """Halve the open cells across the input that matters most, the worst ones first."""
+    _CellBrancher(progress, method, workers).run(current_budget())
 
 
-def _between(errors: Floats | None, ends: Floats) -> Box:
-    return Box.around(ends[0], ends[1], errors)
+class _CellBrancher(PartBrancher[MarginProof]):
+    batch_size = _CELLS_HALVED_AT_ONCE
+
+    def __init__(self, progress: QueryProgress, method: str, workers: Workers) -> None:
+        super().__init__(progress, range(len(progress.margins)))
+        self._domain = _whole_box(progress)
+        self._method = method
+        self._workers = workers
+        stages = [stage for stage in progress.query.model.stages if 0 in stage.terms]
+        self._influence = np.sqrt(
+            sum(stage.terms[0].weight.mid.power(2).sum(axis=0) for stage in stages)
+        )
+
+    def outcomes(self, paths: Sequence[Path]) -> list[Outcome[MarginProof]]:
+        cell_of = partial(halved_cell, self._domain)
+        found = _cover(self.progress, self._method, self._workers, cell_of, paths)
+        unknown = np.full(len(self.clauses), -np.inf), FROM_BOUNDS
+        pairs = zip(found, paths, strict=True)
+        return [Outcome(*(proved or unknown), self._cut(path)) for proved, path in pairs]
+
+    def _cut(self, path: Path) -> tuple[int, float] | None:
+        lower, upper = narrowed(self._domain.outer, path)
+        middles = lower / 2 + upper / 2
+        scores = np.where(
+            (lower < middles) & (middles < upper), self._influence * (upper - lower), 0
+        )
+        return (int(scores.argmax()), float(middles[scores.argmax()])) if scores.any() else None
+
+    def offer(
+        self, margins: Floats, splits: Splits, cases: Ints, proofs: Sequence[MarginProof]
+    ) -> None:
+        proof = BisectionProof(splits, cases, tuple(proofs))
+        self.progress.offer_margins(margins, f"{self._method} on cells", proof)
 
 
-def _halves(ends: Floats, influence: Floats) -> Floats:
-    """From the lower and upper ends of each box, those of its two halves."""
-    lower, upper = ends.transpose(1, 0, 2)
-    boxes = np.arange(len(ends))
-    inputs = (influence * (upper - lower)).argmax(axis=1)
-    halves = np.repeat(ends, 2, axis=0)
-    middles = lower[boxes, inputs] / 2 + upper[boxes, inputs] / 2
-    halves[2 * boxes, 1, inputs] = middles
-    halves[2 * boxes + 1, 0, inputs] = middles
-    return halves
-
-
-def _whole_box(progress: QueryProgress) -> Box:
-    domain = progress.query.domain
-    if not domain.is_box:
+def _whole_box(progress: QueryProgress) -> Domain:
+    if not progress.query.domain.is_box:
         raise InputError("a grid takes a box or an l-inf ball, and no limit on the inputs changed")
-    return Box.around(*domain.outer, domain.center_errors)
+    return progress.query.domain
 
 
 def _require_cells(count: int, advice: str) -> None:
     if count > MOST_CELLS:
         raise TooLargeError(f"that takes more than the limit of {MOST_CELLS:,} cells; {advice}")
+
+
+def _offer_least(
+    progress: QueryProgress,
+    method: str,
+    found: list[_Proved | None],
+    kind: Callable[[tuple[MarginProof, ...]], MarginProof],
+) -> None:
+    """Offer the margins on the whole, if all cells were done."""
+    done = [proved for proved in found if proved]
+    if len(done) == len(found):
+        margins, proofs = zip(*done, strict=True)
+        progress.offer_margins(np.min(margins, axis=0), f"{method} on cells", kind(proofs))
 
 
 def _cover(
@@ -110,39 +132,30 @@ def _cover(
     workers: Workers,
     cell_of: Callable[[Key], Domain],
     keys: Sequence[Key],
-    settled: Floats | float = math.inf,
-) -> tuple[Bools, Floats]:
-    """Offer the margins on the cells, once all are done. `settled` are those on the remainder.
-
-    Gives which cells stay open, and the margins on all of the domain but those.
-    """
+) -> list[_Proved | None]:
+    """Work on the cells, until a counterexample or a limit leaves the others undone."""
     if not progress.bounds:
         progress.tighten_neurons("optimized")
-    clauses = range(len(progress.margins))
-    least = of_closed = np.broadcast_to(settled, len(clauses))
-    is_open = np.ones(len(keys), dtype=bool)
+    found: list[_Proved | None] = [None] * len(keys)
     work = partial(_on_cell, progress.on(progress.query.domain), method, cell_of)
     with closing(workers.each(work, keys)) as outcomes:
-        for done, (number, (margins, points, stopped)) in enumerate(outcomes, 1):
+        for number, (proved, points, stopped) in outcomes:
             progress.note_stop(stopped)
             progress.offer_points(points)
-            least = np.minimum(least, margins)
-            is_open[number] = not (margins > list(map(progress.enough, clauses))).all()
-            if not is_open[number]:
-                of_closed = np.minimum(of_closed, margins)
-            if done == len(keys):
-                progress.offer_margins(least, f"{method} on cells")
-            elif progress.counterexample is not None or not current_budget().allows():
+            found[number] = proved
+            if progress.counterexample is not None or not current_budget().allows():
                 break
-    return is_open, of_closed
+    return found
 
 
 def _on_cell(
     whole: QueryProgress, method: str, cell_of: Callable[[Key], Domain], key: Key
-) -> tuple[Floats, Floats, Stopped]:
-    """Each clause's margin on one cell, the best inputs, and whether the memory ran short."""
+) -> tuple[_Proved, Floats, Stopped]:
+    """What is proved on one cell, the best inputs, and whether the memory ran short."""
     part = whole.on(cell_of(key))
     with running(None, None) as budget, part.within(budget):
         run_method(part, method, budget, POLICY.brief_effort)
     stopped = Stopped.MEMORY if part.is_short_of_memory else Stopped.CONVERGED
-    return part.margins, part.best_points(range(len(part.margins))), stopped
+    with without_deadline():
+        proved = part.margins, part.ledger.proof()
+    return proved, part.best_points(range(len(part.margins))), stopped

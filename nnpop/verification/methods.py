@@ -15,13 +15,12 @@ from nnpop.formulations.margins import RELAXATIONS
 from nnpop.model.mondeq import MonDEQ
 from nnpop.verification.attack import attack
 from nnpop.verification.exact import decide_exactly
-from nnpop.verification.input_branching import InputTree, clause_groups
 from nnpop.verification.milp import solve_milp
-from nnpop.verification.neuron_branching import NeuronTree
 from nnpop.verification.policy import POLICY, Branching, gain_to_match
 from nnpop.verification.progress import QueryProgress
 from nnpop.verification.relaxations import least_memory, relax, sdp_seconds
 from nnpop.verification.sdp_branching import branch_with_sdps
+from nnpop.verification.trees import InputTree, NeuronTree, clause_groups
 
 METHODS = ("auto", "interval", "crown", *RELAXATIONS, "milp", "branch")
 AUTOMATIC = ("auto", "branch")
@@ -126,7 +125,7 @@ def _by_neurons(progress: QueryProgress, budget: Budget, *, uses_sdp: bool) -> N
     gain = math.inf
     has_attacked = False
     for clause in filter(progress.is_open, progress.open):
-        tree = NeuronTree(progress, clause)
+        tree = NeuronTree(progress, [clause])
         first = progress.margin(clause)
         gap = progress.enough(clause) - first
         tree.run(budget, POLICY.neuron_turn(budget.total, seconds, gap, gain))

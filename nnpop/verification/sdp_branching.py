@@ -1,68 +1,62 @@
 """Branching on the signs of ReLUs, with the order-1 SDP on each case. It takes monDEQs too."""
 
-import heapq
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 
 import numpy as np
 
 import momentsos as ms
+from momentsos.arrays import Floats, Ints
 from momentsos.runtime.budget import Budget
+from nnpop.certificates.proofs.cells import Path, SdpTreeProof, lifted_case
+from nnpop.certificates.proofs.neurons import StatedBounds
+from nnpop.certificates.proofs.polynomial import PolynomialProof
+from nnpop.certificates.proofs.trees import Splits
 from nnpop.formulations.branching import least_decided
-from nnpop.formulations.circuit import Neuron
 from nnpop.formulations.lift import Lifted
-from nnpop.formulations.margins import lifted_for
+from nnpop.verification.part_trees import Outcome, PartBrancher
 from nnpop.verification.progress import QueryProgress
-from nnpop.verification.relaxations import margin_of, solve_margin
+from nnpop.verification.relaxations import margin_of, solve_margin, stated_bounds
 
-Signs = dict[Neuron, int]
 _EVEN_SHARE = 0.1
 """Every neuron's weight includes this share of the mean multiplier, as its own may be 0."""
 
 
-@dataclass(frozen=True, order=True)
-class _Case:
-    """The inputs at which some neurons have these signs. Cases are ordered by their margins."""
-
-    margin: float
-    signs: Signs = field(compare=False)
-    neuron: Neuron | None = field(compare=False)
-    """The one to split next, if any."""
-
-
 def branch_with_sdps(progress: QueryProgress, clause: int, budget: Budget) -> None:
-    """Split the worst case of one clause, while there is time to bound its two children."""
-    heap: list[_Case] = []
-    children = [Signs()]
-    seconds = 0.0
-    while budget.allows(seconds):
-        began = budget.elapsed
-        for signs in children:
-            heapq.heappush(heap, _bounded(progress, clause, signs))
-        seconds = budget.elapsed - began
-        worst = heapq.heappop(heap)
-        progress.offer_margin(clause, worst.margin, "branch" if worst.signs else "sdp")
-        if not progress.is_open(clause) or worst.neuron is None:
-            return
-        children = [worst.signs | {worst.neuron: sign} for sign in (1, -1)]
-    progress.note_stop(ms.Stopped.TIME_LIMIT)
+    """Split the worst case of one clause, again and again."""
+    _SdpBrancher(progress, clause).run(budget)
 
 
-def _bounded(progress: QueryProgress, clause: int, signs: Signs) -> _Case:
-    query = progress.query
-    bounds = [(lower.copy(), upper.copy()) for lower, upper in progress.bounds]
-    for (layer, position), sign in signs.items():
-        lower, upper = bounds[layer]
-        (lower if sign > 0 else upper)[position] = 0.0
-    lifted = lifted_for("sdp", query.model, query.domain, bounds, list(signs))
-    received = lifted.outputs[query.model.sizes[-1] :]
-    assumptions = [received * np.array([*signs.values()], float) >= 0] if signs else []
-    result = solve_margin(progress, "sdp", lifted, clause, assumptions)
-    margin = max(margin_of(result), progress.margin(clause))
-    is_open = margin <= progress.enough(clause)
-    return _Case(margin, signs, _neuron_to_split(lifted, result) if is_open else None)
+class _SdpBrancher(PartBrancher[ms.Certificate]):
+    def __init__(self, progress: QueryProgress, clause: int) -> None:
+        super().__init__(progress, [clause])
+        self._clause = clause
+        self._bounds = stated_bounds(progress)
+
+    def outcomes(self, paths: Sequence[Path]) -> list[Outcome[ms.Certificate]]:
+        return list(map(self._outcome, paths))
+
+    def _outcome(self, path: Path) -> Outcome[ms.Certificate]:
+        query = self.progress.query
+        lifted, assumptions = lifted_case(query.model, query.domain, self._bounds, path)
+        result = solve_margin(self.progress, "sdp", lifted, self._clause, assumptions)
+        margin = margin_of(result)
+        cut = None
+        if margin <= self.progress.enough(self._clause) and (neuron := _to_split(lifted, result)):
+            cut = sum(query.model.sizes[1 : neuron[0] + 1]) + neuron[1], 0.0
+        return Outcome(np.array([margin]), result.certificate if query.is_recorded else None, cut)
+
+    def offer(
+        self, margins: Floats, splits: Splits, cases: Ints, proofs: Sequence[ms.Certificate]
+    ) -> None:
+        def proof() -> SdpTreeProof:
+            leaves = tuple(map(PolynomialProof.of, proofs))
+            return SdpTreeProof(self._clause, StatedBounds.of(self._bounds), splits, cases, leaves)
+
+        method = "branch" if len(splits.parents) else "sdp"
+        self.progress.offer_margin(self._clause, float(margins[0]), method, proof)
 
 
-def _neuron_to_split(lifted: Lifted, result: ms.Result) -> Neuron | None:
+def _to_split(lifted: Lifted, result: ms.Result) -> tuple[int, int] | None:
     if result.stopped.is_cut_short or not lifted.is_relu.any():
         return None
     if not (result.moments and result.decomposition):

@@ -9,8 +9,8 @@ from networks import random_network
 from scipy import sparse
 
 import nnpop
+from nnpop.branching.neurons import NeuronBrancher
 from nnpop.verification import methods
-from nnpop.verification.neuron_branching import NeuronTree
 from nnpop.verification.progress import QueryProgress
 
 ORACLE_ERROR = 1e-6
@@ -82,13 +82,13 @@ def exact_margin(network, weights, center, radius, norm, clip=(-99, 99)):
 def splits(monkeypatch):
     """How many cases each step of neuron branching split. Any other branching fails the test."""
     counts = []
-    split = NeuronTree.split
+    split = NeuronBrancher.split
 
-    def counted(tree, cases, scores):
+    def counted(tree, cases):
         counts.append(len(cases.margins))
-        return split(tree, cases, scores)
+        return split(tree, cases)
 
-    monkeypatch.setattr(NeuronTree, "split", counted)
+    monkeypatch.setattr(NeuronBrancher, "split", counted)
     monkeypatch.delattr(methods, "InputTree")
     monkeypatch.delattr(methods, "branch_with_sdps")
     yield counts

@@ -12,7 +12,9 @@ from networks import points_in, random_mondeq, random_network
 import momentsos as ms
 import nnpop
 from momentsos.runtime.budget import checkpoint
-from nnpop.verification import batches, cells, methods, milp, safety
+from nnpop.branching.batches import BatchBrancher
+from nnpop.branching.neurons import NeuronBrancher
+from nnpop.verification import cells, methods, milp, safety
 from nnpop.verification.methods import METHODS
 
 NETWORK = random_network(1, (2, 4, 4, 2))
@@ -93,7 +95,7 @@ def test_turns_do_not_depend_on_the_speed_of_the_machine(monkeypatch):
     def stop(*_):
         raise Relaxed
 
-    steps = counted(monkeypatch, batches.BatchedTree, "_children")
+    steps = counted(monkeypatch, BatchBrancher, "expand")
     monkeypatch.setattr(methods, "relax", stop)
     monkeypatch.setattr(methods, "sdp_seconds", lambda _: 0.2)
     monkeypatch.setattr(methods, "attack", lambda *_: None)
@@ -107,27 +109,27 @@ def test_turns_do_not_depend_on_the_speed_of_the_machine(monkeypatch):
 
 
 def test_ctrl_c_in_a_tree_keeps_a_valid_bound(monkeypatch, exact):
-    children = batches.BatchedTree._children
+    expand = BatchBrancher.expand
     calls = []
 
-    def interrupted(tree, cases):
-        calls.append(cases)
-        if len(calls) == 3:
+    def interrupted(brancher, nodes, cutoff):
+        calls.append(nodes)
+        if len(calls) == 2:
             raise KeyboardInterrupt
-        return children(tree, cases)
+        return expand(brancher, nodes, cutoff)
 
     crown = nnpop.maximum(NETWORK, BOX, WEIGHTS, method="crown")
-    monkeypatch.setattr(batches.BatchedTree, "_children", interrupted)
+    monkeypatch.setattr(BatchBrancher, "expand", interrupted)
     with ms.Budget().applied() as budget:
         found = nnpop.maximum(NETWORK, BOX, WEIGHTS)
-    assert (len(calls), budget.is_cancelled) == (3, True)
+    assert (len(calls), budget.is_cancelled) == (2, True)
     assert exact <= found.bound < crown.bound
 
 
 def test_open_cases_stay_within_the_memory(monkeypatch):
-    steps = counted(monkeypatch, batches.BatchedTree, "_children")
+    steps = counted(monkeypatch, NeuronBrancher, "split")
     found = nnpop.maximum(WIDE, CUBE, WEIGHTS, method="branch", memory_limit=2e-5)
-    assert 1 < max(len(cases) for _, cases in steps) < 100
+    assert 1 < max(len(cases.numbers) for _, cases in steps) < 100
     assert found.bound > found.value
 
 
@@ -163,7 +165,7 @@ def test_hard_regions_hide_no_easy_counterexample(monkeypatch, exact):
 
 def test_regions_and_cells_are_not_begun_after_the_deadline(monkeypatch, exact):
     looks = counted(monkeypatch, safety, "screen")
-    made = counted(monkeypatch, cells, "_grid_cell")
+    made = counted(monkeypatch, cells, "grid_cell")
     safe = nnpop.Region(BOX, (at_least(1e3),))
     with expired().applied():
         verified = nnpop.verify(NETWORK, nnpop.Property(2, 2, (safe,) * 100))
