@@ -9,12 +9,16 @@ from momentsos.arrays import Floats
 from momentsos.rigorous import Enclosure, gamma, row_norms_above
 from momentsos.runtime.budget import current_budget
 from nnpop.model.affine import Affine
+from nnpop.model.convolution import Convolution
+from nnpop.model.costs import despite_deadline
 from nnpop.model.norms import dual_norm
 
 SpectralNorm = Callable[[Affine], float]
 """An upper bound on a layer's operator norm from l2 to l2, the only one that is dear."""
 _BYTES_PER_WEIGHT = 36
 """Three copies of a sparse matrix."""
+_MOST_WRITTEN_OUT = 100_000
+"""Weights of a convolution. A larger one is measured by its kernel."""
 _LEAST_RATIO = 1e-100
 """Of a weight to the largest. Smaller ones are raised to it, so that no square underflows."""
 
@@ -50,6 +54,8 @@ def conversion(size: int, source: float, target: float) -> float:
 @np.errstate(all="ignore")
 def line_norms(layer: Affine, norm: float, axis: int) -> Floats:
     """Upper bounds on the norms of the layer's rows, for the axis 1, or of its columns."""
+    if isinstance(layer, Convolution) and layer.entries > _MOST_WRITTEN_OUT:
+        return _rounded_up(_kernel_line_norms(layer, norm, axis), layer.kernel.mid.size)
     current_budget().require_memory(_BYTES_PER_WEIGHT * layer.entries, "a layer's norm")
     sizes = abs(layer.weight.mid) + layer.weight.radius
     if norm == math.inf:
@@ -61,6 +67,22 @@ def line_norms(layer: Affine, norm: float, axis: int) -> Floats:
         sizes.data = np.square((sizes.data / largest).clip(min=_LEAST_RATIO))
         found = largest * np.sqrt(sizes.sum(axis=axis))
     return _rounded_up(np.ravel(found), layer.shape[axis])
+
+
+@despite_deadline
+def _kernel_line_norms(layer: Convolution, norm: float, axis: int) -> Floats:
+    """Up to rounding. In the l-inf norm, weights that meet only the padding count too."""
+    sizes = layer.kernel.magnitude
+    if norm == math.inf:
+        filters, depth = sizes.shape[:2]
+        grouped = sizes.reshape(layer.groups, filters // layer.groups, depth, -1)
+        largest = grouped.max(axis=(2 if axis else 1, 3)).ravel()
+        return np.repeat(largest, layer.shape[1 - axis] // len(largest))
+    scale = sizes.max() or 1.0
+    powers = np.where(sizes > 0, (sizes / scale).clip(min=_LEAST_RATIO) ** norm, 0.0)
+    slide = layer.sliding.forward if axis else layer.sliding.backward
+    sums = slide(powers, np.ones((1, layer.shape[axis])))[0]
+    return np.asarray(scale * (sums if norm == 1 else np.sqrt(sums)))
 
 
 def _rounded_up(norms: Floats, terms: int) -> Floats:

@@ -16,6 +16,7 @@ from momentsos.rigorous import EnclosedMatrix, Enclosure, gamma
 from momentsos.rigorous.enclosure import quietly
 from momentsos.rigorous.products import Matrix, clear_of_underflow
 from nnpop.model.affine import Affine, require_finite
+from nnpop.model.convolution_norms import convolution_norm
 from nnpop.model.costs import despite_deadline, require_weight_count
 from nnpop.model.sliding import Axis, Sliding
 
@@ -177,13 +178,21 @@ class Convolution(Affine):
             error += _slid(self.sliding.forward, radius, size + spread)
         return Enclosure(self.forward(vector.mid), error * (1 + rounding)) + self.bias
 
+    def norm(self, norm: float) -> float:
+        """An upper bound on the l2 or l-inf operator norm of W, from the kernel."""
+        return self._spectral_norm if norm == 2 else super().norm(norm)
+
+    @cached_property
+    def _spectral_norm(self) -> float:
+        return convolution_norm(self)
+
     def with_bias(self, bias: Enclosure) -> Convolution:
         """x -> W x + bias."""
         return self._changed(bias=bias)
 
     def after(self, first: Affine) -> Affine:
         """A step that scales each channel goes into the kernel."""
-        scales = _channel_scales(first, self.input_shape)
+        scales = channel_scales(first, self.input_shape)
         if scales is None:
             return super().after(first)
         filters, depth = self.kernel.mid.shape[:2]
@@ -193,7 +202,7 @@ class Convolution(Affine):
 
     def absorbing(self, second: Affine) -> Affine | None:
         """A step that scales each filter goes into the kernel."""
-        scales = _channel_scales(second, self.output_shape)
+        scales = channel_scales(second, self.output_shape)
         if scales is None:
             return None
         return self._changed(kernel=self._scaled(scales[:, None]), bias=second.enclose(self.bias))
@@ -228,7 +237,7 @@ def _slid(slide: Callable[[Floats, Floats], Floats], kernel: Floats, rows: Float
     return found.reshape(*rows.shape[:-1], found.shape[1])
 
 
-def _channel_scales(step: Affine, shape: tuple[int, ...]) -> Enclosure | None:
+def channel_scales(step: Affine, shape: tuple[int, ...]) -> Enclosure | None:
     """The factor of each channel, if all that the step's weights do is to scale them."""
     size = math.prod(shape)
     if step.shape != (size, size) or step.entries > size:

@@ -8,8 +8,10 @@ import pytest
 
 from momentsos import InputError
 from momentsos.rigorous import Enclosure
+from nnpop.bounds import operator_norms
 from nnpop.model.affine import Affine
 from nnpop.model.convolution import Convolution
+from nnpop.model.convolution_norms import circular_norm
 
 # input shape, kernel shape, strides, pads, dilations, groups
 GEOMETRIES = [
@@ -115,3 +117,58 @@ def test_a_mean_encloses_thirds():
 def test_shapes_that_do_not_fit_are_refused(fields):
     with pytest.raises(InputError):
         Convolution(Enclosure.exact(np.ones((3, 2, 3))), None, (2, 7), **fields)
+
+
+def random_geometry(seed):
+    rng = np.random.default_rng(seed)
+    rank, groups, depth, filters = rng.integers(1, 3, 4).tolist()
+    taps, strides, dilations = rng.integers(1, [[4], [4], [3]], (3, rank))
+    sizes = dilations * (taps - 1) + rng.integers(1, 6, rank)
+    shapes = (groups * depth, *sizes.tolist()), (groups * filters, depth, *taps.tolist())
+    return *shapes, tuple(strides), tuple(rng.integers(0, 3, 2 * rank)), tuple(dilations), groups
+
+
+@pytest.mark.parametrize("geometry", [*GEOMETRIES, *map(random_geometry, range(25))])
+def test_the_l2_norm_is_the_largest_singular_value(geometry):
+    layer, matrix = example(geometry)
+    exact = np.linalg.norm(matrix, 2)
+    assert exact <= layer.norm(2)
+    assert not matrix.any() or layer.norm(2) <= exact * (1 + 1e-7)
+    assert exact <= circular_norm(layer)
+
+
+@pytest.mark.parametrize("stride", [1, 2, 3])
+def test_the_frequencies_of_a_long_signal_bound_its_norm_closely(stride):
+    layer, matrix = example(((2, 300), (2, 2, 3), (stride,), (1, 1), (1,), 1), stride)
+    exact = np.linalg.norm(matrix, 2)
+    assert exact <= circular_norm(layer) <= 1.003 * exact
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_the_norm_holds_at_any_scale_and_within_the_radii(scale):
+    kernel = Enclosure(np.full((1, 1, 2), scale), np.full((1, 1, 2), scale / 2))
+    found = Convolution(kernel, None, (1, 9)).norm(2) / scale
+    assert 3 * np.cos(np.pi / 18) <= found <= 3.1
+
+
+def test_no_norm_writes_a_large_layer_out():
+    kernel = np.random.default_rng(0).random((8, 8, 3, 3))
+    layer = Convolution(Enclosure.exact(kernel), None, (8, 100, 100), pads=(1, 1, 1, 1))
+    # Positive weights amplify a constant image most.
+    assert layer.norm(2) == pytest.approx(np.linalg.norm(kernel.sum(axis=(2, 3)), 2), rel=5e-3)
+    assert layer.norm(np.inf) == pytest.approx(kernel.sum(axis=(1, 2, 3)).max())
+    assert layer.norm(2) < operator_norms.coarse_spectral_norm(layer)
+    assert "weight" not in vars(layer)
+
+
+@pytest.mark.parametrize("geometry", GEOMETRIES)
+@pytest.mark.parametrize("norm", [1, 2, np.inf])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_norms_of_rows_and_columns_come_from_the_kernel(monkeypatch, geometry, norm, axis):
+    monkeypatch.setattr(operator_norms, "_MOST_WRITTEN_OUT", 0)
+    layer, matrix = example(geometry)
+    exact = np.linalg.norm(matrix, norm, axis=axis)
+    found = operator_norms.line_norms(layer, norm, axis)
+    assert (exact <= found).all()
+    assert found.max() == pytest.approx(exact.max())
+    assert norm == np.inf or found == pytest.approx(exact)
