@@ -55,9 +55,9 @@ def falling_lengths(first: float, evaluations: int) -> list[float]:
 class Momentum:
     """Smooths gradients that jump, and scales each entry by its recent sizes."""
 
-    def __init__(self, shape: tuple[int, ...]) -> None:
-        self._drift = np.zeros(shape)
-        self._size = np.full(shape, UNDERFLOW)
+    def __init__(self, shape: tuple[int, ...], dtype: type = np.float64) -> None:
+        self._drift: Floats = np.zeros(shape, dtype)
+        self._size: Floats = np.full(shape, UNDERFLOW if dtype is np.float64 else 1e-30, dtype)
 
     def direction(self, gradient: Floats) -> Floats:
         """Take in this gradient, and give a direction with entries of about 1 at most."""

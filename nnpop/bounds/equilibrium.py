@@ -14,7 +14,6 @@ from momentsos.rigorous import Enclosure, enclose_product
 from momentsos.runtime.budget import UNAFFORDABLE
 from nnpop.bounds.ascent import Momentum, ascend, batches, falling_lengths
 from nnpop.bounds.monotonicity import by_monotonicity, layers_of
-from nnpop.bounds.monotonicity import enclosed_state as enclosed_state
 from nnpop.model.costs import afford
 from nnpop.model.domains import Domain
 from nnpop.model.intervals import Interval

@@ -1,8 +1,4 @@
-"""Neuron bounds for any model, within the budget that applies.
-
-A certificate's checker derives the bounds again, and the stored ones must hold those. So the
-numbers that steer this package are part of version 1 of the format, and none depends on a clock.
-"""
+"""Neuron bounds for any model, within the budget that applies."""
 
 from contextlib import suppress
 
@@ -10,12 +6,14 @@ import numpy as np
 
 from momentsos.arrays import Floats
 from momentsos.rigorous import Enclosure
-from momentsos.runtime.budget import OutOfTimeError, Stopped, checkpoint, current_budget
+from momentsos.runtime.budget import OutOfTimeError, Stopped, checkpoint
 from momentsos.validation import require_choice
-from nnpop.bounds.equilibrium import enclosed_state, equilibrium_bounds
-from nnpop.bounds.feedforward import feedforward_bounds, tuning_seconds
+from nnpop.bounds.equilibrium import equilibrium_bounds
+from nnpop.bounds.feedforward import Sweep, sweeps
+from nnpop.bounds.monotonicity import enclosed_state
+from nnpop.bounds.version1 import version_1_bounds
 from nnpop.model.domains import Box, Domain, require_domain
-from nnpop.model.intervals import Interval, intersection
+from nnpop.model.intervals import Interval
 from nnpop.model.models import Model, require_model
 from nnpop.model.mondeq import MonDEQ
 from nnpop.model.network import Network
@@ -40,23 +38,15 @@ def bounds_so_far(
     model: Model, domain: Domain, method: str = "optimized"
 ) -> tuple[list[Interval], Stopped]:
     """The bounds of `neuron_bounds`, and why the work on them ended."""
-    require_model(model)
-    # Tuning the first layers must not leave the later ones with mere intervals.
-    is_hurried = (
-        method == "optimized"
-        and not isinstance(model, MonDEQ)
-        and not current_budget().allows(tuning_seconds(model))
-    )
-    bounds, failure = _attempt(model, domain, "crown" if is_hurried else method)
-    if is_hurried and not failure:
-        tuned, failure = _attempt(model, domain, method)
-        bounds = list(map(intersection, bounds, tuned)) if failure else tuned
+    bounds, failure = _attempt(model, domain, method)
     return bounds, Stopped.by(failure) if failure else Stopped.CONVERGED
 
 
 def complete_bounds(model: Model, domain: Domain, method: str = "optimized") -> list[Interval]:
-    """The bounds that a checker derives too. If they do not fit the budget, this raises."""
-    require_model(model)
+    """Those that a certificate of version 1 rests on. If they exceed the budget, this raises."""
+    if method == "optimized" and isinstance(model, Network):
+        require_domain(domain, model.sizes[0])
+        return version_1_bounds(model, domain)
     bounds, failure = _attempt(model, domain, method)
     if failure:
         raise failure
@@ -64,12 +54,14 @@ def complete_bounds(model: Model, domain: Domain, method: str = "optimized") -> 
 
 
 def _attempt(model: Model, domain: Domain, method: str) -> tuple[list[Interval], Exception | None]:
+    require_model(model)
     require_domain(domain, model.sizes[0])
     require_choice("method", method, BOUND_METHODS)
-    with np.errstate(all="ignore"):
-        if isinstance(model, MonDEQ):
+    if isinstance(model, MonDEQ):
+        with np.errstate(all="ignore"):
             return equilibrium_bounds(model, domain, method)
-        return feedforward_bounds(model, domain, method)
+    last = sweeps(model, domain, method)[-1]
+    return last.bounds, last.failure
 
 
 def enclosed_outputs(model: Model, point: Floats | Enclosure) -> Enclosure:
@@ -89,8 +81,7 @@ def enclosed_outputs(model: Model, point: Floats | Enclosure) -> Enclosure:
         return values
     with np.errstate(all="ignore"), suppress(OutOfTimeError):
         checkpoint()
-        bounds, _ = feedforward_bounds(model, Box(inputs, inputs), "point")
-        values = Enclosure.between(*bounds[-1])
+        values = Enclosure.between(*Sweep(model, Box(inputs, inputs), "point").bounds[-1])
     return values
 
 

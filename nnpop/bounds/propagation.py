@@ -134,7 +134,7 @@ class Propagation:
         """From coefficients on what a hidden layer gives, new ones on what it receives."""
         lines = self.relaxations[number]
         if not self.errors.activations[number].is_relu:
-            return self._through_parallels(number, weights, slopes, constants)
+            return self._through_curves(number, weights, slopes, constants)
         if slopes is None and lines.slopes.ndim == 1 and weights.size >= _LEAST_CELLS_TO_PICK:
             return self._through_few_kinks(number, weights, constants)
         if slopes is None:
@@ -177,11 +177,11 @@ class Propagation:
         rows[:, inexact] = np.add(positive, negative, out=positive)
         return rows
 
-    def _through_parallels(
+    def _through_curves(
         self, number: int, weights: Floats, slopes: Floats | None, constants: _Constants
     ) -> Floats:
         """Slopes and offsets may be of any size, so their rounding is bounded as they come."""
-        slopes, offsets = self._parallels(number, weights, slopes)
+        slopes, offsets = self._lines_in_use(number, weights, slopes)
         terms = weights * offsets
         rows = weights * slopes
         sizes = self.errors.received_sizes[number]
@@ -190,13 +190,15 @@ class Propagation:
         constants.lost += gamma(1) * (np.abs(rows) @ sizes)
         return rows
 
-    def _parallels(
+    def _lines_in_use(
         self, number: int, weights: Floats, slopes: Floats | None
     ) -> tuple[Floats, Floats]:
         """The slope and the offset of the line that each target uses for each neuron."""
         if slopes is None or not self.bounds:
             lines = self.relaxations[number]
             slopes, least, most = map(self.per_target, (lines.slopes, lines.least, lines.most))
+            if lines.lower_slopes is not lines.slopes:
+                slopes = np.where(weights > 0, self.per_target(lines.lower_slopes), slopes)
         else:
             lower, upper = map(self.per_target, self.bounds[number])
             least, most = self.errors.activations[number].offsets(slopes, (lower, upper))
@@ -227,6 +229,6 @@ class Propagation:
                 above = self.per_target(lines.slopes) * received + self.per_target(lines.most)
                 signals.append(np.where(weights > 0, below, above))
             else:
-                used, offsets = self._parallels(number, weights, slopes[number])
+                used, offsets = self._lines_in_use(number, weights, slopes[number])
                 signals.append(used * received + offsets)
         return [*found, stages[len(self.relaxations)](signals)]

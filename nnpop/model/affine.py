@@ -212,6 +212,13 @@ class Affine:
         weight = EnclosedMatrix(self.weight.mid[chosen], self.weight.radius[chosen])
         return Affine(weight, self.bias[chosen], self.unwidened and self.unwidened.rows(chosen))
 
+    def block(self, rows: Ints, columns: Ints) -> Affine:
+        """The map to these outputs from these inputs, with all other inputs at 0."""
+        mid = self.weight.mid[rows][:, columns]
+        radius = self.weight.radius
+        radius = radius[rows][:, columns] if radius.nnz else sparse.csr_array(mid.shape)
+        return Affine(EnclosedMatrix(mid, radius), self.bias[rows])
+
 
 def _matrix(weight: Any, name: str) -> EnclosedMatrix:
     if sparse.issparse(weight) and weight.ndim == 2 and min(weight.shape):

@@ -223,6 +223,14 @@ class Convolution(Affine):
         kernel = Enclosure(self.kernel.mid, (self.kernel.radius + room) * (1 + gamma(1)))
         return self._changed(kernel=kernel, unwidened=self)
 
+    def cropped(self, places: Sequence[range], entries: Sequence[range]) -> Convolution:
+        """The map to a box of its places from a box of the image, with the rest of that at 0."""
+        axes = tuple(map(Axis.cropped, self.sliding.axes, places, entries))
+        box = (slice(None), *(slice(span.start, span.stop) for span in places))
+        parts = self.bias.mid, self.bias.radius
+        bias = Enclosure(*(part.reshape(self.output_shape)[box].ravel() for part in parts))
+        return self._changed(bias=bias, sliding=Sliding(axes, self.groups))
+
     def __repr__(self) -> str:
         return (
             f"<convolution of {self.input_shape} with a kernel {self.kernel.mid.shape}, "

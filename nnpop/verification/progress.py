@@ -263,8 +263,9 @@ class QueryProgress:
 
     def tighten_neurons(self, method: str) -> None:
         """Intersect the bounds on the neurons with those that this method derives."""
+        query = self.query
         with current_budget().share(_SHARE_FOR_NEURONS).applied():
-            bounds, stopped, proof = proved_bounds(self.query.model, self.query.domain, method)
+            bounds, stopped, proof = proved_bounds(query.model, query.domain, method, self.bounds)
         self.note_stop(stopped)
         if self.query.is_recorded:
             self.ledger.add_bounds(proof)

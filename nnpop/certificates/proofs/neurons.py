@@ -10,31 +10,33 @@ import numpy as np
 from momentsos.arrays import Floats
 from momentsos.proof.schema import Ends, require
 from momentsos.runtime.budget import Stopped, checkpoint
-from nnpop.bounds import BOUND_METHODS, bounds_so_far, complete_bounds
+from momentsos.validation import require_choice
+from nnpop.bounds import BOUND_METHODS
+from nnpop.bounds.feedforward import sweeps
 from nnpop.certificates.proofs.base import BoundsProof, MarginProof, Offered, Premises
-from nnpop.model.domains import Domain
+from nnpop.certificates.proofs.equilibrium import proved_equilibrium_bounds
+from nnpop.certificates.proofs.propagation import PropagatedBounds
+from nnpop.model.domains import Domain, require_domain
 from nnpop.model.intervals import Interval, intersection
 from nnpop.model.models import Model
+from nnpop.model.mondeq import MonDEQ
 
 
 def proved_bounds(
-    model: Model, domain: Domain, method: str
+    model: Model, domain: Domain, method: str, known: Sequence[Interval] = ()
 ) -> tuple[list[Interval], Stopped, Offered[BoundsProof]]:
-    """The bounds of `neuron_bounds`, why the work on them ended, and their proof."""
-    bounds, stopped = bounds_so_far(model, domain, method)
-    return bounds, stopped, DerivedBounds(method)
+    """The bounds of `neuron_bounds`, why the work on them ended, and their proof.
 
-
-@dataclass(frozen=True)
-class DerivedBounds(BoundsProof, name="derived bounds"):
-    """The checker runs the method itself."""
-
-    method: str
-
-    def verify(self, model: Model, domain: Domain, known: Sequence[Interval]) -> list[Interval]:
-        """The bounds that the method gives."""
-        require(self.method in BOUND_METHODS, "the method of some neuron bounds is unknown")
-        return complete_bounds(model, domain, self.method)
+    The search starts from any `known` bounds, which the proof then takes for granted.
+    """
+    require_domain(domain, model.sizes[0])
+    require_choice("method", method, BOUND_METHODS)
+    if isinstance(model, MonDEQ):
+        return proved_equilibrium_bounds(model, domain, method)
+    made = sweeps(model, domain, method, known)
+    failure = made[-1].failure
+    proof = PropagatedBounds(tuple(sweep.choices for sweep in made))
+    return made[-1].bounds, Stopped.by(failure) if failure else Stopped.CONVERGED, proof
 
 
 def verified_bounds(

@@ -82,7 +82,7 @@ def assert_hold(bounds, model, domain):
 def test_bounds_that_are_cut_short_anywhere_hold_and_say_so(activation):
     model = model_with(activation, 1)
     domain = random_domain(1, 2, 3)
-    complete = np.hstack(complete_bounds(model, domain))
+    complete = np.hstack(nnpop.neuron_bounds(model, domain))
     outcomes = set()
     for ticks in (1, 2, 4, 6, 9, 13, 20, 30, 45, 10**6):
         with ticking_budget(ticks).applied():
@@ -99,11 +99,10 @@ def test_bounds_for_a_certificate_are_complete_or_not_given(activation):
         complete_bounds(model_with(activation, 1), random_domain(1, "inf", 3))
 
 
-def test_in_a_hurry_every_layer_gets_crown_before_any_is_tuned(monkeypatch):
+def test_in_a_hurry_every_layer_gets_crown_before_any_is_tuned():
     network = random_network(0, (4, *[6] * 8, 2))
     domain = nnpop.Ball(np.zeros(4), 1)
     crown = np.hstack(nnpop.neuron_bounds(network, domain, "crown"))
-    monkeypatch.setattr("nnpop.bounds.feedforward._SECONDS_PER_LAYER", 1.0)
     with ticking_budget(40).applied():
         bounds, stopped = bounds_so_far(network, domain)
     assert stopped != "converged"
@@ -116,7 +115,7 @@ def test_small_batches_and_sparse_targets_give_the_same_bounds(activation, monke
     domain = random_domain(2, 2, 3)
     whole = np.hstack(nnpop.neuron_bounds(model, domain, "crown"))
     monkeypatch.setattr("nnpop.bounds.ascent._CELLS_AT_ONCE", 40)
-    monkeypatch.setattr("nnpop.bounds.feedforward._LEAST_SPARSE_WIDTH", 1)
+    monkeypatch.setattr("nnpop.bounds.cones._LEAST_SPARSE_WIDTH", 1)
     assert np.hstack(nnpop.neuron_bounds(model, domain, "crown")) == pytest.approx(whole, abs=1e-10)
 
 
@@ -159,7 +158,7 @@ def test_a_point_of_a_deep_network_takes_few_linear_bounds(monkeypatch, activati
     assert ((outputs.lower <= exact) & (exact <= outputs.upper)).all()
     assert outputs.radius.max() < 1e-9 * np.abs(outputs.mid).max()
     assert 0 < sum(counts) < 30 * 2 * 20 / 5
-    monkeypatch.delattr("nnpop.bounds.neurons.feedforward_bounds")
+    monkeypatch.delattr("nnpop.bounds.neurons.Sweep")
     with expired().applied():
         assert (enclosed_outputs(network, point).radius > outputs.radius).all()
 

@@ -102,7 +102,7 @@ def late_neuron_bounds(monkeypatch):
         raise OutOfTimeError
 
     level = nnpop.maximum(NETWORK, BOX, WEIGHTS, method="crown").bound + 0.01
-    monkeypatch.setattr(feedforward, "_tighten", out_of_time)
+    monkeypatch.setattr(feedforward.Sweep, "_tighten", out_of_time)
     return level
 
 
