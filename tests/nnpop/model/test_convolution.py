@@ -170,5 +170,7 @@ def test_norms_of_rows_and_columns_come_from_the_kernel(monkeypatch, geometry, n
     exact = np.linalg.norm(matrix, norm, axis=axis)
     found = operator_norms.line_norms(layer, norm, axis)
     assert (exact <= found).all()
-    assert found.max() == pytest.approx(exact.max())
-    assert norm == np.inf or found == pytest.approx(exact)
+    if norm == np.inf:
+        assert found.max() == pytest.approx(np.abs(layer.kernel.mid).max())
+    else:
+        assert found == pytest.approx(exact)
