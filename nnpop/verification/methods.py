@@ -15,6 +15,7 @@ from nnpop.formulations.margins import RELAXATIONS
 from nnpop.model.mondeq import MonDEQ
 from nnpop.verification.attack import attack
 from nnpop.verification.exact import decide_exactly
+from nnpop.verification.l2.steps import L2_METHODS, L2Steps, run_l2_method
 from nnpop.verification.milp import solve_milp
 from nnpop.verification.policy import POLICY, Branching, gain_to_match
 from nnpop.verification.progress import QueryProgress
@@ -22,7 +23,7 @@ from nnpop.verification.relaxations import least_memory, relax, sdp_seconds
 from nnpop.verification.sdp_branching import branch_with_sdps
 from nnpop.verification.trees import InputTree, NeuronTree, clause_groups
 
-METHODS = ("auto", "interval", "crown", *RELAXATIONS, "milp", "branch")
+METHODS = ("auto", "interval", "crown", *L2_METHODS, *RELAXATIONS, "milp", "branch")
 AUTOMATIC = ("auto", "branch")
 """The methods that go on until they have decided, or the time is up."""
 
@@ -35,6 +36,8 @@ def run_method(progress: QueryProgress, method: str, budget: Budget, effort: flo
         return
     if method in ("interval", "crown"):
         progress.propagate("interval" if method == "interval" else "optimized")
+    elif method in L2_METHODS:
+        run_l2_method(progress, method)
     elif progress.open:
         # The verdict is the named method's, though it uses the neurons' bounds.
         progress.note_method(method)
@@ -68,10 +71,14 @@ def screen(progress: QueryProgress, budget: Budget) -> None:
 
 
 def _automatic(progress: QueryProgress, budget: Budget, *, uses_sdp: bool) -> None:
+    on_l2_ball = L2Steps(progress, budget)
+    on_l2_ball.before_propagation()
     for method, effort in POLICY.propagations:
         if progress.open:
             progress.propagate(method)
             attack(progress, budget, effort)
+            if uses_sdp:
+                on_l2_ball.after_propagation()
     if progress.open and not progress.overflows:
         with progress.if_affordable():
             decide_exactly(progress, budget.total)

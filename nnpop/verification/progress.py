@@ -22,7 +22,7 @@ from momentsos.runtime.budget import (
 )
 from momentsos.runtime.steps import pieces
 from momentsos.tree.incumbent import Incumbent
-from nnpop.certificates.proofs.base import MarginProof, Offered
+from nnpop.certificates.proofs.base import BoundsProof, MarginProof, Offered
 from nnpop.certificates.proofs.ledger import FROM_BOUNDS, MarginLedger
 from nnpop.certificates.proofs.neurons import proved_bounds
 from nnpop.formulations.lift import Lifted
@@ -267,6 +267,10 @@ class QueryProgress:
         with current_budget().share(_SHARE_FOR_NEURONS).applied():
             bounds, stopped, proof = proved_bounds(query.model, query.domain, method, self.bounds)
         self.note_stop(stopped)
+        self.offer_bounds(bounds, proof)
+
+    def offer_bounds(self, bounds: Sequence[Interval], proof: Offered[BoundsProof]) -> None:
+        """Intersect the bounds on the neurons with these."""
         if self.query.is_recorded:
             self.ledger.add_bounds(proof)
         self.bounds = list(map(intersection, bounds, self.bounds or bounds))
@@ -276,8 +280,11 @@ class QueryProgress:
     def propagate(self, method: str) -> None:
         """Tighten the bounds on the neurons, and take the margins that follow from them."""
         self.tighten_neurons(method)
-        name = "interval" if method == "interval" else "crown"
-        self.offer_margins(self._floors, name, FROM_BOUNDS)
+        self.offer_floors("interval" if method == "interval" else "crown")
+
+    def offer_floors(self, method: str) -> None:
+        """Offer the margins that follow from the bounds on the clauses' rows."""
+        self.offer_margins(self._floors, method, FROM_BOUNDS)
 
     @property
     def _floors(self) -> Floats:

@@ -1,0 +1,1 @@
+"""Proved bounds on l2 balls, which keep track of how far a whole layer can move."""
