@@ -119,9 +119,14 @@ class Affine:
     def norm(self, norm: float) -> float:
         """An upper bound on the l2 or l-inf operator norm of W."""
         if norm == 2:
-            return spectral_norm_above(self.weight)
+            return self._spectral_norm
         ones = np.ones(self.shape[1])
         return float(self.linear.enclose(Enclosure(0 * ones, ones)).upper.max())
+
+    @cached_property
+    def _spectral_norm(self) -> float:
+        """Kept, and sent to workers with the layer, so that all samples of a data set share it."""
+        return spectral_norm_above(self.weight)
 
     @property
     def content(self) -> list[Any]:

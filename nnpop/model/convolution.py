@@ -178,10 +178,6 @@ class Convolution(Affine):
             error += _slid(self.sliding.forward, radius, size + spread)
         return Enclosure(self.forward(vector.mid), error * (1 + rounding)) + self.bias
 
-    def norm(self, norm: float) -> float:
-        """An upper bound on the l2 or l-inf operator norm of W, from the kernel."""
-        return self._spectral_norm if norm == 2 else super().norm(norm)
-
     @cached_property
     def _spectral_norm(self) -> float:
         return convolution_norm(self)

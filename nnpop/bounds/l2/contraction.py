@@ -30,7 +30,6 @@ from momentsos.rigorous import Enclosure, gamma, row_norms_above
 from momentsos.rigorous.definiteness import cholesky_error
 from momentsos.rigorous.enclosure import UNDERFLOW, quietly
 from momentsos.runtime.steps import pieces
-from nnpop.bounds.l2.radii import LayerNorms
 from nnpop.model.affine import Affine
 from nnpop.model.costs import afford
 from nnpop.model.stages import Stage
@@ -90,7 +89,7 @@ class SlopedNetwork:
     def comparison(self) -> SlopedNetwork:
         """One neuron for each layer, whose da is at least the length of that layer's."""
         stages = [
-            Stage({signal: Affine.of(LayerNorms.of(term).whole) for signal, term in terms})
+            Stage({signal: Affine.of(term.norm(2)) for signal, term in terms})
             for terms in (stage.terms.items() for stage in self.stages)
         ]
         return SlopedNetwork(stages, self.largest(self.slopes))
