@@ -16,7 +16,9 @@ from momentsos.files.output import writing_bytes
 from momentsos.files.text import MAX_FILE_BYTES, FilePath
 
 FORMAT = "momentsos certificate"
-VERSIONS = (1, 2, 3)
+VERSIONS = (1, 2, 3, 4)
+_FIRST_NARROW = 4
+"""From this version on, an array may be stored in a shorter type that loses nothing."""
 _TREE = "certificate.json"
 _ARRAYS = "arrays.bin"
 _NODES = "nodes.bin"
@@ -40,7 +42,7 @@ def write_container(
     """Write a tree of records, lists, plain values and arrays, and then the chunks of `nodes` one
     at a time. The file is replaced whole or not at all."""
     tree = {"format": FORMAT, "version": version, "subject": subject, "content": content}
-    text, data = encoded(tree)
+    text, data = encoded(tree, narrow=version >= _FIRST_NARROW)
     members = {_TREE: bytearray(text), _ARRAYS: data}
     for name, member in members.items():
         _require_size(name, len(member))
@@ -66,15 +68,24 @@ def read_container(
 
     If the file has nodes, `take_nodes` is given their chunks while it is still open.
     """
+    return read_versioned(file, subject, take_nodes)[1]
+
+
+def read_versioned(
+    file: Path, subject: str, take_nodes: Callable[[Iterator[bytes]], None] | None = None
+) -> tuple[int, Any]:
+    """The file's version, and its content as `read_container` gives it."""
     try:
         with zipfile.ZipFile(file) as archive:
             text = _member(archive, _TREE).decode()
-            _require_readable(json.loads(text), subject)
-            content = decoded(text, _member(archive, _ARRAYS)).get("content")
+            tree = json.loads(text)
+            _require_readable(tree, subject)
+            is_narrow = tree["version"] >= _FIRST_NARROW
+            content = decoded(text, _member(archive, _ARRAYS), narrow=is_narrow).get("content")
             if take_nodes and _NODES in archive.namelist():
                 with _opened(archive, _NODES) as stream:
                     take_nodes(chunks_in(stream))
-            return content
+            return tree["version"], content
     except InputError:
         raise
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, ValueError) as error:

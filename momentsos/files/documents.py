@@ -8,6 +8,7 @@ import numpy as np
 
 from momentsos.errors import InputError, TooLargeError
 from momentsos.files.layouts import Record, require_layout
+from momentsos.runtime.steps import checkpoint_if_large
 
 _STORED_TYPES = {"float64": "<f8", "int64": "<i8", "bool": "u1"}
 _NARROW_TYPES = {
@@ -73,4 +74,5 @@ class _Arrays:
         self.unused -= size
         if type(offset) is not int or not 0 <= offset <= len(self.data) - size or self.unused < 0:
             raise InputError("an array lies outside the bytes that are stored for arrays")
+        checkpoint_if_large(0.0, count * np.dtype(wide).itemsize, "an array")
         return np.frombuffer(self.data, stored, count, offset).astype(wide).reshape(shape)

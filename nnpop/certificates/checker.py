@@ -2,21 +2,28 @@
 
 import time
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import momentsos as ms
-from momentsos.files.container import read_container
+from momentsos.files.container import read_versioned
 from momentsos.files.layouts import Record, require_layout
 from momentsos.files.text import FilePath, reading
 from momentsos.model.summary import Summarized
 from momentsos.proof.check import ARITHMETIC_NAMES, ARITHMETICS
+from momentsos.proof.schema import InvalidCertificateError
 from momentsos.rigorous import Enclosure
-from momentsos.runtime.budget import OutOfTimeError, current_budget, without_deadline
+from momentsos.runtime.budget import OutOfTimeError, without_deadline
 from momentsos.runtime.run import running
 from momentsos.validation import require_choice, require_limits
-from nnpop.certificates.claims import CLAIM, CLAIMS, Subject, UnprovedError
-from nnpop.certificates.records import NETWORK, as_printed, network_of
+from nnpop.certificates.claims import CLAIM, CLAIMS, VERSION, Subject, UnprovedError, with_proofs
+from nnpop.certificates.networks import NETWORK, network_of
+from nnpop.certificates.proofs.polynomial import Rechecks
+from nnpop.certificates.records import as_printed
 from nnpop.certificates.subjects import Match, match_network, match_property, match_samples
+from nnpop.certificates.version1 import upgraded
 from nnpop.formulations.classification import Labelled, as_classifier, labelled, with_scaling
 from nnpop.formulations.margins import require_fitting
 from nnpop.model.domains import Domain
@@ -107,13 +114,11 @@ def check(
     with running(None, memory_limit) as budget:
         with without_deadline():
             with reading(certificate) as file:
-                content = read_container(file, "network")
-                require_layout(content, {"network": NETWORK, "claim": CLAIM}, "content")
-                stored = network_of(content["network"])
+                stored, claim = _read(file)
             samples = _samples(data, labels, network or stored)
-            network = network and _as_run(network, content, samples, mean, std)
+            network = network and _as_run(network, stored, claim, samples, mean, std)
         with reading(certificate), budget.applied():  # reading alone would lift the deadline
-            subject, found = _checked(content, stored, network, prop, samples, arithmetic)
+            subject, found = _checked(claim, stored, network, prop, samples, arithmetic)
     used = (name for name in ("floating", "exact") if name in found.arithmetics)
     return CheckResult(
         valid=not found.failure,
@@ -127,6 +132,16 @@ def check(
     )
 
 
+def _read(file: Path) -> tuple[Model, Record]:
+    """The network, and the claim with its proofs."""
+    version, content = read_versioned(file, "network")
+    if version < VERSION:
+        network, claim = upgraded(content)
+        return network_of(network), claim
+    require_layout(content, {"network": NETWORK, "claim": CLAIM}, "content")
+    return network_of(content["network"]), with_proofs(content["claim"])
+
+
 def _samples(data: Any, labels: FilePath | None, network: Model) -> Labelled | None:
     is_pair = isinstance(data, tuple | list) and len(data) == 2
     if labels is not None and (data is None or is_pair):
@@ -138,11 +153,10 @@ def _samples(data: Any, labels: FilePath | None, network: Model) -> Labelled | N
 
 
 def _as_run(
-    network: Model, content: Record, samples: Labelled | None, mean: Any, std: Any
+    network: Model, stored: Model, claim: Record, samples: Labelled | None, mean: Any, std: Any
 ) -> Model:
     """The user's network as a certificate holds it: for samples, it may end at the logits."""
-    hidden = len(content["network"].get("activations", network.activations))
-    if content["claim"]["kind"] == "robust" and hidden < len(network.activations):
+    if claim["kind"] == "robust" and len(stored.activations) < len(network.activations):
         network = as_classifier(network)
     inputs = network.sizes[0]
     shape = samples.shape if samples else network.source.sample_shape((inputs,), inputs)
@@ -150,7 +164,7 @@ def _as_run(
 
 
 def _checked(
-    content: Record,
+    claim: Record,
     stored: Model,
     network: Model | None,
     prop: Property | None,
@@ -158,7 +172,6 @@ def _checked(
     arithmetic: str,
 ) -> tuple[Subject, _Attempt]:
     """For the numbers that were meant. If that fails, say whether it holds for their doubles."""
-    claim = content["claim"]
     of_doubles = Subject(stored, Enclosure.exact)
     matches: list[Match] = []
     clipping = network.source.clipping if network else None
@@ -168,7 +181,7 @@ def _checked(
     meant = Subject(network or stored, as_printed, prop, samples)
     try:
         if network is not None:
-            matches.append(match_network(content["network"], network))
+            matches.append(match_network(stored, network))
         if prop is not None:
             matches.append(match_property(claim, prop))
             require_fitting(network or stored, prop)
@@ -178,7 +191,9 @@ def _checked(
             _require_unclipped(clipping, CLAIMS[claim["kind"]](meant, claim).domains)
     except UnprovedError as error:
         stated = CLAIMS[claim["kind"]](of_doubles, claim)
-        return of_doubles, _Attempt(stated.statement, stated.bound, str(error), set(), [])
+        return of_doubles, _Attempt(
+            stated.statement(stated.bound), stated.bound, str(error), set(), []
+        )
     rounded = " and ".join(match.noun for match in matches if match.is_rounded)
     difference = f"The certificate's doubles are not the decimals of your {rounded}"
     found = _attempt(meant, claim, arithmetic)
@@ -206,20 +221,16 @@ def _require_unclipped(clipping: Clipping, domains: list[Domain | None]) -> None
 
 def _attempt(subject: Subject, record: Record, arithmetic: str) -> _Attempt:
     claim = CLAIMS[record["kind"]](subject, record)
-    arithmetics: set[str | None] = set()
-    notes = []
+    rechecks = Rechecks(arithmetic)
+    bound = claim.bound
     failure = ""
     try:
-        for number, certificate in enumerate(claim.certificates, 1):
-            result = ms.recheck(certificate, arithmetic=arithmetic)
-            arithmetics.add(result.arithmetic)
-            notes.append(result.message)
-            if not result:
-                current_budget().require_time()
-                verb = "fails" if result.arithmetic else "was not checked"
-                raise UnprovedError(f"Proof {number} {verb} for the network's problem.")
-    except UnprovedError as error:
-        failure = str(error)
+        with rechecks.applied(), np.errstate(all="ignore"):
+            bound = claim.verify()
+    except (UnprovedError, InvalidCertificateError) as error:
+        failure = f"{str(error)[:1].upper()}{str(error)[1:].removesuffix('.')}."
     except OutOfTimeError:
         failure = "The time ran out before the check had ended."
-    return _Attempt(claim.statement, claim.bound, failure, arithmetics, notes)
+    arithmetics = {used for used, _ in rechecks.results} or {None if failure else "floating"}
+    notes = [message for _, message in rechecks.results]
+    return _Attempt(claim.statement(bound), bound, failure, arithmetics, notes)

@@ -7,41 +7,15 @@ from dataclasses import replace
 import numpy as np
 
 import momentsos as ms
-from momentsos.arrays import Floats
 from momentsos.files.layouts import Record
 from momentsos.proof.files import certificate_of, proof_record
 from momentsos.runtime.budget import without_deadline
-from nnpop.bounds import complete_bounds
-from nnpop.certificates.records import as_printed, domain_of, domain_record
-from nnpop.model.domains import Domain
 from nnpop.model.intervals import Interval
-from nnpop.model.models import Model
 
 _OF_NEURONS = 1e-7
 _OF_BOXES = 1e-13
 _OF_CLAIM = 1e-9
 """The shares by which neuron bounds, the boxes of a proof and its bound are made weaker."""
-
-
-def portable_bounds(model: Model, domain: Domain, method: str = "optimized") -> list[Interval]:
-    """Neuron bounds that also hold those which the checker derives from the domain's doubles.
-
-    Tuning can turn a difference in the last digit of a domain into one in the seventh of a bound.
-    """
-    bounds = complete_bounds(model, domain, method)
-    shapes = [_shape_of(domain)]
-    for center in None, domain.member:  # without the user's data, and with them
-        stored = domain_of(domain_record(domain), as_printed, center)
-        if any(np.array_equal(_shape_of(stored), shape) for shape in shapes):
-            continue
-        shapes.append(_shape_of(stored))
-        pairs = zip(bounds, complete_bounds(model, stored, method), strict=True)
-        bounds = [(np.minimum(a[0], b[0]), np.maximum(a[1], b[1])) for a, b in pairs]
-    return widened(bounds)
-
-
-def _shape_of(domain: Domain) -> list[Floats]:
-    return [domain.center, domain.radii, domain.anchor.radius]
 
 
 def widened(bounds: Sequence[Interval]) -> list[Interval]:
@@ -53,6 +27,11 @@ def widened(bounds: Sequence[Interval]) -> list[Interval]:
         most = np.where(upper <= 0, np.minimum(upper + room, upper / 2), upper + room)
         found.append((least, most))
     return found
+
+
+def weakened(upper: float) -> float:
+    """The upper bound that a certificate claims, for one that a run has proved."""
+    return upper + 1.5 * _OF_CLAIM * abs(upper)
 
 
 def portable_proof(certificate: ms.Certificate) -> Record:

@@ -1,48 +1,49 @@
-"""Networks, domains and neuron bounds as they stand in a certificate file of version 1."""
+"""Domains and clauses as they stand in a certificate file."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from momentsos import InputError
-from momentsos.arrays import Floats
-from momentsos.files.layouts import Array, Kinds, Record
-from momentsos.rigorous import EnclosedMatrix, Enclosure, exact_values
-from nnpop.model.activations import STORED_ACTIVATIONS, Activation, activation_of, activation_record
-from nnpop.model.affine import Affine
-from nnpop.model.costs import require_weight_count
+from momentsos.arrays import Bools, Floats
+from momentsos.files.layouts import Array, Kinds, Omittable, Record
+from momentsos.rigorous import Enclosure, exact_values
 from nnpop.model.domains import Ball, Box, Domain
-from nnpop.model.intervals import Interval
+from nnpop.model.ellipsoids import Ellipsoid
 from nnpop.model.literals import typed
-from nnpop.model.models import Model
-from nnpop.model.mondeq import MonDEQ
-from nnpop.model.network import Network
 from nnpop.model.perturbations import Clipped, Sparse
+from nnpop.model.polytopes import Polytope
 from nnpop.model.properties import Clause
 
 VECTOR = Array(np.float64)
 MATRIX = Array(np.float64, 2)
 NORM = ("2", "inf")
-_ENTRIES = {"positions": Array(np.int64), "values": VECTOR}
-_LAYER = {"inputs": int, "mid": _ENTRIES, "radius": _ENTRIES, "bias": VECTOR, "bias_radius": VECTOR}
-_ACTIVATION = Kinds("activation", STORED_ACTIVATIONS)
-NETWORK = Kinds(
-    "network",
-    {
-        "feed-forward": {"layers": [_LAYER], "activations": [_ACTIVATION]},
-        "mondeq": {"feedback": _LAYER, "injection": _LAYER, "head": _LAYER},
-    },
-)
 _BALL = {"center": VECTOR, "radius": float, "norm": NORM}
 _BOX = {"lower": VECTOR, "upper": VECTOR}
+_FLAGS = Omittable(Array(np.bool_))
+_OPEN_ENDS = {"open_lower": _FLAGS, "open_upper": _FLAGS}
+MARKS = frozenset({*_OPEN_ENDS, "strict"})
+"""The fields that leave a boundary out. A record has them only where one is set."""
+_ENDS = Array(np.float64, may_be_infinite=True)
+_SIDES = {"A": MATRIX, "b": VECTOR, "strict": _FLAGS}
 DOMAIN = Kinds(
     "domain",
-    {"ball": _BALL, "box": _BOX, "clipped": _BALL | _BOX, "sparse": _BALL | _BOX | {"most": int}},
+    {
+        "ball": _BALL,
+        "box": _BOX | _OPEN_ENDS,
+        "clipped": _BALL | _BOX,
+        "sparse": _BALL | _BOX | {"most": int},
+        "ellipsoid": {"Q": MATRIX, "q": VECTOR},
+        "polytope": _SIDES | {"lower": _ENDS, "upper": _ENDS} | _OPEN_ENDS,
+    },
 )
-_ENDS = Array(np.float64, may_be_infinite=True)
-BOUNDS = {"method": ("optimized",), "layers": [{"lower": _ENDS, "upper": _ENDS}]}
+CLAUSE = {
+    "weights": MATRIX,
+    "offsets": VECTOR,
+    "input_weights": Omittable(MATRIX),
+    "strict": _FLAGS,
+}
 
 Reading = Callable[[Any], Enclosure]
 """What the doubles of a domain, a clause or an objective are taken to stand for."""
@@ -50,7 +51,7 @@ Reading = Callable[[Any], Enclosure]
 
 def as_printed(doubles: Any) -> Enclosure:
     """The reading in which a double stands for the short decimal that it prints as, too."""
-    return typed(doubles, "a number")
+    return typed(doubles, "a number", allow_infinite=True)
 
 
 def require(holds: bool | np.bool_, complaint: str) -> None:
@@ -59,69 +60,12 @@ def require(holds: bool | np.bool_, complaint: str) -> None:
         raise InputError(f"the certificate is damaged: {complaint}")
 
 
-def network_record(model: Model) -> Record:
-    """A model's weights with their radii, and its activations."""
-    if isinstance(model, MonDEQ):
-        names = ("feedback", "injection", "head")
-        return {"kind": "mondeq"} | {name: _layer_record(getattr(model, name)) for name in names}
-    return {
-        "kind": "feed-forward",
-        "layers": list(map(_layer_record, model.layers)),
-        "activations": list(map(activation_record, model.activations)),
-    }
+def _marks(**flags: Bools) -> Record:
+    return {name: np.array(marks) for name, marks in flags.items() if marks.any()}
 
 
-def network_of(record: Record) -> Model:
-    """The model that a record stands for, if its sizes and positions agree."""
-    if record["kind"] == "mondeq":
-        feedback, entry, head = (_layer(record[name]) for name in ("feedback", "injection", "head"))
-        require(not feedback.bias.magnitude.any(), "a monDEQ's W has a bias")
-        return MonDEQ(feedback.dense, entry.dense, entry.bias, head.dense, head.bias)
-    require(len(record["layers"]) == len(record["activations"]) + 1, "an activation is missing")
-    first, *others = map(_layer, record["layers"])
-    steps: list[Affine | Activation] = [first]
-    for activation, layer in zip(record["activations"], others, strict=True):
-        steps += [activation_of(activation), layer]
-    return Network.of(first.shape[1], steps)
-
-
-def _layer_record(layer: Affine) -> Record:
-    def entries(matrix: sparse.csr_array) -> Record:
-        stored = sparse.coo_array(matrix, copy=True)
-        stored.sum_duplicates()
-        stored.eliminate_zeros()
-        return {
-            "positions": stored.row.astype(np.int64) * layer.shape[1] + stored.col,
-            "values": stored.data,
-        }
-
-    return {
-        "inputs": int(layer.shape[1]),
-        "mid": entries(layer.weight.mid),
-        "radius": entries(layer.weight.radius),
-        "bias": layer.bias.mid,
-        "bias_radius": layer.bias.radius,
-    }
-
-
-def _layer(record: Record) -> Affine:
-    shape = len(record["bias"]), record["inputs"]
-    require_weight_count(max(shape))
-    require(min(shape) > 0 and len(record["bias_radius"]) == shape[0], "a layer has a wrong size")
-    radii = record["bias_radius"], record["radius"]["values"]
-    require(all((part >= 0).all() for part in radii), "a radius is negative")
-
-    def matrix(entries: Record) -> sparse.csr_array:
-        positions = entries["positions"]
-        values = entries["values"]
-        require_weight_count(len(values))
-        in_range = ((positions >= 0) & (positions < shape[0] * shape[1])).all()
-        is_sorted = in_range and (np.diff(positions) > 0).all()
-        require(is_sorted and len(positions) == len(values), "a layer's positions are wrong")
-        return sparse.csr_array((values, np.divmod(positions, shape[1])), shape)
-
-    weight = EnclosedMatrix(matrix(record["mid"]), matrix(record["radius"]))
-    return Affine(weight, Enclosure(record["bias"], record["bias_radius"]))
+def _open_ends(domain: Box | Polytope) -> Record:
+    return _marks(open_lower=domain.open_ends[0], open_upper=domain.open_ends[1])
 
 
 def domain_record(domain: Domain) -> Record:
@@ -130,7 +74,12 @@ def domain_record(domain: Domain) -> Record:
         ball = {"center": domain.center, "radius": _radius(domain), "norm": f"{domain.norm:g}"}
         return {"kind": "ball"} | ball
     if type(domain) is Box:
-        return {"kind": "box", "lower": domain.lower, "upper": domain.upper}
+        return {"kind": "box", "lower": domain.lower, "upper": domain.upper} | _open_ends(domain)
+    if type(domain) is Ellipsoid:
+        return {"kind": "ellipsoid", "Q": domain.Q, "q": domain.q}
+    if type(domain) is Polytope:
+        numbers = {name: np.array(getattr(domain, name)) for name in ("A", "b", "lower", "upper")}
+        return {"kind": "polytope"} | numbers | _marks(strict=domain.strict) | _open_ends(domain)
     if not isinstance(domain, Clipped) or type(domain) not in (Clipped, Sparse):
         raise InputError(f"a certificate cannot hold the domain {type(domain).__name__}")
     lower, upper = (
@@ -149,8 +98,14 @@ def _radius(ball: Ball) -> float:
 
 def domain_of(record: Record, read: Reading, center: Enclosure | None = None) -> Domain:
     """The domain of a record. `center` is the user's, whose nearest doubles a ball has."""
+    open_ends = record.get("open_lower", False), record.get("open_upper", False)
     if record["kind"] == "box":
-        return Box(read(record["lower"]), read(record["upper"]))
+        return Box(read(record["lower"]), read(record["upper"]), open_ends=open_ends)
+    if record["kind"] == "ellipsoid":
+        return Ellipsoid(read(record["Q"]), read(record["q"]))
+    if record["kind"] == "polytope":
+        numbers = (read(record[name]) for name in ("A", "b", "lower", "upper"))
+        return Polytope(*numbers, strict=record.get("strict", False), open_ends=open_ends)
     center = read(record["center"]) if center is None else center
     ball = Ball(center, read(record["radius"]), record["norm"])
     if record["kind"] == "ball":
@@ -181,15 +136,13 @@ def _finite_read(ends: Floats, read: Reading) -> Enclosure:
 
 def clause_record(clause: Clause) -> Record:
     """A clause in the nearest doubles."""
-    return {"weights": clause.weights, "offsets": clause.offsets}
+    record = {"weights": clause.weights, "offsets": clause.offsets} | _marks(strict=clause.strict)
+    if clause.input_weights is not None:
+        record["input_weights"] = clause.input_weights
+    return record
 
 
 def clause_of(record: Record, read: Reading) -> Clause:
     """The clause that a record stands for, in this reading of its numbers."""
-    numbers: Any = read(record["weights"]), read(record["offsets"])
-    return Clause(*numbers)
-
-
-def bounds_record(bounds: Sequence[Interval]) -> Record:
-    """Neuron bounds, layer by layer, with the method by which the checker derives its own."""
-    return {"method": "optimized", "layers": [{"lower": a, "upper": b} for a, b in bounds]}
+    numbers: Any = {name: read(part) for name, part in record.items() if name != "strict"}
+    return Clause(**numbers, strict=record.get("strict", False))

@@ -11,8 +11,10 @@ import numpy as np
 from momentsos.arrays import Floats
 from momentsos.files.journal import fingerprint
 from nnpop.model.domains import Ball, Box, Domain
+from nnpop.model.ellipsoids import Ellipsoid
 from nnpop.model.literals import listed, shown
 from nnpop.model.perturbations import Clipped, Sparse
+from nnpop.model.polytopes import Polytope
 from nnpop.model.properties import Clause, Region
 
 _MOST_LISTED = 5
@@ -53,8 +55,24 @@ def described(domain: Domain | None) -> str:
     if isinstance(domain, Ball):
         radius = shown(domain.radius)
         return f"the l-{domain.norm:g} ball of radius {radius} about {listed(domain.center)}"
-    assert isinstance(domain, Box)
-    return f"the box from {listed(domain.lower)} to {listed(domain.upper)}"
+    if isinstance(domain, Ellipsoid):
+        return f"the ellipsoid norm({rows_of(domain.Q)} @ x + {listed(domain.q)}) <= 1"
+    assert isinstance(domain, Box | Polytope)
+    words = f"the box from {listed(domain.lower)} to {listed(domain.upper)}"
+    if count := np.count_nonzero(domain.open_ends):
+        words += f", less {count} of its faces"
+    if isinstance(domain, Box):
+        return words
+    sides = [
+        f"{listed(normal)} @ x {_relation(is_strict)} {shown(limit)}"
+        for normal, is_strict, limit in zip(domain.A, domain.strict, domain.b, strict=True)
+    ]
+    within = f", within {words}" if np.isfinite([domain.lower, domain.upper]).any() else ""
+    return f"the polytope {_some(sides, ' and ', _MOST_CLAUSES)}{within}"
+
+
+def _relation(is_strict: bool) -> str:
+    return "<" if is_strict else "<="
 
 
 def _changes(domain: Domain) -> str:
@@ -72,21 +90,28 @@ def unsat_statement(regions: Sequence[Region]) -> str:
 
 
 def _key(region: Region) -> str:
-    clauses = [[clause.weights, clause.offsets] for clause in region.clauses]
-    return fingerprint(described(region.domain), region.domain.outer, clauses)
+    return fingerprint(
+        described(region.domain), region.domain.outer, *map(_of_clause, region.clauses)
+    )
+
+
+def _of_clause(clause: Clause) -> str:
+    return fingerprint([part.mid for part in clause.typed_numbers], clause.strict.tolist())
 
 
 def _unsafe(clauses: Sequence[Clause]) -> str:
-    distinct = {fingerprint(clause.weights, clause.offsets): clause for clause in clauses}
+    distinct = {_of_clause(clause): clause for clause in clauses}
     names = [f"({_rows(clause)})" for clause in distinct.values()]
     return _some(names, " or ", _MOST_CLAUSES)
 
 
 def _rows(clause: Clause) -> str:
-    rows = [
-        f"{listed(weights)} @ y <= {shown(0.0 - offset)}"
-        for weights, offset in zip(clause.weights, clause.offsets.tolist(), strict=True)
-    ]
+    rows = []
+    for row, offset in enumerate(clause.offsets.tolist()):
+        function = f"{listed(clause.weights[row])} @ y"
+        if clause.input_weights is not None:
+            function += f" + {listed(clause.input_weights[row])} @ x"
+        rows.append(f"{function} {_relation(clause.strict[row])} {shown(0.0 - offset)}")
     return _some(rows, " and ", _MOST_CLAUSES) or "any value"
 
 

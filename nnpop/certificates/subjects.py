@@ -1,16 +1,20 @@
 """Whether a certificate is about the user's network, property and samples."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
 from momentsos.files.layouts import Record, first_difference
 from momentsos.rigorous import Enclosure
 from nnpop.certificates.claims import UnprovedError
-from nnpop.certificates.records import as_printed, clause_record, domain_record, network_record
+from nnpop.certificates.networks import graph_record, network_record
+from nnpop.certificates.records import MARKS, as_printed, clause_record, domain_record
 from nnpop.formulations.classification import Labelled
+from nnpop.model.graph import Graph
 from nnpop.model.models import Model
+from nnpop.model.network import Network
 from nnpop.model.properties import Property
 
 
@@ -23,19 +27,36 @@ class Match:
     """Whether they are only the nearest doubles."""
 
 
-def match_network(stored: Record, network: Model) -> Match:
-    """The weights must be the same, to the nearest double."""
-    given = network_record(network)
-    if place := first_difference(_nearest(stored), _nearest(given), "network"):
+def match_network(stored: Model, network: Model) -> Match:
+    """The operations must be the same, to the nearest double. For chains, the layers may be."""
+    records = network_record(stored), network_record(network)
+    place = first_difference(*map(_nearest, records), "network")
+    if place and _is_chain(stored) and _is_chain(network):
+        records = _layers_record(stored), _layers_record(network)
+        place = first_difference(*map(_nearest, records), "network")
+    if place:
         raise UnprovedError(f"It is about another network: they differ at {place}.")
-    return Match("network", first_difference(stored, given, "network") is not None)
+    return Match("network", first_difference(*records, "network") is not None)
+
+
+def _is_chain(model: Model) -> TypeGuard[Network]:
+    return isinstance(model, Network) and model.is_chain
+
+
+def _layers_record(network: Network) -> Record:
+    return graph_record(Graph.chain(network.sizes[0], network.steps))
 
 
 def _nearest(record: Any) -> Any:
+    return _without(record, lambda name: "radius" in name)
+
+
+def _without(record: Any, is_left_out: Callable[[str], bool]) -> Any:
     if isinstance(record, list):
-        return list(map(_nearest, record))
+        return [_without(entry, is_left_out) for entry in record]
     if isinstance(record, dict):
-        return {name: _nearest(part) for name, part in record.items() if "radius" not in name}
+        kept = (name for name in record if not is_left_out(name))
+        return {name: _without(record[name], is_left_out) for name in kept}
     return record
 
 
@@ -46,13 +67,14 @@ def match_property(claim: Record, prop: Property) -> Match:
         [domain_record(region.domain), list(map(clause_record, region.clauses))]
         for region in prop.regions
     ]
-    if claim["kind"] != "unsat" or first_difference(stored, given, "regions"):
+    closed = _without(given, MARKS.__contains__)  # a claim about those covers their interiors
+    is_other = all(first_difference(stored, each, "regions") for each in (given, closed))
+    if claim["kind"] != "unsat" or is_other:
         raise UnprovedError("It is about another property.")
     numbers: list[Enclosure] = []
     for region in prop.regions:
         numbers += region.domain.typed_numbers
-        numbers += [clause.typed_weights for clause in region.clauses]
-        numbers += [clause.typed_offsets for clause in region.clauses]
+        numbers += [part for clause in region.clauses for part in clause.typed_numbers]
     return Match("property", any(each.radius.any() for each in numbers))
 
 

@@ -4,21 +4,22 @@ Each function that writes returns a note for the user, which is empty if there i
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
-import momentsos as ms
-from momentsos.arrays import Floats, Ints
+from momentsos.arrays import Floats
 from momentsos.files.container import write_container
 from momentsos.files.layouts import Record
 from momentsos.files.output import try_writing
 from momentsos.files.text import FilePath
 from momentsos.runtime.budget import current_budget, without_deadline
-from nnpop.certificates.portability import portable_proof
-from nnpop.certificates.records import bounds_record, clause_record, domain_record, network_record
-from nnpop.formulations.lipschitz import LipschitzForm
+from nnpop.certificates.claims import VERSION
+from nnpop.certificates.networks import network_record
+from nnpop.certificates.portability import weakened
+from nnpop.certificates.proofs.base import MarginProof, QuadraticProof
+from nnpop.certificates.proofs.constants import ConstantProof
+from nnpop.certificates.proofs.storage import record_of
+from nnpop.certificates.records import clause_record, domain_record
 from nnpop.formulations.lipschitz_query import LipschitzQuery
 from nnpop.model.domains import Domain
-from nnpop.model.intervals import Interval
 from nnpop.model.models import Model
 from nnpop.model.properties import Region
 
@@ -37,65 +38,44 @@ def unless_interrupted(write: Callable[[], str]) -> str:
 
 
 def _write(path: FilePath, network: Model, claim: Record) -> str:
-    content = {"network": network_record(network), "claim": claim}
-    return try_writing(lambda: write_container(path, "network", content))
+    def write() -> None:
+        content = {"network": network_record(network), "claim": claim}
+        write_container(path, "network", content, VERSION)
+
+    return try_writing(write)
 
 
-@dataclass(frozen=True)
-class LipschitzProof:
-    """The certificate of one part of a Lipschitz constant, and how its problem was stated."""
-
-    form: LipschitzForm
-    exponents: Ints | None
-    """Those of the scaled slope form."""
-    certificate: ms.Certificate
+def weaker_note(claimed: float, method: str) -> str:
+    """For a file that claims less than the run has proved."""
+    return f"The certificate proves only {claimed:.7g}: the bound by {method} has no stored proof."
 
 
 def write_lipschitz(
     path: FilePath,
     network: Model,
     query: LipschitzQuery,
-    output: int | None,
-    minus: int | None,
-    proofs: Sequence[LipschitzProof],
+    outputs: tuple[int | None, int | None],
+    bound: float,
+    proof: ConstantProof,
 ) -> str:
-    """Write a proof for each of the query's parts. Returns why writing failed, if it did."""
-    parts = [
-        {
-            "form": str(proof.form),
-            "exponents": proof.exponents,
-            "proof": portable_proof(proof.certificate),
-        }
-        for proof in proofs
-    ]
+    """Write the bound on a constant. `outputs` are the user's `output` and `minus`."""
+    output, minus = (None if given is None else int(given) for given in outputs)
     claim = {
         "kind": "lipschitz",
         "norm": f"{query.norm:g}",
-        "output": None if output is None else int(output),
-        "minus": None if minus is None else int(minus),
+        "output_norm": f"{query.output_norm:g}",
+        "output": output,
+        "minus": minus,
         "domain": query.domain and domain_record(query.domain),
-        "bounds": query.domain and bounds_record(query.bounds),
-        "parts": parts,
+        "bound": weakened(bound),
+        "proof": record_of(proof),
     }
     return _write(path, network, claim)
 
 
-def margins_record(
-    method: str,
-    domain: Domain,
-    bounds: Sequence[Interval],
-    certificates: Sequence[ms.Certificate | None],
-) -> Record | None:
-    """What a file holds of the proofs on one domain, or None unless every clause has one."""
-    proved = [certificate for certificate in certificates if certificate is not None]
-    if len(proved) < len(certificates):
-        return None
-    return {
-        "domain": domain_record(domain),
-        "bounds": bounds_record(bounds),
-        "method": method,
-        "proofs": list(map(portable_proof, proved)),
-    }
+def proved_on(domain: Domain, proof: MarginProof | QuadraticProof) -> Record:
+    """What a file holds of a domain, and of the proof on it."""
+    return {"domain": domain_record(domain), "proof": record_of(proof)}
 
 
 def write_maximum(
@@ -103,33 +83,42 @@ def write_maximum(
     network: Model,
     weights: Floats,
     quadratic: Floats | None,
-    margins: Record | None,
+    bound: float,
+    proved: Record,
 ) -> str:
-    """Write the bound on an objective, from the `margins_record` of its negative."""
-    if margins is None:
-        return f"{NOT_WRITTEN}: the relaxation proved no bound."
-    claim = {"kind": "maximum", "weights": weights, "quadratic": quadratic}
-    return _write(path, network, claim | margins)
+    """Write the bound on an objective. A linear one has a proof of the margin of its negative."""
+    objective = {"weights": weights, "quadratic": quadratic, "bound": weakened(bound)}
+    return _write(path, network, {"kind": "maximum"} | objective | proved)
 
 
 def write_unsat(
-    path: FilePath, network: Model, regions: Sequence[Region], margins: Sequence[Record | None]
+    path: FilePath, network: Model, regions: Sequence[Region], proved: Sequence[Record | None]
 ) -> str:
-    """Write the refutation of a property, from a `margins_record` for each of its regions."""
+    """Write the refutation of a property, from what is `proved_on` each of its regions."""
+    if not regions:
+        return f"{NOT_WRITTEN}: the assertions contradict each other, whatever the network."
     records = [
         record | {"clauses": list(map(clause_record, region.clauses))}
-        for region, record in zip(regions, margins, strict=True)
+        for region, record in zip(regions, proved, strict=True)
         if record
     ]
-    if not records or len(records) < len(regions):
-        return f"{NOT_WRITTEN}: the answer did not come from relaxations."
+    if len(records) < len(regions):
+        return f"{NOT_WRITTEN}: a part of the answer has no stored proof."
     return _write(path, network, {"kind": "unsat", "regions": records})
 
 
-def write_robust(path: FilePath, network: Model, samples: Sequence[tuple[int, int, Record]]) -> str:
-    """Write the robust samples, each given by its index, its class and its `margins_record`."""
-    if not samples:
-        return f"{NOT_WRITTEN}: no sample was proved robust."
-    records = [record | {"index": index, "label": label} for index, label, record in samples]
+def write_robust(
+    path: FilePath, network: Model, samples: Sequence[tuple[int, int, Record | None]]
+) -> str:
+    """Write the robust samples, each given by its index, its class and what is `proved_on` it."""
+    records = [
+        record | {"index": index, "label": label} for index, label, record in samples if record
+    ]
+    if not records:
+        reason = "no verdict has a stored proof" if samples else "no sample was proved robust"
+        return f"{NOT_WRITTEN}: {reason}."
+    count = f"{len(records)} of the " if len(records) < len(samples) else ""
     failure = _write(path, network, {"kind": "robust", "samples": records})
-    return failure or f"The certificate holds {len(samples)} robust verdicts, and no other verdict."
+    return failure or (
+        f"The certificate holds {count}{len(samples)} robust verdicts, and no other verdict."
+    )

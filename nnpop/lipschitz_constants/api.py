@@ -22,13 +22,15 @@ from momentsos.runtime.budget import (
 )
 from momentsos.runtime.run import running
 from momentsos.validation import require_choice
-from nnpop.certificates.writer import NOT_WRITTEN, unless_interrupted, write_lipschitz
+from nnpop.certificates.proofs.constants import ConstantProof
+from nnpop.certificates.proofs.ledger import distinct_proofs
+from nnpop.certificates.proofs.neurons import StatedBounds
+from nnpop.certificates.writer import NOT_WRITTEN, unless_interrupted, weaker_note, write_lipschitz
 from nnpop.formulations.lipschitz import FORMULATIONS, boxed_problem
 from nnpop.formulations.lipschitz_query import LipschitzQuery
 from nnpop.lipschitz_constants import methods
-from nnpop.lipschitz_constants.methods import BASELINES, LipschitzMethod
+from nnpop.lipschitz_constants.methods import LipschitzMethod
 from nnpop.lipschitz_constants.precision import reproducible
-from nnpop.lipschitz_constants.relaxations import proved_bound
 from nnpop.lipschitz_constants.result import LipschitzResult
 from nnpop.lipschitz_constants.run import ZERO_BOUND, LipschitzRun
 from nnpop.lipschitz_constants.witness import (
@@ -109,10 +111,8 @@ def lipschitz(
         network, keywords.parsed
     )
     if certificate is not None:
-        if chosen.name in BASELINES:
-            raise ms.InputError(f"a certificate goes with shor or sublevel; {method} has none")
-        if as_any_norm(norm) == 1 or as_any_norm(output_norm or norm) != as_any_norm(norm):
-            raise ms.InputError("a certificate goes with the l2 or the l-inf norm on both sides")
+        if chosen.name == "sampling":
+            raise ms.InputError("a certificate goes with a bound, and sampling gives none")
         require_writable(certificate, network.source.files)
     with running(_time_limit(chosen, keywords.parsed), keywords.parsed.memory_limit) as budget:
         require_layout(network, center=center, lower=lower, upper=upper)
@@ -124,8 +124,8 @@ def lipschitz(
         if certificate is None and network.source.clipping is not None:
             rest, within = unclipped(network, domain)
             query = query_of(rest, norm, output, minus, within, output_norm)
-        run = LipschitzRun(query, keywords, budget.reserving())
-        notes = [*network.source.remarks, _enclose(run, chosen, certificate is not None)]
+        run = LipschitzRun(query, keywords, budget.reserving(), is_recorded=certificate is not None)
+        notes = [*network.source.remarks, _enclose(run, chosen)]
         rows = [int(row) for row in (output, minus) if row is not None]
         witness = _final_witness(run, asked, network, rows, notes, budget)
         if certificate is not None:
@@ -142,12 +142,12 @@ def _time_limit(method: LipschitzMethod, options: ms.Options) -> float | None:
     return options.time_limit
 
 
-def _enclose(run: LipschitzRun, method: LipschitzMethod, is_portable: bool) -> str:
+def _enclose(run: LipschitzRun, method: LipschitzMethod) -> str:
     """Follow the method, and see that there is a bound however it ends. Returns a note, if any."""
     try:
         with run.budget.applied():
             try:
-                methods.follow(run, method, is_portable=is_portable)
+                methods.follow(run, method)
             except OutOfTimeError:
                 run.note_stop(ms.Stopped.TIME_LIMIT)
             if method.name != "sampling":
@@ -223,18 +223,19 @@ def _final_witness(
 def _write_certificate(
     run: LipschitzRun, path: FilePath, network: Model, output: int | None, minus: int | None
 ) -> str:
-    """Returns why none was written, if so."""
-    proofs = []
-    for part, proved in run.bounds.items():
-        proof = run.proofs.get(part)
-        if proof is None or proved_bound(run.results[part]) > run.loosest.bound:
-            which = f" on output {part}" if len(run.bounds) > 1 else ""
-            return (
-                f"{NOT_WRITTEN}: the bound{which} came from {proved.method or 'no method'}, and "
-                "not from a relaxation of the whole network by shor or sublevel."
-            )
-        proofs.append(proof)
-    return write_lipschitz(path, network, run.query, output, minus, proofs)
+    """Returns a note, if the file holds less than the result or was not written."""
+    bound = max(proved.bound for proved in run.recorded.values())
+    method = run.loosest.method
+    if bound == math.inf:
+        reason = f"the bound by {method} has no stored proof" if method else "there is no bound"
+        return f"{NOT_WRITTEN}: {reason}."
+    proof = ConstantProof(
+        distinct_proofs(run.bounds_proofs),
+        StatedBounds.of(run.query.bounds) if run.bounds_proofs else None,
+        distinct_proofs(proved.proof for proved in run.recorded.values() if proved.proof),
+    )
+    failure = write_lipschitz(path, network, run.query, (output, minus), bound, proof)
+    return failure or (weaker_note(bound, method) if bound > run.loosest.bound else "")
 
 
 def _result(

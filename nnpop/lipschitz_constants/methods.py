@@ -8,8 +8,8 @@ from functools import partial
 import momentsos as ms
 from momentsos.runtime.budget import UNAFFORDABLE
 from momentsos.validation import require_choice, require_whole
-from nnpop.bounds import bounds_so_far
-from nnpop.certificates.portability import portable_bounds
+from nnpop.certificates.portability import widened
+from nnpop.certificates.proofs.neurons import proved_bounds
 from nnpop.formulations.lipschitz import FORMULATIONS, LipschitzForm
 from nnpop.formulations.lipschitz_query import LipschitzQuery, Part
 from nnpop.lipschitz_constants import closed_forms, relaxations
@@ -68,8 +68,8 @@ def form_of(query: LipschitzQuery, formulation: str | None) -> LipschitzForm:
     return LipschitzForm.of(formulation or ("derivative" if query.is_in_spins else "slope"))
 
 
-def follow(run: LipschitzRun, method: LipschitzMethod, *, is_portable: bool) -> None:
-    """Take a method's steps. With `is_portable`, neuron bounds are those of a certificate."""
+def follow(run: LipschitzRun, method: LipschitzMethod) -> None:
+    """Take a method's steps."""
     if method.name == "sampling":
         run.follow_search(run.search.sampled(method.samples or _DEFAULT_SAMPLES))
         return
@@ -77,7 +77,7 @@ def follow(run: LipschitzRun, method: LipschitzMethod, *, is_portable: bool) -> 
     if method.name in ("shor", "sublevel", "lipopt"):
         relaxations.require_memory_by_first_layer(run.query)
     if method.name not in ("product", "pabbaraju", "lipsdp"):
-        _bound_neurons(run, is_portable)
+        _bound_neurons(run)
     if method.name not in ("auto", *_CLOSED_FORMS):
         relaxations.require_memory(run.query.globally() if method.name == "lipsdp" else run.query)
     effort = 1.0 if method.name in BASELINES else POLICY.first_effort(_profile(run.query))
@@ -93,22 +93,18 @@ def follow(run: LipschitzRun, method: LipschitzMethod, *, is_portable: bool) -> 
         _relax(run, method)
 
 
-def _bound_neurons(run: LipschitzRun, is_portable: bool) -> None:
+def _bound_neurons(run: LipschitzRun) -> None:
     """Fix the query's neuron bounds, which are the best that a share of the time gives."""
     model = run.query.model
     domain = run.query.domain
     if domain is None:
         return
     with run.budget.share(POLICY.neuron_bounds_share).applied():
-        if is_portable:
-            # The checker cannot follow bounds that were cut short, but it can follow intervals.
-            bounds = portable_bounds(model, domain, "interval")
-            with run.within_limits():
-                bounds = portable_bounds(model, domain)
-        else:
-            bounds, stopped = bounds_so_far(model, domain)
-            if stopped is not ms.Stopped.CONVERGED:
-                run.note_stop(stopped)
+        bounds, stopped, proof = proved_bounds(model, domain, "optimized")
+    run.note_stop(stopped)
+    if run.is_recorded:
+        bounds = widened(bounds)
+        run.bounds_proofs = [proof]
     run.query = replace(run.query, given_bounds=bounds[:-1])
 
 

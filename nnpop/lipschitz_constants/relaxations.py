@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from momentsos.rigorous import Enclosure
 from momentsos.runtime.budget import OutOfTimeError, current_budget
 from nnpop.bounds import first_unstable
 from nnpop.bounds.operator_norms import times
-from nnpop.certificates.writer import LipschitzProof
+from nnpop.certificates.proofs.relaxations import RelaxedConstant
 from nnpop.formulations import lipschitz as formulations
 from nnpop.formulations.circuit import Circuit, chained
 from nnpop.formulations.lipschitz import LipschitzForm, ScaledSlope
@@ -110,13 +111,13 @@ def _offer(
 ) -> None:
     """`origin` is the method and the formulation. A certificate can name only a `form`."""
     bound = proved_bound(result)
-    run.offer_bounds({part: PartBound(bound, *origin, result.estimate)})
+    proof = None
+    if form and result.certificate:
+        proof = partial(RelaxedConstant.of, part, form, exponents, result.certificate)
+    run.offer_bounds({part: PartBound(bound, *origin, result.estimate, proof)})
     known = run.results.get(part)
     if known is None or known.bound is None or bound < known.bound:
         run.results[part] = result
-        run.proofs[part] = None
-        if form and result.certificate and result.bound is not None:
-            run.proofs[part] = LipschitzProof(form, exponents, result.certificate)
 
 
 def solve_slope(

@@ -13,7 +13,7 @@ from momentsos.results.result import relative_gap
 from momentsos.runtime.budget import UNAFFORDABLE, Budget
 from momentsos.tree.incumbent import Incumbent
 from nnpop.bounds.operator_norms import coarse_spectral_norm
-from nnpop.certificates.writer import LipschitzProof
+from nnpop.certificates.proofs.base import BoundsProof, LipschitzProof, Offered
 from nnpop.formulations.lipschitz_query import LipschitzQuery, Part
 from nnpop.lipschitz_constants.policy import POLICY
 from nnpop.lipschitz_constants.witness import Witness, measuring_seconds, witness_near
@@ -37,12 +37,20 @@ class PartBound:
     method: str = ""
     formulation: str | None = None
     estimate: float | None = None
+    proof: Offered[LipschitzProof] | None = None
 
 
 class LipschitzRun:
     """The incumbent minimises, so it holds the loosest bound and the witnesses' values negated."""
 
-    def __init__(self, query: LipschitzQuery, keywords: SolveKeywords, budget: Budget) -> None:
+    def __init__(
+        self,
+        query: LipschitzQuery,
+        keywords: SolveKeywords,
+        budget: Budget,
+        *,
+        is_recorded: bool = False,
+    ) -> None:
         self.query = query
         self.keywords = keywords
         self.options = keywords.parsed
@@ -55,8 +63,13 @@ class LipschitzRun:
         self.closed_forms: list[dict[Part, PartBound]] = []
         """Those computed so far. They count once they are offered."""
         self.results: dict[Part, ms.Result] = {}
-        self.proofs: dict[Part, LipschitzProof | None] = {}
-        """The tightest relaxation of each part, and its proof if a certificate can hold that."""
+        """The tightest relaxation of each part."""
+        self.is_recorded = is_recorded
+        """Whether the proofs go into a certificate."""
+        self.recorded = dict.fromkeys(query.parts, PartBound())
+        """The best bounds that have a proof."""
+        self.bounds_proofs: list[Offered[BoundsProof]] = []
+        """Of the query's `given_bounds`."""
         self.steepness = dict.fromkeys(query.parts, 0.0)
         """The most that the search has seen on each part. Not proved."""
         self.stopped = ms.Stopped.CONVERGED
@@ -83,6 +96,8 @@ class LipschitzRun:
         for part, offer in offers.items():
             if offer.bound < self.bounds[part].bound:
                 self.bounds[part] = offer
+            if offer.proof and offer.bound < self.recorded[part].bound:
+                self.recorded[part] = offer
         loosest = max(self.bounds.values(), key=lambda proved: proved.bound)
         self.incumbent.offer_bound(-loosest.bound, loosest)
 

@@ -12,15 +12,25 @@ from numpy.typing import ArrayLike
 
 import momentsos as ms
 from momentsos.arrays import Floats
-from momentsos.files.layouts import Record
+from momentsos.files.output import require_writable
 from momentsos.files.text import FilePath
 from momentsos.model.summary import Summarized, format_bound
 from momentsos.rigorous import Enclosure, enclose_product
 from momentsos.runtime.budget import Budget, OutOfTimeError, without_deadline
 from momentsos.runtime.run import running
 from nnpop.bounds import neuron_bounds
-from nnpop.certificates.portability import portable_bounds
-from nnpop.certificates.writer import margins_record, unless_interrupted, write_maximum
+from nnpop.certificates.portability import widened
+from nnpop.certificates.proofs.base import MarginProof, QuadraticProof, built
+from nnpop.certificates.proofs.neurons import StatedBounds, proved_bounds
+from nnpop.certificates.proofs.polynomial import PolynomialProof
+from nnpop.certificates.proofs.relaxations import RelaxedQuadratic
+from nnpop.certificates.writer import (
+    NOT_WRITTEN,
+    proved_on,
+    unless_interrupted,
+    weaker_note,
+    write_maximum,
+)
 from nnpop.formulations.lift import lift
 from nnpop.formulations.margins import quadratic_problem
 from nnpop.model.domains import Ball, Domain, inside, require_axes, require_domain
@@ -119,16 +129,15 @@ def maximum(
     linear = _vector(weights, network)
     matrix = None if quadratic is None else _matrix(quadratic, network, chosen)
     if certificate is not None:
-        chosen.require_certifiable(certificate, network.source.files)
+        require_writable(certificate, network.source.files)
     objective = _Objective(network, domain, linear, matrix, is_recorded=certificate is not None)
     with running(*chosen.limits) as budget:
         enclose = _of_linear if matrix is None else _of_quadratic
-        found, record = enclose(objective, chosen, budget)
+        found, proved = enclose(objective, chosen, budget)
         notes = list(network.source.notes)
         if certificate is not None:
-            doubles = None if matrix is None else matrix.mid
-            write = partial(write_maximum, certificate, network, linear.mid, doubles)
-            notes.append(unless_interrupted(lambda: write(record())))
+            write = partial(_write_certificate, certificate, objective, found, proved)
+            notes.append(unless_interrupted(write))
     return replace(found, message=" ".join(filter(None, notes)))
 
 
@@ -153,9 +162,29 @@ class _Objective:
     is_recorded: bool
 
 
+@dataclass(frozen=True)
+class _Proved:
+    """The best bound that has a proof."""
+
+    bound: float
+    proof: Callable[[], MarginProof | QuadraticProof]
+
+
+def _write_certificate(
+    path: FilePath, objective: _Objective, found: Maximum, proved: _Proved | None
+) -> str:
+    if proved is None:
+        return f"{NOT_WRITTEN}: no bound has a stored proof."
+    doubles = objective.linear.mid, objective.matrix.mid if objective.matrix else None
+    record = proved_on(objective.domain, proved.proof())
+    failure = write_maximum(path, objective.network, *doubles, proved.bound, record)
+    is_weaker = found.bound is not None and proved.bound > found.bound
+    return failure or (weaker_note(proved.bound, found.method) if is_weaker else "")
+
+
 def _of_linear(
     objective: _Objective, options: MethodOptions, budget: Budget
-) -> tuple[Maximum, Callable[[], Record | None]]:
+) -> tuple[Maximum, _Proved | None]:
     """The maximum is the negative of the margin of the clause -linear @ y <= 0."""
     region = Region(objective.domain, (Clause.at_most_zero(-objective.linear),))
     with without_deadline():
@@ -182,19 +211,21 @@ def _of_linear(
         seconds=budget.elapsed,
         function=objective.network.source.function,
     )
-    return found, partial(progress.record, options.method)
+    bound = _negated(progress.ledger.margin(0))
+    return found, None if bound is None else _Proved(bound, progress.ledger.proof)
 
 
 def _of_quadratic(
     objective: _Objective, options: MethodOptions, budget: Budget
-) -> tuple[Maximum, Callable[[], Record | None]]:
+) -> tuple[Maximum, _Proved | None]:
     """If the time ends before the relaxation has a bound, the outputs' ranges give one."""
     network, domain, linear, matrix, is_recorded = vars(objective).values()
     bounds: list[Interval] = []
     solved = None
     try:
         with budget.reserving().applied():
-            bounds = (portable_bounds if is_recorded else neuron_bounds)(network, domain)
+            bounds, _, of_bounds = proved_bounds(network, domain, "optimized")
+            bounds = widened(bounds) if is_recorded else bounds
             problem, lifted = quadratic_problem(
                 options.method, network, domain, bounds, linear, matrix
             )
@@ -227,8 +258,16 @@ def _of_quadratic(
         seconds=budget.elapsed,
         function=network.source.function,
     )
-    proof = solved.result.certificate if solved else None
-    return found, partial(margins_record, method, domain, bounds, [proof])
+    if not solved or not (certificate := solved.result.certificate) or bound is None:
+        return found, None
+
+    def proof() -> QuadraticProof:
+        stated = StatedBounds.of(bounds)
+        return RelaxedQuadratic(
+            method, (built(of_bounds),), stated, PolynomialProof.of(certificate)
+        )
+
+    return found, _Proved(bound, proof)
 
 
 def _point_of(solved: SolvedRelaxation | None, domain: Domain) -> Floats:

@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
 import momentsos as ms
-from momentsos.files.output import require_writable
-from momentsos.files.text import FilePath
 from momentsos.runtime.budget import DEFAULT_TIME_LIMIT, Budget, current_budget
 from momentsos.runtime.workers import Workers
 from momentsos.validation import require_choice, require_positive
-from nnpop.formulations.margins import RELAXATIONS
 from nnpop.model.perturbations import Sparse
 from nnpop.options import HIERARCHY_KEYWORDS, SolveKeywords, parsed_options
 from nnpop.verification import cells
@@ -78,15 +75,6 @@ class MethodOptions:
     def has_cells(self) -> bool:
         """Whether the method may run on parts of the domain, and not on the whole."""
         return self.grid is not None or self.sparse != "l1"
-
-    def require_certifiable(self, path: FilePath, inputs: Iterable[object]) -> None:
-        """Refuse a method that has no certificate, and a path that is bad or among the inputs."""
-        if self.method not in RELAXATIONS or self.has_cells:
-            raise ms.InputError(
-                f"a certificate goes with one of the methods {', '.join(RELAXATIONS)} on the whole "
-                "domain; propagation, branching, grids and enumeration have none"
-            )
-        require_writable(path, inputs)
 
     def run(self, progress: QueryProgress, budget: Budget) -> None:
         """Work on a query as these options say. Ctrl-C is raised again, and loses no progress."""

@@ -13,6 +13,7 @@ import numpy as np
 
 import momentsos as ms
 from momentsos.arrays import Floats
+from momentsos.files.layouts import Record
 from momentsos.runtime.budget import (
     UNAFFORDABLE,
     Budget,
@@ -25,6 +26,7 @@ from momentsos.tree.incumbent import Incumbent
 from nnpop.certificates.proofs.base import BoundsProof, MarginProof, Offered
 from nnpop.certificates.proofs.ledger import FROM_BOUNDS, MarginLedger
 from nnpop.certificates.proofs.neurons import proved_bounds
+from nnpop.certificates.writer import proved_on
 from nnpop.formulations.lift import Lifted
 from nnpop.model.domains import Domain, inside
 from nnpop.model.intervals import Interval, intersection
@@ -111,7 +113,7 @@ class QueryProgress:
         self.is_short_of_memory = False
         """Whether more memory could have."""
         self.ledger = MarginLedger()
-        """The proofs, if the query is recorded. On a cell they rest on the whole's neuron bounds."""
+        """The proofs, if the query is recorded. On a cell they rest on the whole's bounds."""
         self.rng = np.random.default_rng(query.keywords.parsed.seed)
         self._tolerance = tolerance or _GapTolerance(query)
         target = 0.0 if query.is_decision else math.inf
@@ -189,6 +191,13 @@ class QueryProgress:
         """Keep the proved bounds, one for each clause, that are the best so far."""
         for clause, margin in enumerate(margins.tolist()):
             self.offer_margin(clause, margin, method, proof)
+
+    def record(self) -> Record | None:
+        """What a certificate holds of a decision, or None unless every clause has a proof."""
+        if not all(self.ledger.margin(clause) > 0 for clause in range(len(self._incumbents))):
+            return None
+        with without_deadline():
+            return proved_on(self.query.domain, self.ledger.proof())
 
     def offer_points(self, points: Floats, rows: Floats | None = None) -> None:
         """Keep the best input for each clause, and confirm those that seem to meet one.

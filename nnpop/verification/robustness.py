@@ -17,11 +17,12 @@ from numpy.typing import ArrayLike
 import momentsos as ms
 from momentsos.arrays import Floats
 from momentsos.files.layouts import Record
+from momentsos.files.output import require_writable
 from momentsos.files.text import FilePath
 from momentsos.runtime.budget import Budget, current_budget, without_deadline
 from momentsos.runtime.run import running
 from momentsos.validation import require_choice
-from nnpop.certificates.writer import write_robust
+from nnpop.certificates.writer import unless_interrupted, write_robust
 from nnpop.formulations.classification import (
     Labelled,
     as_classifier,
@@ -81,7 +82,7 @@ def certify(
     _require_model_options(model, constants, chosen, is_recorded=certificate is not None)
     if certificate is not None:
         journals = [] if out is None else [Path(out) / JOURNAL.file]
-        chosen.require_certifiable(certificate, [*network.source.files, *journals])
+        require_writable(certificate, [*network.source.files, *journals])
     threat = Threat.of(as_norm(norm), clip, max_changed)
     radii = radii_of(radius)
     with without_deadline():
@@ -99,7 +100,9 @@ def certify(
         stopped = verdicts.complete(data, budget)
     notes = [*network.source.notes, verdicts.journal.failure if verdicts.journal else ""]
     if certificate is not None:
-        notes.append(write_robust(certificate, network, verdicts.proofs))
+        notes.append(
+            unless_interrupted(lambda: write_robust(certificate, network, verdicts.proofs))
+        )
     return CertifyResult(
         samples=[sample.with_labels(network.source) for sample in verdicts.samples],
         stopped=stopped,
@@ -148,9 +151,13 @@ class _Verdicts:
         return [self._done[key][0] for key in sorted(self._done)]
 
     @property
-    def proofs(self) -> list[tuple[int, int, Record]]:
+    def proofs(self) -> list[tuple[int, int, Record | None]]:
         done = (self._done[key] for key in sorted(self._done))
-        return [(sample.index, int(sample.label), record) for sample, record in done if record]
+        return [
+            (sample.index, int(sample.label), record)
+            for sample, record in done
+            if sample.verdict is Verdict.ROBUST
+        ]
 
     def complete(self, data: Labelled, budget: Budget) -> ms.Stopped:
         """Decide the other jobs, and say why that ended."""
@@ -274,7 +281,7 @@ class _Work:
             sample = self._sample(progress, job, budget.elapsed)
             if sample.verdict is not Verdict.UNKNOWN:
                 is_wanted = self.is_recorded and sample.verdict is Verdict.ROBUST
-                return sample, progress.record(self.options.method) if is_wanted else None, None
+                return sample, progress.record() if is_wanted else None, None
             if progress.is_short_of_memory and budget.memory < self.memory_alone:
                 raise ms.TooLargeError("the sample needs more than a worker's share of the memory")
             if progress.is_short_of_memory and self._has_less_memory(budget):

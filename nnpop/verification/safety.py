@@ -119,7 +119,7 @@ def verify(
     if result is not None:
         require_writable(result, [*inputs, certificate])
     if certificate is not None:
-        chosen.require_certifiable(certificate, inputs)
+        require_writable(certificate, inputs)
     with running(*chosen.limits) as budget:
         with without_deadline():
             prop = prop if isinstance(prop, Property) else read_property(prop)
@@ -217,9 +217,7 @@ class _RegionSearch:
                 progress.is_late and not budget.is_cancelled,
             )
             if is_recorded and outcome.is_safe:
-                self.outcomes[number] = replace(
-                    outcome, record=progress.record(self._options.method)
-                )
+                self.outcomes[number] = replace(outcome, record=progress.record())
         return progress.counterexample is not None
 
 

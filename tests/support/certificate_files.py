@@ -8,6 +8,7 @@ import numpy as np
 
 STORED = Path(__file__).parents[1] / "certificates"
 _TYPES = {"float64": "<f8", "int64": "<i8", "bool": "u1"}
+_NARROW = {"float32": "<f4", "int8": "i1", "uint8": "u1", "int16": "<i2", "int32": "<i4"}
 
 
 def unpacked(path):
@@ -18,8 +19,10 @@ def unpacked(path):
         if "dtype" not in record:
             return record
         count = int(np.prod(record["shape"]))
-        flat = np.frombuffer(data, _TYPES[record["dtype"]], count, record["offset"])
-        return flat.astype(record["dtype"]).reshape(record["shape"])
+        name = record["dtype"]
+        flat = np.frombuffer(data, (_TYPES | _NARROW)[name], count, record["offset"])
+        wide = name if name in _TYPES else "float64" if name == "float32" else "int64"
+        return flat.astype(wide).reshape(record["shape"])
 
     return json.loads(text, object_hook=resolved)
 

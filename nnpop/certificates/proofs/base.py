@@ -15,6 +15,7 @@ from typing import Any, ClassVar, TypeAlias, TypeVar
 import numpy as np
 
 from momentsos.arrays import Floats
+from momentsos.rigorous import Enclosure
 from nnpop.formulations.lipschitz_query import LipschitzQuery, Part
 from nnpop.formulations.margins import ClauseRows
 from nnpop.model.domains import Domain
@@ -25,7 +26,7 @@ KINDS: dict[str, type[Proof]] = {}
 """Every class of proof that has been imported, by its stored name."""
 
 
-class Proof(ABC):  # noqa: B024 (each family has a `verify` with its own signature)
+class Proof(ABC):
     """A released kind keeps its name, its fields and their meaning."""
 
     stored_name: ClassVar[str]
@@ -91,6 +92,14 @@ class MarginProof(Proof):
     @abstractmethod
     def verify(self, premises: Premises) -> Floats:
         """A lower bound on each clause's margin; minus infinity for those that it is not about."""
+
+
+class QuadraticProof(Proof):
+    """A proof of an upper bound on linear @ y + y @ matrix @ y, over the outputs y on a domain."""
+
+    @abstractmethod
+    def verify(self, model: Model, domain: Domain, linear: Enclosure, matrix: Enclosure) -> float:
+        """That bound."""
 
 
 class LipschitzProof(Proof):

@@ -85,12 +85,18 @@ class StatedBounds:
         """Layer by layer."""
         return list(zip(self.lower, self.upper, strict=True))
 
-    def verify(self, proved: Sequence[Interval]) -> list[Interval]:
-        """These bounds, if they hold those that are proved."""
+    def first_unproved(self, proved: Sequence[Interval]) -> int | None:
+        """The first layer, counted from 1, on which these bounds do not hold those."""
         shapes = [lower.shape for lower, _ in proved]
         for ends in self.lower, self.upper:
             require([end.shape for end in ends] == shapes, "the neuron bounds have a wrong size")
         for number, (outer, inner) in enumerate(zip(self.intervals, proved, strict=True), 1):
-            holds = (outer[0] <= inner[0]) & (inner[1] <= outer[1])
-            require(holds, f"The bounds on layer {number} do not follow from the network")
+            if not ((outer[0] <= inner[0]) & (inner[1] <= outer[1])).all():
+                return number
+        return None
+
+    def verify(self, proved: Sequence[Interval]) -> list[Interval]:
+        """These bounds, if they hold those that are proved."""
+        number = self.first_unproved(proved)
+        require(number is None, f"The bounds on layer {number} do not follow from the network")
         return self.intervals

@@ -2,21 +2,31 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import momentsos as ms
 from momentsos.arrays import Floats, Ints
 from momentsos.proof.schema import Integers, require
-from nnpop.certificates.proofs.base import LipschitzProof, MarginProof, Premises
-from nnpop.certificates.proofs.neurons import StatedBounds
+from momentsos.rigorous import Enclosure
+from nnpop.certificates.proofs.base import (
+    BoundsProof,
+    LipschitzProof,
+    MarginProof,
+    Premises,
+    QuadraticProof,
+)
+from nnpop.certificates.proofs.neurons import StatedBounds, verified_bounds
 from nnpop.certificates.proofs.polynomial import PolynomialProof
 from nnpop.formulations import lipschitz as formulations
 from nnpop.formulations.lipschitz import LipschitzForm
 from nnpop.formulations.lipschitz_query import LipschitzQuery, Part
-from nnpop.formulations.margins import RELAXATIONS, lifted_for, margin_problem
+from nnpop.formulations.margins import RELAXATIONS, lifted_for, margin_problem, quadratic_problem
 from nnpop.formulations.tangent_scales import LARGEST_EXPONENT
+from nnpop.model.domains import Domain
 from nnpop.model.intervals import Interval
+from nnpop.model.models import Model
 
 
 @dataclass(frozen=True)
@@ -46,6 +56,24 @@ class RelaxedMargin(MarginProof, name="relaxed margin"):
         rows = premises.clauses.rows(self.clause)
         problem = margin_problem(self.method, lifted, rows, bounds[-1])
         return premises.margins({self.clause: self.proof.verify(problem)})
+
+
+@dataclass(frozen=True)
+class RelaxedQuadratic(QuadraticProof, name="relaxed quadratic"):
+    """A bound on the problem that `method` states for the objective, with the `stated` bounds."""
+
+    method: str
+    bounds: tuple[BoundsProof, ...]
+    stated: StatedBounds
+    proof: PolynomialProof
+
+    def verify(self, model: Model, domain: Domain, linear: Enclosure, matrix: Enclosure) -> float:
+        """The negative of the bound on that problem."""
+        require(self.method in RELAXATIONS, "the method of a relaxation is unknown")
+        require(bool(self.bounds), "a relaxation needs neuron bounds")
+        bounds = self.stated.verify(verified_bounds(self.bounds, model, domain))
+        problem, _ = quadratic_problem(self.method, model, domain, bounds, linear, matrix)
+        return 0.0 - self.proof.verify(problem)
 
 
 @dataclass(frozen=True)
@@ -81,12 +109,12 @@ def lipschitz_problem_of(
     require(is_scaled == (exponents is not None), "exponents go with scaled slope")
     if exponents is None:
         return formulations.boxed_problem(query, part, LipschitzForm(form))
-    circuit = formulations.compact(query.tangents(part), query.norm)
+    circuit = formulations.compact(query.tangents(part), *query.norms)
     count = circuit.inputs + len(circuit.neurons)
     require(len(exponents) == count, "The proof has other variables than the network's problem")
     # Any units are sound for the neurons. The inputs of a ball share one, and spins have none.
-    of_inputs = exponents[0] if query.norm == 2 else 0
+    of_inputs = 0 if query.norm == math.inf else exponents[:1]
     is_shared = (exponents[: circuit.inputs] == of_inputs).all()
-    in_range = -LARGEST_EXPONENT <= exponents.min() <= exponents.max() <= LARGEST_EXPONENT
-    require(is_shared and in_range, "the exponents are wrong")
-    return formulations.scaled_slope(circuit, query.norm, exponents).problem
+    in_range = (exponents >= -LARGEST_EXPONENT) & (exponents <= LARGEST_EXPONENT)
+    require(is_shared and in_range.all(), "the exponents are wrong")
+    return formulations.scaled_slope(circuit, query.norm, exponents, query.output_norm).problem

@@ -33,7 +33,8 @@ def require_checked(path, network, bound):
     # Another machine's rounding moves the problem's coefficients about as much as this does.
     tree = unpacked(path)
     record = tree["content"]["network"]
-    for layer in record.get("layers") or [record["injection"], record["head"]]:
+    steps = [node["operation"] for node in record.get("nodes", [])]
+    for layer in steps[::2] or [record["injection"], record["head"]]:
         layer["mid"]["values"] = np.nextafter(layer["mid"]["values"], np.inf)
     assert nnpop.check(packed(tree, path))
 
@@ -98,20 +99,17 @@ def test_the_commands(tmp_path, write):
     outcome = run("verify", net, other, "--method", "sdp", "--certificate", path)
     assert ("No certificate" in outcome.stdout, path.read_bytes()) == (True, before)
     tree = unpacked(path)
-    tree["content"]["claim"]["regions"][0]["proofs"][0]["bound"] = 0.0
+    tree["content"]["claim"]["regions"][0]["proof"] |= {"bounds": [], "proofs": []}
     assert "not positive" in nnpop.check(packed(tree, path)).message
     assert run("check", STORED / "every_lemma.v1.cert").exit_code == 2
 
 
-def test_methods_with_no_certificate_say_so(tmp_path):
+def test_methods_with_no_bound_say_so(tmp_path):
     path = tmp_path / "file"
-    with pytest.raises(ms.InputError, match="product has none"):
-        nnpop.lipschitz(CHAIN, 2, method="product", certificate=path)
-    for options in ({}, {"method": "branch"}, {"method": "sdp", "grid": 2}):
-        with pytest.raises(ms.InputError, match="have none"):
-            nnpop.maximum(CHAIN, CUBE, [1, 0], certificate=path, **options)
-    linear = nnpop.Network([[[1.0, 2.0]]])
-    assert "No certificate" in nnpop.lipschitz(linear, 2, certificate=path).message
+    with pytest.raises(ms.InputError, match="sampling gives none"):
+        nnpop.lipschitz(CHAIN, 2, method="sampling", certificate=path)
+    unbounded = nnpop.Network([[[1.0]], [[1.0]]], activation="square")
+    assert "No certificate" in nnpop.lipschitz(unbounded, 2, certificate=path).message
     assert not path.exists()
 
 

@@ -13,7 +13,7 @@ import nnpop
 from momentsos.runtime import workers
 from momentsos.runtime.budget import OutOfTimeError
 from nnpop.bounds import feedforward
-from nnpop.certificates import writer
+from nnpop.certificates.proofs import polynomial
 
 NETWORK = random_network(1, (2, 4, 4, 2))
 BOX = nnpop.Box([-1, -1], [1, 1])
@@ -76,7 +76,7 @@ def test_ctrl_c_while_a_proof_is_recorded_keeps_the_answer(call, monkeypatch, tm
     def interrupt(_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(writer, "portable_proof", interrupt)
+    monkeypatch.setattr(polynomial, "portable_proof", interrupt)
     path = tmp_path / "file"
     with ms.Budget().applied() as budget:
         try:
