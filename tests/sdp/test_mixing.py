@@ -12,13 +12,15 @@ seeds = st.integers(0, 10**6)
 
 
 @pytest.mark.parametrize("is_dense", [False, True])
-def test_the_lagrangian_kernel_matches_its_definition(is_dense):
+@pytest.mark.parametrize(("precision", "tolerance"), [(np.float64, 1e-6), (np.float32, 1e-4)])
+def test_the_lagrangian_kernel_matches_its_definition(is_dense, precision, tolerance):
     rng = np.random.default_rng(0)
     lefts, rights = np.array(np.triu_indices(5, 1), dtype=np.uint32)
     costs, offsets, weights, matrix = *rng.normal(size=(3, 10)), rng.normal(size=(10, 10))
     starts, columns = np.arange(0, 101, 10, dtype=np.uint32), np.arange(100, dtype=np.uint32) % 10
-    squares = np.zeros((2, 5 * is_dense, 5 * is_dense))
-    pairs = Pairs(lefts, rights, costs, starts, columns, matrix.ravel(), offsets, squares)
+    squares = np.zeros((2, 5 * is_dense, 5 * is_dense), precision)
+    copies = np.zeros((2, 5, 3), precision)
+    pairs = Pairs(lefts, rights, costs, starts, columns, matrix.ravel(), offsets, squares, copies)
 
     def defined(factor):
         factor = factor / np.linalg.norm(factor, axis=1, keepdims=True)
@@ -30,9 +32,11 @@ def test_the_lagrangian_kernel_matches_its_definition(is_dense):
 
     factor, direction, gradient = rng.normal(size=(3, 5, 3))
     factor /= np.linalg.norm(factor, axis=1, keepdims=True)
-    found = lagrangian(pairs, weights, 2.0, factor, gradient, np.zeros(10), np.zeros((2, 10)))
+    scratch = np.zeros((2, 10), precision)
+    found = lagrangian(pairs, weights, 2.0, factor, gradient, np.zeros(10), scratch)
     slope = (defined(factor + 1e-6 * direction) - defined(factor - 1e-6 * direction)) / 2e-6
-    assert (found, np.vdot(gradient, direction)) == pytest.approx((defined(factor), slope))
+    expected = pytest.approx((defined(factor), slope), rel=tolerance)
+    assert (found, np.vdot(gradient, direction)) == expected
 
 
 @settings(max_examples=8)

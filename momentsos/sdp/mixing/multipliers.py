@@ -23,6 +23,8 @@ _USUAL_DEGREE = 100
 """Rows with more neighbours are stiffer, and the penalty grows with their number."""
 _DENSE_SHARE = 0.08
 """With more than this share of all cells listed, dense products are quicker."""
+_LEAST_SINGLE = 300
+"""From this size on, a rough solve takes its products in single precision, twice as fast."""
 _ACTIVE_SHARE = 0.1
 """How much of the penalty's greatest curvature is expected at a row."""
 
@@ -30,7 +32,9 @@ _ACTIVE_SHARE = 0.1
 class Multipliers:
     """The present V and weights, with the `slacks` A x + b of the inequalities."""
 
-    def __init__(self, program: UnitProgram, factor: Floats, weights: Floats) -> None:
+    def __init__(
+        self, program: UnitProgram, factor: Floats, weights: Floats, *, is_rough: bool
+    ) -> None:
         self.factor = factor
         self.weights = weights
         self.slacks = np.zeros(len(weights))
@@ -45,18 +49,26 @@ class Multipliers:
         costs = sum_by(places[: upper.nnz], 2 * upper.data, len(cells))
         columns = places[upper.nnz :][rows.indices]
         ends = np.stack(np.divmod(cells, size))
-        lefts, rights = ends.astype(np.uint32)
-        side = size if _DENSE_SHARE * size**2 < len(cells) else 0
+        self._precision = np.float32 if is_rough and size >= _LEAST_SINGLE else np.float64
+        is_dense = _DENSE_SHARE * size**2 < len(cells)
+        squares = np.zeros((2, size, size) if is_dense else (2, 0, 0), self._precision)
+        listed = np.arange(len(cells))
+        if is_dense:
+            squares[1] = 2 * program.cost.toarray()
+            listed = places[upper.nnz :]
+        lefts, rights = ends[:, listed].astype(np.uint32, order="C")
         self._pairs = Pairs(
             lefts,
             rights,
-            costs,
+            costs[listed],
             rows.indptr.astype(np.uint32),
-            columns.astype(np.uint32),
+            (rows.indices if is_dense else columns).astype(np.uint32),
             rows.data,
             program.offsets,
-            np.zeros((2, side, side)),
+            squares,
+            np.empty(0),
         )
+        self._products = len(cells)
         typical = 2 * float(np.abs(upper.data).mean()) if upper.nnz else 1.0
         fields = np.sqrt(sum_by(ends.ravel(), np.tile(costs**2, 2), size))
         stiffening = float(np.clip((fields.mean() / typical) ** 2 / _USUAL_DEGREE, 1, 20))
@@ -71,7 +83,7 @@ class Multipliers:
         steps = _LAST_STEPS if is_last else _STEPS
         search = partial(
             minimize,
-            self._pairs,
+            self._pairs._replace(copies=np.empty((2, *self.factor.shape), self._precision)),
             self.weights,
             self._penalty,
             self._scales,
@@ -80,6 +92,6 @@ class Multipliers:
             steps,
             history,
         )
-        work = len(self._pairs.costs) * self.factor.shape[1] + len(self._pairs.values)
+        work = self._products * self.factor.shape[1] + len(self._pairs.values)
         interruptibly(search, _SECONDS_PER_PRODUCT * steps * work)
         self.weights = (self.weights - self._penalty * self.slacks).clip(min=0)

@@ -3,7 +3,7 @@
 L(V) = c'x + |max(0, weights - penalty (A x + b))|^2 / (2 penalty),   x_p = v_i . v_j
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 from momentsos.arrays import Floats, Indices
 from momentsos.runtime.jit import is_halted, kernel
 from momentsos.runtime.threads import Halt
+
+Reals = NDArray[Any]
+"""In single or in double precision."""
 
 
 class Pairs(NamedTuple):
@@ -23,8 +26,11 @@ class Pairs(NamedTuple):
     columns: Indices
     values: Floats
     offsets: Floats
-    squares: Floats
-    """Where most pairs are listed, room for two matrices, with which BLAS does the products."""
+    squares: Reals
+    """Where most pairs have a cost, two matrices with which BLAS does the products: room for V V',
+    and all the costs. Then only the pairs of A are listed."""
+    copies: Reals
+    """Room for V and for the gradient, in the precision that the products are taken in."""
 
 
 @kernel(fastmath=True)
@@ -35,29 +41,34 @@ def lagrangian(
     factor: Floats,
     gradient: Floats,
     slacks: Floats,
-    scratch: Floats,
+    scratch: Reals,
 ) -> float:
     """L(V). Fills in its gradient along the spheres, and A x + b."""
     entries = scratch[0]
     slopes = scratch[1]
-    rank = factor.shape[1]
-    total = 0.0
+    size, rank = factor.shape
     gram = pairs.squares[0]
     matrix = pairs.squares[1]
+    rows = pairs.copies[0]
+    pull = pairs.copies[1]
+    for i in range(size):
+        for k in range(rank):
+            rows[i, k] = factor[i, k]
+            pull[i, k] = 0
     if len(gram):
-        np.dot(factor, factor.T, gram)
+        np.dot(rows, rows.T, gram)
     for p in range(len(entries)):
         i = pairs.lefts[p]
         j = pairs.rights[p]
-        entry = 0.0
         if len(gram):
-            entry = gram[i, j]
+            entries[p] = gram[i, j]
         else:
+            entry = rows.dtype.type(0)
             for k in range(rank):
-                entry += factor[i, k] * factor[j, k]
-        entries[p] = entry
+                entry += rows[i, k] * rows[j, k]
+            entries[p] = entry
         slopes[p] = pairs.costs[p]
-        total += pairs.costs[p] * entry
+    total = 0.0
     for row in range(len(slacks)):
         slack = pairs.offsets[row]
         for t in range(pairs.starts[row], pairs.starts[row + 1]):
@@ -65,10 +76,9 @@ def lagrangian(
         slacks[row] = slack
         push = weights[row] - penalty * slack
         if push > 0:
-            total += push * push / (2 * penalty)
+            total += push * (push / (2 * penalty) + slack - pairs.offsets[row])
             for t in range(pairs.starts[row], pairs.starts[row + 1]):
                 slopes[pairs.columns[t]] -= push * pairs.values[t]
-    gradient.fill(0)
     for p in range(len(entries)):
         i = pairs.lefts[p]
         j = pairs.rights[p]
@@ -77,17 +87,19 @@ def lagrangian(
             matrix[i, j] = matrix[j, i] = slope
         elif slope != 0:
             for k in range(rank):
-                gradient[i, k] += slope * factor[j, k]
+                pull[i, k] += slope * rows[j, k]
             for k in range(rank):
-                gradient[j, k] += slope * factor[i, k]
+                pull[j, k] += slope * rows[i, k]
     if len(gram):
-        np.dot(matrix, factor, gradient)
-    for i in range(len(factor)):
+        np.dot(matrix, rows, pull)
+    # The rows' pulls add up to twice c'x - pushes' A x. The second term was put back above.
+    for i in range(size):
         along = 0.0
         for k in range(rank):
-            along += gradient[i, k] * factor[i, k]
+            along += pull[i, k] * factor[i, k]
         for k in range(rank):
-            gradient[i, k] -= along * factor[i, k]
+            gradient[i, k] = pull[i, k] - along * factor[i, k]
+        total += along / 2
     return total
 
 
@@ -109,7 +121,7 @@ def minimize(
     """
     (size, rank) = factor.shape
     memory = history.shape[1]
-    scratch = np.empty((2, len(pairs.costs)))
+    scratch = np.empty((2, len(pairs.costs)), pairs.copies.dtype)
     gradient = np.empty((size, rank))
     new_gradient = np.empty((size, rank))
     trial = factor.copy()

@@ -65,7 +65,9 @@ class _MixingRun:
     def with_inequalities(self) -> Solution | Stopped:
         from momentsos.sdp.mixing.multipliers import Multipliers  # compiles only where needed
 
-        method = Multipliers(self.program, self.factor, self.weights)
+        method = Multipliers(
+            self.program, self.factor, self.weights, is_rough=self.settings.is_round
+        )
         most = _UPDATES_PER_ROUND if self.settings.is_round else _MOST_UPDATES
         updates = 0
         while True:
