@@ -4,18 +4,20 @@ from .certificates.checker import CheckResult, check
 from .formulations.lift import lift
 from .lipschitz_constants import LipschitzResult, lipschitz, lipschitz_problem
 from .model.activations import Relu, Tanh
+from .model.closed_loops import ClosedLoop
 from .model.domains import Ball, Box
 from .model.ellipsoids import Ellipsoid
 from .model.mondeq import MonDEQ
 from .model.network import Network
 from .model.polytopes import Polytope
 from .model.properties import Clause, Property, Region
-from .reachability import ReachResult, reach
+from .reachability import ReachResult, closed_loop, reach
 from .readers import (
     from_sklearn,
     from_state_dict,
     from_torch,
     load,
+    read_domain,
     read_property,
     read_samples,
 )
@@ -31,6 +33,7 @@ __all__ = [
     "CertifyResult",
     "CheckResult",
     "Clause",
+    "ClosedLoop",
     "Ellipsoid",
     "LipschitzResult",
     "Maximum",
@@ -45,6 +48,7 @@ __all__ = [
     "VerifyResult",
     "certify",
     "check",
+    "closed_loop",
     "encodings",
     "from_sklearn",
     "from_state_dict",
@@ -56,6 +60,7 @@ __all__ = [
     "maximum",
     "neuron_bounds",
     "reach",
+    "read_domain",
     "read_property",
     "read_samples",
     "robustness_problem",

@@ -16,7 +16,7 @@ from momentsos.cli import (
     solver_options,
 )
 from nnpop.cli.check import check
-from nnpop.cli.options import NUMBER, network_options, read_vector, typed_options
+from nnpop.cli.options import NUMBER, domain_option, network_options, read_vector, typed_options
 from nnpop.cli.reach import reach
 from nnpop.cli.sweep import sweep
 from nnpop.cli.verification import certify, verify
@@ -47,6 +47,7 @@ main.add_command(sweep)
 @click.option("--radius", type=NUMBER, metavar="R", help="Of that ball, in the same norm.")
 @click.option("--lower", metavar="X", help="Of a box of inputs: an .npy file, or numbers.")
 @click.option("--upper", metavar="X", help="Of that box.")
+@domain_option
 @click.option("--method", type=choice(METHODS), default="auto")
 @click.option("--formulation", type=choice(FORMULATIONS), help="By default the one that suits.")
 @hierarchy_options

@@ -16,6 +16,7 @@ from momentsos.files.text import reading
 from nnpop.model.activations import ACTIVATIONS
 from nnpop.model.costs import require_weight_count
 from nnpop.readers.archives import read_array
+from nnpop.readers.domain_files import read_domain
 
 _SHORT_DIGITS = 15
 """A decimal of up to this many digits can be told from its nearest double."""
@@ -73,6 +74,12 @@ network_options = combined(
         "--activation", type=choice(list(ACTIVATIONS)), help="For a file that names none."
     ),
     click.option("--m", type=NUMBER, metavar="M", help="For a monDEQ's state dict."),
+)
+domain_option = click.option(
+    "--domain",
+    metavar="FILE.json",
+    callback=lambda _context, _option, path: None if path is None else read_domain(path),
+    help="An ellipsoid of inputs with Q and q, or a polytope with A and b.",
 )
 labels_option = click.option(
     "--labels",

@@ -43,7 +43,7 @@ class Domain:
     center_errors: Floats | None = None
     """Where an input stays at a typed number that is no double: how far that is from `center`."""
     member: Enclosure
-    """One point of the domain, or of the box around it, as it was typed."""
+    """One point of the domain, as it was typed. It may lie on an open end."""
     typed_numbers: tuple[Enclosure, ...] = ()
     """All that define it."""
     shapes: tuple[tuple[int, ...], ...] = ()

@@ -67,7 +67,6 @@ class Polytope(Domain):
         self.radii = self.box.radii
         self.norm = math.inf
         self.center_errors = self.box.center_errors
-        self.member = self.box.member
 
     @property
     def is_box(self) -> bool:
@@ -111,6 +110,11 @@ class Polytope(Domain):
         return np.where(self._read, corners.mean(axis=0), self.center)
 
     @cached_property
+    def member(self) -> Enclosure:  # type: ignore[override]
+        """The point that `middle` stands for."""
+        return self.meant(self.clamped(self.middle))
+
+    @cached_property
     def _is_tight(self) -> Bools:
         """For each side, whether it is in effect an equality on inputs that are not fixed."""
         slacks = self.b - np.vecdot(self.A, self.lowest_points(self.A))
@@ -132,7 +136,7 @@ class Polytope(Domain):
 
     def exact_point(self, point: Floats) -> Any:
         """The point of fractions that one of doubles stands for, if that is in the polytope."""
-        fixed = exact_values(self.member) if self.center_errors is not None else None
+        fixed = exact_values(self.box.member) if self.center_errors is not None else None
         values = fractions(point)
         if fixed is not None:
             values = np.where((self.radii == 0) & (point == self.center), fixed, values)

@@ -72,6 +72,23 @@ def around_box(box: Interval) -> Ellipsoid:
     return Ellipsoid(np.diag(scales), offsets)
 
 
+def rescaled(guess: Ellipsoid, squared: float, box: Interval) -> Ellipsoid | None:
+    """One of the same shape, from a proof that the guess's squared norm is at most `squared`.
+
+    None if rounding its new numbers spoils that, for outputs in the box.
+    """
+    radius = _exact(max(squared, THINNEST)).sqrt()
+    numbers = _exact(np.column_stack([guess.matrix, guess.offset]))
+    terms = Enclosure.concatenate([Enclosure.between(*box), _exact([1.0])])
+    for slack in (1e-11, 1e-8, 1e-5, 1e-2):
+        scale = _exact(1 / (radius.upper * (1 + slack)))
+        wanted = numbers * scale
+        error = enclose_product(_exact(wanted.mid) - wanted, terms)
+        if (radius * scale + _length(error)).upper <= 1 and scale.mid > 0:
+            return Ellipsoid(wanted.mid[:, :-1], wanted.mid[:, -1])
+    return None
+
+
 def ellipsoid_of(
     outputs: LiftedOutputs, axes: Floats, is_thick: Bools, fit: Fit
 ) -> Ellipsoid | None:

@@ -8,7 +8,7 @@ from momentsos.arrays import Floats
 from momentsos.rigorous import Enclosure, enclose_product
 from momentsos.runtime.budget import current_budget
 
-_SIDES_IN_THE_PLANE = 16
+SIDES_IN_THE_PLANE = 16
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def around(count: int) -> Floats:
 def default_directions(central: Floats) -> Floats:
     """Around the plane; or each output, its negative, and its excess over the highest one."""
     if len(central) == 2:
-        return around(_SIDES_IN_THE_PLANE)
+        return around(SIDES_IN_THE_PLANE)
     # These, and the enclosures that are made of them.
     current_budget().require_memory(8 * 12 * len(central) ** 2, "the polytope's normals")
     units = np.eye(len(central))

@@ -1,5 +1,7 @@
 """What `reach` returns."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +16,7 @@ from nnpop.model.costs import despite_deadline
 from nnpop.reachability.ellipsoid import Ellipsoid
 from nnpop.reachability.polytope import Polytope
 
-_MOST_SHOWN = 4
+_MOST_SHOWN = 6
 
 
 @despite_deadline
@@ -43,7 +45,7 @@ def covering(limits: Floats, directions: Enclosure, largest: Floats) -> Floats:
 
 @dataclass(frozen=True, repr=False)
 class ReachResult(Summarized):
-    """An outer set that is proved to hold every output. The other shape's fields are None."""
+    """An outer set that is proved to hold every output. The other shapes' fields are None."""
 
     function: str
     """What the outputs are, in words."""
@@ -65,6 +67,16 @@ class ReachResult(Summarized):
     stopped: ms.Stopped
     seconds: float
     message: str = ""
+    gap: float | None = None
+    """Of branching: no side is farther from an output than this share of the set's width."""
+    step: int | None = None
+    """After how many steps of a loop."""
+    earlier: tuple[ReachResult, ...] = ()
+
+    @property
+    def sets(self) -> tuple[ReachResult, ...]:
+        """The set after each step, from the first. The last is this one."""
+        return (*self.earlier, self)
 
     @despite_deadline
     def support(self, directions: ArrayLike) -> Floats:
@@ -76,15 +88,21 @@ class ReachResult(Summarized):
                 axes = np.eye(len(self.q))
                 largest = np.maximum(ellipsoid.support(axes), ellipsoid.support(-axes))
                 return covering(ellipsoid.support(rows.mid), rows, largest)
-            assert self.A is not None and self.b is not None  # noqa: PT018
+            if self.A is None or self.b is None:
+                return enclose_product(rows, Enclosure.between(self.lower, self.upper)).upper
             limits = Polytope(self.A, self.b, self.lower, self.upper).support(rows.mid)
             return covering(limits, rows, np.maximum(-self.lower, self.upper))
 
     def to_dict(self) -> dict[str, Any]:
         """The fields as plain numbers, strings and lists, for JSON."""
+        sets = {} if self.step is None else {"sets": [each._fields() for each in self.sets]}
+        return self._fields() | sets
+
+    def _fields(self) -> dict[str, Any]:
         fields = {
             name: value.tolist() if isinstance(value, np.ndarray) else value
             for name, value in vars(self).items()
+            if name != "earlier"
         }
         blocks = [{"size": size, "count": count} for size, count in self.blocks.items()]
         return fields | {"blocks": blocks}
@@ -93,15 +111,18 @@ class ReachResult(Summarized):
         """The labels and texts of the printed summary."""
         sides = "" if self.b is None else f" of {len(self.b):,} half-spaces"
         rows = [("about", self.function)]
-        rows.append(("outer set", f"{self.shape}{sides} that holds every output (proved)"))
+        noun = "output" if self.step is None else "state"
+        rows.append(("outer set", f"{self.shape}{sides} that holds every {noun} (proved)"))
         if self.logdet is not None:
             rows.append(("log det Q", f"{self.logdet:.7g}"))
         for number in range(min(len(self.lower), _MOST_SHOWN)):
             low = format_bound(float(self.lower[number]), ms.Sense.MINIMIZE)
             high = format_bound(float(self.upper[number]), ms.Sense.MAXIMIZE)
-            rows.append((f"output {number}", f"{low} to {high}"))
+            rows.append((f"{noun} {number}", f"{low} to {high}"))
         if len(self.lower) > _MOST_SHOWN:
-            rows.append(("...", f"({len(self.lower):,} outputs in all)"))
+            rows.append(("...", f"({len(self.lower):,} {noun}s in all)"))
+        if self.gap is not None:
+            rows.append(("gap", f"{self.gap:.2%} of the width"))
         rows.append(("relaxation", self.relaxation))
         rows.append(("time", f"{self.seconds:.2f} s ({self.stopped})"))
         return [*rows, ("note", self.message)] if self.message else rows

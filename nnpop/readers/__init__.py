@@ -1,5 +1,6 @@
 """Networks, properties and samples, from files and from other libraries."""
 
+from nnpop.readers.domain_files import read_domain
 from nnpop.readers.files import load
 from nnpop.readers.given import ModelLike, as_model
 from nnpop.readers.pytorch import from_torch
@@ -15,6 +16,7 @@ __all__ = [
     "from_state_dict",
     "from_torch",
     "load",
+    "read_domain",
     "read_property",
     "read_samples",
 ]
