@@ -14,9 +14,10 @@ from nnpop.bounds.monotonicity import enclosed_state
 from nnpop.bounds.version1 import version_1_bounds
 from nnpop.model.domains import Box, Domain, require_domain
 from nnpop.model.intervals import Interval
-from nnpop.model.models import Model, require_model
+from nnpop.model.models import Model
 from nnpop.model.mondeq import MonDEQ
 from nnpop.model.network import Network
+from nnpop.readers import ModelLike, as_model
 
 BOUND_METHODS = ("interval", "crown", "optimized")
 _LEAST_DEPTH_FOR_CROWN = 4
@@ -24,14 +25,14 @@ _MOST_RELATIVE_RADIUS = 1e-11
 """The radii of plain intervals grow exponentially with depth. Past this, a point takes CROWN."""
 
 
-def neuron_bounds(model: Model, domain: Domain, method: str = "optimized") -> list[Interval]:
+def neuron_bounds(model: ModelLike, domain: Domain, method: str = "optimized") -> list[Interval]:
     """(lower, upper) for the pre-activations of each hidden layer, and last for the output.
 
     "interval" is interval arithmetic, "crown" propagates linear bounds, and "optimized" also tunes
     the slopes of those bounds. Each is at least as tight as the one before. Where a `Budget` cuts
     the work short, the bounds are weaker but still hold.
     """
-    return bounds_so_far(model, domain, method)[0]
+    return bounds_so_far(as_model(model, domain), domain, method)[0]
 
 
 def bounds_so_far(
@@ -54,7 +55,6 @@ def complete_bounds(model: Model, domain: Domain, method: str = "optimized") -> 
 
 
 def _attempt(model: Model, domain: Domain, method: str) -> tuple[list[Interval], Exception | None]:
-    require_model(model)
     require_domain(domain, model.sizes[0])
     require_choice("method", method, BOUND_METHODS)
     if isinstance(model, MonDEQ):

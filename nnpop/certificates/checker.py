@@ -28,10 +28,10 @@ from nnpop.formulations.classification import Labelled, as_classifier, labelled,
 from nnpop.formulations.margins import require_fitting
 from nnpop.model.domains import Domain
 from nnpop.model.input_clip import is_within_limits
-from nnpop.model.models import Model, require_model
+from nnpop.model.models import Model
 from nnpop.model.properties import Property
 from nnpop.model.source import Clipping
-from nnpop.readers import read_property
+from nnpop.readers import ModelLike, as_model, read_property
 from nnpop.readers.samples import read_stated_samples
 
 
@@ -89,7 +89,7 @@ def check(
     certificate: FilePath,
     *,
     arithmetic: str = "auto",
-    network: Model | None = None,
+    network: ModelLike | None = None,
     property: FilePath | Property | None = None,
     data: FilePath | tuple[Any, Any] | None = None,
     labels: FilePath | None = None,
@@ -106,15 +106,14 @@ def check(
     start = time.perf_counter()
     require_choice("arithmetic", arithmetic, ARITHMETICS)
     require_limits(None, memory_limit)
-    if network is not None:
-        require_model(network)
-    elif mean is not None or std is not None:
+    if network is None and (mean is not None or std is not None):
         raise ms.InputError("mean and std go with the network that they were given for")
     prop = property if isinstance(property, Property | None) else read_property(property)
     with running(None, memory_limit) as budget:
         with without_deadline():
             with reading(certificate) as file:
                 stored, claim = _read(file)
+            network = None if network is None else _given(network, stored, data)
             samples = _samples(data, labels, network or stored)
             network = network and _as_run(network, stored, claim, samples, mean, std)
         with reading(certificate), budget.applied():  # reading alone would lift the deadline
@@ -140,6 +139,13 @@ def _read(file: Path) -> tuple[Model, Record]:
         return network_of(network), claim
     require_layout(content, {"network": NETWORK, "claim": CLAIM}, "content")
     return network_of(content["network"]), with_proofs(content["claim"])
+
+
+def _given(network: ModelLike, stored: Model, data: Any) -> Model:
+    """A PyTorch module takes the shape of the samples, or else a flat input."""
+    if isinstance(data, tuple | list) and len(data) == 2 and np.ndim(data[1]):
+        return as_model(network, samples=data[0])
+    return as_model(network, np.zeros(stored.sizes[0]))
 
 
 def _samples(data: Any, labels: FilePath | None, network: Model) -> Labelled | None:

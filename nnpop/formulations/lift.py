@@ -32,6 +32,7 @@ from nnpop.model.domains import Domain
 from nnpop.model.intervals import Interval
 from nnpop.model.literals import fractions
 from nnpop.model.models import Model
+from nnpop.readers import ModelLike, as_model
 
 _SECONDS_PER_ENTRY = 5e-7
 _BYTES_PER_ENTRY = 220
@@ -110,7 +111,7 @@ def lifted_size(model: Model, domain: Domain, bounds: Sequence[Interval]) -> Siz
 
 
 def lift(
-    model: Model,
+    model: ModelLike,
     domain: Domain,
     bounds: Sequence[Interval] | None = None,
     *,
@@ -124,6 +125,7 @@ def lift(
     them, and dx no longer gives the input. Without `declare`, the boxes are quadratic constraints,
     so that the problem needs no presolve. What the `watched` neurons receive follows the outputs.
     """
+    model = as_model(model, domain)
     hidden = (neuron_bounds(model, domain) if bounds is None else bounds)[: len(model.activations)]
     slopes = model_slopes(model, hidden)
     if not all(np.isfinite(ends).all() for ends in slopes):

@@ -17,7 +17,7 @@ from nnpop.formulations.circuit import Circuit, circuit_of, model_slopes
 from nnpop.model.affine import Affine
 from nnpop.model.domains import Domain, require_domain
 from nnpop.model.intervals import Interval, unbounded
-from nnpop.model.models import Model, require_model
+from nnpop.model.models import Model
 from nnpop.model.mondeq import MonDEQ
 from nnpop.model.norms import as_any_norm
 
@@ -47,7 +47,6 @@ class LipschitzQuery:
         output_norm: Any = None,
     ) -> LipschitzQuery:
         """Validate a user's request. An `output`, less any `minus`, becomes the only output."""
-        require_model(model)
         count = model.sizes[-1]
         for name, given in (("output", output), ("minus", minus)):
             if given is not None and not (isinstance(given, Integral) and 0 <= int(given) < count):

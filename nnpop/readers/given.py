@@ -1,5 +1,6 @@
 """What a user may give for a network: a model, the path of its file, or a PyTorch module."""
 
+import math
 import os
 import sys
 from typing import Any, Protocol
@@ -7,13 +8,15 @@ from typing import Any, Protocol
 import numpy as np
 
 from momentsos import InputError
+from momentsos.arrays import real_array
 from momentsos.files.text import FilePath
 from nnpop.model.domains import Domain
 from nnpop.model.models import Model
 from nnpop.model.network import Network
+from nnpop.model.properties import Property
 from nnpop.model.source import Shape
 from nnpop.readers.files import load
-from nnpop.readers.pytorch import from_torch, output_on_noise
+from nnpop.readers.pytorch import UnsuitedExampleError, from_torch, output_on_noise
 
 
 class TorchModule(Protocol):
@@ -29,7 +32,7 @@ def as_model(network: Any, like: Any = None, *, samples: Any = None) -> Model:
     """A model as it is, or that of a file or a PyTorch module.
 
     A module takes its input's shape from `samples`, which have a first axis more, or else from
-    `like`, a domain or one input. With neither, it must be a sequence that begins with `Linear`.
+    `like`: a domain, a property or one input. With neither, its first layer must be a `Linear`.
     """
     if isinstance(network, Model):
         return network
@@ -42,11 +45,29 @@ def as_model(network: Any, like: Any = None, *, samples: Any = None) -> Model:
             f"{type(network).__name__}"
         )
     if samples is not None:
-        return from_torch(network, np.zeros((1, *np.shape(samples)[1:])))
+        return _on_shape(network, (1, *real_array(samples, "x").shape[1:]))
     if like is None:
-        return from_torch(network, np.zeros((1, _first_width(torch, network))))
-    shapes = like.shapes or [like.center.shape] if isinstance(like, Domain) else [np.shape(like)]
-    return _on_one_input(network, tuple(max(shapes, key=np.prod)) or (1,))
+        return _on_shape(network, (1, _first_width(torch, network)))
+    return _on_one_input(network, _input_shape(like) or (1,))
+
+
+def _input_shape(like: Any) -> Shape:
+    if isinstance(like, Domain):
+        return max(like.shapes or [like.center.shape], key=math.prod)
+    if isinstance(like, Property):
+        declared = [tensor.shape for each in like.interfaces for tensor in each.inputs]
+        return declared[0] if len(declared) == 1 else (like.inputs,)
+    return real_array(like, "the input", allow_infinite=True).shape
+
+
+def _on_shape(module: Any, shape: Shape) -> Network:
+    try:
+        return from_torch(module, np.zeros(shape))
+    except UnsuitedExampleError as error:
+        raise InputError(
+            f"{error}. Its shape {shape} was taken from the other arguments; for another, or for "
+            "several inputs, pass from_torch(module, example)"
+        ) from None
 
 
 def _first_width(torch: Any, module: Any) -> int:
@@ -63,15 +84,15 @@ def _on_one_input(module: Any, shape: Shape) -> Network:
     """A first axis of length 1 may be the batch, or a single channel."""
     batched = (1, *shape)
     if len(shape) == 1 or shape[0] > 1:
-        return from_torch(module, np.zeros(batched))
+        return _on_shape(module, batched)
     plain_output = output_on_noise(module, shape)
     batched_output = output_on_noise(module, batched)
     if plain_output is None or batched_output is None:
-        return from_torch(module, np.zeros(shape if batched_output is None else batched))
+        return _on_shape(module, shape if batched_output is None else batched)
     is_alike = plain_output.shape == batched_output.shape
     if not is_alike or not np.allclose(plain_output, batched_output, rtol=1e-4, atol=1e-6):
         raise InputError(
             f"the module computes one thing on the shape {shape} and another on {batched}; pass "
             "from_torch(module, example), with the batch axis in the example"
         )
-    return from_torch(module, np.zeros(shape))
+    return _on_shape(module, shape)

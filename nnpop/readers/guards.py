@@ -28,7 +28,7 @@ def refuse_option(name: str, value: object, reason: str) -> None:
 
 
 @contextmanager
-def failing_as(message: str) -> Iterator[None]:
+def failing_as(message: str, kind: type[InputError] = InputError) -> Iterator[None]:
     """Turn whatever another library's parser or exporter raises into an InputError."""
     try:
         yield
@@ -36,4 +36,4 @@ def failing_as(message: str) -> Iterator[None]:
         raise
     except Exception as error:
         cause = " ".join(str(error).split())[:300] or type(error).__name__
-        raise InputError(f"{message}: {cause}") from None
+        raise kind(f"{message}: {cause}") from None

@@ -25,6 +25,10 @@ _PROBE_SIZES = 1.0, 100.0
 _FROZEN_NOTE = "Parametrized weights, as of a spectral norm, are taken as PyTorch computes them."
 
 
+class UnsuitedExampleError(InputError):
+    """The module cannot be run on an input of the example's shape."""
+
+
 def from_torch(module: Any, example_input: Any) -> Network:
     """What a module computes in eval mode, on inputs shaped as the example. It is not changed.
 
@@ -46,9 +50,10 @@ def from_torch(module: Any, example_input: Any) -> Network:
         with failing_as("the module cannot be copied"):
             module = _copy(torch, module).cpu().eval()
             remarks = [_FROZEN_NOTE] if _freeze_parametrizations(torch, module) else []
-        with failing_as("the module fails on the example input"), torch.no_grad():
+        with failing_as("the module fails on the example input", UnsuitedExampleError):
             examples = _examples(torch, module, example_input)
-            module(*_clones(examples))
+            torch.no_grad()(module)(*_clones(examples))
+        with failing_as("the module fails when it is run again"), torch.no_grad():
             remarks += require_traceable(module, _clones(examples))
         with failing_as("PyTorch cannot trace the module"):
             traced = torch.jit.trace(module, _clones(examples), check_trace=False, strict=False)

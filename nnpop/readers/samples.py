@@ -15,8 +15,9 @@ from momentsos.arrays import Floats, real_array
 from momentsos.files.text import FilePath, reading
 from momentsos.rigorous import Enclosure
 from nnpop.model.costs import MAX_WEIGHTS
-from nnpop.model.models import Model, require_model
+from nnpop.model.models import Model
 from nnpop.readers.archives import read_array, read_arrays
+from nnpop.readers.given import ModelLike, as_model
 from nnpop.readers.tables import Table, read_table
 
 Labels = NDArray[Any]
@@ -43,7 +44,7 @@ class StatedSamples:
 
 
 def read_samples(
-    path: FilePath, labels: FilePath | None = None, *, network: Model | None = None
+    path: FilePath, labels: FilePath | None = None, *, network: ModelLike | None = None
 ) -> tuple[Floats, Labels]:
     """The samples, along the first axis, and their labels, which are whole numbers or strings.
 
@@ -57,11 +58,10 @@ def read_samples(
 
 
 def read_stated_samples(
-    path: FilePath, labels: FilePath | None = None, *, network: Model | None = None
+    path: FilePath, labels: FilePath | None = None, *, network: ModelLike | None = None
 ) -> tuple[StatedSamples, Labels]:
     """As `read_samples`, but keeping the decimals that are too long for a double to stand for."""
-    if network is not None:
-        require_model(network)
+    network = None if network is None else as_model(network)
     if not isinstance(labels, str | PathLike | None):
         raise InputError(f"`labels` names a column or a file, and is no {type(labels).__name__}")
     with reading(path) as file:

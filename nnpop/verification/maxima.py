@@ -36,9 +36,10 @@ from nnpop.formulations.margins import quadratic_problem
 from nnpop.model.domains import Ball, Domain, inside, require_axes, require_domain
 from nnpop.model.intervals import Interval
 from nnpop.model.literals import typed
-from nnpop.model.models import Model, require_model
+from nnpop.model.models import Model
 from nnpop.model.properties import Clause, Region
 from nnpop.options import HIERARCHY_KEYWORDS
+from nnpop.readers import ModelLike, as_model
 from nnpop.verification.options import MethodOptions
 from nnpop.verification.progress import QueryProgress, SolvedRelaxation
 from nnpop.verification.query import MarginQuery
@@ -83,9 +84,9 @@ class Maximum(Summarized):
         return rows
 
 
-def robustness_problem(network: Model, domain: Domain, weights: ArrayLike) -> ms.Problem:
+def robustness_problem(network: ModelLike, domain: Domain, weights: ArrayLike) -> ms.Problem:
     """The problem of maximising weights @ outputs, in the variables dx and z of `lift`."""
-    require_model(network)
+    network = as_model(network, domain)
     with running(None, None), without_deadline():
         lifted = lift(network, domain)
         require_axes(domain, network.source)
@@ -102,7 +103,7 @@ def _vector(weights: ArrayLike, network: Model) -> Enclosure:
 
 
 def maximum(
-    network: Model,
+    network: ModelLike,
     domain: Domain,
     weights: ArrayLike,
     *,
@@ -118,7 +119,7 @@ def maximum(
     if quadratic is not None and not options.keys() & HIERARCHY_KEYWORDS:
         options = {"method": "qc"} | options
     chosen = MethodOptions.of(options)
-    require_model(network)
+    network = as_model(network, domain)
     require_domain(domain, network.sizes[0])
     require_axes(domain, network.source)
     if max_changed is not None:

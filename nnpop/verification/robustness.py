@@ -31,9 +31,10 @@ from nnpop.formulations.classification import (
     with_scaling,
 )
 from nnpop.model.domains import Ball
-from nnpop.model.models import Model, require_model
+from nnpop.model.models import Model
 from nnpop.model.norms import as_norm
 from nnpop.model.properties import Region
+from nnpop.readers import ModelLike, as_model
 from nnpop.verification import criteria
 from nnpop.verification.attack import attack
 from nnpop.verification.counterexamples import Replay, changes_class
@@ -52,7 +53,7 @@ _SHARE_FOR_CONSTANTS = 0.7
 
 
 def certify(
-    network: Model,
+    network: ModelLike,
     x: ArrayLike,
     y: ArrayLike,
     norm: str | float,
@@ -78,7 +79,7 @@ def certify(
     """
     start = time.perf_counter()
     chosen = MethodOptions.of(options, is_per_sample=True)
-    require_model(network)
+    network = as_model(network, samples=x) if np.ndim(y) else as_model(network, x)
     _require_model_options(model, constants, chosen, is_recorded=certificate is not None)
     if certificate is not None:
         journals = [] if out is None else [Path(out) / JOURNAL.file]

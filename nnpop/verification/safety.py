@@ -22,9 +22,9 @@ from momentsos.runtime.run import running
 from nnpop.certificates.writer import INTERRUPTED, NOT_WRITTEN, write_unsat
 from nnpop.formulations.margins import require_fitting
 from nnpop.model.literals import listed
-from nnpop.model.models import Model, require_model
+from nnpop.model.models import Model
 from nnpop.model.properties import Property, Region
-from nnpop.readers import read_property
+from nnpop.readers import ModelLike, as_model, read_property
 from nnpop.verification.counterexamples import Replay, meets_clause
 from nnpop.verification.methods import AUTOMATIC, screen
 from nnpop.verification.options import MethodOptions
@@ -98,7 +98,7 @@ class VerifyResult(Summarized):
 
 
 def verify(
-    network: Model,
+    network: ModelLike,
     prop: FilePath | Property,
     *,
     result: FilePath | None = None,
@@ -114,15 +114,16 @@ def verify(
     if result is not None:
         withdraw_result(result)
     chosen = MethodOptions.of(options)
-    require_model(network)
-    inputs = [prop, *network.source.files]
-    if result is not None:
-        require_writable(result, [*inputs, certificate])
-    if certificate is not None:
-        require_writable(certificate, inputs)
     with running(*chosen.limits) as budget:
         with without_deadline():
+            given = prop
             prop = prop if isinstance(prop, Property) else read_property(prop)
+            network = as_model(network, prop)
+            inputs = [given, *network.source.files]
+            if result is not None:
+                require_writable(result, [*inputs, certificate])
+            if certificate is not None:
+                require_writable(certificate, inputs)
             require_fitting(network, prop)
         search = _RegionSearch(network, prop.regions, chosen, is_recorded=certificate is not None)
         try:
