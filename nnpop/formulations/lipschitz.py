@@ -161,22 +161,43 @@ def sign_constraints(query: LipschitzQuery) -> Constraints:
     circuit = query.circuit
     domain = query.domain
     assert domain is not None
-    of_inputs = circuit.inner[:, 1 : 1 + circuit.inputs]
+    weights, offsets = received_on_box(query)
     is_read = circuit.is_read
     lower, upper = (end[is_read] for end in circuit.of_neurons(query.bounds))
     dx = _boxed("dx", np.ones(int(query.moving.sum())))
     z = ms.variables("z", len(upper), lower=0, upper=_as_computed(upper.clip(min=0)))
-    received = (
-        (of_inputs * Enclosure.exact(domain.radii))[:, query.moving] @ dx
-        + circuit.inner[:, circuit.columns(is_read)[1 + circuit.inputs :]] @ z
-        + (circuit.inner[:, 0] + enclose_product(of_inputs, domain.anchor))
-    )
+    of_neurons = circuit.inner[:, circuit.columns(is_read)[1 + circuit.inputs :]]
+    received = weights @ dx + of_neurons @ z + offsets
     return [
         spins(circuit) * received >= 0,
         z == _switches(circuit)[is_read] * received[is_read],
         *encodings.relu(received[is_read], z, _if_finite(lower, upper))[1:],
         *(encodings.ball(dx) if domain.norm == 2 else []),
     ]
+
+
+def weighed_signs_problem(query: LipschitzQuery, part: Part, multipliers: Floats) -> ms.Problem:
+    """The derivative problem in spins, with its sign constraints moved into the objective.
+
+    The multipliers must not be negative. The objective is linear in dx, so it peaks at a corner.
+    """
+    circuit = query.tangents(part)
+    weights, offsets = received_on_box(query)
+    received = weights @ ms.variables("dx", int(query.moving.sum()), domain="spin") + offsets
+    on, off = (_as_computed(row) for row in multipliers)
+    switches = _switches(circuit)
+    slacks = (switches * on + (switches - 1) * off) @ received
+    return ms.maximize(derivative_problem(circuit, *query.norms).objective + slacks)
+
+
+def received_on_box(query: LipschitzQuery) -> tuple[Enclosure, Enclosure]:
+    """A and b: from the input center + radii * dx, the unstable neurons receive A dx + b."""
+    circuit = query.circuit
+    domain = query.domain
+    assert domain is not None
+    of_inputs = circuit.inner[:, 1 : 1 + circuit.inputs]
+    weights = (of_inputs * Enclosure.exact(domain.radii))[:, query.moving]
+    return weights, circuit.inner[:, 0] + enclose_product(of_inputs, domain.anchor)
 
 
 def _if_finite(lower: Floats, upper: Floats) -> tuple[Enclosure, Enclosure] | None:

@@ -1,6 +1,7 @@
 """The methods of `lipschitz`: which go with which keywords, and the steps of each."""
 
 import math
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,6 +17,7 @@ from nnpop.lipschitz_constants import closed_forms, relaxations
 from nnpop.lipschitz_constants.branching import branch
 from nnpop.lipschitz_constants.policy import POLICY, Profile, Route
 from nnpop.lipschitz_constants.run import LipschitzRun, PartBound
+from nnpop.lipschitz_constants.sign_multipliers import sign_multipliers
 from nnpop.model.models import Model
 from nnpop.model.mondeq import MonDEQ
 
@@ -193,18 +195,30 @@ def _by_cuts(run: LipschitzRun, profile: Profile) -> None:
     if run.is_done:
         return
     run.search_witness(POLICY.most_effort, POLICY.search_share)
+    if profile.has_signs:
+        for part, share, target in _loosest_first(run):
+            with run.budget.share(POLICY.multipliers_share * share).applied():
+                found = sign_multipliers(run.query, part, run.options.seed)
+            if POLICY.are_signs_worth_weighing(found.estimate, run.bounds[part].bound):
+                relaxations.relax_with_signs_weighed(run, part, found.values, share, target)
+    for part, share, target in _loosest_first(run):
+        relaxations.relax_part(
+            run, part, "sublevel", form, share, subsets="adaptive", target=target
+        )
+    if profile.has_signs and run.stopped is not ms.Stopped.TIME_LIMIT:
+        _with_signs(run, profile, has_subsets=POLICY.suits_subsets(profile))
+
+
+def _loosest_first(run: LipschitzRun) -> Iterator[tuple[Part, float, float]]:
+    """Each part that could decide the constant, its share of the time, and a bound that will do."""
     waiting = sorted(run.bounds, key=lambda part: -run.bounds[part].bound)
     target = run.enough
     while waiting and run.budget.allows():
         part = waiting.pop(0)
         if (bound := run.bounds[part].bound) > target:
-            share = POLICY.cuts_share(bound, [run.bounds[other].bound for other in waiting], target)
-            relaxations.relax_part(
-                run, part, "sublevel", form, share, subsets="adaptive", target=target
-            )
+            others = [run.bounds[other].bound for other in waiting]
+            yield part, POLICY.cuts_share(bound, others, target), target
         target = max(target, run.enough, run.bounds[part].bound)
-    if profile.has_signs and run.stopped is not ms.Stopped.TIME_LIMIT:
-        _with_signs(run, profile, has_subsets=POLICY.suits_subsets(profile))
 
 
 def _by_cases(run: LipschitzRun, profile: Profile, formulation: str | None) -> None:

@@ -72,6 +72,10 @@ class LipschitzPolicy:
 
     rival_weight: float = 0.5
     """In sharing time for cuts, of each waiting part that may turn out the loosest."""
+    multipliers_share: float = 0.3
+    """Of a part's time for cuts, for finding multipliers of the signs."""
+    least_gain_of_signs: float = 0.02
+    """Those bring in a spin for each input, and must lower the bound by this share."""
 
     few_unstable: int = 40
     """In the l2 norm, more neurons than this share the gap, and branching gains little."""
@@ -134,6 +138,10 @@ class LipschitzPolicy:
         """
         rivals = sum(other > (bound + target) / 2 for other in waiting)
         return 1 / (1 + self.rival_weight * rivals)
+
+    def are_signs_worth_weighing(self, estimate: float, bound: float) -> bool:
+        """Whether multipliers with this estimate are to be used on a part with this bound."""
+        return estimate < (1 - self.least_gain_of_signs) * bound
 
     def is_branching_promising(self, profile: Profile) -> bool:
         """Whether to branch though the user gave no time limit to fill."""

@@ -1,7 +1,7 @@
 """Bounds from relaxations that the core solves: one for each part, or for each run of layers."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 import momentsos as ms
-from momentsos.arrays import Ints
+from momentsos.arrays import Floats
 from momentsos.rigorous import Enclosure
 from momentsos.runtime.budget import OutOfTimeError, current_budget
 from nnpop.bounds import first_unstable
 from nnpop.bounds.operator_norms import times
+from nnpop.certificates.proofs.base import LipschitzProof
 from nnpop.certificates.proofs.relaxations import RelaxedConstant
+from nnpop.certificates.proofs.signs import WeighedSigns
 from nnpop.formulations import lipschitz as formulations
 from nnpop.formulations.circuit import Circuit, chained
 from nnpop.formulations.lipschitz import LipschitzForm, ScaledSlope
@@ -106,14 +108,11 @@ def _offer(
     part: Part,
     result: ms.Result,
     origin: tuple[str, str],
-    form: LipschitzForm | None = None,
-    exponents: Ints | None = None,
+    proof_of: Callable[[ms.Certificate], LipschitzProof] | None = None,
 ) -> None:
-    """`origin` is the method and the formulation. A certificate can name only a `form`."""
+    """`origin` is the method and the formulation. `proof_of` names the problem that was solved."""
     bound = proved_bound(result)
-    proof = None
-    if form and result.certificate:
-        proof = partial(RelaxedConstant.of, part, form, exponents, result.certificate)
+    proof = partial(proof_of, result.certificate) if proof_of and result.certificate else None
     run.offer_bounds({part: PartBound(bound, *origin, result.estimate, proof)})
     known = run.results.get(part)
     if known is None or known.bound is None or bound < known.bound:
@@ -149,8 +148,8 @@ def relax_parts(run: LipschitzRun, method: str, form: LipschitzForm) -> None:
         if form is LipschitzForm.SLOPE and method == "shor":
             circuit = query.tangents(part)
             result, stated = solve_slope(run, circuit, query.norms, method, share, target)
-            scaled = LipschitzForm.SCALED_SLOPE
-            _offer(run, part, result, (method, "slope"), scaled, stated.exponents)
+            proof = partial(RelaxedConstant.of, part, LipschitzForm.SCALED_SLOPE, stated.exponents)
+            _offer(run, part, result, (method, "slope"), proof)
         else:
             relax_part(run, part, method, form, share, target=target)
         target = max(target or 0.0, min(run.bounds[part].bound, _LARGEST_TARGET))
@@ -176,9 +175,19 @@ def relax_part(
         choices |= FIRST_ORDER
     result = _solve(run, problem, method, share, **choices)
     formulation = "slope" if form is LipschitzForm.SLOPE else "derivative"
-    _offer(run, part, result, (method, formulation), form)
+    _offer(run, part, result, (method, formulation), partial(RelaxedConstant.of, part, form, None))
     if result.point and formulation == "derivative" and run.query.is_in_spins:
         _offer_pattern(run, result.point, part or 0)
+
+
+def relax_with_signs_weighed(
+    run: LipschitzRun, part: Part, multipliers: Floats, share: float, target: float
+) -> None:
+    """Tighten by cuts the MaxCut problem that these multipliers of the signs make of one part."""
+    problem = formulations.weighed_signs_problem(run.query, part, multipliers)
+    result = _solve(run, problem, "sublevel", share, subsets="adaptive", target=target)
+    proof = partial(WeighedSigns.of, part, multipliers)
+    _offer(run, part, result, ("sublevel", "derivative"), proof)
 
 
 def _offer_pattern(run: LipschitzRun, point: ms.Point, output: int) -> None:
