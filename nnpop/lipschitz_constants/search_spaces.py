@@ -74,7 +74,7 @@ class SearchSpace(ABC):
         return self.model.preactivations(self.points(places))[:-1]
 
 
-def _natural_length(model: Model) -> float:
+def natural_length(model: Model) -> float:
     """How far from 0 the inputs' effect on the hidden layers is as large as that of the biases."""
     gain = 1.0
     length = 0.0
@@ -93,7 +93,7 @@ class _Everywhere(SearchSpace):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         self.size = model.sizes[0]
-        self.length = _natural_length(model)
+        self.length = natural_length(model)
 
     def points(self, places: Floats) -> Floats:
         return self.length * places
@@ -137,7 +137,7 @@ class PatternSpace(SearchSpace):
             return None
         inverse = np.zeros(weight.shape)
         inverse[norms > 0] = linalg.solve_triangular(triangle, basis.T) / norms[norms > 0, None]
-        return PatternSpace(model, norms * _natural_length(model), inverse)
+        return PatternSpace(model, norms * natural_length(model), inverse)
 
     def _first(self, places: Floats) -> Floats:
         return np.where(self.lengths > 0, self.lengths * places, self.model.entry.bias.mid)
@@ -182,7 +182,7 @@ class _Within(SearchSpace):
 
     def random(self, count: int, rng: np.random.Generator) -> Floats:
         """Uniform on the domain. On a vast one, half are as near its centre as the kinks are."""
-        least = _natural_length(self.model) / self.domain.radii.max()
+        least = natural_length(self.model) / self.domain.radii.max()
         shares = np.where(
             rng.random((count, 1)) < 0.5, 1, min(30 * least, 1) ** rng.uniform(0.7, 1.1, (count, 1))
         )

@@ -12,6 +12,8 @@ from nnpop.formulations.lipschitz_query import LipschitzQuery
 from nnpop.model.domains import Box, inside
 from nnpop.model.exact_outputs import rational_outputs
 from nnpop.model.models import Model
+from nnpop.model.network import Network
+from nnpop.model.norms import dual_norm, steepest
 
 _LENGTHS = 4.0 ** -np.arange(22)
 """The half-widths of the pairs that are tried, as shares of the point's or the domain's size."""
@@ -21,6 +23,7 @@ _NOISE = 1e-11
 """Of the outputs, the share that is put down to rounding errors in choosing a pair."""
 _MOST_RELATIVE_RADIUS = 1e-4
 """A rise that is known less well than this is computed again in fractions, if that is cheap."""
+_POWER_ROUNDS = 8
 _SECONDS_PER_WEIGHT = 4e-8
 """For enclosing the outputs at two inputs, which no deadline stops once it is begun."""
 
@@ -60,6 +63,24 @@ def witness_near(query: LipschitzQuery, point: Floats, change: Floats) -> Witnes
     runs = sizes_of(pairs[:, 0] - pairs[:, 1], query.norm)
     noise = _NOISE * (np.abs(outputs).max(axis=(1, 2)) + rises / runs * np.abs(point).max())
     return measured(query, pairs[np.nan_to_num((rises - noise) / runs, nan=-np.inf).argmax()])
+
+
+def witness_at(query: LipschitzQuery, point: Floats) -> Witness:
+    """The witness around a point, along about the steepest change there."""
+    assert isinstance(query.model, Network)
+    jacobian = np.nan_to_num(query.model.jacobian(point) * query.moving, posinf=0.0, neginf=0.0)
+    jacobian /= np.abs(jacobian).max() or 1.0
+    rises = np.eye(len(jacobian))
+    if query.parts == [None]:
+        # A power method, from each output, the longest column and the first singular vector.
+        longest = jacobian[:, sizes_of(jacobian.T, query.output_norm).argmax()]
+        rises = np.vstack([rises, longest, np.linalg.eigh(jacobian @ jacobian.T)[1][:, -1]])
+    weights = rises
+    for _ in range(_POWER_ROUNDS if query.parts == [None] else 1):
+        changes = steepest(weights @ jacobian, query.norm) * query.moving
+        rises = changes @ jacobian.T
+        weights = steepest(rises, dual_norm(query.output_norm))
+    return witness_near(query, point, changes[sizes_of(rises, query.output_norm).argmax()])
 
 
 def sizes_of(rows: Floats, norm: float) -> Floats:

@@ -67,6 +67,10 @@ class LinearGoal(Goal):
         """The bounds that follow from upper bounds on the linear function."""
         return values
 
+    def unfinished(self, bounds: Floats, gradients: Interval) -> Floats:
+        """About the values from which `finished` gives these bounds."""
+        return bounds
+
 
 @dataclass(frozen=True)
 class Entries(LinearGoal):
@@ -155,6 +159,10 @@ class GradientNorms(LinearGoal):
             roots = np.sqrt(np.abs(values)) * np.sqrt(self._scales(gradients)) * (1 + gamma(4))
             return np.where(values < 0, -np.inf, roots)
         return np.where(values < 0, -np.inf, values)
+
+    def unfinished(self, bounds: Floats, gradients: Interval) -> Floats:
+        """In the l2 norm, the squares over the scale."""
+        return bounds * np.abs(bounds / self._scales(gradients)) if self.norm == 2 else bounds
 
 
 @dataclass(frozen=True)

@@ -21,8 +21,6 @@ from nnpop.model.intervals import Interval, intersection
 
 _MOST_WORK = 2e10
 """Multiplications for the bounds on one layer of one case, past which intervals stand."""
-WORK_PER_NEURON = 100
-"""What a pass does to one coefficient takes as long as this many multiplications."""
 _CELLS_AT_ONCE = 1_000_000
 _BYTES_PER_CELL = 60
 
@@ -41,6 +39,11 @@ class Cases:
 
     def __len__(self) -> int:
         return self.lower.shape[1]
+
+    @property
+    def are_bounded(self) -> bool:
+        """Whether all their inputs and neurons are. If not, only the slopes' ranges are of use."""
+        return bool(np.isfinite(self.lower).all() and np.isfinite(self.upper).all())
 
     def take(self, chosen: Ints) -> Cases:
         """A copy of these cases."""
@@ -225,8 +228,9 @@ def narrow_rows(
     """Narrow the wanted entries in place, by a pass that bounds signed unit vectors."""
     lower, upper = bounds
     size, cases = lower.shape
+    is_wanted = is_wanted & (2 * wiring.work * is_wanted.sum(axis=0) <= _MOST_WORK)
     count = int(is_wanted.sum(axis=0).max())
-    if not 0 < 2 * count * (wiring.entries + WORK_PER_NEURON * wiring.size) <= _MOST_WORK:
+    if not count:
         return
     shared = np.flatnonzero(is_wanted.any(axis=1))[None]
     is_shared = shared.size <= 1.3 * count
@@ -239,8 +243,10 @@ def narrow_rows(
         above = _rounded_up(found.mid, found.spread)
         below = _rounded_up(-found.mid, found.spread) if is_two_sided else above[:, part.shape[1] :]
         index = part, np.arange(cases)[:, None]
-        upper[index] = np.minimum(upper[index], above[:, : part.shape[1]])
-        lower[index] = np.maximum(lower[index], -below)
+        # What a case gets must not depend on the others, as a checker has other batches.
+        is_kept = is_wanted[index]
+        upper[index] = np.minimum(upper[index], np.where(is_kept, above[:, : part.shape[1]], np.inf))
+        lower[index] = np.maximum(lower[index], np.where(is_kept, -below, -np.inf))
 
 
 Wanted = Callable[[Interval], Bools]

@@ -19,6 +19,8 @@ from nnpop.model.network import Network
 
 TINY = 2.0**-400
 """Exceeds all that underflow can lose in a sum. Its square is no subnormal, which would be slow."""
+WORK_PER_NEURON = 100
+"""What a pass does to one coefficient takes as long as this many multiplications."""
 _MOST_DENSE = 300_000
 """Cells of a layer that is multiplied as a dense matrix, whatever its structure."""
 
@@ -114,6 +116,20 @@ class Wiring:
         biases = [stage.bias for stage in network.stages]
         return Wiring(network.sizes[0], links, biases, network.activations)
 
+    @staticmethod
+    def homogeneous(network: Network) -> Wiring:
+        """That of t f(x / t), in which a last input t multiplies all biases."""
+        plain = Wiring.of(network)
+        links = []
+        for stage, of_stage in zip(network.stages, plain.links, strict=True):
+            shape = len(stage.bias.mid), plain.inputs
+            afford("the network without biases", cells=6.0 * shape[0] * shape[1])
+            first = stage.terms[0].dense if 0 in stage.terms else Enclosure.exact(np.zeros(shape))
+            weight = Enclosure.concatenate([first, stage.bias[:, None]], axis=1)
+            links.append({**of_stage, 0: _Dense(weight, len(plain.links))})
+        biases = [Enclosure.exact(np.zeros(bias.mid.shape)) for bias in plain.biases]
+        return Wiring(plain.inputs + 1, links, biases, plain.activations)
+
     @cached_property
     def sizes(self) -> list[int]:
         """Those of the signals, of which the first is the input."""
@@ -136,9 +152,10 @@ class Wiring:
         return len(self.biases[-1].mid)
 
     @cached_property
-    def entries(self) -> int:
-        """The multiplications of one pass."""
-        return sum(link.entries for links in self.links for link in links.values())
+    def work(self) -> int:
+        """One pass for one target takes as long as this many multiplications."""
+        entries = sum(link.entries for links in self.links for link in links.values())
+        return entries + WORK_PER_NEURON * self.size
 
     @cached_property
     def rounding(self) -> float:
