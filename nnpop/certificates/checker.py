@@ -1,6 +1,7 @@
 """Checking a certificate from the network up."""
 
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -31,7 +32,7 @@ from nnpop.model.input_clip import is_within_limits
 from nnpop.model.models import Model
 from nnpop.model.properties import Property
 from nnpop.model.source import Clipping
-from nnpop.readers import ModelLike, as_model, read_property
+from nnpop.readers import ModelLike, as_model, as_model_for, read_property
 from nnpop.readers.samples import read_stated_samples
 
 
@@ -91,6 +92,7 @@ def check(
     arithmetic: str = "auto",
     network: ModelLike | None = None,
     property: FilePath | Property | None = None,
+    others: Mapping[str, ModelLike] | None = None,
     data: FilePath | tuple[Any, Any] | None = None,
     labels: FilePath | None = None,
     mean: Any = None,
@@ -101,18 +103,22 @@ def check(
 
     `data` is a pair (x, y), or a file that `read_samples` reads with `labels`. `mean` and `std` are
     those of `certify`, and go with `network`. `arithmetic` is that of `momentsos.recheck`.
-    A check that would take more than `memory_limit` gigabytes is refused.
+    `others` is that of `verify`. A check that would take more than `memory_limit` gigabytes is refused.
     """
     start = time.perf_counter()
     require_choice("arithmetic", arithmetic, ARITHMETICS)
     require_limits(None, memory_limit)
     if network is None and (mean is not None or std is not None):
         raise ms.InputError("mean and std go with the network that they were given for")
+    if others and (network is None or property is None):
+        raise ms.InputError("other networks go with the first network and the property")
     prop = property if isinstance(property, Property | None) else read_property(property)
     with running(None, memory_limit) as budget:
         with without_deadline():
             with reading(certificate) as file:
                 stored, claim = _read(file)
+            if network is not None and prop is not None:
+                network = as_model_for(prop, network, others)
             network = None if network is None else _given(network, stored, data)
             samples = _samples(data, labels, network or stored)
             network = network and _as_run(network, stored, claim, samples, mean, std)

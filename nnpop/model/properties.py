@@ -124,6 +124,11 @@ class Interface:
     """The position of an earlier one that stands for the same model."""
 
     @property
+    def input_shape(self) -> tuple[int, ...]:
+        """That of its one input, or else that of all of them as a flat vector."""
+        return self.inputs[0].shape if len(self.inputs) == 1 else (self.sizes[0],)
+
+    @property
     def sizes(self) -> tuple[int, int]:
         """How many inputs and outputs it has."""
         return sum(each.size for each in self.inputs), sum(each.size for each in self.outputs)
@@ -138,6 +143,13 @@ class Property:
     regions: tuple[Region, ...]
     interfaces: tuple[Interface, ...] = ()
     """Of VNN-LIB 2.0. The inputs and the outputs of these lie one after another."""
+    copies: tuple[int, ...] | None = None
+    """Where a file sets inputs equal, they count as one. This gives each its number."""
+
+    @property
+    def positions(self) -> Ints:
+        """For each input of the networks, which of the property's inputs it is."""
+        return np.arange(self.inputs) if self.copies is None else np.array(self.copies)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "regions", tuple(each for each in self.regions if each.clauses))

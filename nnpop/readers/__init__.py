@@ -2,7 +2,7 @@
 
 from nnpop.readers.domain_files import read_domain
 from nnpop.readers.files import load
-from nnpop.readers.given import ModelLike, as_model
+from nnpop.readers.given import ModelLike, as_model, as_model_for
 from nnpop.readers.pytorch import from_torch
 from nnpop.readers.samples import read_samples
 from nnpop.readers.scikit import from_sklearn
@@ -12,6 +12,7 @@ from nnpop.readers.vnnlib import read_property
 __all__ = [
     "ModelLike",
     "as_model",
+    "as_model_for",
     "from_sklearn",
     "from_state_dict",
     "from_torch",

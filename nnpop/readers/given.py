@@ -3,6 +3,7 @@
 import math
 import os
 import sys
+from collections.abc import Mapping
 from typing import Any, Protocol
 
 import numpy as np
@@ -11,6 +12,7 @@ from momentsos import InputError
 from momentsos.arrays import real_array
 from momentsos.files.text import FilePath
 from nnpop.model.domains import Domain
+from nnpop.model.interfaces import network_for
 from nnpop.model.models import Model
 from nnpop.model.network import Network
 from nnpop.model.properties import Property
@@ -32,7 +34,7 @@ def as_model(network: Any, like: Any = None, *, samples: Any = None) -> Model:
     """A model as it is, or that of a file or a PyTorch module.
 
     A module takes its input's shape from `samples`, which have a first axis more, or else from
-    `like`: a domain, a property or one input. With neither, its first layer must be a `Linear`.
+    `like`: a domain or one input. With neither, its first layer must be a `Linear`.
     """
     if isinstance(network, Model):
         return network
@@ -51,12 +53,22 @@ def as_model(network: Any, like: Any = None, *, samples: Any = None) -> Model:
     return _on_one_input(network, _input_shape(like) or (1,))
 
 
+def as_model_for(prop: Property, first: Any, others: Mapping[str, Any] | None) -> Model:
+    """The one model that a property is about. `others` has any later networks, by their names."""
+    if not isinstance(others, Mapping | None):
+        raise InputError("others must be a dict from names in the property to networks")
+    shapes = {each.name: each.input_shape for each in prop.interfaces}
+    model = as_model(first, np.zeros(next(iter(shapes.values()), len(prop.positions))))
+    later = {
+        name: as_model(network, np.zeros(shapes[name]) if name in shapes else None)
+        for name, network in (others or {}).items()
+    }
+    return network_for(prop, model, later)
+
+
 def _input_shape(like: Any) -> Shape:
     if isinstance(like, Domain):
         return max(like.shapes or [like.center.shape], key=math.prod)
-    if isinstance(like, Property):
-        declared = [tensor.shape for each in like.interfaces for tensor in each.inputs]
-        return declared[0] if len(declared) == 1 else (like.inputs,)
     return real_array(like, "the input", allow_infinite=True).shape
 
 

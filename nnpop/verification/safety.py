@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import partial
@@ -24,7 +25,7 @@ from nnpop.formulations.margins import require_fitting
 from nnpop.model.literals import listed
 from nnpop.model.models import Model
 from nnpop.model.properties import Property, Region
-from nnpop.readers import ModelLike, as_model, read_property
+from nnpop.readers import ModelLike, as_model_for, read_property
 from nnpop.verification.counterexamples import Replay, meets_clause
 from nnpop.verification.methods import AUTOMATIC, screen
 from nnpop.verification.options import MethodOptions
@@ -48,6 +49,12 @@ _MEANINGS = {
     Answer.UNKNOWN: "neither proved nor falsified",
     Answer.TIMEOUT: "neither proved nor falsified in time",
 }
+_BESIDE = (
+    "The assertions are proved to hold, in real numbers, at an input whose entries differ from "
+    "these by at most {:.1e}."
+)
+_ROUNDING_UP = 1.05
+"""Times this, a number does not get smaller when it is shown with two digits."""
 _MOST_SHOWN = 8
 _FEW_REGIONS = 2
 """Of more regions than this, each gets a first look before any gets a long turn."""
@@ -101,12 +108,14 @@ def verify(
     network: ModelLike,
     prop: FilePath | Property,
     *,
+    others: Mapping[str, ModelLike] | None = None,
     result: FilePath | None = None,
     certificate: FilePath | None = None,
     **options: Any,
 ) -> VerifyResult:
     """Whether some input meets a property's assertions. `result` is a file to write the answer to.
 
+    If the property declares several networks, `others` has the later ones by their names.
     `certificate` is a file for the proof of `unsat`. The other keywords are `method`, `grid`,
     `workers`, and those of `momentsos.solve`.
     """
@@ -118,7 +127,7 @@ def verify(
         with without_deadline():
             given = prop
             prop = prop if isinstance(prop, Property) else read_property(prop)
-            network = as_model(network, prop)
+            network = as_model_for(prop, network, others)
             inputs = [given, *network.source.files]
             if result is not None:
                 require_writable(result, [*inputs, certificate])
@@ -131,11 +140,11 @@ def verify(
         except KeyboardInterrupt:
             budget.cancel()
         with without_deadline():
-            found = _result(network, search.outcomes, time.perf_counter() - start)
-    notes = list(network.source.remarks)
+            found = _result(network, prop, search.outcomes, time.perf_counter() - start)
+    notes = [*network.source.remarks, found.note]
     if result is not None:
         answer = found.verdict, found.counterexample, found.outputs
-        notes.append(try_writing(partial(write_result, result, *answer)))
+        notes.append(try_writing(partial(write_result, result, *answer, prop.interfaces)))
     if certificate is not None and found.verdict is Answer.UNSAT:
         records = [outcome.record for outcome in search.outcomes]
         is_lost = budget.is_cancelled and not all(records)
@@ -156,6 +165,8 @@ class _Outcome:
     counterexample: Floats | None = None
     is_late: bool = False
     record: Record | None = None
+    distance: float = 0.0
+    """From the counterexample to the real input that it stands for."""
 
     @property
     def is_safe(self) -> bool:
@@ -216,19 +227,26 @@ class _RegionSearch:
                 progress.method,
                 progress.counterexample,
                 progress.is_late and not budget.is_cancelled,
+                distance=progress.counterexample_distance,
             )
             if is_recorded and outcome.is_safe:
                 self.outcomes[number] = replace(outcome, record=progress.record())
         return progress.counterexample is not None
 
 
-def _result(network: Model, outcomes: list[_Outcome], seconds: float) -> VerifyResult:
+def _result(
+    network: Model, prop: Property, outcomes: list[_Outcome], seconds: float
+) -> VerifyResult:
     source = network.source
     for outcome in outcomes:
         if (point := outcome.counterexample) is not None:
             outputs = source.replay(point) if source.can_replay else network(point)
             function = "the model's outputs" if source.is_left_out else source.function
-            return VerifyResult(Answer.SAT, point, outputs, None, "attack", seconds, function)
+            note = _BESIDE.format(outcome.distance * _ROUNDING_UP) if outcome.distance else ""
+            inputs = point[prop.positions]
+            return VerifyResult(
+                Answer.SAT, inputs, outputs, None, "attack", seconds, function, note
+            )
     no_region = _Outcome(np.array([math.inf]))
     worst = min(outcomes, key=lambda outcome: outcome.margins.min(), default=no_region)
     verdict = Answer.UNSAT if worst.is_safe else Answer.UNKNOWN

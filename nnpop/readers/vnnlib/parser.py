@@ -16,8 +16,9 @@ from momentsos.files.text import FilePath, reading
 from nnpop.model.properties import Property
 from nnpop.readers.vnnlib.declarations import Declarations
 from nnpop.readers.vnnlib.forms import Form, commands
-from nnpop.readers.vnnlib.normal_form import Bound, Formula, Row, Variable, all_of, any_of
+from nnpop.readers.vnnlib.normal_form import Bound, Formula, Junction, Row, Variable, all_of, any_of
 from nnpop.readers.vnnlib.regions import regions_of
+from nnpop.readers.vnnlib.ties import merged_numbers
 
 _WITHOUT_EFFECT = "set-logic", "check-sat", "get-model"
 _VERSION = re.compile(r"<?[12](\.[0-9]+)*>?")
@@ -53,9 +54,38 @@ def read_property(path: FilePath) -> Property:
                 raise command.error(
                     f"expected declare-const, declare-network or assert, not this {name[:30]!r}"
                 )
-        sizes = declared.count("X"), declared.count("Y")
-        regions = regions_of(assertions, *sizes, declared.described)
-        return Property(*sizes, regions, tuple(declared.interfaces))
+        return _property_of(assertions, declared)
+
+
+def _property_of(assertions: list[tuple[Formula, int]], declared: Declarations) -> Property:
+    inputs = declared.count("X")
+    outputs = declared.count("Y")
+    numbers = merged_numbers((formula for formula, _ in assertions), inputs)
+    copies = None if numbers is None else tuple(numbers.tolist())
+    if copies is not None:
+        inputs = max(copies) + 1
+        assertions = [(_merged(part, copies, Form(line, [])), line) for part, line in assertions]
+
+    def described(number: int) -> tuple[str, int]:
+        return declared.described(Variable("X", copies.index(number) if copies else number))
+
+    regions = regions_of(assertions, inputs, outputs, described)
+    return Property(inputs, outputs, regions, tuple(declared.interfaces), copies)
+
+
+def _merged(formula: Formula, copies: tuple[int, ...], form: Form) -> Formula:
+    """With each input under its new number."""
+    if isinstance(formula, Bound):
+        return formula._replace(number=copies[formula.number])
+    if isinstance(formula, Junction):
+        parts = [_merged(part, copies, form) for part in formula.parts]
+        return _joined(parts, form, is_and=formula.is_and)
+    terms: list[Term] = [
+        {Variable("X", copies[each.number]) if each.letter == "X" else each: weight}
+        for each, weight in formula.weights
+    ]
+    total = _sum([*terms, {None: formula.offset}], form)
+    return _below(total, {}, form, is_strict=formula.is_strict)
 
 
 def _require_version(command: Form) -> None:

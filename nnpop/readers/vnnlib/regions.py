@@ -20,7 +20,6 @@ from nnpop.readers.vnnlib.normal_form import (
     Bound,
     Formula,
     Row,
-    Variable,
     all_on_lines,
     conjuncts,
     expansion,
@@ -41,11 +40,11 @@ def regions_of(
     assertions: list[tuple[Formula, int]],
     inputs: int,
     outputs: int,
-    described: Callable[[Variable], tuple[str, int]],
+    described: Callable[[int], tuple[str, int]],
 ) -> tuple[Region, ...]:
     """Expand the assertions, each of which comes with its line. Empty sets of inputs are left out.
 
-    `described` gives a variable's name, and the line that declares it.
+    `described` gives an input's name, and the line that declares it.
     """
     parts = [(part, line) for formula, line in assertions for part in conjuncts(formula)]
     # Bounds that always hold are applied once, and not in every case.
@@ -68,7 +67,7 @@ def regions_of(
         except EmptySetError:
             continue
         except UnboundedSetError as error:
-            name, line = described(Variable("X", error.position))
+            name, line = described(error.position)
             raise InputError(
                 f"line {line}: {name} has no {'upper' if error.is_upper else 'lower'} bound; each "
                 "input needs both bounds, in every branch of an `or`"
