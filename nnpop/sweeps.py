@@ -6,6 +6,7 @@ from typing import Any
 
 import momentsos as ms
 from momentsos.validation import require_choice
+from nnpop.certificates.written_out import written_out
 from nnpop.formulations.lipschitz import FORMULATIONS
 from nnpop.lipschitz_constants.api import lipschitz
 from nnpop.lipschitz_constants.methods import METHODS
@@ -51,7 +52,8 @@ def _loaded(given: Any) -> Model:
 
 def _content(network: Model) -> list[Any]:
     """A row also says what it is about, and its witness suits the model's precision."""
-    return [network.content, network.source.function, network.source.dtype.__name__]
+    content = written_out(network).content
+    return [content, network.source.function, network.source.dtype.__name__]
 
 
 def _validate(keywords: dict[str, Any]) -> None:

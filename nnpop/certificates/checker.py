@@ -3,7 +3,6 @@
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,6 +24,7 @@ from nnpop.certificates.proofs.polynomial import Rechecks
 from nnpop.certificates.records import as_printed
 from nnpop.certificates.subjects import Match, match_network, match_property, match_samples
 from nnpop.certificates.version1 import upgraded
+from nnpop.certificates.written_out import written_out
 from nnpop.formulations.classification import Labelled, as_classifier, labelled, with_scaling
 from nnpop.formulations.margins import require_fitting
 from nnpop.model.domains import Domain
@@ -103,7 +103,8 @@ def check(
 
     `data` is a pair (x, y), or a file that `read_samples` reads with `labels`. `mean` and `std` are
     those of `certify`, and go with `network`. `arithmetic` is that of `momentsos.recheck`.
-    `others` is that of `verify`. A check that would take more than `memory_limit` gigabytes is refused.
+    `others` is that of `verify`. A check that would take more than `memory_limit` gigabytes is
+    refused.
     """
     start = time.perf_counter()
     require_choice("arithmetic", arithmetic, ARITHMETICS)
@@ -116,10 +117,13 @@ def check(
     with running(None, memory_limit) as budget:
         with without_deadline():
             with reading(certificate) as file:
-                stored, claim = _read(file)
+                version, content = read_versioned(file, "network")
+                stored, claim = _restored(version, content)
             if network is not None and prop is not None:
                 network = as_model_for(prop, network, others)
             network = None if network is None else _given(network, stored, data)
+            if network is not None and version < VERSION:
+                network = written_out(network)
             samples = _samples(data, labels, network or stored)
             network = network and _as_run(network, stored, claim, samples, mean, std)
         with reading(certificate), budget.applied():  # reading alone would lift the deadline
@@ -137,9 +141,8 @@ def check(
     )
 
 
-def _read(file: Path) -> tuple[Model, Record]:
+def _restored(version: int, content: Any) -> tuple[Model, Record]:
     """The network, and the claim with its proofs."""
-    version, content = read_versioned(file, "network")
     if version < VERSION:
         network, claim = upgraded(content)
         return network_of(network), claim

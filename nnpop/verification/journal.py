@@ -19,8 +19,10 @@ from momentsos.files.journal import Journal, JournalFormat, fingerprint
 from momentsos.files.output import try_writing
 from momentsos.files.text import FilePath
 from momentsos.rigorous import Enclosure
+from nnpop.model.intervals import unbounded
 from nnpop.model.models import Model
 from nnpop.model.mondeq import MonDEQ
+from nnpop.model.stages import Stage
 from nnpop.verification.samples import Sample, Verdict
 from nnpop.verification.threats import Threat
 
@@ -43,14 +45,28 @@ Confirm = Callable[[Job, Floats], Floats | None]
 
 
 class SampleJournal:
-    """The verdicts under one network, threat and choices. They name classes by their positions."""
+    """The verdicts under one network, threat and choices. They name classes by their positions.
 
-    def __init__(self, folder: FilePath, network: Model, threat: Threat, choices: list[Any]):
+    `as_chain` gives the network written out. That is dear, so it is tried only if the folder has
+    rows, and none of them knows the network by its operators.
+    """
+
+    def __init__(
+        self,
+        folder: FilePath,
+        network: Model,
+        as_chain: Callable[[], Model],
+        threat: Threat,
+        choices: list[Any],
+    ) -> None:
         self.network = network
         self.threat = threat
         # These words are part of the format.
         words = repr([vars(threat) | {"clip": threat.clip_range}, *choices])
         self.journal = Journal(folder, JOURNAL, fingerprint(network.content, words))
+        if not self.journal.rows and self.journal.path.stat().st_size:
+            earlier = Journal(folder, JOURNAL, fingerprint(as_chain().content, words))
+            self.journal = earlier if earlier.rows else self.journal
         self.failure = ""
         """Why rows are no longer written."""
 
@@ -115,11 +131,19 @@ def _input_key(job: Job) -> str:
 
 
 def _steepness_of_leads(network: Model) -> Enclosure:
-    """At least the l2 Lipschitz constant of one output less another. No slope is above 1."""
+    """At least the l2 Lipschitz constant of one output less another. It may be infinite."""
+    two = Enclosure.exact(2.0)
     if isinstance(network, MonDEQ):
-        norms = [network.injection.norm(2), network.head.norm(2)]
-        first = Enclosure.exact(2.0) / Enclosure.exact(network.margin)
-    else:
-        norms = [layer.norm(math.inf) for layer in network.layers]
-        first = Enclosure.exact(2.0)
-    return math.prod(map(Enclosure.exact, norms), start=first)
+        norms = map(Enclosure.exact, [network.injection.norm(2), network.head.norm(2)])
+        return math.prod(norms, start=two / Enclosure.exact(network.margin))
+    gains = [Enclosure.exact(1.0)]  # of each signal, in the l-inf norm
+
+    def gain_of(stage: Stage) -> Enclosure:
+        terms = stage.terms.items()
+        parts = (Enclosure.exact(term.norm(math.inf)) * gains[signal] for signal, term in terms)
+        return sum(parts, start=Enclosure.exact(0.0))
+
+    for stage, activation in zip(network.stages, network.activations, strict=False):
+        slope = np.abs(activation.slope_bounds(unbounded(stage.size))).max()
+        gains.append(gain_of(stage) * Enclosure.exact(slope))
+    return two * gain_of(network.stages[-1])

@@ -23,6 +23,7 @@ from momentsos.runtime.budget import Budget, current_budget, without_deadline
 from momentsos.runtime.run import running
 from momentsos.validation import require_choice
 from nnpop.certificates.writer import unless_interrupted, write_robust
+from nnpop.certificates.written_out import written_out
 from nnpop.formulations.classification import (
     Labelled,
     as_classifier,
@@ -89,6 +90,7 @@ def certify(
     with without_deadline():
         data = labelled(network, x, y, first)
         threat.require_inside(data.doubles)
+        as_chain = partial(_as_chain, network, data.shape, mean, std)
         network = with_scaling(as_classifier(network), data.shape, mean, std)
         work = _Work(network, threat, chosen, model, constants, certificate is not None)
         jobs = [
@@ -96,10 +98,13 @@ def certify(
             for index, center in enumerate(data.points)
             for size in radii.values()
         ]
-        verdicts = _Verdicts(work, jobs, out)
+        journal = None
+        if out is not None:
+            journal = SampleJournal(out, network, as_chain, threat, work.choices)
+        verdicts = _Verdicts(work, jobs, journal)
     with running(None, chosen.keywords.parsed.memory_limit) as budget:
         stopped = verdicts.complete(data, budget)
-    notes = [*network.source.notes, verdicts.journal.failure if verdicts.journal else ""]
+    notes = [*network.source.notes, journal.failure if journal else ""]
     if certificate is not None:
         notes.append(
             unless_interrupted(lambda: write_robust(certificate, network, verdicts.proofs))
@@ -111,6 +116,10 @@ def certify(
         seconds=time.perf_counter() - start,
         function=_function(network, is_scaled=mean is not None or std is not None),
     )
+
+
+def _as_chain(network: Model, shape: tuple[int, ...], mean: Any, std: Any) -> Model:
+    return with_scaling(as_classifier(written_out(network)), shape, mean, std)
 
 
 def _require_model_options(
@@ -136,14 +145,13 @@ def _function(network: Model, *, is_scaled: bool) -> str:
 class _Verdicts:
     """Those on the jobs that are done, beginning with the ones in the journal."""
 
-    def __init__(self, work: _Work, jobs: list[Job], out: FilePath | None) -> None:
+    def __init__(self, work: _Work, jobs: list[Job], journal: SampleJournal | None) -> None:
         self._work = work
         self._jobs = jobs
         self._done: dict[tuple[int, float], tuple[Sample, Record | None]] = {}
-        self.journal = None
-        if out is not None:
-            self.journal = SampleJournal(out, work.network, work.threat, work.choices)
-            for sample in self.journal.finished(jobs, work.confirmed):
+        self.journal = journal
+        if journal is not None:
+            for sample in journal.finished(jobs, work.confirmed):
                 if not (work.is_recorded and sample.verdict is Verdict.ROBUST):  # it has no proofs
                     self._done[sample.index, sample.radius] = sample, None
 
