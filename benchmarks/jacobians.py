@@ -89,7 +89,9 @@ def compare(path, points, arguments):
     def show(method, bounds, values, spent, looser):
         gaps = 100 * (bounds / values - 1)
         cells = [Path(path).stem, method, f"{spent / len(points):.3f}"]
-        print("|", " | ".join([*cells, f"{np.median(gaps):.2f}%", f"{gaps.max():.1f}%", looser]), "|")
+        print(
+            "|", " | ".join([*cells, f"{np.median(gaps):.2f}%", f"{gaps.max():.1f}%", looser]), "|"
+        )
 
     for mode, (bounds, spent) in peers.items():
         show(f"auto_LiRPA, {mode}", bounds, best, spent, "")

@@ -3,6 +3,8 @@ from .bounds import neuron_bounds
 from .certificates.checker import CheckResult, check
 from .formulations.lift import lift
 from .lipschitz_constants import LipschitzResult, lipschitz, lipschitz_problem
+from .lipschitz_constants.data_sets import LocalLipschitzResult, local_lipschitz
+from .lipschitz_constants.derivatives import JacobianBounds, jacobian_bounds
 from .model.activations import Relu, Tanh
 from .model.closed_loops import ClosedLoop
 from .model.domains import Ball, Box
@@ -35,7 +37,9 @@ __all__ = [
     "Clause",
     "ClosedLoop",
     "Ellipsoid",
+    "JacobianBounds",
     "LipschitzResult",
+    "LocalLipschitzResult",
     "Maximum",
     "MonDEQ",
     "Network",
@@ -53,10 +57,12 @@ __all__ = [
     "from_sklearn",
     "from_state_dict",
     "from_torch",
+    "jacobian_bounds",
     "lift",
     "lipschitz",
     "lipschitz_problem",
     "load",
+    "local_lipschitz",
     "maximum",
     "neuron_bounds",
     "reach",

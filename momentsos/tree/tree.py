@@ -50,9 +50,14 @@ class Tree(Generic[Node, Record, Witness]):
         self._unfinished_changes = 0
 
     @property
+    def is_whole(self) -> bool:
+        """Whether its open nodes and leaves cover the problem."""
+        return self.has_started and not self._unfinished_changes
+
+    @property
     def bound(self) -> float:
         """Proved for all that the tree covers."""
-        if not self.has_started or self._unfinished_changes:
+        if not self.is_whole:
             return -math.inf
         others = [node.bound for nodes in (self._dive, *self._lent.values()) for node in nodes]
         return min(self.floor, self._heap[0][0] if self._heap else math.inf, *others)

@@ -1,5 +1,6 @@
 """Upper bounds on the operator norms of one layer, between any two of l1, l2 and l-inf."""
 
+import itertools
 import math
 from collections.abc import Callable
 
@@ -41,6 +42,11 @@ def norms_above(rows: Enclosure, norm: float) -> Floats:
 def length(sizes: Floats | list[float], norm: float) -> float:
     """An upper bound on that norm of one vector."""
     return float(norms_above(Enclosure.exact(sizes), norm))
+
+
+def corners(size: int) -> Floats:
+    """One of each two opposite corners of the cube [-1, 1]^size, as rows."""
+    return np.array([(1.0, *rest) for rest in itertools.product((1.0, -1.0), repeat=size - 1)])
 
 
 def conversion(size: int, source: float, target: float) -> float:

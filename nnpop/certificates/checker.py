@@ -190,7 +190,7 @@ def _checked(
     of_doubles = Subject(stored, Enclosure.exact)
     matches: list[Match] = []
     clipping = network.source.clipping if network else None
-    if clipping and stored.sizes != clipping.rest.sizes:
+    if clipping and (stored.sizes != clipping.rest.sizes or claim["kind"] == "jacobian"):
         clipping = None
     network = clipping.rest if clipping else network
     meant = Subject(network or stored, as_printed, prop, samples)

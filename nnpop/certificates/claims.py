@@ -9,12 +9,13 @@ import numpy as np
 
 from momentsos.arrays import Floats
 from momentsos.files.journal import fingerprint
-from momentsos.files.layouts import Kinds, Maybe, Record
+from momentsos.files.layouts import Array, Kinds, Maybe, Record
 from momentsos.rigorous import Enclosure
 from momentsos.runtime.budget import checkpoint
 from nnpop.certificates import records
 from nnpop.certificates.proofs.base import MarginProof, Premises, QuadraticProof
 from nnpop.certificates.proofs.constants import ConstantProof
+from nnpop.certificates.proofs.jacobians import JacobianProof
 from nnpop.certificates.proofs.storage import restored
 from nnpop.certificates.records import CLAUSE, DOMAIN, MATRIX, VECTOR, Reading, require
 from nnpop.certificates.statements import (
@@ -22,10 +23,12 @@ from nnpop.certificates.statements import (
     described,
     robust_statement,
     rows_of,
+    some,
     unsat_statement,
     upper_bound,
 )
 from nnpop.formulations.classification import Labelled, rival_clauses
+from nnpop.formulations.jacobians import entries_query, entry_bounds
 from nnpop.formulations.lipschitz_query import LipschitzQuery
 from nnpop.formulations.margins import ClauseRows
 from nnpop.model.domains import Domain, require_domain
@@ -36,18 +39,15 @@ from nnpop.model.properties import Clause, Property, Region
 VERSION = 4
 _NORM = ("1", "2", "inf")
 _PROVED = {"domain": DOMAIN, "proof": dict}
+_OF_OUTPUTS = {"output": Maybe(int), "minus": Maybe(int), "domain": Maybe(DOMAIN), "proof": dict}
+_CONSTANT = _OF_OUTPUTS | {"norm": _NORM, "output_norm": _NORM, "bound": float}
+_ENTRIES = Array(np.float64, 2, may_be_infinite=True)
 CLAIM = Kinds(
     "claim",
     {
-        "lipschitz": {
-            "norm": _NORM,
-            "output_norm": _NORM,
-            "output": Maybe(int),
-            "minus": Maybe(int),
-            "domain": Maybe(DOMAIN),
-            "bound": float,
-            "proof": dict,
-        },
+        "lipschitz": _CONSTANT,
+        "local constants": {"samples": [_CONSTANT]},
+        "jacobian": _OF_OUTPUTS | {"lower": _ENTRIES, "upper": _ENTRIES},
         "maximum": _PROVED | {"weights": VECTOR, "quadratic": Maybe(MATRIX), "bound": float},
         "unsat": {"regions": [_PROVED | {"clauses": [CLAUSE]}]},
         "robust": {"samples": [_PROVED | {"index": int, "label": int}]},
@@ -65,13 +65,14 @@ def with_proofs(claim: Record) -> Record:
 
     if claim["kind"] == "lipschitz":
         return proved(claim, ConstantProof, "claim")
+    if claim["kind"] == "jacobian":
+        return proved(claim, JacobianProof, "claim")
     if claim["kind"] == "maximum":
         return proved(claim, MarginProof if claim["quadratic"] is None else QuadraticProof, "claim")
     name = "regions" if claim["kind"] == "unsat" else "samples"
+    family = ConstantProof if claim["kind"] == "local constants" else MarginProof
     entries = enumerate(claim[name])
-    return claim | {
-        name: [proved(each, MarginProof, f"claim.{name}[{at}]") for at, each in entries]
-    }
+    return claim | {name: [proved(each, family, f"claim.{name}[{at}]") for at, each in entries]}
 
 
 class UnprovedError(Exception):
@@ -112,16 +113,58 @@ def _lipschitz(subject: Subject, claim: Record) -> Claim:
         subject.network, norm, claim["output"], claim["minus"], domain, output_norm
     )
     norms = f"l-{norm}" if norm == output_norm else f"l-{norm} to l-{output_norm}"
-    outputs = "all outputs" if claim["output"] is None else f"output {claim['output']}"
-    if claim["minus"] is not None:
-        outputs += f" minus output {claim['minus']}"
-    constant = f"the {norms} Lipschitz constant of {outputs} over {described(domain)}"
+    constant = f"the {norms} Lipschitz constant of {_outputs(claim)} over {described(domain)}"
     return Claim(
         lambda bound: f"{constant} is at most {upper_bound(bound)}",
         float(claim["bound"]),
         lambda: _granted(claim, claim["proof"].verify(query)),
         [domain],
     )
+
+
+def _outputs(claim: Record) -> str:
+    outputs = "all outputs" if claim["output"] is None else f"output {claim['output']}"
+    return outputs if claim["minus"] is None else f"{outputs} minus output {claim['minus']}"
+
+
+def _local_constants(subject: Subject, claim: Record) -> Claim:
+    """Its bound is the largest."""
+    require(bool(claim["samples"]), "it claims nothing")
+    claims = [_lipschitz(subject, sample) for sample in claim["samples"]]
+    bounds = [float(sample["bound"]) for sample in claim["samples"]]
+
+    def verify() -> float:
+        bounds[:] = [each.verify() or 0.0 for each in claims]
+        return max(bounds)
+
+    def statement(_: float) -> str:
+        return some(
+            [each.statement(bound) for each, bound in zip(claims, bounds, strict=True)], "; "
+        )
+
+    return Claim(statement, max(bounds), verify, [each.domains[0] for each in claims])
+
+
+def _jacobian(subject: Subject, claim: Record) -> Claim:
+    domain = claim["domain"] and _domain(subject, claim)
+    query = entries_query(subject.network, claim["output"], claim["minus"], domain)
+    shape = query.model.sizes[-1], query.model.sizes[0]
+    require(claim["lower"].shape == claim["upper"].shape == shape, "a matrix has a wrong size")
+    ends = np.array([-claim["lower"], claim["upper"]])
+
+    def verify() -> None:
+        lower, upper = entry_bounds(query, claim["proof"].aim_bounds(query))
+        proved = np.array([-lower, upper])
+        sizes = np.nan_to_num(np.abs(ends), posinf=0.0).max(axis=0)
+        if not (proved <= ends + _SHORTFALL * sizes).all():
+            raise UnprovedError("The proof gives wider bounds.")
+        np.maximum(ends, proved, out=ends)
+
+    def statement(_: None) -> str:
+        between = f"{rows_of(0.0 - ends[0])} and {rows_of(ends[1])}"
+        return f"the Jacobian of {_outputs(claim)} over {described(domain)} is between {between}"
+
+    return Claim(statement, None, verify, [query.domain])
 
 
 def _granted(claim: Record, proved: float, size: float = 0.0) -> float:
@@ -245,6 +288,8 @@ def _domain(subject: Subject, record: Record, center: Enclosure | None = None) -
 
 CLAIMS: dict[str, Callable[[Subject, Record], Claim]] = {
     "lipschitz": _lipschitz,
+    "local constants": _local_constants,
+    "jacobian": _jacobian,
     "maximum": _maximum,
     "unsat": _unsat,
     "robust": _robust,

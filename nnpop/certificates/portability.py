@@ -3,14 +3,18 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
 import momentsos as ms
+from momentsos.arrays import Floats
 from momentsos.files.layouts import Record
 from momentsos.proof.files import certificate_of, proof_record
 from momentsos.runtime.budget import without_deadline
 from nnpop.model.intervals import Interval
+
+Upper = TypeVar("Upper", float, Floats)
 
 _OF_NEURONS = 1e-7
 _OF_BOXES = 1e-13
@@ -29,7 +33,7 @@ def widened(bounds: Sequence[Interval]) -> list[Interval]:
     return found
 
 
-def weakened(upper: float) -> float:
+def weakened(upper: Upper) -> Upper:
     """The upper bound that a certificate claims, for one that a run has proved."""
     return upper + 1.5 * _OF_CLAIM * abs(upper)
 

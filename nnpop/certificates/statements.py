@@ -42,7 +42,7 @@ def upper_bound(bound: float) -> str:
 
 def rows_of(matrix: Floats) -> str:
     """A matrix in words: its first rows, and how many more there are."""
-    return f"[{_some(list(map(listed, matrix)), ', ', _MOST_CLAUSES)}]"
+    return f"[{some(list(map(listed, matrix)), ', ', _MOST_CLAUSES)}]"
 
 
 def described(domain: Domain | None) -> str:
@@ -68,7 +68,7 @@ def described(domain: Domain | None) -> str:
         for normal, is_strict, limit in zip(domain.A, domain.strict, domain.b, strict=True)
     ]
     within = f", within {words}" if np.isfinite([domain.lower, domain.upper]).any() else ""
-    return f"the polytope {_some(sides, ' and ', _MOST_CLAUSES)}{within}"
+    return f"the polytope {some(sides, ' and ', _MOST_CLAUSES)}{within}"
 
 
 def _relation(is_strict: bool) -> str:
@@ -86,7 +86,7 @@ def unsat_statement(regions: Sequence[Region]) -> str:
         f"{described(region.domain)} has outputs y with {_unsafe(region.clauses)}"
         for region in distinct.values()
     ]
-    return f"unsat: no input in {_some(names, '; none in ')}"
+    return f"unsat: no input in {some(names, '; none in ')}"
 
 
 def _key(region: Region) -> str:
@@ -102,7 +102,7 @@ def _of_clause(clause: Clause) -> str:
 def _unsafe(clauses: Sequence[Clause]) -> str:
     distinct = {_of_clause(clause): clause for clause in clauses}
     names = [f"({_rows(clause)})" for clause in distinct.values()]
-    return _some(names, " or ", _MOST_CLAUSES)
+    return some(names, " or ", _MOST_CLAUSES)
 
 
 def _rows(clause: Clause) -> str:
@@ -112,7 +112,7 @@ def _rows(clause: Clause) -> str:
         if clause.input_weights is not None:
             function += f" + {listed(clause.input_weights[row])} @ x"
         rows.append(f"{function} {_relation(clause.strict[row])} {shown(0.0 - offset)}")
-    return _some(rows, " and ", _MOST_CLAUSES) or "any value"
+    return some(rows, " and ", _MOST_CLAUSES) or "any value"
 
 
 def robust_statement(verdicts: Sequence[Robust]) -> str:
@@ -121,7 +121,7 @@ def robust_statement(verdicts: Sequence[Robust]) -> str:
     for verdict in verdicts:
         kinds.setdefault(_kind(verdict.domain), []).append(verdict)
     parts = [part for kind in sorted(kinds) for part in _of_one_kind(kinds[kind])]
-    return f"{len({verdict.identity for verdict in verdicts})} robust: {_some(parts, '; ')}"
+    return f"{len({verdict.identity for verdict in verdicts})} robust: {some(parts, '; ')}"
 
 
 def _ball_of(domain: Domain) -> Ball | None:
@@ -152,9 +152,10 @@ def _of_one_kind(verdicts: list[Robust]) -> list[str]:
     words = f"{len(names)} at {_kind(domains[0])[1]}"
     if math.isfinite(lower) or math.isfinite(upper):
         words += f", for inputs from {shown(lower)} to {shown(upper)}"
-    return [f"{words} ({_some(names, ', ')})"]
+    return [f"{words} ({some(names, ', ')})"]
 
 
-def _some(names: list[str], joint: str, most: int = _MOST_LISTED) -> str:
+def some(names: list[str], joint: str, most: int = _MOST_LISTED) -> str:
+    """The first few, and how many more there are."""
     rest = [f"{len(names) - most} more"] if len(names) > most else []
     return joint.join(names[:most] + rest)

@@ -16,13 +16,17 @@ from nnpop.certificates.networks import network_record
 from nnpop.certificates.portability import weakened
 from nnpop.certificates.proofs.base import MarginProof, QuadraticProof
 from nnpop.certificates.proofs.constants import ConstantProof
+from nnpop.certificates.proofs.jacobians import JacobianProof
 from nnpop.certificates.proofs.storage import record_of
 from nnpop.certificates.records import clause_record, domain_record
 from nnpop.formulations.lipschitz_query import LipschitzQuery
 from nnpop.model.domains import Domain
+from nnpop.model.intervals import Interval
 from nnpop.model.models import Model
 from nnpop.model.properties import Region
 
+Outputs = tuple[int | None, int | None]
+"""A user's `output` and `minus`."""
 NOT_WRITTEN = "No certificate was written"
 INTERRUPTED = f"{NOT_WRITTEN}: recording the proof was interrupted."
 
@@ -37,7 +41,9 @@ def unless_interrupted(write: Callable[[], str]) -> str:
         return INTERRUPTED
 
 
-def _write(path: FilePath, network: Model, claim: Record) -> str:
+def write_claim(path: FilePath, network: Model, claim: Record) -> str:
+    """Write a record with the layout `CLAIM`."""
+
     def write() -> None:
         content = {"network": network_record(network), "claim": claim}
         write_container(path, "network", content, VERSION)
@@ -50,27 +56,35 @@ def weaker_note(claimed: float, method: str) -> str:
     return f"The certificate proves only {claimed:.7g}: the bound by {method} has no stored proof."
 
 
-def write_lipschitz(
-    path: FilePath,
-    network: Model,
-    query: LipschitzQuery,
-    outputs: tuple[int | None, int | None],
-    bound: float,
-    proof: ConstantProof,
-) -> str:
-    """Write the bound on a constant. `outputs` are the user's `output` and `minus`."""
-    output, minus = (None if given is None else int(given) for given in outputs)
-    claim = {
-        "kind": "lipschitz",
+def lipschitz_record(
+    query: LipschitzQuery, outputs: Outputs, bound: float, proof: ConstantProof
+) -> Record:
+    """The bound on a constant, with its proof."""
+    return _of_outputs(outputs, query.domain) | {
         "norm": f"{query.norm:g}",
         "output_norm": f"{query.output_norm:g}",
-        "output": output,
-        "minus": minus,
-        "domain": query.domain and domain_record(query.domain),
         "bound": weakened(bound),
         "proof": record_of(proof),
     }
-    return _write(path, network, claim)
+
+
+def write_jacobian(
+    path: FilePath,
+    network: Model,
+    outputs: Outputs,
+    domain: Domain | None,
+    bounds: Interval,
+    proof: JacobianProof,
+) -> str:
+    """Write the least and the greatest Jacobian."""
+    ends = {"lower": -weakened(-bounds[0]), "upper": weakened(bounds[1])}
+    claim = {"kind": "jacobian"} | _of_outputs(outputs, domain) | ends
+    return write_claim(path, network, claim | {"proof": record_of(proof)})
+
+
+def _of_outputs(outputs: Outputs, domain: Domain | None) -> Record:
+    output, minus = (None if given is None else int(given) for given in outputs)
+    return {"output": output, "minus": minus, "domain": domain and domain_record(domain)}
 
 
 def proved_on(domain: Domain, proof: MarginProof | QuadraticProof) -> Record:
@@ -88,7 +102,7 @@ def write_maximum(
 ) -> str:
     """Write the bound on an objective. A linear one has a proof of the margin of its negative."""
     objective = {"weights": weights, "quadratic": quadratic, "bound": weakened(bound)}
-    return _write(path, network, {"kind": "maximum"} | objective | proved)
+    return write_claim(path, network, {"kind": "maximum"} | objective | proved)
 
 
 def write_unsat(
@@ -104,7 +118,7 @@ def write_unsat(
     ]
     if len(records) < len(regions):
         return f"{NOT_WRITTEN}: a part of the answer has no stored proof."
-    return _write(path, network, {"kind": "unsat", "regions": records})
+    return write_claim(path, network, {"kind": "unsat", "regions": records})
 
 
 def write_robust(
@@ -118,7 +132,7 @@ def write_robust(
         reason = "no verdict has a stored proof" if samples else "no sample was proved robust"
         return f"{NOT_WRITTEN}: {reason}."
     count = f"{len(records)} of the " if len(records) < len(samples) else ""
-    failure = _write(path, network, {"kind": "robust", "samples": records})
+    failure = write_claim(path, network, {"kind": "robust", "samples": records})
     return failure or (
         f"The certificate holds {count}{len(samples)} robust verdicts, and no other verdict."
     )

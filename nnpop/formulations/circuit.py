@@ -224,12 +224,6 @@ def _with_bias(layer: Affine) -> Enclosure:
     return Enclosure.concatenate([layer.bias[:, None], layer.dense], axis=1)
 
 
-def chained(first: Enclosure, layers: Sequence[Affine], slopes: Sequence[Interval]) -> Circuit:
-    """The circuit in which `first` maps (1, x) to a hidden layer, and `layers` follow that."""
-    stages = [Stage({signal: layer}) for signal, layer in enumerate(layers, 1)]
-    return _substituted(first, stages, slopes)
-
-
 @dataclass(frozen=True)
 class _Hidden:
     """What a hidden layer gives, in terms of (1, x, w): slopes * received + jumps * w."""

@@ -37,10 +37,8 @@ class Labelled:
 
 def labelled(model: Model, x: Any, y: Any, first: Any) -> Labelled:
     """One sample with a label, or samples along the first axis with a label each."""
-    if first is not None and (not isinstance(first, Integral) or int(first) < 1):
-        raise InputError(f"first must be a positive whole number, not {first!r}")
-    real_array(x, "x")
     labels = np.asarray(y)
+    real_array(x, "x")
     points = np.atleast_1d(x) if labels.ndim else np.asarray(x)[None]
     if len(points) != labels.size or not labels.size:
         raise InputError(
@@ -48,10 +46,26 @@ def labelled(model: Model, x: Any, y: Any, first: Any) -> Labelled:
         )
     shape = model.source.sample_shape(points.shape[1:], model.sizes[0])
     classes = model.source.class_numbers(labels, model.sizes[-1])
+    return Labelled(_stated(model, x, points, first), classes[:first], shape)
+
+
+def unlabelled(model: Model, x: Any, first: Any) -> list[Enclosure]:
+    """Samples along the first axis, each made flat."""
+    points = np.asarray(x)
+    if real_array(x, "x").ndim < 1 + (model.sizes[0] > 1) or not points.size:
+        raise InputError("x must hold one sample or more, along its first axis")
+    model.source.sample_shape(points.shape[1:], model.sizes[0])
+    return _stated(model, x, points, first)
+
+
+def _stated(model: Model, x: Any, points: Any, first: Any) -> list[Enclosure]:
+    """The first of the points, as the decimals that `x` stands for."""
+    if first is not None and (not isinstance(first, Integral) or int(first) < 1):
+        raise InputError(f"first must be a positive whole number, not {first!r}")
     rows = points[:first].reshape(-1, model.sizes[0])
     if isinstance(x, StatedSamples) and x.decimals is not None:
-        return Labelled(list(map(x.decimals, range(len(rows)))), classes[:first], shape)
-    return Labelled([typed(row, "x") for row in rows], classes[:first], shape)
+        return list(map(x.decimals, range(len(rows))))
+    return [typed(row, "x") for row in rows]
 
 
 def as_classifier(model: Model) -> Model:

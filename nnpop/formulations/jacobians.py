@@ -14,7 +14,7 @@ from nnpop.bounds.jacobian.signs import possible_signs
 from nnpop.formulations.circuit import Circuit, circuit_of, model_slopes
 from nnpop.formulations.lipschitz_query import LipschitzQuery, Part
 from nnpop.model.domains import Box, Domain, require_domain
-from nnpop.model.intervals import Interval, ends_of, unbounded
+from nnpop.model.intervals import Interval, ends_of
 from nnpop.model.models import Model
 from nnpop.model.network import Network
 
@@ -44,12 +44,6 @@ def part_bounds(query: LipschitzQuery, aims: Floats) -> dict[Part, float]:
     return dict(enumerate(found.tolist()))
 
 
-def without_bounds(query: LipschitzQuery) -> LipschitzQuery:
-    """The query with nothing known of its neurons, for work that bounds them itself."""
-    bounds = [unbounded(size) for size in query.model.sizes[1:-1]]
-    return LipschitzQuery(query.model, *query.norms, query.domain, bounds)
-
-
 def entries_query(model: Model, output: Any, minus: Any, domain: Domain | None) -> LipschitzQuery:
     """The query whose aims are all entries of the Jacobian, with both signs."""
     if not isinstance(model, Network):
@@ -58,7 +52,7 @@ def entries_query(model: Model, output: Any, minus: Any, domain: Domain | None) 
         require_domain(domain, model.sizes[0])
         if domain.is_flat or not domain.radii.all():
             domain = _opened(domain)
-    return without_bounds(LipschitzQuery.of(model, 1, output, minus, domain, math.inf))
+    return LipschitzQuery.of(model, 1, output, minus, domain, math.inf).without_bounds()
 
 
 def _opened(domain: Domain) -> Box:

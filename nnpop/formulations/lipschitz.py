@@ -40,6 +40,8 @@ class LipschitzForm(StrEnum):
     SLOPE = "slope"
     DERIVATIVE = "derivative"
     DERIVATIVE_WITH_SIGNS = "derivative with signs"
+    PRUNED_DERIVATIVE = "pruned derivative"
+    MULTILINEAR = "multilinear"
 
     @staticmethod
     def of(formulation: str) -> "LipschitzForm":
@@ -68,6 +70,10 @@ def boxed_problem(query: LipschitzQuery, part: Part, form: LipschitzForm) -> ms.
     circuit = query.tangents(part)
     if form is LipschitzForm.SLOPE:
         return slope_problem(circuit, *query.norms)
+    if form is LipschitzForm.MULTILINEAR and circuit.margin is None:
+        return multilinear_problem(circuit.pruned(), *query.norms)
+    if form is LipschitzForm.PRUNED_DERIVATIVE:
+        circuit = circuit.pruned()
     problem = derivative_problem(circuit, *query.norms)
     if form is LipschitzForm.DERIVATIVE_WITH_SIGNS and query.has_signs:
         return problem.subject_to(sign_constraints(query))

@@ -13,6 +13,7 @@ import numpy as np
 from momentsos import InputError
 from momentsos.arrays import Bools
 from nnpop.bounds import neuron_bounds
+from nnpop.bounds.operator_norms import conversion, times
 from nnpop.formulations.circuit import Circuit, circuit_of, model_slopes
 from nnpop.model.affine import Affine
 from nnpop.model.domains import Domain, require_domain
@@ -132,3 +133,18 @@ class LipschitzQuery:
     def globally(self) -> LipschitzQuery:
         """The same query over all inputs."""
         return replace(self, domain=None)
+
+    def without_bounds(self) -> LipschitzQuery:
+        """The same query, with nothing known of its neurons."""
+        return replace(self, given_bounds=[unbounded(size) for size in self.model.sizes[1:-1]])
+
+    def in_l2(self) -> LipschitzQuery:
+        """The query with the same parts, each measured in the l2 norm."""
+        return replace(self, norm=2, output_norm=2 if self.parts == [None] else math.inf)
+
+    @property
+    def widening(self) -> float:
+        """The constant is at most this many times that of `in_l2`, part by part."""
+        outputs = self.model.sizes[-1] if self.parts == [None] else 1
+        of_inputs = conversion(int(self.moving.sum()), self.norm, 2)
+        return times(of_inputs, conversion(outputs, 2, self.output_norm))

@@ -1,97 +1,111 @@
-"""Tightening the slope relaxation by cases: a neuron has its least slope, or its greatest.
+"""A run's trees, and the turns that they get."""
 
-The norm of the Jacobian is quasiconvex in each slope, so one of the two cases holds the maximum.
-`bound_case` and `split_case` know the problem, and `branch` knows only the queue.
-"""
-
-import heapq
-from dataclasses import dataclass, field, replace
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 import momentsos as ms
-from momentsos.rigorous import row_norms_above, spectral_norm_above
-from nnpop.formulations.branching import least_decided
-from nnpop.formulations.circuit import Neuron, circuit_of
-from nnpop.formulations.lipschitz import ScaledSlope
+from momentsos.arrays import Floats
+from momentsos.runtime.budget import UNAFFORDABLE
+from nnpop.bounds.jacobian.cases import Root
+from nnpop.formulations.jacobians import part_bounds
 from nnpop.formulations.lipschitz_query import Part
-from nnpop.lipschitz_constants.policy import POLICY
-from nnpop.lipschitz_constants.relaxations import proved_bound, solve_slope
+from nnpop.lipschitz_constants.case_trees import CaseTree, Evidence
+from nnpop.lipschitz_constants.jacobian_tree import JacobianBrancher
+from nnpop.lipschitz_constants.policy import POLICY, TreeHistory
 from nnpop.lipschitz_constants.run import LipschitzRun, PartBound
-from nnpop.model.intervals import Interval
+from nnpop.lipschitz_constants.slope_tree import SlopeBrancher
+from nnpop.lipschitz_constants.witness import witness_at
 
 
-@dataclass(frozen=True, order=True)
-class SlopeCase:
-    """A part, with ranges for the slopes. Cases sort with the loosest first."""
+class ConstantBrancher(JacobianBrancher):
+    """Linear bounds on the Jacobian, for the constant of a run."""
 
-    cost: float
-    """Minus a proved bound on it, as the incumbent counts."""
-    part: Part = field(compare=False)
-    slopes: list[Interval] = field(compare=False)
-    is_relaxed: bool = field(compare=False, default=False)
-    """Otherwise its bound is inherited."""
-    neuron: Neuron | None = field(compare=False, default=None)
-    """The one to split on, if splitting can help."""
+    def __init__(self, run: LipschitzRun, root: Root, *, has_bounds: bool) -> None:
+        self._query = run.query
+        self._has_bounds = has_bounds
+        witness = partial(witness_at, run.query) if run.options.points else None
+        super().__init__(root, witness, is_recorded=run.is_recorded)
 
+    def known_bounds(self, bounds: dict[Part, PartBound]) -> Floats:
+        """For each aim, that of its part."""
+        values = np.array([each.bound for each in bounds.values()])
+        if len(values) == 1:
+            return np.full(self.aims, values[0])
+        return values[self.root.goal.heads(np.arange(self.aims))[:, 0]]
 
-def bound_case(run: LipschitzRun, case: SlopeCase) -> SlopeCase:
-    """The case with the bound of its own relaxation, where that is better."""
-    query = run.query
-    circuit = query.tangents(case.part, circuit_of(query.model, case.slopes)).pruned()
-    neuron = None
-    if len(circuit.neurons):
-        result, stated = solve_slope(run, circuit, query.norms, "branching", target=run.enough)
-        bound = proved_bound(result)
-        if bound > run.enough:
-            neuron = _least_decided(result, stated, case.slopes)
-    elif query.norm == 2:
-        bound = spectral_norm_above(circuit.outer[:, 1:])
-    else:
-        bound = float(row_norms_above(circuit.outer[:, 1:], 1)[0])
-    return replace(case, cost=max(case.cost, -bound), is_relaxed=True, neuron=neuron)
+    def offers(self, bounds: Floats, evidence: Sequence[Evidence]) -> dict[Part, PartBound]:
+        """One proof for all parts."""
+        proof = partial(self.proof, evidence, has_bounds=self._has_bounds)
+        by_part = part_bounds(self._query, bounds).items()
+        return {part: PartBound(bound, "branching", proof=proof) for part, bound in by_part}
 
 
-def split_case(case: SlopeCase) -> list[SlopeCase]:
-    """The two cases that fix the slope of its neuron. They inherit its bound."""
-    assert case.neuron is not None
-    layer, position = case.neuron
-    children = []
-    for end in case.slopes[layer]:
-        lowest, highest = map(np.copy, case.slopes[layer])
-        lowest[position] = highest[position] = end[position]
-        slopes = [*case.slopes[:layer], (lowest, highest), *case.slopes[layer + 1 :]]
-        children.append(SlopeCase(case.cost, case.part, slopes))
-    return children
+class RunTree:
+    """A tree whose bounds go to a run. Each turn is as long as all before it."""
+
+    def __init__(
+        self, run: LipschitzRun, brancher: ConstantBrancher | SlopeBrancher, first_turn: float
+    ) -> None:
+        self._run = run
+        self._brancher = brancher
+        self._cases: CaseTree[Any] = CaseTree(brancher, run.incumbent)
+        self._first_turn = first_turn
+        self.history = TreeHistory()
+        self.is_spent = False
+        """Whether it is finished, or has met a limit."""
+
+    def take_turn(self) -> None:
+        """Grow, and offer what has been proved, however that ends."""
+        run = self._run
+        tree = self._cases.tree
+        brancher = self._brancher
+        brancher.known = brancher.known_bounds(run.bounds)
+        self.is_spent = True
+        try:
+            with run.within_limits():
+                stopped = tree.grow(run.budget, max(tree.seconds, self._first_turn))
+                run.note_stop(stopped or ms.Stopped.CONVERGED)
+                self.is_spent = bool(stopped) or tree.is_finished
+        finally:
+            bounds, evidence = self._cases.proved()
+            run.offer_bounds(brancher.offers(bounds, evidence))
+        is_open = brancher.known > run.enough
+        self.history = self.history.after(tree.seconds, bounds[is_open].max(initial=-math.inf))
+        run.report(f"branching: {tree.nodes:,} cases")
 
 
-def branch(run: LipschitzRun, case_seconds: float) -> None:
-    """Work on the loosest case until the gap closes or stalls, or no further case fits the time."""
-    slopes = run.query.slopes
-    cases = [SlopeCase(-proved.bound, part, slopes) for part, proved in run.bounds.items()]
-    heapq.heapify(cases)
-    history = []
-    while not run.is_done and (cases[0].neuron or not cases[0].is_relaxed):
-        history.append(-cases[0].cost)
-        if POLICY.has_stalled(history, run.enough):
-            run.stopped = ms.Stopped.STALLED
+def jacobian_tree(run: LipschitzRun, root: Root, *, has_bounds: bool) -> RunTree | None:
+    """None if it does not fit the limits. `has_bounds` if the root has the run's neuron bounds."""
+    with suppress(*UNAFFORDABLE):
+        brancher = ConstantBrancher(run, root, has_bounds=has_bounds)
+        return RunTree(run, brancher, POLICY.first_turn_batches * brancher.seconds(1))
+    return None
+
+
+def slope_tree(run: LipschitzRun, case_seconds: float) -> RunTree:
+    """With an SDP for each case, which takes about those seconds."""
+    seconds = max(case_seconds, POLICY.least_case_seconds)
+    return RunTree(run, SlopeBrancher(run, seconds), POLICY.first_turn_cases * seconds)
+
+
+def grow_while_quick(run: LipschitzRun, tree: RunTree) -> None:
+    """Before dearer bounds are tried: for as long as the tree closes the gap quickly."""
+    while not (run.is_done or tree.is_spent):
+        if not POLICY.is_quick(tree.history, run.enough, run.budget.left):
             return
-        if not run.budget.allows(case_seconds):
-            run.stopped = ms.Stopped.TIME_LIMIT
+        tree.take_turn()
+
+
+def race(run: LipschitzRun, trees: Sequence[RunTree]) -> None:
+    """Give each turn to the most promising tree, until the gap is closed or none is promising."""
+    while not run.is_done and (alive := [tree for tree in trees if not tree.is_spent]):
+        best = min(alive, key=lambda tree: POLICY.promise(tree.history))
+        if not POLICY.is_worth_a_turn(best.history, run.loosest.bound, run.enough):
+            run.note_stop(ms.Stopped.STALLED)
             return
-        case = heapq.heappop(cases)
-        for child in split_case(case) if case.is_relaxed else [case]:
-            heapq.heappush(cases, bound_case(run, child))
-        bound = max(-other.cost for other in cases if other.part == case.part)
-        run.offer_bounds({case.part: PartBound(bound, "branching", "slope")})
-        run.report(f"branching: {len(cases):,} cases")
-
-
-def _least_decided(result: ms.Result, stated: ScaledSlope, slopes: list[Interval]) -> Neuron | None:
-    """The neuron that the relaxation has furthest from both on and off, by its multiplier."""
-    circuit = stated.circuit
-    is_free = np.less(*circuit.of_neurons(slopes))
-    if not (is_free.any() and result.moments and result.decomposition):
-        return None
-    weights = np.asarray(result.decomposition.weights(stated.slope_conditions))
-    return least_decided(result.moments, circuit, stated.changes, stated.received, weights, is_free)
+        best.take_turn()

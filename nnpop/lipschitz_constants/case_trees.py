@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -9,7 +10,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from momentsos.arrays import Floats, Ints
-from momentsos.tree.brancher import Brancher
+from momentsos.tree.brancher import Brancher, Growth
 from momentsos.tree.incumbent import Incumbent
 from momentsos.tree.tree import Tree
 from nnpop.certificates.proofs.trees import Splits
@@ -56,8 +57,29 @@ Node = TypeVar("Node", bound=Case)
 class CaseBrancher(Brancher[Node, Evidence, Witness]):
     """It starts with a case for each aim. A leaf's record is its evidence."""
 
-    aims: int
-    is_recorded: bool
+    def __init__(self, aims: int, *, is_recorded: bool) -> None:
+        self.aims = aims
+        self.is_recorded = is_recorded
+        self.known = np.full(aims, np.inf)
+        """Bounds on the aims that were proved in other ways."""
+
+    def expand(self, nodes: Sequence[Node], cutoff: float) -> Growth[Node, Evidence, Witness]:
+        """The cases of an aim whose known bound is good enough become leaves."""
+        is_settled = self.known <= -cutoff
+        growth = self.expand_open([n for n in nodes if not is_settled[n.evidence.aim]], cutoff)
+        for node in nodes:
+            if is_settled[node.evidence.aim]:
+                self.close(node, growth)
+        return growth
+
+    @abstractmethod
+    def expand_open(self, nodes: Sequence[Node], cutoff: float) -> Growth[Node, Evidence, Witness]:
+        """As `Brancher.expand`, for the other cases."""
+
+    def close(self, node: Node, growth: Growth[Node, Evidence, Witness]) -> None:
+        """Make it a leaf."""
+        growth.records.append(node.evidence)
+        growth.floor = min(growth.floor, node.bound)
 
     def leaf(self, node: Node) -> Evidence:
         """What is proved of it."""
@@ -91,7 +113,7 @@ class CaseTree(Generic[Node]):
 
 
 def stored_trees(evidence: Iterable[Evidence]) -> dict[int, tuple[Splits, Ints, list[Any]]]:
-    """For each aim that its tree has improved: the splits, the cases with evidence, their proofs."""
+    """For each aim that its tree has improved: the splits, the cases with proofs, and those."""
     by_aim: dict[int, list[Evidence]] = {}
     for each in evidence:
         by_aim.setdefault(each.aim, []).append(each)

@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from momentsos.arrays import Bools, Floats, Ints
 from momentsos.runtime.budget import checkpoint, current_budget
@@ -67,7 +68,7 @@ class BoxCase(Case):
 
     limits: Floats
     """The lower and the upper flat bounds that the root and the path give."""
-    hint: Floats | None = None
+    hint: NDArray[np.float32] | Floats | None = None
     """The settings at which the dual search on its children starts."""
 
     @property
@@ -108,7 +109,7 @@ def _kept_rows(root: Root) -> Bools:
     is_kept[wiring.rows[0]] = True
     neurons = int(root.unstable.sum())
     work = (wiring.inputs + neurons / 2) * neurons + WORK_PER_NEURON * is_kept.sum()
-    return is_kept | (work > wiring.work) | (not root.whole.are_bounded)
+    return np.asarray(is_kept | (work > wiring.work) | (not root.whole.are_bounded))
 
 
 class JacobianBrancher(CaseBrancher[BoxCase]):
@@ -120,22 +121,21 @@ class JacobianBrancher(CaseBrancher[BoxCase]):
         self._is_kept = _kept_rows(root)
         self.root = root.reduced(self._is_kept)
         self.wiring = self.root.wiring
-        self.aims = root.goal.aims
-        self.is_recorded = is_recorded
+        super().__init__(root.goal.aims, is_recorded=is_recorded)
         self.attained = np.full(self.aims, -np.inf)
         """The most that each aim has been seen to reach. Not proved."""
         self._witness_at = witness_at
         self._widths = self.root.limits[1] - self.root.limits[0]
         self._programs = DeepestPoints()
 
-    def proof(self, evidence: Sequence[Evidence]) -> JacobianProof:
+    def proof(self, evidence: Sequence[Evidence], *, has_bounds: bool = False) -> JacobianProof:
         """That of the bounds which this evidence gives."""
         trees = tuple(
             AimTree(aim, splits, cases, np.array(multipliers))
             for aim, (splits, cases, multipliers) in stored_trees(evidence).items()
         )
         kept = None if self._is_kept.all() else np.flatnonzero(self._is_kept)
-        return JacobianProof(self.root.height, kept, trees)
+        return JacobianProof(has_bounds, self.root.height, kept, trees)
 
     def costs(self, aims: Ints, values: Floats) -> Floats:
         """What the tree is to see of upper bounds on these aims."""
@@ -173,13 +173,15 @@ class JacobianBrancher(CaseBrancher[BoxCase]):
         cuts = None if self.root.whole.are_bounded else ()
         limits = self.root.limits
         pairs = enumerate(zip(costs.tolist(), values.tolist(), strict=True))
-        cases = [BoxCase(cost, Evidence(aim, value), (), cuts, limits) for aim, (cost, value) in pairs]
+        cases = [
+            BoxCase(cost, Evidence(aim, value), (), cuts, limits) for aim, (cost, value) in pairs
+        ]
         return Growth(cases, nodes=1)
 
-    def expand(self, nodes: Sequence[BoxCase], cutoff: float) -> CaseGrowth:
+    def expand_open(self, nodes: Sequence[BoxCase], cutoff: float) -> CaseGrowth:
         """Split each as often as fills a batch. One with a single pattern gets a linear program."""
         growth: CaseGrowth = Growth()
-        depth = max(1, int(math.log2(self._capacity / len(nodes))))
+        depth = max(1, int(math.log2(self._capacity / max(len(nodes), 1))))
         cases: list[BoxCase] = []
         for node in nodes:
             if node.cuts is None or node.cuts:
@@ -190,8 +192,7 @@ class JacobianBrancher(CaseBrancher[BoxCase]):
             elif node.hint is not None and (pushed := self._examined(node, cutoff, growth)):
                 cases.append(pushed)
             else:
-                growth.records.append(node.evidence)
-                growth.floor = min(growth.floor, node.bound)
+                self.close(node, growth)
         if cases:
             checkpoint(self.seconds(len(cases)))
             growth.children = self._bounded(cases, cutoff, growth)
@@ -247,7 +248,7 @@ class JacobianBrancher(CaseBrancher[BoxCase]):
     def _try_points(self, points: Floats, aims: Ints, cutoff: float, growth: CaseGrowth) -> None:
         """Note how steep these columns are. The steepest gives a witness, if that may be better."""
         goal = self.root.goal
-        points = self._inside(points)
+        points = self.inside(points)
         heads = goal.heads(aims)
         gradients = gradients_at(self.wiring, points.repeat(heads.shape[1], 1), heads.ravel())
         values = np.nan_to_num(goal.bounds((gradients, gradients), aims), nan=-np.inf)
@@ -256,10 +257,13 @@ class JacobianBrancher(CaseBrancher[BoxCase]):
         np.maximum.at(self.attained, aims, values)
         if self._witness_at is not None and values[best] > record:
             point = points[:, best]
-            witness = self._witness_at(point if self.root.height is None else point[:-1] / point[-1])
+            witness = self._witness_at(
+                point if self.root.height is None else point[:-1] / point[-1]
+            )
             growth.witnesses.append((-witness.value, witness))
 
-    def _inside(self, points: Floats) -> Floats:
+    def inside(self, points: Floats) -> Floats:
+        """Columns near these, well within the domain."""
         whole = self.root.whole
         lower, upper = whole.at(self.wiring.rows[0])
         middle = lower / 2 + upper / 2

@@ -30,7 +30,7 @@ class _Tuning:
     first_barrier: float = 0.1
     """The weight of the barrier, which is about the share that it adds to the squared bound."""
     barrier_shrink: float = 0.2
-    centered: float = 1e-4
+    centered: float = 1e-2
     """The barrier shrinks once a step promises less than this share of its weight."""
     memory: int = 80
     longest_step: float = 2.0
@@ -109,7 +109,9 @@ def _first_ratio(gate: Gate, covariance: Stack) -> float:
     least = np.linalg.eigvalsh(covariance[:, :read, :read] * scales * scales[:, None]).max()
     steady = diagonals(covariance).mean(axis=0) @ gate.centers**2
     excess = np.nan_to_num(np.sqrt(steady / (units @ gate.radii**2)))
-    return float(max(least, 1e-9) * (1 + np.clip(excess, _TUNING.least_excess, _TUNING.most_excess)))
+    return float(
+        max(least, 1e-9) * (1 + np.clip(excess, _TUNING.least_excess, _TUNING.most_excess))
+    )
 
 
 def _through(gate: Gate, covariance: Stack, ratios: Floats) -> tuple[Stack, _Passage, float]:
@@ -145,11 +147,10 @@ class MultiplierSearch:
     def __init__(self, recursion: Recursion) -> None:
         self.recursion = recursion
         self.size = max(sum(recursion.counts), 1)
-        self.passes = 0
 
-    def trials(self, start: Floats, accuracy: float, barrier: float | None = None) -> Iterator[Trial]:
+    def trials(self, start: Floats, accuracy: float) -> Iterator[Trial]:
         """Ever better multipliers, until the barrier's weight is below that accuracy."""
-        weight = barrier or _TUNING.first_barrier
+        weight = _TUNING.first_barrier
         current = self._forward(np.log(start))
         if current is None or not len(start):
             return
@@ -157,7 +158,7 @@ class MultiplierSearch:
         gradient, blocks = self._backward(current, weight)
         while weight > accuracy and np.isfinite(gradient).all():
             direction = _quasi_newton(gradient, blocks, history)
-            following = self._line_search(current, direction, gradient @ direction, weight)
+            following = self._line_search(current, direction, float(gradient @ direction), weight)
             if following is not None:
                 before = gradient
                 gradient, blocks = self._backward(following, weight)
@@ -185,7 +186,6 @@ class MultiplierSearch:
         return None
 
     def _forward(self, logarithms: Floats) -> Trial | None:
-        self.passes += 1
         recursion = self.recursion
         logarithms = logarithms.clip(-_TUNING.largest_logarithm, _TUNING.largest_logarithm)
         weights, *ratios = recursion.split(np.exp(logarithms))
@@ -208,7 +208,9 @@ class MultiplierSearch:
         except np.linalg.LinAlgError:
             return None
         is_usable = math.isfinite(barrier) and 0 < squares.max() < math.inf
-        return Trial(logarithms, passages, barrier, squares.clip(min=0), axes) if is_usable else None
+        return (
+            Trial(logarithms, passages, barrier, squares.clip(min=0), axes) if is_usable else None
+        )
 
     def _backward(self, trial: Trial, weight: float) -> tuple[Floats, list[Floats]]:
         """The gradient of the cost, and the Hessian's block for each layer."""
@@ -222,7 +224,9 @@ class MultiplierSearch:
             checkpoint()
             if isinstance(step, Gate):
                 passage = trial.passages[number]
-                by_covariance, *own = _back_through(step, passage, by_covariance, weight / self.size)
+                by_covariance, *own = _back_through(
+                    step, passage, by_covariance, weight / self.size
+                )
                 found.append(own)
             elif number or self.recursion.is_boxed:
                 by_covariance = step.backward(by_covariance)

@@ -1,7 +1,7 @@
 """Every decision of the search for a Lipschitz bound, as a pure function of sizes and estimates."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -13,8 +13,8 @@ class Route(Enum):
     """A MaxCut problem for each part, tightened by adaptive cuts."""
     CASES = auto()
     """A relaxation of the whole network for each part, tightened by branching."""
-    PIECES = auto()
-    """Those would take too long, so runs of layers are relaxed apart."""
+    LAYERS = auto()
+    """Those would take too long, so the relaxation is solved layer by layer."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,22 @@ class Profile:
     """The estimate for the slope relaxation of one part."""
     is_in_spins: bool = False
     has_signs: bool = False
+    pass_seconds: float = math.inf
+    """The estimate for one pass of the layer-wise recursion."""
+
+
+@dataclass(frozen=True)
+class TreeHistory:
+    """What a tree has done. Its last turn was as long as all before."""
+
+    seconds: float = 0.0
+    bound: float = math.inf
+    gain: float = math.inf
+    """By how much that turn lowered the bound."""
+
+    def after(self, seconds: float, bound: float) -> "TreeHistory":
+        """The history once a turn has ended with this total of seconds, and this bound."""
+        return TreeHistory(seconds, bound, self.bound - bound if bound < math.inf else 0.0)
 
 
 @dataclass(frozen=True)
@@ -79,10 +95,40 @@ class LipschitzPolicy:
 
     few_unstable: int = 40
     """In the l2 norm, more neurons than this share the gap, and branching gains little."""
-    patience: int = 40
-    """Cases that are taken before branching can count as stalled."""
-    least_gain: float = 0.02
-    """It has stalled when its later half closes less than this share of the gap."""
+    first_turn_cases: int = 20
+    first_turn_batches: float = 2.0
+    """The first turn of a tree: of SDPs, and of linear bounds."""
+    least_case_seconds: float = 0.02
+    quick_gain: float = 0.25
+    """Dearer bounds wait while each turn of the first tree closes this share of the gap."""
+    quick_seconds: float = 0.1
+    """They wait this long in any case."""
+    least_seconds_for_more: float = 1.0
+    """With less time than this left, the first tree keeps it all."""
+    turns_ahead: float = 2.0
+    """A tree is expected to repeat the gain of its last turn this often."""
+    least_gain: float = 0.03
+    """It is worth a turn if that would close this share of the gap."""
+    few_inputs: int = 8
+    """With at most this many, a tree can cover all inputs, by their directions."""
+    cheap_root: float = 3e9
+    dear_root: float = 2e11
+    """Multiplications for linear bounds on the Jacobian: those that come first, and the most."""
+
+    typical_passes: float = 150.0
+    least_passes: float = 12.0
+    """Of the layer-wise recursion: to converge, and to be worth beginning."""
+    first_pass_seconds: float = 1.0
+    """The closed forms include its first multipliers if a pass takes less."""
+    brief_seconds: float = 1.0
+    """A whole relaxation that takes less is preferred in any case, as it is more accurate."""
+    accuracy: float = 1e-5
+    patience: int = 30
+    """Steps of the search for multipliers, before it can count as stalled."""
+    least_descent: float = 0.02
+    """It has stalled when its last third closes less than this share of the gap."""
+    least_plain_descent: float = 0.004
+    """The same, as a share of the bound, where LipSDP itself is asked for."""
 
     signs_cost: float = 30.0
     """The relaxation with sign constraints takes about this many slope relaxations' time."""
@@ -91,12 +137,6 @@ class LipschitzPolicy:
     signs_share: float = 0.5
     subsets_share: float = 0.2
     """For one part with sign constraints: at order 1, and at higher orders."""
-
-    pieces_share: float = 0.6
-    longest_piece: float = 1e4
-    shortest_piece: float = 0.03
-    piece_shrink: float = 0.7
-    """The seconds allowed to one piece fall from the longest by this factor until all fit."""
 
     def first_effort(self, profile: Profile) -> float:
         """The effort of the search that precedes relaxations, and should take less time."""
@@ -123,9 +163,13 @@ class LipschitzPolicy:
         seconds = profile.seconds * (1 + self.later_part_cost * (profile.parts - 1))
         if profile.is_in_spins and formulation != "slope" and self.can_begin(seconds, left):
             return Route.CUTS
-        if seconds < max(self.whole_share * left, self.negligible_seconds):
-            return Route.CASES
-        return Route.PIECES
+        is_in_time = seconds < max(self.whole_share * left, self.negligible_seconds)
+        is_whole = formulation is not None or not self.are_layers_quicker(profile)
+        return Route.CASES if is_in_time and is_whole else Route.LAYERS
+
+    def are_layers_quicker(self, profile: Profile) -> bool:
+        """Whether the recursion is to be used in place of a solver, for the same relaxation."""
+        return profile.seconds > max(self.brief_seconds, self.typical_passes * profile.pass_seconds)
 
     def part_share(self, later_parts: int) -> float:
         """The share for a part that this many others follow."""
@@ -147,10 +191,34 @@ class LipschitzPolicy:
         """Whether to branch though the user gave no time limit to fill."""
         return profile.norm != 2 or profile.unstable <= self.few_unstable
 
+    def is_quick(self, history: TreeHistory, enough: float, left: float) -> bool:
+        """Whether the first tree gets another turn before any dearer bound is tried."""
+        if history.seconds < self.quick_seconds or left < self.least_seconds_for_more:
+            return True
+        return history.gain >= self.quick_gain * (history.bound + history.gain - enough)
+
+    def promise(self, history: TreeHistory) -> float:
+        """The bound that a tree is expected to reach soon."""
+        if history.gain == math.inf:
+            return -math.inf
+        return history.bound - self.turns_ahead * history.gain
+
+    def is_worth_a_turn(self, history: TreeHistory, best: float, enough: float) -> bool:
+        """Whether a tree is expected to improve enough on the best bound."""
+        return self.promise(history) < (1 - self.least_gain) * best + self.least_gain * enough
+
     def has_stalled(self, history: Sequence[float], enough: float) -> bool:
-        """Whether branching, with these bounds so far, approaches `enough` too slowly."""
-        gain = history[len(history) // 2] - history[-1]
-        return len(history) > self.patience and gain < self.least_gain * (history[-1] - enough)
+        """Whether multipliers, with these bounds so far, approach `enough` too slowly."""
+        return self._descent(history) < self.least_descent * (history[-1] - enough)
+
+    def has_converged(self, history: Sequence[float]) -> bool:
+        """Whether these bounds are near the value of the relaxation."""
+        return self._descent(history) < self.least_plain_descent * history[-1]
+
+    def _descent(self, history: Sequence[float]) -> float:
+        if len(history) <= self.patience:
+            return math.inf
+        return history[2 * len(history) // 3] - history[-1]
 
     def suits_subsets(self, profile: Profile) -> bool:
         """Whether the problem with sign constraints is small enough for higher orders."""
@@ -160,31 +228,6 @@ class LipschitzPolicy:
     def seconds_to_go_on(self, profile: Profile) -> float:
         """With more time than this left, a run whose last step was cut short has only stalled."""
         return 2 * profile.seconds + 1
-
-    def pieces(self, layers: int, seconds_of: Callable[[range], float], left: float) -> list[range]:
-        """The longest runs of the hidden layers that fit the time together, from the last back."""
-        allowed = self.pieces_share * left
-        longest = min(allowed, self.longest_piece)
-        while longest > self.shortest_piece:
-            pieces = _longest_runs(layers, seconds_of, longest)
-            if math.fsum(map(seconds_of, pieces)) <= allowed:
-                return pieces
-            longest *= self.piece_shrink
-        return []
-
-
-def _longest_runs(layers: int, seconds_of: Callable[[range], float], most: float) -> list[range]:
-    """One layer is left out between two runs."""
-    runs = []
-    stop = layers
-    while stop > 0:
-        start = stop
-        while start > 0 and seconds_of(range(start - 1, stop)) <= most:
-            start -= 1
-        if start < stop:
-            runs.append(range(start, stop))
-        stop = start - 1
-    return runs
 
 
 POLICY = LipschitzPolicy()

@@ -1,4 +1,4 @@
-"""Bounds from relaxations that the core solves: one for each part, or for each run of layers."""
+"""Bounds from relaxations that the core solves: one for each part."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -9,23 +9,21 @@ from typing import Any
 import numpy as np
 
 import momentsos as ms
-from momentsos.arrays import Floats
-from momentsos.rigorous import Enclosure
+from momentsos.arrays import Floats, Ints
 from momentsos.runtime.budget import OutOfTimeError, current_budget
 from nnpop.bounds import first_unstable
 from nnpop.bounds.operator_norms import times
 from nnpop.certificates.proofs.base import LipschitzProof
+from nnpop.certificates.proofs.norms import EuclideanProof
 from nnpop.certificates.proofs.relaxations import RelaxedConstant
 from nnpop.certificates.proofs.signs import WeighedSigns
 from nnpop.formulations import lipschitz as formulations
-from nnpop.formulations.circuit import Circuit, chained
+from nnpop.formulations.circuit import Circuit
 from nnpop.formulations.lipschitz import LipschitzForm, ScaledSlope
 from nnpop.formulations.lipschitz_query import LipschitzQuery, Part
-from nnpop.lipschitz_constants.closed_forms import ellipsoid_bounds, widening
 from nnpop.lipschitz_constants.policy import POLICY
 from nnpop.lipschitz_constants.run import LipschitzRun, PartBound
 from nnpop.model.mondeq import MonDEQ
-from nnpop.model.network import Network
 from nnpop.options import FIRST_ORDER
 
 _LARGEST_TARGET = 1e300
@@ -108,11 +106,11 @@ def _offer(
     part: Part,
     result: ms.Result,
     origin: tuple[str, str],
-    proof_of: Callable[[ms.Certificate], LipschitzProof] | None = None,
+    proof_of: Callable[[ms.Certificate], LipschitzProof],
 ) -> None:
     """`origin` is the method and the formulation. `proof_of` names the problem that was solved."""
     bound = proved_bound(result)
-    proof = partial(proof_of, result.certificate) if proof_of and result.certificate else None
+    proof = partial(proof_of, result.certificate) if result.certificate else None
     run.offer_bounds({part: PartBound(bound, *origin, result.estimate, proof)})
     known = run.results.get(part)
     if known is None or known.bound is None or bound < known.bound:
@@ -201,18 +199,25 @@ def _offer_pattern(run: LipschitzRun, point: ms.Point, output: int) -> None:
 
 
 def lipsdp(run: LipschitzRun) -> None:
-    """Fazlyab and others (2019): slopes that hold everywhere, and l-inf through the l2 norm."""
-    everywhere = run.query.globally()
-    _require_room(everywhere)
-    factor = widening(run.query)
-    for part, later in _while_time_is_left(run, run.query.parts):
-        circuit = run.query.tangents(part, everywhere.circuit)
-        result, _ = solve_slope(run, circuit, (2, 2), "lipsdp", 1 / (1 + later))
+    """Fazlyab and others (2019): slopes that hold everywhere, and other norms through l2."""
+    query = run.query.without_bounds().in_l2()
+    _require_room(query)
+    factor = run.query.widening
+    for part, later in _while_time_is_left(run, query.parts):
+        circuit = query.tangents(part)
+        result, stated = solve_slope(run, circuit, query.norms, "lipsdp", 1 / (1 + later))
+        proof_of = partial(_through_l2, part, stated.exponents)
         if factor == 1:
-            _offer(run, part, result, ("lipsdp", "slope"))
-        else:
+            _offer(run, part, result, ("lipsdp", "slope"), proof_of)
+        elif result.certificate:
             bound = times(factor, proved_bound(result))
-            run.offer_bounds({part: PartBound(bound, "lipsdp", "slope")})
+            proof = partial(proof_of, result.certificate)
+            run.offer_bounds({part: PartBound(bound, "lipsdp", "slope", proof=proof)})
+
+
+def _through_l2(part: Part, exponents: Ints, certificate: ms.Certificate) -> EuclideanProof:
+    form = LipschitzForm.SCALED_SLOPE
+    return EuclideanProof(RelaxedConstant.of(part, form, exponents, certificate))
 
 
 def lipopt(run: LipschitzRun, degree: int | None) -> None:
@@ -224,39 +229,9 @@ def lipopt(run: LipschitzRun, degree: int | None) -> None:
         # The chain rule multiplies t, a switch for each stage, and u if there are several outputs.
         chain_degree = len(circuit.stages) + (2 if part is None else 1)
         krivine = degree or int(np.clip(chain_degree, *_KRIVINE_DEGREES))
-        if circuit.margin is None and chain_degree <= krivine:
-            problem = formulations.multilinear_problem(circuit, *query.norms)
-        else:
-            problem = formulations.derivative_problem(circuit, *query.norms)
+        is_multilinear = circuit.margin is None and chain_degree <= krivine
+        form = LipschitzForm.MULTILINEAR if is_multilinear else LipschitzForm.PRUNED_DERIVATIVE
+        problem = formulations.boxed_problem(query, part, form)
         result = _solve(run, problem, "lipopt", 1 / (1 + later), krivine=krivine, points=False)
-        _offer(run, part, result, ("lipopt", "derivative"))
-
-
-def relax_pieces(run: LipschitzRun) -> None:
-    """For a network too large for one SDP: runs of layers get one each, and l2 gains multiply."""
-    query = run.query
-    network = query.model
-    if not (isinstance(network, Network) and network.is_chain):
-        return
-    unstable = query.unstable
-    memory_left = run.budget.memory_left
-
-    def seconds_of(piece: range) -> float:
-        # A piece's outputs cost as much as a layer of half as many neurons.
-        layers = [*unstable[piece.start : piece.stop], network.sizes[piece.stop + 1] // 2]
-        estimate = _chain_estimate(network.sizes[piece.start], layers)
-        return estimate.seconds if estimate.memory <= memory_left else math.inf
-
-    def gain(shape: Enclosure, piece: range) -> float:
-        first = Enclosure.concatenate([Enclosure.exact(np.zeros((len(shape.mid), 1))), shape], 1)
-        layers = network.layers[piece.start + 1 : piece.stop + 1]
-        with run.within_limits():
-            run.budget.require_time(POLICY.least_share_to_begin * seconds_of(piece))
-            circuit = chained(first, layers, query.slopes[piece.start : piece.stop])
-            return proved_bound(solve_slope(run, circuit, (2, 2), "pieces", POLICY.whole_share)[0])
-        return math.inf
-
-    if pieces := POLICY.pieces(len(unstable), seconds_of, run.budget.left):
-        bounds = ellipsoid_bounds(query, run.spectral_norm, pieces, gain)
-        run.offer_bounds({part: PartBound(bound, "pieces") for part, bound in bounds.items()})
-        run.report("pieces")
+        proof_of = partial(RelaxedConstant.of, part, form, None)
+        _offer(run, part, result, ("lipopt", "derivative"), proof_of)

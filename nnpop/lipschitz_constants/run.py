@@ -12,6 +12,7 @@ import momentsos as ms
 from momentsos.results.result import relative_gap
 from momentsos.runtime.budget import UNAFFORDABLE, Budget
 from momentsos.tree.incumbent import Incumbent
+from nnpop.bounds.jacobian.cases import Root
 from nnpop.bounds.operator_norms import coarse_spectral_norm
 from nnpop.certificates.proofs.base import BoundsProof, LipschitzProof, Offered
 from nnpop.formulations.lipschitz_query import LipschitzQuery, Part
@@ -50,8 +51,11 @@ class LipschitzRun:
         budget: Budget,
         *,
         is_recorded: bool = False,
+        root: Root | None = None,
     ) -> None:
         self.query = query
+        self.root = root
+        """The first bounds on the Jacobian, if they were found together with other queries'."""
         self.keywords = keywords
         self.options = keywords.parsed
         self.budget = budget
@@ -80,6 +84,16 @@ class LipschitzRun:
     def loosest(self) -> PartBound:
         """The bound on the whole constant."""
         return self.incumbent.proof or PartBound()
+
+    @property
+    def recorded_bound(self) -> float:
+        """The bound on the whole constant that has a stored proof."""
+        return max(proved.bound for proved in self.recorded.values())
+
+    @property
+    def loosest_part(self) -> Part:
+        """The one that decides that bound."""
+        return max(self.bounds, key=lambda part: self.bounds[part].bound)
 
     @property
     def enough(self) -> float:

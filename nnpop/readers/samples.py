@@ -81,6 +81,26 @@ def read_stated_samples(
     return stated, found
 
 
+def read_inputs(path: FilePath, labels: FilePath | None, network: Model) -> StatedSamples:
+    """The samples alone. A file may hold labels too, which are then found as by `read_samples`."""
+    with reading(path) as file:
+        if labels is None and file.suffix.lower() in _TABLE_ENDINGS:
+            table = read_table(file, _require_count)
+            columns = list(range(table.width))
+            if table.width == network.sizes[0]:
+                decimals = partial(table.decimals, columns=columns)
+                return StatedSamples(table.numbers(columns), decimals)
+        elif labels is None and file.suffix.lower() == ".npy":
+            array = real_array(read_array(file, _require_count), "x")
+            if array.shape[1:] != (network.sizes[0] + 1,):
+                return StatedSamples(array)
+        elif labels is None:
+            arrays = read_arrays(file, _require_count, ".npz, .npy and .csv", _samples_only)
+            ((name, x),) = arrays.items()
+            return StatedSamples(real_array(x, name))
+    return read_stated_samples(path, labels, network=network)[0]
+
+
 def _read(file: Path, labels: Any, network: Model | None) -> tuple[StatedSamples, Labels | None]:
     """The labels are None if another file has them."""
     if file.suffix.lower() in _TABLE_ENDINGS:

@@ -23,8 +23,8 @@ from nnpop.model.intervals import unbounded
 from nnpop.model.models import Model
 from nnpop.model.mondeq import MonDEQ
 from nnpop.model.stages import Stage
+from nnpop.model.threats import Threat
 from nnpop.verification.samples import Sample, Verdict
-from nnpop.verification.threats import Threat
 
 JOURNAL = JournalFormat("nnpop-journal", "journal.jsonl", "an nnpop journal")
 

@@ -38,13 +38,13 @@ from nnpop.model.intervals import Interval
 from nnpop.model.literals import typed
 from nnpop.model.models import Model
 from nnpop.model.properties import Clause, Region
+from nnpop.model.threats import Threat
 from nnpop.options import HIERARCHY_KEYWORDS
 from nnpop.readers import ModelLike, as_model
 from nnpop.verification.options import MethodOptions
 from nnpop.verification.progress import QueryProgress, SolvedRelaxation
 from nnpop.verification.query import MarginQuery
 from nnpop.verification.relaxations import Multipliers, method_keywords, multipliers_of
-from nnpop.verification.threats import Threat
 
 
 @dataclass(frozen=True, repr=False)

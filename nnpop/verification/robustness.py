@@ -35,6 +35,7 @@ from nnpop.model.domains import Ball
 from nnpop.model.models import Model
 from nnpop.model.norms import as_norm
 from nnpop.model.properties import Region
+from nnpop.model.threats import Threat, radii_of
 from nnpop.readers import ModelLike, as_model
 from nnpop.verification import criteria
 from nnpop.verification.attack import attack
@@ -45,7 +46,6 @@ from nnpop.verification.policy import POLICY
 from nnpop.verification.progress import QueryProgress
 from nnpop.verification.query import MarginQuery
 from nnpop.verification.samples import CertifyResult, Sample, Verdict
-from nnpop.verification.threats import Threat, radii_of
 
 _CRITERIA = ("lipschitz", "ellipsoid")
 MODELS = ("auto", "robustness", *_CRITERIA)

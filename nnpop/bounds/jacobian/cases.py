@@ -14,7 +14,7 @@ from momentsos.runtime.budget import checkpoint
 from nnpop.bounds.jacobian.duals import Coefficients, dual_bounds
 from nnpop.bounds.jacobian.goals import Goal, LinearGoal
 from nnpop.bounds.jacobian.passes import Backward, Cases, Forward
-from nnpop.bounds.jacobian.wiring import Wiring
+from nnpop.bounds.jacobian.wiring import WORK_PER_NEURON, Wiring
 from nnpop.model.domains import Domain
 from nnpop.model.intervals import Interval, ends_of, unbounded
 from nnpop.model.network import Network
@@ -48,6 +48,14 @@ def is_homogeneous(network: Network) -> bool:
             if activation.is_unstable(side).any() or activation.intercepts(side).any():
                 return False
     return True
+
+
+def root_work(network: Network, unstable: int | None = None) -> float:
+    """About the multiplications for the first bounds on all gradients, with that many neurons."""
+    neurons = sum(network.sizes[1:-1])
+    work = sum(stage.entries for stage in network.stages) + WORK_PER_NEURON * neurons
+    targets = network.sizes[0] + (neurons / 2 if unstable is None else unstable)
+    return float(2 * network.sizes[-1] * targets * work)
 
 
 def gradient_bounds(wiring: Wiring, cases: Cases, moving: Bools) -> Interval:
@@ -131,6 +139,8 @@ class Root:
     goal: Goal
     height: float | None = None
     """The greatest t, where the domain is that of `of_rays`."""
+    known: Interval | None = None
+    """The `gradients`, if they were computed with those of other domains."""
 
     @staticmethod
     def of(network: Network, goal: Goal, domain: Domain | None, hidden: Sequence[Interval]) -> Root:
@@ -142,6 +152,18 @@ class Root:
             return Root(wiring, Cases(lower, upper), goal)
         whole = Cases(lower, upper, () if domain.is_box else (domain,))
         return Root(wiring, Forward(wiring, whole).cases, goal)
+
+    @staticmethod
+    def of_each(network: Network, goal: Goal, domains: Sequence[Domain]) -> list[Root]:
+        """What `of` gives for each domain with no bounds to start from, by passes in batches."""
+        wiring = Wiring.of(network)
+        cases = whole_cases(wiring, domains)
+        roots = []
+        gradients = gradient_bounds(wiring, cases, goal.moving)
+        pieces = (np.hsplit(end, len(domains)) for end in gradients)
+        for number, known in enumerate(zip(*pieces, strict=True)):
+            roots.append(Root(wiring, cases.take(np.array([number])), goal, known=known))
+        return roots
 
     @staticmethod
     def of_rays(network: Network, goal: Goal, height: float) -> Root:
@@ -186,12 +208,12 @@ class Root:
         lower, upper = self.whole.lower, self.whole.upper
         wiring = self.wiring.reduced((lower[:, 0], upper[:, 0]), is_kept)
         whole = Cases(lower[is_kept], upper[is_kept], self.whole.domains)
-        return replace(self, wiring=wiring, whole=whole)
+        return replace(self, wiring=wiring, whole=whole, known=None)
 
     @cached_property
     def gradients(self) -> Interval:
         """Flat bounds, with a column for each output."""
-        return gradient_bounds(self.wiring, self.whole, self.goal.moving)
+        return self.known or gradient_bounds(self.wiring, self.whole, self.goal.moving)
 
     @cached_property
     def bounds(self) -> Floats:
@@ -201,7 +223,9 @@ class Root:
 
     def narrowed(self, bounds: Interval) -> Forward:
         """The forward pass over a copy of these flat bounds."""
-        forward = Forward(self.wiring, Cases(bounds[0].copy(), bounds[1].copy(), self.whole.domains))
+        forward = Forward(
+            self.wiring, Cases(bounds[0].copy(), bounds[1].copy(), self.whole.domains)
+        )
         if self.height is not None:
             lower, upper = (end[self.wiring.rows[0]] for end in bounds)
             is_within_sides = (np.maximum(-lower, upper)[:-1] < 1).all(axis=0)

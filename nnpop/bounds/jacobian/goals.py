@@ -5,7 +5,6 @@ A goal has numbered *aims*, each of which is bounded on its own.
 
 from __future__ import annotations
 
-import itertools
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ import numpy as np
 from momentsos.arrays import Bools, Floats, Ints
 from momentsos.rigorous import Enclosure, enclose_product, gamma, spectral_norm_above
 from nnpop.bounds.jacobian.wiring import TINY, centred
-from nnpop.bounds.operator_norms import conversion, norms_above, times
+from nnpop.bounds.operator_norms import conversion, corners, norms_above, times
 from nnpop.model.intervals import Interval
 from nnpop.model.norms import dual_norm
 
@@ -136,21 +135,21 @@ class GradientNorms(LinearGoal):
 
     def _scales(self, gradients: Interval) -> Floats:
         """Powers of two, which keep squares within range."""
-        return np.ldexp(1.0, np.frexp(self._sizes(gradients).max(axis=0))[1])
+        return np.asarray(np.ldexp(1.0, np.frexp(self._sizes(gradients).max(axis=0))[1]))
 
     def linear(self, gradients: Interval, aims: Ints) -> tuple[Floats, Floats]:
         """The sum of the chords of |g|, or of g^2 over a scale."""
-        corners = np.array(gradients) * self.moving[:, None]
+        ends = np.array(gradients) * self.moving[:, None]
         if self.norm == 2:
-            scaled = corners / self._scales(gradients)
-            heights = scaled * corners
+            scaled = ends / self._scales(gradients)
+            heights = scaled * ends
             slopes = scaled.sum(axis=0)
         else:
-            heights = np.abs(corners)
-            slopes = np.nan_to_num(corners.sum(axis=0) / (corners[1] - corners[0])).clip(-1, 1)
-        lines = slopes * corners
+            heights = np.abs(ends)
+            slopes = np.nan_to_num(ends.sum(axis=0) / (ends[1] - ends[0])).clip(-1, 1)
+        lines = slopes * ends
         lost = gamma(len(slopes) + 4) * (heights + np.abs(lines)).sum(axis=(0, 1))
-        lost += TINY * (1 + np.abs(corners).sum(axis=(0, 1)))
+        lost += TINY * (1 + np.abs(ends).sum(axis=(0, 1)))
         return slopes, (heights - lines).max(axis=0).sum(axis=0) + 2 * lost
 
     def finished(self, values: Floats, gradients: Interval) -> Floats:
@@ -208,7 +207,7 @@ class MatrixNorm(Goal):
 
 def _over_signs(rows: Enclosure, norm: float) -> float:
     """The largest norm of a sum of the rows with any signs."""
-    signs = [(1.0, *rest) for rest in itertools.product((1.0, -1.0), repeat=len(rows.mid) - 1)]
+    signs = corners(len(rows.mid))
     return float(norms_above(enclose_product(Enclosure.exact(signs), rows), norm).max())
 
 

@@ -245,7 +245,9 @@ def narrow_rows(
         index = part, np.arange(cases)[:, None]
         # What a case gets must not depend on the others, as a checker has other batches.
         is_kept = is_wanted[index]
-        upper[index] = np.minimum(upper[index], np.where(is_kept, above[:, : part.shape[1]], np.inf))
+        upper[index] = np.minimum(
+            upper[index], np.where(is_kept, above[:, : part.shape[1]], np.inf)
+        )
         lower[index] = np.maximum(lower[index], np.where(is_kept, -below, -np.inf))
 
 

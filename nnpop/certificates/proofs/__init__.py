@@ -1,1 +1,1 @@
-"""The kinds of proof in a certificate. Each holds plain arrays, and verifies them with no search."""
+"""The kinds of proof that a certificate can hold. Each is verified with no search."""

@@ -44,6 +44,8 @@ class AimTree:
 class JacobianProof(LipschitzProof, name="jacobian"):
     """Linear bounds on the Jacobian: on the whole domain, and on the cases of some trees."""
 
+    has_bounds: bool = False
+    """Whether it starts from the query's neuron bounds. In any case it narrows them itself."""
     height: float | None = None
     """For all inputs, as rays: see `Root.of_rays`."""
     kept: Indices | None = None
@@ -72,7 +74,9 @@ class JacobianProof(LipschitzProof, name="jacobian"):
         starts = range(0, len(stored), root.capacity)
         found = [_case_bounds(root, stored[start : start + root.capacity]) for start in starts]
         ends = np.cumsum([len(tree.cases) for tree in self.trees])
-        for tree, of_cases in zip(self.trees, np.split(np.hstack([[], *found]), ends), strict=False):
+        for tree, of_cases in zip(
+            self.trees, np.split(np.hstack([[], *found]), ends), strict=False
+        ):
             bounds[tree.aim] = min(bounds[tree.aim], _greatest(tree.splits, tree.cases, of_cases))
         return bounds
 
@@ -82,7 +86,7 @@ class JacobianProof(LipschitzProof, name="jacobian"):
         if self.height is not None:
             has_rays = query.domain is None and is_homogeneous(query.model)
             require(has_rays and 0 < self.height < math.inf, "rays do not cover these inputs")
-        root = root_of(query, self.height)
+        root = root_of(query if self.has_bounds else query.without_bounds(), self.height)
         if self.kept is None:
             return root
         require_within(self.kept, 0, root.wiring.size)
@@ -143,5 +147,7 @@ class SlopeTreeProof(LipschitzProof, name="tree of slopes"):
                 require(not len(circuit.neurons), "a case with neurons has no proof")
                 bounds.append(linear_constant(circuit, query.norms))
             else:
-                bounds.append(leaf.proof.verify(scaled_problem(circuit, query.norms, leaf.exponents)))
+                bounds.append(
+                    leaf.proof.verify(scaled_problem(circuit, query.norms, leaf.exponents))
+                )
         return {self.part: _greatest(self.splits, self.cases, np.array(bounds))}

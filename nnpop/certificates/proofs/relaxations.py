@@ -20,6 +20,7 @@ from nnpop.certificates.proofs.base import (
 from nnpop.certificates.proofs.neurons import StatedBounds, verified_bounds
 from nnpop.certificates.proofs.polynomial import PolynomialProof
 from nnpop.formulations import lipschitz as formulations
+from nnpop.formulations.circuit import Circuit
 from nnpop.formulations.lipschitz import LipschitzForm
 from nnpop.formulations.lipschitz_query import LipschitzQuery, Part
 from nnpop.formulations.margins import RELAXATIONS, lifted_for, margin_problem, quadratic_problem
@@ -96,6 +97,7 @@ class RelaxedConstant(LipschitzProof, name="relaxed constant"):
     def verify(self, query: LipschitzQuery) -> Mapping[Part, float]:
         """The bound on that part."""
         require(self.part in query.parts, "an output is out of range")
+        require(query.has_finite_slopes, "a slope has no bound")
         problem = lipschitz_problem_of(query, self.part, self.form, self.exponents)
         return {self.part: self.proof.verify(problem)}
 
@@ -109,12 +111,18 @@ def lipschitz_problem_of(
     require(is_scaled == (exponents is not None), "exponents go with scaled slope")
     if exponents is None:
         return formulations.boxed_problem(query, part, LipschitzForm(form))
-    circuit = formulations.compact(query.tangents(part), *query.norms)
+    return scaled_problem(query.tangents(part), query.norms, exponents)
+
+
+def scaled_problem(circuit: Circuit, norms: tuple[float, float], exponents: Ints) -> ms.Problem:
+    """The scaled slope form of a circuit, in a file's units."""
+    norm, output_norm = norms
+    circuit = formulations.compact(circuit, norm, output_norm)
     count = circuit.inputs + len(circuit.neurons)
     require(len(exponents) == count, "The proof has other variables than the network's problem")
     # Any units are sound for the neurons. The inputs of a ball share one, and spins have none.
-    of_inputs = 0 if query.norm == math.inf else exponents[:1]
+    of_inputs = 0 if norm == math.inf else exponents[:1]
     is_shared = (exponents[: circuit.inputs] == of_inputs).all()
     in_range = (exponents >= -LARGEST_EXPONENT) & (exponents <= LARGEST_EXPONENT)
     require(is_shared and in_range.all(), "the exponents are wrong")
-    return formulations.scaled_slope(circuit, query.norm, exponents, query.output_norm).problem
+    return formulations.scaled_slope(circuit, norm, exponents, output_norm).problem

@@ -44,7 +44,9 @@ def dense_products(stages: Sequence[Stage], slopes: Sequence[Interval], inputs: 
     for state, rows, kept in _layouts(stages, slopes, inputs):
         before = sum(map(len, state.values()))
         after = len(rows) + sum(len(state[signal]) for signal in kept)
-        products += 2 * before * after * (before + after) + _PRODUCTS_PER_CUBE * after**2 * len(rows)
+        products += 2 * before * after * (before + after) + _PRODUCTS_PER_CUBE * after**2 * len(
+            rows
+        )
     return products
 
 

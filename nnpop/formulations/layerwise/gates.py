@@ -69,7 +69,9 @@ class Gate:
     def units(self, covariance: Stack) -> Floats:
         """Multipliers are given in these units, so that they follow the layers before."""
         variances = self.summed(diagonals(covariance)[:, : len(self.groups)].mean(axis=0))
-        return np.asarray(variances + _LEAST_UNIT * variances.sum() / max(len(variances), 1) + 1e-280)
+        return np.asarray(
+            variances + _LEAST_UNIT * variances.sum() / max(len(variances), 1) + 1e-280
+        )
 
     def slack(self, covariance: Stack, multipliers: Floats) -> Stack:
         """D - P_zz."""

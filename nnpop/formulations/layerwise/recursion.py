@@ -89,7 +89,9 @@ class Recursion:
         covariance = self.start(weights)
         for step, given in zip(self.steps, ratios, strict=True):
             afford("the layer-wise bound", cells=covariance.size)
-            image = step.above(covariance, given) if isinstance(step, Gate) else step.above(covariance)
+            image = (
+                step.above(covariance, given) if isinstance(step, Gate) else step.above(covariance)
+            )
             if image is None or not np.isfinite(image).all():
                 return unproved
             covariance = image

@@ -14,7 +14,7 @@ import nnpop.verification.options
 from momentsos.rigorous import exact_values
 from nnpop.cli.options import read_vector
 from nnpop.model.literals import typed
-from nnpop.verification.threats import Threat, radii_of
+from nnpop.model.threats import Threat, radii_of
 
 IDENTITY = nnpop.Network([[[1.0]]])
 TENTH = Fraction(1, 10)
