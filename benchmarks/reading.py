@@ -7,6 +7,7 @@ by `from_torch` and from the files of both of PyTorch's exporters. An error is t
 inputs, as a share of the largest output.
 """
 
+import itertools
 import re
 import tempfile
 import time
@@ -57,7 +58,7 @@ def halves(x, left, right, head):
 
 def mlp(sizes: list[int], activation: Callable[[], nn.Module], *ending: nn.Module) -> nn.Module:
     layers = []
-    for inputs, outputs in zip(sizes, sizes[1:], strict=False):
+    for inputs, outputs in itertools.pairwise(sizes):
         layers += [nn.Linear(inputs, outputs), activation()]
     return nn.Sequential(*layers[:-1], *ending)
 

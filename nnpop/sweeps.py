@@ -40,7 +40,7 @@ def sweep(networks: Any, norm: Any, **keywords: Any) -> "ms.SweepResults":
         validate=_validate,
         defaults=vars(ms.Options()) | _LIPSCHITZ_DEFAULTS,
         whole=(*_WHOLE, "cliques", "bases"),
-        question=("norm", "output", "minus", "domain", "radius", *_WHOLE),
+        question=("norm", "output_norm", "output", "minus", "domain", "radius", *_WHOLE),
         baseline=lambda _: {"method": "shor"},
     )
     return study.run(networks, keywords | {"norm": norm})

@@ -145,7 +145,7 @@ class Cones:
         if not self._has_cones(signal) or not len(neurons):
             return []
         coordinates = self._coordinates[signal][:, neurons]
-        rank = max(np.count_nonzero(np.ptp(coordinates, axis=1)), 1)
+        rank = max(int(np.count_nonzero(np.ptp(coordinates, axis=1))), 1)
         count = math.ceil((len(neurons) / _NEURONS_IN_A_TILE) ** (1 / rank))
         cells = (coordinates * count).astype(np.int64)
         labels = np.ravel_multi_index(tuple(cells), (count,) * len(cells))

@@ -40,7 +40,7 @@ def shared_slopes(activation: Activation, bounds: Interval) -> Floats:
     slopes = np.stack([*tried, secants])
     points = activation.candidates(slopes, bounds)
     heights = (signs * (activation(points) - slopes * (points - middle))).min(axis=0)
-    return np.take_along_axis(slopes, heights.argmax(axis=0)[None], axis=0)[0]
+    return np.asarray(np.take_along_axis(slopes, heights.argmax(axis=0)[None], axis=0)[0])
 
 
 def _secants(activation: Activation, slopes: Floats, bounds: Interval, signs: Floats) -> Floats:
@@ -52,7 +52,7 @@ def _secants(activation: Activation, slopes: Floats, bounds: Interval, signs: Fl
         np.take_along_axis(points, np.where(half, heights, np.inf).argmin(axis=0)[None], axis=0)[0]
         for half in (is_left, ~is_left)
     )
-    return (activation(right) - activation(left)) / (right - left)
+    return np.asarray((activation(right) - activation(left)) / (right - left))
 
 
 @quietly

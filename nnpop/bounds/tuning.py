@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from momentsos.arrays import Floats, Ints
@@ -100,7 +101,7 @@ class _Layer:
 
     def rounded(self) -> Floats:
         """The best slopes as a certificate stores them."""
-        best = np.nan_to_num(self.best.T.astype(np.float32, copy=False))
+        best: NDArray[Any] = np.nan_to_num(self.best.T.astype(np.float32, copy=False))
         if self.activation.is_relu:
             return np.asarray(np.rint(best * _KINK_STEPS) / _KINK_STEPS).astype(np.float16)
         return best

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from momentsos.arrays import Floats, Ints
+from momentsos.arrays import Bools, Floats, Ints
 from momentsos.runtime.steps import checkpoint_if_large
 from nnpop.bounds.ascent import falling_lengths
 from nnpop.bounds.cases import Tightened, divided
@@ -70,9 +71,11 @@ class InputBrancher(BatchBrancher[BoxCases]):
         """Halve each box across its chosen input."""
         chosen = np.arange(len(cases.numbers)), cases.choices[:, 0]
         middles = cases.lower[chosen] / 2 + cases.upper[chosen] / 2
-        common = (np.repeat(each, 2, axis=0) for each in list(vars(cases).values())[:-2])
-        halves = divided((cases.lower, cases.upper), chosen[1], middles)
-        return BoxCases(*common, *halves), chosen[1], middles
+        common = {
+            name: np.repeat(getattr(cases, name), 2, axis=0) for name in Cases.__annotations__
+        }
+        lower, upper = divided((cases.lower, cases.upper), chosen[1], middles)
+        return BoxCases(**common, lower=lower, upper=upper), chosen[1], middles
 
     def bound(self, cases: BoxCases, step: Step) -> None:
         """Tighten the neurons on each box, then the margins, and choose an input."""
@@ -86,7 +89,7 @@ class InputBrancher(BatchBrancher[BoxCases]):
         cases.margins[boxes.is_empty] = np.inf
         cases.choices[:] = -1
         singles = self._bound_rows(cases, batch, step)
-        pairs = np.nonzero(cases.margins <= self.goals.enough())
+        pairs = _positions(cases.margins <= self.goals.enough())
         if not len(pairs[0]):
             return
         targets = self._targets(cases, batch, pairs, singles)
@@ -118,7 +121,7 @@ class InputBrancher(BatchBrancher[BoxCases]):
         linear = self.bounds.backward(batch.boxes, batch.relaxations, owners, units[rows])
         self.spend(3, 6 * len(rows))
         singles[owners, rows] = linear.least
-        pairs = np.nonzero(is_open)
+        pairs = _positions(is_open)
         best = self._best_rows(singles, pairs)
         self.offer(cases, pairs, singles[pairs[0], best], units[best], None, step)
         is_low = (cases.margins <= self.goals.enough())[owners, of_row[rows]]
@@ -189,8 +192,13 @@ class InputBrancher(BatchBrancher[BoxCases]):
             self.solve(cases, pairs, self._targets(cases, batch, pairs, singles), step)
 
 
+def _positions(is_marked: Bools) -> tuple[Ints, Ints]:
+    rows, columns = np.nonzero(is_marked)
+    return rows, columns
+
+
 def _of_cases(lines: LinearRelaxation, chosen: Ints) -> LinearRelaxation:
-    arrays = {
+    arrays: dict[str, Any] = {
         name: part[chosen] for name, part in vars(lines).items() if isinstance(part, np.ndarray)
     }
     return replace(lines, **arrays)

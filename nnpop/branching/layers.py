@@ -35,7 +35,7 @@ class Layer:
 
     def __init__(self, stage: Stage, starts: list[int], dtype: type) -> None:
         """`starts` has the first row of each signal, and one more."""
-        self.bias = stage.bias.mid.astype(dtype)
+        self.bias: Floats = stage.bias.mid.astype(dtype)
         self._terms: list[_Term] = []
         runs: list[tuple[int, int, list[Floats]]] = []
         for signal, term in sorted(stage.terms.items()):

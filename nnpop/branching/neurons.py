@@ -81,7 +81,7 @@ class NeuronBrancher(BatchBrancher[CutCases]):
         slopes = self.bounds.first_slopes(self.bounds.relaxations(self.bounds.root), 1)
         common = replace(common, choices=np.full((1, _CANDIDATES), -1))
         return CutCases(
-            *vars(common).values(), slopes.astype(np.float32), *vars(Assumptions.none(1)).values()
+            **vars(common), slopes=slopes.astype(np.float32), **vars(Assumptions.none(1))
         )
 
     def bound(self, cases: CutCases, step: Step) -> None:

@@ -102,9 +102,9 @@ def check(
     """Prove a file's claim afresh, for the `network`, `property` and `data`, if they are given.
 
     `data` is a pair (x, y), or a file that `read_samples` reads with `labels`. `mean` and `std` are
-    those of `certify`, and go with `network`. `arithmetic` is that of `momentsos.recheck`.
-    `others` is that of `verify`. A check that would take more than `memory_limit` gigabytes is
-    refused.
+    those of `certify`, and go with `network`. `others` is that of `verify`. `arithmetic` is that of
+    `momentsos.recheck`, but "auto" is exact only for small proofs. A check that would take more
+    than `memory_limit` gigabytes is refused.
     """
     start = time.perf_counter()
     require_choice("arithmetic", arithmetic, ARITHMETICS)

@@ -30,10 +30,10 @@ class Match:
 def match_network(stored: Model, network: Model) -> Match:
     """The operations must be the same, to the nearest double. For chains, the layers may be."""
     records = network_record(stored), network_record(network)
-    place = first_difference(*map(_nearest, records), "network")
+    place = first_difference(_nearest(records[0]), _nearest(records[1]), "network")
     if place and _is_chain(stored) and _is_chain(network):
         records = _layers_record(stored), _layers_record(network)
-        place = first_difference(*map(_nearest, records), "network")
+        place = first_difference(_nearest(records[0]), _nearest(records[1]), "network")
     if place:
         raise UnprovedError(f"It is about another network: they differ at {place}.")
     return Match("network", first_difference(*records, "network") is not None)

@@ -6,7 +6,7 @@ import click
 
 import nnpop
 from momentsos.cli import arithmetic_option, json_option, report
-from nnpop.cli.options import labels_option, network_options, read_vector
+from nnpop.cli.options import labels_option, network_options, other_option, read_vector
 
 
 @click.command()
@@ -14,6 +14,7 @@ from nnpop.cli.options import labels_option, network_options, read_vector
 @arithmetic_option
 @click.option("--network", metavar="NET", help="Require that it is about this network.")
 @click.option("--property", metavar="FILE", help="Require that it refutes this VNN-LIB property.")
+@other_option
 @click.option("--data", metavar="FILE", help="Require that its samples are those of this file.")
 @labels_option
 @click.option("--mean", metavar="M", help="As it was given to certify, for --network.")

@@ -81,11 +81,26 @@ domain_option = click.option(
     callback=lambda _context, _option, path: None if path is None else read_domain(path),
     help="An ellipsoid of inputs with Q and q, or a polytope with A and b.",
 )
+other_option = click.option(
+    "--other",
+    "others",
+    multiple=True,
+    metavar="NAME=NET",
+    callback=lambda _context, _option, given: dict(map(_named_network, given)) or None,
+    help="A later network that the property declares. It may be repeated.",
+)
 labels_option = click.option(
     "--labels",
     metavar="first|last|NAME|FILE",
     help="Where the labels are, if the file of samples does not tell.",
 )
+
+
+def _named_network(given: str) -> tuple[str, str]:
+    name, _, path = given.partition("=")
+    if not (name and path):
+        raise click.BadParameter(f"expected NAME=NET, not {given!r}")
+    return name, path
 
 
 def read_vector(given: str) -> Any:

@@ -16,7 +16,7 @@ from momentsos.cli import (
     solver_options,
     worker_options,
 )
-from nnpop.cli.options import NUMBER, labels_option, network_options, read_vector
+from nnpop.cli.options import NUMBER, labels_option, network_options, other_option, read_vector
 from nnpop.readers.samples import read_stated_samples
 from nnpop.verification.criteria import CONSTANTS
 from nnpop.verification.methods import METHODS
@@ -93,6 +93,7 @@ class _WithdrawingCommand(click.Command):
 @click.argument("net")
 @click.argument("prop", metavar="PROPERTY")
 @click.option("--result", metavar="FILE", help="Write the answer in the competition's format.")
+@other_option
 @method_options
 def verify(
     net: str, prop: str, activation: str | None, m: float | None, as_json: bool, **options: Any

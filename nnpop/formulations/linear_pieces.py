@@ -80,7 +80,7 @@ class LinearPieces:
             return None
         rows = clause.exact_rows
         if clause.input_weights is None:
-            rows = np.insert(rows, [-1] * size, Fraction(0), axis=1)
+            rows = np.insert(rows, [-1] * size, np.array(Fraction(0)), axis=1)
         nodes = network.graph.expanded().nodes
         ends = lower, upper
         return LinearPieces(nodes, System(rows, clause.strict), sides, ends, domain.open_ends)
@@ -106,7 +106,7 @@ class LinearPieces:
     def outline(self) -> System | None:
         """With outputs that are free but for the ranges of the last activations. None if large."""
         outputs = self.nodes[-1].size
-        sides = np.insert(self.sides.rows, [0] * outputs, Fraction(0), axis=1)
+        sides = np.insert(self.sides.rows, [0] * outputs, np.array(Fraction(0)), axis=1)
         whole = self.clause + System(sides, self.sides.strict)
         read = np.flatnonzero((whole.rows[:, :-1] != 0).any(axis=0))
         if len(read) > _MOST_VARIABLES:
@@ -234,7 +234,7 @@ def _output_ranges(nodes: Sequence[Node], ends: Sequence[Any]) -> Any:
         operands: list[Any] = [ranges.get(each) for each in node.operands]
         found = np.array([[-math.inf], [math.inf]], dtype=object).repeat(node.size, axis=1)
         if isinstance(step, Sum | Concatenation):
-            found = sum(operands) if isinstance(step, Sum) else np.hstack(operands)
+            found = np.sum(operands, axis=0) if isinstance(step, Sum) else np.hstack(operands)
         elif isinstance(step, PiecewiseLinear):
             found[:] = np.array([_all_values(step, each) for each in range(step.width or 1)]).T
         elif (

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 
 import momentsos as ms
 from momentsos.runtime.budget import UNAFFORDABLE
@@ -71,8 +72,11 @@ def automatic(run: LipschitzRun, formulation: str | None) -> None:
             _by_cases(run, profile, formulation, trees)
     is_cut_short = run.stopped is not ms.Stopped.CONVERGED and not run.results
     if not run.is_done and (route is Route.LAYERS or is_cut_short):
-        by_layers(run, "layerwise", lambda history: POLICY.has_stalled(history, run.enough))
+        by_layers(run, "layerwise", partial(POLICY.has_stalled, enough=run.enough))
     race(run, trees)
+    effort = POLICY.last_effort(run.loosest.bound / run.enough - 1, profile.seconds)
+    if route is Route.CASES and effort > 1 and run.budget.allows():
+        run.search_witness(effort, POLICY.search_share)
 
 
 def _quick_tree(run: LipschitzRun) -> RunTree | None:

@@ -112,15 +112,15 @@ class _EntriesBrancher(JacobianBrancher):
         """An entry that has been seen on one side of 0 alone is to be proved there."""
         allowed = self._tolerance * self._scales[aims]
         attained = self.attained[aims]
-        return np.where(attained < 0, np.minimum(allowed, -attained / 2), allowed)
+        return np.asarray(np.where(attained < 0, np.minimum(allowed, -attained / 2), allowed))
 
     def costs(self, aims: Ints, values: Floats) -> Floats:
         """Minus the gaps."""
-        return (self.attained[aims] - values) / self._allowed(aims)
+        return np.asarray((self.attained[aims] - values) / self._allowed(aims))
 
     def enough(self, aims: Ints, cutoff: float) -> Floats:
         """The bounds that have that cost."""
-        return self.attained[aims] - cutoff * self._allowed(aims)
+        return np.asarray(self.attained[aims] - cutoff * self._allowed(aims))
 
 
 def _branched(

@@ -81,11 +81,12 @@ class _Envelope:
 
     def line(self, coefficients: Floats, settings: Floats) -> _Line:
         """The one that bounds these multiples of the function from above."""
-        slope, offset, *changes, first = np.where(coefficients > 0, self.above, self.below)
+        chosen = np.where(coefficients > 0, self.above, self.below)
+        slope, offset, slope_change, offset_change, first = chosen
         share = np.minimum(np.maximum(first + settings, 0), 1)
-        return _Line(
-            slope + share * changes[0], offset + share * changes[1], *changes, share - first
-        )
+        slope = slope + share * slope_change
+        offset = offset + share * offset_change
+        return _Line(slope, offset, slope_change, offset_change, share - first)
 
 
 class _Layer:
@@ -133,7 +134,7 @@ class _Layer:
         derivatives[_SLOPE_LINE] = self.pulls * self.slope_line.change(received)
         derivatives[_VALUE_LINE] = self.weights * self.value_line.change(received)
         tangent = self.d.mid * gradients + self.g.mid * from_d
-        return tangent + self.signed_radius * self.g.radius + self.plane * by_plane
+        return np.asarray(tangent + self.signed_radius * self.g.radius + self.plane * by_plane)
 
 
 class DualSearch:
@@ -205,7 +206,7 @@ class DualSearch:
         signals = {0: self._highest_points(on_inputs)}
         parts = [signals[0]]
         for stage, layer in enumerate(self.layers):
-            parts.append(wiring.forward(stage, signals) + wiring.biases[stage].mid[:, None, None])
+            parts.append(wiring.received(stage, signals))
             signals[stage + 1] = layer.value_line(parts[-1])
         gradients = {0: np.zeros(signals[0].shape)}
         wiring.backward(len(self.layers), self.heads, gradients)

@@ -20,6 +20,8 @@ from nnpop.lipschitz_constants.run import LipschitzRun, PartBound
 from nnpop.model.costs import seconds_for
 from nnpop.model.network import Network
 
+Stall = Callable[[list[float], int], bool]
+"""Whether to stop, from the bounds so far and the length of the recursion."""
 _SECONDS_PER_STEP = 1e-4
 """What a pass spends on a step, however small."""
 _PASSES_FOR_A_PROOF = 4
@@ -50,7 +52,7 @@ class LayerwiseBounds:
         """LipSDP as published `is_plain`: in the l2 norm, with slopes that hold everywhere."""
         query = run.query.without_bounds().in_l2() if is_plain else run.query
         layerwise = Layerwise.of(query, is_by_channel=is_by_channel)
-        return layerwise and LayerwiseBounds(run, layerwise, is_by_channel, is_plain)
+        return LayerwiseBounds(run, layerwise, is_by_channel, is_plain) if layerwise else None
 
     @property
     def pass_seconds(self) -> float:
@@ -64,7 +66,7 @@ class LayerwiseBounds:
         multipliers = first_multipliers(self.layerwise.recursion)
         return {} if multipliers is None else self._proved(multipliers, method)
 
-    def optimize(self, method: str, has_stalled: Callable[[list[float]], bool]) -> None:
+    def optimize(self, method: str, has_stalled: Stall) -> None:
         """Offer the best multipliers for all parts together, and then for each that is loosest."""
         run = self.run
         run.budget.require_time(POLICY.least_passes * self.pass_seconds)
@@ -86,7 +88,7 @@ class LayerwiseBounds:
         layerwise: Layerwise,
         start: Floats,
         method: str,
-        has_stalled: Callable[[list[float]], bool],
+        has_stalled: Stall,
     ) -> Floats:
         """Offers the best multipliers that it finds, however it ends, and returns them."""
         run = self.run
@@ -99,7 +101,8 @@ class LayerwiseBounds:
                 best = trial if best is None or trial.estimate < best.estimate else best
                 history.append(factor * best.estimate)
                 run.report(method)
-                if history[-1] < run.enough * (1 - POLICY.accuracy) or has_stalled(history):
+                is_enough = history[-1] < run.enough * (1 - POLICY.accuracy)
+                if is_enough or has_stalled(history, len(layerwise.recursion.steps)):
                     break
                 if not run.budget.allows(self.pass_seconds + proving):
                     run.note_stop(ms.Stopped.TIME_LIMIT)
@@ -119,7 +122,7 @@ class LayerwiseBounds:
         return {part: PartBound(bound, method, proof=proof) for part, bound in bounds.items()}
 
 
-def by_layers(run: LipschitzRun, name: str, has_stalled: Callable[[list[float]], bool]) -> None:
+def by_layers(run: LipschitzRun, name: str, has_stalled: Stall) -> None:
     """With multipliers for the channels, and then for the neurons if that can converge in time."""
     with run.within_limits():
         if layers := LayerwiseBounds.of(run, is_by_channel=True):

@@ -13,7 +13,7 @@ def gradients_at(wiring: Wiring, points: Floats, outputs: Ints) -> Floats:
     signals = {0: points}
     slopes = []
     for stage, activation in enumerate(wiring.activations):
-        received = (wiring.forward(stage, signals) + wiring.biases[stage].mid[:, None]).T
+        received = wiring.received(stage, signals).T
         signals[stage + 1] = activation(received).T
         slopes.append(activation.slopes(received)[0].T)
     gradients: dict[int, Floats] = {}

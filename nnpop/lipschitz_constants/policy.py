@@ -68,6 +68,10 @@ class LipschitzPolicy:
     """That rate grows by this factor where sign constraints follow."""
     hopeless_seconds: float = 160.0
     """Relaxations that take longer will be cut short whatever the witness."""
+    wide_gap: float = 0.1
+    last_effort_per_second: float = 10.0
+    most_last_effort: float = 8.0
+    """A wider gap that no bound has closed may be the witness's, so that gets another search."""
     unstable_for_unit_effort: float = 5.0
     """Before branching, the effort is the square of the unstable neurons in this unit."""
 
@@ -123,11 +127,11 @@ class LipschitzPolicy:
     brief_seconds: float = 1.0
     """A whole relaxation that takes less is preferred in any case, as it is more accurate."""
     accuracy: float = 1e-5
-    patience: int = 30
-    """Steps of the search for multipliers, before it can count as stalled."""
+    patience: int = 25
+    """Steps, and one for each of the recursion's, before multipliers can count as stalled."""
     least_descent: float = 0.02
     """It has stalled when its last third closes less than this share of the gap."""
-    least_plain_descent: float = 0.004
+    least_plain_descent: float = 0.001
     """The same, as a share of the bound, where LipSDP itself is asked for."""
 
     signs_cost: float = 30.0
@@ -207,18 +211,24 @@ class LipschitzPolicy:
         """Whether a tree is expected to improve enough on the best bound."""
         return self.promise(history) < (1 - self.least_gain) * best + self.least_gain * enough
 
-    def has_stalled(self, history: Sequence[float], enough: float) -> bool:
+    def has_stalled(self, history: Sequence[float], depth: int, enough: float) -> bool:
         """Whether multipliers, with these bounds so far, approach `enough` too slowly."""
-        return self._descent(history) < self.least_descent * (history[-1] - enough)
+        return self._descent(history, depth) < self.least_descent * (history[-1] - enough)
 
-    def has_converged(self, history: Sequence[float]) -> bool:
+    def has_converged(self, history: Sequence[float], depth: int) -> bool:
         """Whether these bounds are near the value of the relaxation."""
-        return self._descent(history) < self.least_plain_descent * history[-1]
+        return self._descent(history, depth) < self.least_plain_descent * history[-1]
 
-    def _descent(self, history: Sequence[float]) -> float:
-        if len(history) <= self.patience:
+    def _descent(self, history: Sequence[float], depth: int) -> float:
+        if len(history) <= self.patience + depth:
             return math.inf
         return history[2 * len(history) // 3] - history[-1]
+
+    def last_effort(self, gap: float, seconds: float) -> float:
+        """Of the search after bounds that took those seconds, and left that relative gap."""
+        return min(self.last_effort_per_second * seconds, self.most_last_effort) * (
+            gap > self.wide_gap
+        )
 
     def suits_subsets(self, profile: Profile) -> bool:
         """Whether the problem with sign constraints is small enough for higher orders."""

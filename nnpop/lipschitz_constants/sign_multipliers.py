@@ -86,7 +86,7 @@ def _saddle_point(
 
 def _unit_rows(rows: Singles) -> Singles:
     lengths: Singles = np.sqrt(np.vecdot(rows, rows))
-    return rows / lengths.clip(min=np.finfo(np.float32).tiny)[:, None]
+    return np.asarray(rows / lengths.clip(min=np.finfo(np.float32).tiny)[:, None])
 
 
 def _positive(sizes: Floats) -> Floats:

@@ -7,6 +7,7 @@ is lowered while x, t and u climb together. A random local search with the true 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,6 +58,8 @@ class _Tuning:
     least_heat: float = 0.1
     shake: float = 4.0
     """A child's heat, up to 1, scales its blur, its steps and this shake of its parent."""
+    least_lanczos: int = 50
+    """With fewer inputs or outputs, the power method will do."""
     most_lag: float = 0.1
     """An ascent whose schedule falls behind its time by this share skips steps."""
 
@@ -123,7 +126,7 @@ class WitnessSearch:
         found = self._random(count)
         yield found
         if not self.model.activations:
-            yield self._scored(found.places, found.weights, 50).best(1)
+            yield self._singular(self._scored(found.places, found.weights, 50).best(1))
             return
         _require_time()
         found = found.joined(self._blurred_ascent(found, _TUNING.steps, np.ones((count, 1))))
@@ -176,8 +179,7 @@ class WitnessSearch:
     def _scored(self, places: Floats, weights: Floats, rounds: int = 1) -> Population:
         """With the true slopes, and the t and u that some rounds of a power method give."""
         checkpoint()
-        pairs = zip(self.model.activations, self.space.received(places), strict=True)
-        linear = Linearized.of(self.model, [each.slopes(inputs)[0] for each, inputs in pairs])
+        linear = self._linearized(places)
         is_fixed = self._has_fixed_weights
         for _ in range(1 if is_fixed else rounds):
             gradients = linear.backward(weights).by_inputs * self.query.moving
@@ -190,6 +192,32 @@ class WitnessSearch:
             if not current_budget().allows():
                 break
         return Population(places, changes, weights, np.nan_to_num(scores, posinf=0.0))
+
+    def _singular(self, point: Population) -> Population:
+        """In the l2 norm, the top singular pair by Lanczos, as a convolution's lie close."""
+        shape = self.model.sizes[-1], self.model.sizes[0]
+        if self.query.norms != (2, 2) or min(shape) < _TUNING.least_lanczos or not point.scores[0]:
+            return point
+        from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh  # slow to import
+
+        linear = self._linearized(point.places)
+        moving = self.query.moving
+
+        def squared(change: Floats) -> Floats:
+            checkpoint()
+            rise = linear.forward(change.reshape(1, -1) * moving)[-1] / point.scores[0]
+            return np.asarray(linear.backward(rise).by_inputs[0] * moving / point.scores[0])
+
+        operator = LinearOperator((shape[1],) * 2, squared, dtype=np.float64)
+        with suppress(ArpackError, OutOfTimeError):
+            _, change = eigsh(operator, 1, v0=point.changes[0], tol=1e-5, maxiter=30)
+            weights = steepest(linear.forward(change.T)[-1], 2)
+            return self._scored(point.places, weights).joined(point).best(1)
+        return point
+
+    def _linearized(self, places: Floats) -> Linearized:
+        pairs = zip(self.model.activations, self.space.received(places), strict=True)
+        return Linearized.of(self.model, [each.slopes(inputs)[0] for each, inputs in pairs])
 
     def _blurred_ascent(self, start: Population, steps: int, heats: Floats) -> Population:
         space = self.space
@@ -258,7 +286,8 @@ class WitnessSearch:
             children = self._scored(self.space.moved(chosen.places, moves), chosen.weights)
             population = children.joined(parents)
         best = population.best(3)
-        return self._scored(best.places, best.weights, 30)
+        best = self._scored(best.places, best.weights, 30)
+        return self._singular(best.best(1)).joined(best) if current_budget().allows() else best
 
     def _shares_to_kinks(self, places: Floats, moves: Floats) -> Floats:
         """Of each move, about the share that just crosses one of the kinks on its way."""

@@ -120,7 +120,7 @@ class Convolution(Affine):
         return self.kernel.mid.size * math.prod(self.sliding.places)
 
     @cached_property
-    def weight(self) -> EnclosedMatrix:  # type: ignore[override]
+    def weight(self) -> EnclosedMatrix:
         """W written out. That is dear, and most uses do without."""
         require_weight_count(self.entries)
         filters, depth = self.kernel.mid.shape[:2]

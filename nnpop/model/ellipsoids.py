@@ -128,7 +128,7 @@ class Ellipsoid(Domain):
 
     def lowest_points(self, rows: Floats) -> Floats:
         """About where each function is least."""
-        return self.center - steepest(rows @ self._axes, 2) @ self._axes.T
+        return np.asarray(self.center - steepest(rows @ self._axes, 2) @ self._axes.T)
 
     def nearest(self, rows: Floats) -> Floats:
         """The points moved toward the centre until they are inside, up to rounding."""

@@ -261,7 +261,7 @@ def _tight_box(sides: HalfSpaces, given: list[Enclosure], open_ends: Any) -> Box
     size = len(least.mid)
     lower = np.where(np.isinf(least.mid), least.mid, least.lower)
     upper = np.where(np.isinf(most.mid), most.mid, most.upper)
-    is_read = sides.normals.magnitude.any(axis=0)
+    is_read = np.asarray(sides.normals.magnitude.any(axis=0))
     is_empty = (lower > upper).any() or np.isposinf(lower).any() or np.isneginf(upper).any()
     if not is_empty:
         lower, upper = hull(sides.normals, sides.limits, (lower, upper))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -30,7 +31,7 @@ _MOST_INPUTS_TO_SPLIT = 16
 
 def splits_inputs(domain: Domain) -> bool:
     """Whether one tree halves the domain for all rows. If not, each row's tree splits neurons."""
-    return domain.can_be_parted and np.count_nonzero(domain.radii) <= _MOST_INPUTS_TO_SPLIT
+    return domain.can_be_parted and int(np.count_nonzero(domain.radii)) <= _MOST_INPUTS_TO_SPLIT
 
 
 @dataclass
@@ -95,7 +96,7 @@ class LimitSearch:
         negated = -self.limits[rows], -self._ranges.lower[rows]
         premises = Premises(clauses, self.domain, [*self.bounds[:-1], negated])
         brancher = InputBrancher if splits_inputs(self.domain) else NeuronBrancher
-        tree = LinearTree(brancher(premises, goals))
+        tree: LinearTree[Any] = LinearTree(brancher(premises, goals))
         try:
             self.stopped = tree.grow(budget) or self.stopped
         finally:

@@ -37,6 +37,7 @@ class Request:
         function = self.model.source.function
         if self.steps is not None:
             function = f"the states after {step} step{'s' * (step > 1)}"
+        absent: dict[str, Any] = dict.fromkeys(("Q", "q", "logdet", "A", "b"))
         return ReachResult(
             function=function,
             shape=self.shape,
@@ -44,7 +45,7 @@ class Request:
             upper=box[1],
             message=" ".join([*self.model.source.remarks, note]).strip(),
             step=self.steps and step,
-            **dict.fromkeys(("Q", "q", "logdet", "A", "b")) | fields,
+            **absent | fields,
         )
 
 

@@ -44,7 +44,9 @@ class Cloud:
     def widths(self, normals: Floats) -> Floats:
         """Its extent along each row."""
         least = np.abs(normals) @ self.thinnest
-        return np.maximum(np.ptp(self.points @ normals.T, axis=0), least).clip(min=1e-300)
+        return np.asarray(
+            np.maximum(np.ptp(self.points @ normals.T, axis=0), least).clip(min=1e-300)
+        )
 
     def _padded(self) -> Floats:
         """With a few more points, so that it is not flat."""

@@ -84,8 +84,8 @@ class _CellBrancher(PartBrancher[MarginProof]):
         cell_of = partial(halved_cell, self._domain)
         found = _cover(self.progress, self._method, self._workers, cell_of, paths)
         unknown = np.full(len(self.clauses), -np.inf), FROM_BOUNDS
-        pairs = zip(found, paths, strict=True)
-        return [Outcome(*(proved or unknown), self._cut(path)) for proved, path in pairs]
+        pairs = zip((proved or unknown for proved in found), paths, strict=True)
+        return [Outcome(margins, proof, self._cut(path)) for (margins, proof), path in pairs]
 
     def _cut(self, path: Path) -> tuple[int, float] | None:
         lower, upper = narrowed(self._domain.outer, path)

@@ -68,7 +68,7 @@ def _newton(
         if not np.isfinite(jacobian).all() or not np.isfinite(residual[is_active]).all():
             return None
         if np.where(is_free, residual < margins / 2, np.abs(residual) < size / _CLEARANCE).all():
-            return point, np.linalg.pinv(jacobian[~is_free])
+            return point, np.linalg.pinv(jacobian[~is_free]).astype(np.float64)
         step = _step(jacobian[is_active], residual[is_active], domain, point)
         trials = cleared(point + np.outer(_STEP_SHARES, step))
         values = rows(trials)[:, order] / scales + margins

@@ -38,7 +38,7 @@ class Cases:
     """None, one for all cases, or one for each."""
 
     def __len__(self) -> int:
-        return self.lower.shape[1]
+        return len(self.lower.T)
 
     @property
     def are_bounded(self) -> bool:
@@ -275,7 +275,9 @@ class Backward:
         self.forward = forward
         self.heads = (np.arange(wiring.outputs)[:, None] == outputs).astype(np.float64)
         shape = cases.lower.shape
-        self.lower, self.upper = known or (np.full(shape, -np.inf), np.full(shape, np.inf))
+        bounds = known or (np.full(shape, -np.inf), np.full(shape, np.inf))
+        self.lower: Floats = bounds[0]
+        self.upper: Floats = bounds[1]
         self.errors = np.zeros(shape)
         """What rounding can lose for each unit of a coefficient on a gradient."""
         self.underflow = np.full(len(cases), TINY)

@@ -144,7 +144,7 @@ class Wiring:
     @property
     def size(self) -> int:
         """The rows of a flat array."""
-        return self.rows[-1].stop
+        return sum(self.sizes)
 
     @property
     def outputs(self) -> int:
@@ -166,6 +166,12 @@ class Wiring:
         """The stage without its bias, for the signals that are not 0. None stands for 0."""
         parts = [link.times(signals[j]) for j, link in self.links[stage].items() if j in signals]
         return reduce(np.add, parts) if parts else None
+
+    def received(self, stage: int, signals: Mapping[int, Floats]) -> Floats:
+        """The stage with its bias, from all signals before it."""
+        found = self.forward(stage, signals)
+        assert found is not None
+        return np.asarray((found.T + self.biases[stage].mid).T)
 
     def backward(self, stage: int, columns: Floats, coefficients: dict[int, Floats]) -> None:
         """From coefficients on the stage, add to those on each signal that it reads."""

@@ -85,10 +85,9 @@ def lifted_case(
         np.split(ends, starts[1:-1]) for ends in narrowed(tuple(np.hstack(bounds)), path)
     )
     columns, points, sides = np.array(path).reshape(-1, 3).T
-    layers = np.searchsorted(starts, columns, side="right") - 1
-    watched = list(
-        zip(layers.tolist(), (columns - starts[layers]).astype(int).tolist(), strict=True)
-    )
+    layers = np.asarray(np.searchsorted(starts, columns, side="right") - 1)
+    positions = (columns - starts[layers]).astype(int)
+    watched = list(zip(layers.tolist(), positions.tolist(), strict=True))
     lifted = lifted_for("sdp", model, domain, list(zip(lower, upper, strict=True)), watched)
     if not watched:
         return lifted, []

@@ -15,6 +15,9 @@ from momentsos.proof.schema import InvalidCertificateError
 from momentsos.runtime.budget import current_budget
 from nnpop.certificates.portability import portable_proof
 
+_EXACT_ENTRIES = 4000
+"""Of moment matrices of order 1. Exact arithmetic takes about a tenth of a second for them."""
+
 
 @dataclass
 class Rechecks:
@@ -23,6 +26,14 @@ class Rechecks:
     arithmetic: str = "floating"
     results: list[tuple[str | None, str]] = field(default_factory=list)
     """The arithmetic that reached a verdict on each, if one did, and the message."""
+
+    entries_left: float = _EXACT_ENTRIES
+
+    def arithmetic_for(self, problem: ms.Problem) -> str:
+        """`auto` is exact only for the first few small problems, so that a check stays quick."""
+        self.entries_left -= len(problem.variables) ** 2
+        is_large = self.arithmetic == "auto" and self.entries_left < 0
+        return "floating" if is_large else self.arithmetic
 
     @contextmanager
     def applied(self) -> Iterator[None]:
@@ -52,7 +63,7 @@ class PolynomialProof:
         """The bound that it proves for the problem. That is infinite if no point is feasible."""
         rechecks = _RECHECKS.get() or Rechecks()
         certificate = certificate_of(problem, self.proof)
-        result = ms.recheck(certificate, arithmetic=rechecks.arithmetic)
+        result = ms.recheck(certificate, arithmetic=rechecks.arithmetic_for(problem))
         rechecks.results.append((result.arithmetic, result.message))
         if not result:
             current_budget().require_time()

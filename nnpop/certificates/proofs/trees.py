@@ -9,8 +9,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from momentsos.arrays import Bools, Floats, Ints
 from momentsos.proof.schema import Indices, Numbers, require, require_within
@@ -39,7 +41,7 @@ class Entries:
     @staticmethod
     def of(matrix: Floats, is_stored: Bools, names: Ints) -> Entries:
         """Those that are marked. `names` are the numbers under which the columns are stored."""
-        columns = names.astype(np.int32)[np.nonzero(is_stored)[1]]
+        columns: NDArray[Any] = names.astype(np.int32)[np.nonzero(is_stored)[1]]
         return Entries(is_stored.sum(axis=1), columns, matrix[is_stored])
 
     @staticmethod

@@ -64,7 +64,7 @@ class Gate:
 
     def summed(self, values: Floats) -> Floats:
         """From a number for each entry of z, their sum over each group."""
-        return np.bincount(self.groups, values, len(self.radii))
+        return np.asarray(np.bincount(self.groups, values, len(self.radii)), dtype=np.float64)
 
     def units(self, covariance: Stack) -> Floats:
         """Multipliers are given in these units, so that they follow the layers before."""

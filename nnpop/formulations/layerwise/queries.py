@@ -41,7 +41,9 @@ class Layerwise:
         factor = conversion(len(inputs), query.norm, 2)
         if is_by_channel:
             plain = image_recursion(network.graph)
-            return plain and _with_outputs(query, list(plain.steps), times(factor, plain.factor))
+            if plain is None:
+                return None
+            return _with_outputs(query, list(plain.steps), times(factor, plain.factor))
         if not query.has_finite_slopes:
             return None
         steps = dense_steps(network.stages, query.slopes, inputs)

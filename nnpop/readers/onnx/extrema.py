@@ -133,7 +133,7 @@ def _ascending(signal: Signal, sources: Ints, ranks: ArrayLike) -> Signal:
         signal = signal.selected(sources)
         sources = signal.positions
     ordered = signal.then(Sorting(sources.reshape(-1, count)), signal.shape, signal.nonnegative)
-    return ordered.selected(sources[..., ranks])
+    return ordered.selected(np.take(sources, np.asarray(ranks, dtype=np.int64), axis=-1))
 
 
 def top_k(

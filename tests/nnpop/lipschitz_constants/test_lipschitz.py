@@ -48,7 +48,9 @@ def assert_encloses(model, norm, domain, constant, **options):
 
 
 @pytest.mark.parametrize(
-    "options", [*SHARED_METHODS, {"method": "product"}, {"method": "propagation"}], ids=str
+    "options",
+    [*SHARED_METHODS, *({"method": m} for m in ("product", "propagation", "layerwise"))],
+    ids=str,
 )
 @pytest.mark.parametrize("depth", [2, *slow(1, 3, 4)])
 @settings(max_examples=3)
@@ -224,7 +226,7 @@ def test_a_deep_network_on_a_small_ball_keeps_its_digits():
 
 
 @pytest.mark.parametrize("norm", [2, "inf"])
-def test_a_network_too_large_for_one_sdp_is_split(monkeypatch, norm):
+def test_a_network_too_large_for_one_sdp_is_solved_layer_by_layer(monkeypatch, norm):
     network = random_network(0, (6, 8, 8, 40, 8, 8, 8, 8, 2))
     whole = nnpop.lipschitz(network, norm, method="shor").bound
     estimate = ms.estimate
@@ -238,8 +240,8 @@ def test_a_network_too_large_for_one_sdp_is_split(monkeypatch, norm):
     monkeypatch.setattr(ms, "estimate", slow_if_large)
     result = nnpop.lipschitz(network, norm)
     assert asked
-    assert result.method == "pieces"
-    assert whole <= result.bound < nnpop.lipschitz(network, norm, method="propagation").bound
+    assert result.method == "layerwise"
+    assert whole * (1 - 1e-6) <= result.bound < 1.02 * whole
 
 
 @pytest.mark.parametrize("method", ["auto", "shor"])

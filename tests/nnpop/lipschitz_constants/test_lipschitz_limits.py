@@ -111,7 +111,7 @@ def test_a_relaxation_beyond_the_limits_is_not_stated(monkeypatch, method):
 @pytest.mark.parametrize("method", ["shor", "sublevel", "lipopt"])
 def test_a_wide_first_layer_is_refused_before_the_neurons_are_bounded(monkeypatch, method):
     wide = random_network(0, (3, 20_000, 2, 1))
-    monkeypatch.delattr("nnpop.lipschitz_constants.methods.bounds_so_far")
+    monkeypatch.delattr("nnpop.lipschitz_constants.first_steps.proved_bounds")
     with pytest.raises(ms.TooLargeError, match="the first layer alone would need"):
         nnpop.lipschitz(wide, 2, domain=BALL, method=method, memory_limit=0.5)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from nnpop.lipschitz_constants.policy import POLICY, Profile, Route
+from nnpop.lipschitz_constants.policy import POLICY, Profile, Route, TreeHistory
 
 DEEP = Profile(norm=math.inf, parts=1, inputs=10, unstable=50, seconds=1.0)
 SHALLOW = replace(DEEP, is_in_spins=True)
@@ -15,15 +15,19 @@ SHALLOW = replace(DEEP, is_in_spins=True)
     ("profile", "formulation", "left", "route"),
     [
         (DEEP, None, 60, Route.CASES),
-        (DEEP, None, 1.2, Route.PIECES),
+        (DEEP, None, 1.2, Route.LAYERS),
         (replace(DEEP, parts=11), None, 9, Route.CASES),
-        (replace(DEEP, parts=11), None, 8, Route.PIECES),
+        (replace(DEEP, parts=11), None, 8, Route.LAYERS),
         (replace(DEEP, seconds=0.05), None, 0, Route.CASES),
         (replace(DEEP, seconds=1e9), None, math.inf, Route.CASES),
+        (replace(DEEP, seconds=20, pass_seconds=0.01), None, 60, Route.LAYERS),
+        (replace(DEEP, seconds=20, pass_seconds=0.01), "slope", 60, Route.CASES),
+        (replace(DEEP, seconds=20, pass_seconds=1), None, 60, Route.CASES),
+        (replace(DEEP, seconds=0.5, pass_seconds=1e-4), None, 60, Route.CASES),
         (SHALLOW, None, 60, Route.CUTS),
         (SHALLOW, "derivative", 0.3, Route.CUTS),
         (SHALLOW, "slope", 60, Route.CASES),
-        (replace(SHALLOW, seconds=100), None, 5, Route.PIECES),
+        (replace(SHALLOW, seconds=100), None, 5, Route.LAYERS),
     ],
 )
 def test_the_route_is_the_strongest_that_fits(profile, formulation, left, route):
@@ -63,28 +67,44 @@ def test_few_neurons_get_cases_and_higher_orders(norm, unstable, branches, effor
 
 
 @pytest.mark.parametrize(
-    ("history", "has_stalled"),
-    [([2.0] * 40, False), ([2.0] * 41, True), ([2.0] * 40 + [1.9], False)],
+    ("history", "depth", "has_stalled", "has_converged"),
+    [
+        ([2.0] * 30, 5, False, False),
+        ([2.0] * 31, 5, True, True),
+        ([2.0] * 31, 50, False, False),
+        ([2.0] * 30 + [1.99], 5, True, False),
+        ([2.0] * 30 + [1.9], 5, False, False),
+    ],
 )
-def test_branching_stalls_when_its_later_half_gains_little(history, has_stalled):
-    assert POLICY.has_stalled(history, enough=1.0) == has_stalled
+def test_multipliers_stall_when_their_last_third_gains_little(
+    history, depth, has_stalled, has_converged
+):
+    assert POLICY.has_stalled(history, depth, enough=1.0) == has_stalled
+    assert POLICY.has_converged(history, depth) == has_converged
+
+
+@pytest.mark.parametrize(
+    ("bounds", "left", "is_quick", "is_worth_a_turn"),
+    [
+        ([], 60, True, True),
+        ([9], 60, True, True),
+        ([9, 2], 60, True, True),
+        ([2.1, 2], 60, False, True),
+        ([2.001, 2], 60, False, False),
+        ([2.001, 2], 0.5, True, False),
+        ([10, 9], 60, False, False),
+        ([14, 9], 60, True, True),
+    ],
+)
+def test_a_tree_goes_on_while_it_may_beat_the_best_bound(bounds, left, is_quick, is_worth_a_turn):
+    history = TreeHistory()
+    for bound in bounds:
+        history = history.after(1.0, bound)
+    assert POLICY.is_quick(history, enough=1.0, left=left) == is_quick
+    assert POLICY.is_worth_a_turn(history, best=2.0, enough=1.0) == is_worth_a_turn
 
 
 def test_a_part_shares_its_time_with_those_that_may_need_it():
     assert [POLICY.part_share(later) for later in (0, 3, 9)] == [1, 0.5, 0.25]
     waiting = [], [5.9, 3], [9, 7, 3]
     assert [POLICY.cuts_share(10, bounds, target=2) for bounds in waiting] == [1, 1, 0.5]
-
-
-@pytest.mark.parametrize(
-    ("left", "pieces"),
-    [
-        (math.inf, [range(5)]),
-        (100, [range(2, 5), range(1)]),
-        (30, [range(3, 5), range(2)]),
-        (10, [range(4, 5), range(2, 3), range(1)]),
-        (1, []),
-    ],
-)
-def test_pieces_are_the_longest_that_fit_together(left, pieces):
-    assert POLICY.pieces(5, lambda piece: len(piece) ** 3, left) == pieces

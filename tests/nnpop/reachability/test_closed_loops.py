@@ -111,7 +111,7 @@ def test_new_starts_keep_all_states_and_report_their_loss(monkeypatch):
 
 @pytest.mark.parametrize("kind", ["ellipsoid", "polytope", "segment"])
 def test_a_loop_starts_from_any_set(kind):
-    x = SQUARE + [1, 0]
+    x = np.add(SQUARE, [1, 0])
     domain, is_inside = {
         "ellipsoid": (
             nnpop.Ellipsoid([[2, 1], [0, 2]], [-2, 0]),

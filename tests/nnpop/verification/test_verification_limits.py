@@ -137,7 +137,7 @@ def test_a_wide_first_layer_is_refused_before_the_neurons_are_bounded(monkeypatc
     wide = random_network(0, (2, 10_000, 2, 2))
     points = points_in(BOX, 50)
     highest = (wide(points) @ WEIGHTS).max()
-    monkeypatch.delattr("nnpop.verification.progress.bounds_so_far")
+    monkeypatch.delattr("nnpop.verification.progress.proved_bounds")
     keywords = {"method": "sdp", "memory_limit": 0.1}
     with pytest.raises(ms.TooLargeError, match="the first layer alone would need"):
         nnpop.verify(wide, unsafe_above(BOX, 1e9), **keywords)
