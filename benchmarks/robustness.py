@@ -1,6 +1,6 @@
 """Certification and verification, as whole commands. Prints a Markdown table.
 
-python benchmarks/robustness.py certify|verify --data FOLDER
+python benchmarks/robustness.py certify|verify|graphs --data FOLDER
 """
 
 import csv
@@ -9,6 +9,7 @@ import re
 import statistics
 import sys
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 import click
@@ -48,15 +49,15 @@ def certify(data: Path, only: str) -> None:
             echo_row(Path(network).stem, f"`{options.strip()}`", *counts, *costs)
 
 
-def verify(data: Path, only: str) -> None:
+def verify(data: Path, only: str, folder: str = "vnncomp", seconds: int = 60) -> None:
     """Each instance goes to standard error as it ends."""
     groups = defaultdict(list)
-    with (data / "vnncomp" / "instances.csv").open(encoding="utf-8") as file:
+    with (data / folder / "instances.csv").open(encoding="utf-8") as file:
         rows = [row for row in csv.DictReader(file) if re.search(only, row["onnx"])]
     for row in rows:
         if row["expected"] in ("sat", "unsat"):
-            arguments = "verify", row["onnx"], row["vnnlib"], "--time-limit=60"
-            run, result = nnpop(data / "vnncomp", *arguments)
+            arguments = "verify", row["onnx"], row["vnnlib"], f"--time-limit={seconds}"
+            run, result = nnpop(data / folder, *arguments)
             verdict = result.get("verdict", "refused")
             click.echo(f"{row['onnx']} {row['vnnlib']} {verdict} {run.seconds:.1f}", err=True)
             groups[row["onnx"].split("/")[0]].append((verdict, row["expected"], run))
@@ -76,13 +77,14 @@ def verify(data: Path, only: str) -> None:
 
 
 @click.command()
-@click.argument("suite", type=click.Choice(["certify", "verify"]))
+@click.argument("suite", type=click.Choice(["certify", "verify", "graphs"]))
 @click.option(
     "--data", required=True, type=click.Path(exists=True, resolve_path=True, path_type=Path)
 )
 @click.option("--only", default="", metavar="REGEX", help="Just the cases whose names match.")
 def main(suite: str, data: Path, only: str) -> None:
-    {"certify": certify, "verify": verify}[suite](data, only)
+    graphs = partial(verify, folder="vnncomp-graphs", seconds=120)
+    {"certify": certify, "verify": verify, "graphs": graphs}[suite](data, only)
 
 
 if __name__ == "__main__":
