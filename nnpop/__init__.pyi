@@ -24,7 +24,8 @@ from .readers import (
     read_samples,
 )
 from .sweeps import sweep
-from .verification.maxima import Maximum, maximum, robustness_problem
+from .verification.maxima import maximum, robustness_problem
+from .verification.objectives import Maximum
 from .verification.robustness import certify
 from .verification.safety import VerifyResult, verify
 from .verification.samples import CertifyResult

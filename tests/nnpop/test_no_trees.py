@@ -12,7 +12,9 @@ BALL = nnpop.Ball(np.zeros(2), 1.0, "inf")
 CALLS = {
     "lipschitz": lambda **more: nnpop.lipschitz(NETWORK, "inf", method="shor", **more),
     "margin": lambda **more: nnpop.maximum(NETWORK, BALL, [1, -1], method="sdp", **more),
-    "quadratic": lambda **more: nnpop.maximum(NETWORK, BALL, [0, 0], quadratic=np.eye(2), **more),
+    "quadratic": lambda **more: nnpop.maximum(
+        NETWORK, BALL, [0, 0], quadratic=np.eye(2), method="qc", **more
+    ),
     "reach": lambda **more: nnpop.reach(NETWORK, BALL, **more),
     "sweep": lambda **more: nnpop.sweep(NETWORK, 2, **more),
 }

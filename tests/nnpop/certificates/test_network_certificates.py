@@ -62,7 +62,7 @@ def test_lipschitz_bounds(network, options, tmp_path):
         *((CHAIN, CUBE, {"method": name}) for name in ("lp", "sdp", "sdp+", "sdp-layers", "qc")),
         (SHALLOW, BALL, {"method": "sos"}),
         (SHALLOW, CUBE, {"method": "sdp", "max_changed": 1}),
-        (SHALLOW, BALL, {"quadratic": np.eye(2)}),
+        (SHALLOW, BALL, {"quadratic": np.eye(2), "method": "qc"}),
         (MONDEQ, BALL, {"method": "sdp"}),
     ],
 )

@@ -122,7 +122,7 @@ def test_a_quadratic_safety_set_with_its_multipliers(kind):
     weights = np.array([1.0, 0])
     outputs = model(points_in(ball, 2000))
     sampled = (outputs @ weights + np.vecdot(outputs @ matrix, outputs)).max()
-    found = nnpop.maximum(model, ball, weights, quadratic=matrix)
+    found = nnpop.maximum(model, ball, weights, quadratic=matrix, method="qc")
     assert found.bound >= max(sampled, found.value)
     assert nnpop.maximum(model, ball, weights, quadratic=matrix, order=2).bound >= sampled
     # The multipliers alone, with no constraint, must show the bound.

@@ -123,7 +123,7 @@ def test_a_recorded_quadratic_objective_has_a_bound_with_no_time(tmp_path):
     outputs = NETWORK(points_in(BOX, 500))
     with expired().applied():
         found = nnpop.maximum(
-            NETWORK, BOX, WEIGHTS, quadratic=np.eye(2), certificate=tmp_path / "file"
+            NETWORK, BOX, WEIGHTS, quadratic=np.eye(2), method="qc", certificate=tmp_path / "file"
         )
     assert found.bound >= (outputs @ WEIGHTS + np.vecdot(outputs, outputs)).max()
     assert "No certificate was written" in found.message
