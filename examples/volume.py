@@ -49,7 +49,7 @@ for with_stokes, label in ((False, "plain"), (True, "with Stokes constraints")):
         print(f"degree {degree}, {label}: area <= {result.value:.6f} ({proved}), {seconds}")
         areas.append(result.value)
     of_bounds.plot(degrees, areas, "o-", label=label)
-    of_w.plot(diagonal, w({x[0]: diagonal, x[1]: diagonal}), label=label)
+    of_w.plot(diagonal, w(np.column_stack([diagonal, diagonal]), variables=x), label=label)
 
 of_bounds.axhline(np.pi, color="black", linestyle=":", label="π")
 of_bounds.set(xlabel="degree", ylabel="upper bound on the area", xticks=degrees)

@@ -1,5 +1,6 @@
 """Proving a certificate afresh, in exact arithmetic where that is quick enough."""
 
+import math
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from time import monotonic
@@ -39,6 +40,7 @@ _STEPS = {"auto": 1e7, "exact": 6e8}
 """The budgets of the exact check, in steps of about a microsecond. In a tree, that of
 "exact" is for each node."""
 _SECONDS_PER_STEP = 1e-6
+_NARROW_MISS = 1e-12
 _EXACT_SHARE = 0.5
 """Of the time that is left, so that "auto" can still turn to floating point."""
 _BYTES_BETWEEN_POLLS = 2e7
@@ -253,6 +255,7 @@ def _poll(steps: float) -> None:
 
 def _verdict(certificate: Certificate | SosCertificate, arithmetic: str) -> tuple[bool, str, str]:
     message = ""
+    is_exact_untried = True
     if arithmetic != "floating":
         try:
             share = _EXACT_SHARE if arithmetic == "auto" else 1.0
@@ -269,15 +272,38 @@ def _verdict(certificate: Certificate | SosCertificate, arithmetic: str) -> tupl
             message = "Exact arithmetic is estimated to be too slow."
         except exact.UndecidedError as error:
             message = f"The exact check could not conclude: {error}."
+            is_exact_untried = False
             if arithmetic == "exact":
                 return False, "exact", message
     try:
         with np.errstate(all="ignore"):
             if isinstance(certificate, SosCertificate):
                 return programs.is_proved(certificate), "floating", message
-            return is_proved(certificate), "floating", message
+            if is_proved(certificate):
+                return True, "floating", message
+            if is_exact_untried and _is_narrowly_missed(certificate):
+                return _settled_exactly(certificate)
+            return False, "floating", message
     except InvalidCertificateError as error:
         return False, "floating", f"{message} A step was not confirmed: {error}."
+
+
+def _is_narrowly_missed(certificate: Certificate) -> bool:
+    """A file claims all that its machine proved, and another machine rounds differently."""
+    bound = certificate.bound
+    if not isinstance(bound, float) or not math.isfinite(bound):
+        return False
+    weaker = bound - certificate.problem.sense.sign * _NARROW_MISS * (1 + abs(bound))
+    return is_proved(replace(certificate, bound=weaker))
+
+
+def _settled_exactly(certificate: Certificate) -> tuple[bool, str, str]:
+    note = "In floating point, this machine misses the bound in its last digits."
+    try:
+        valid, used, message = _verdict(certificate, "exact")
+    except TooLargeError:
+        return False, "floating", note
+    return valid, used, f"{note} {message}"
 
 
 def _subject_rows(certificate: Certificate | SosCertificate) -> list[tuple[str, str]]:

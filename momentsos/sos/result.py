@@ -79,11 +79,14 @@ class SosResult(Summarized):
             raise InputError(f"a result with the status {self.status} has no values")
         unknowns = {name: number for number, name in enumerate(self.values, 1)}
         values = of_fractions([Fraction(1), *self.values.values()])
-        found = fixed(split(as_polynomial(expression), unknowns), values)
+        given = as_polynomial(expression)
+        found = fixed(split(given, unknowns), values)
         terms = found.flat.terms
         terms = terms.with_coefficients(sharpened(terms.coefficients))
         found = Polynomial(found.flat.with_terms(terms), found.shape)
-        return found if len(found.flat.occurring) else found({})
+        # A polynomial stays one, even if the values make it constant.
+        names = (given.flat.variables.names[number] for number in given.flat.occurring)
+        return found({}) if all(name in unknowns for name in names) else found
 
     def moments(self, constraint: SosConstraint) -> Measure:
         """The dual measure of what `nonnegative` or `psd` returned. It is not proved."""

@@ -38,7 +38,7 @@ class DeepestPoints:
 
         if self._highs is None:
             self._highs = highspy.Highs()  # type: ignore[no-untyped-call]
-            for name, value in {"output_flag": False, "presolve": "off", "threads": 1}.items():
+            for name, value in {"output_flag": False, "presolve": "off"}.items():
                 self._highs.setOptionValue(name, value)
         lengths = np.hypot.reduce(np.abs(rows[:, :-1]), axis=1)
         lengths = np.where(lengths > 0, lengths, np.where(rows[:, -1], np.abs(rows[:, -1]), 1.0))

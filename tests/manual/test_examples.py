@@ -24,7 +24,8 @@ def test_example_scripts_print_a_proved_bound(script, capsys, tmp_path, monkeypa
     runpy.run_path(str(script))
     assert "(proved)" in capsys.readouterr().out
     if "certificate=" in (text := script.read_text(encoding="utf-8")):
-        result = (nnpop.check if "nnpop" in text else ms.recheck)(f"{script.stem}.cert")
+        check = nnpop.check if "nnpop" in text else ms.recheck
+        result = check(f"{script.stem}.cert", arithmetic="exact")
         assert (result.valid, result.arithmetic) == (True, "exact")
 
 
