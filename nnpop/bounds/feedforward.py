@@ -134,7 +134,11 @@ class Sweep:
             return
         for cone, neurons in cones:
             self._substitute(cone, neurons, is_substituted)
-        if self._method == "optimized" and _can_tune(derivation.network, propagation.bounds):
+        if (
+            self._method == "optimized"
+            and cones
+            and _can_tune(derivation.network, propagation.bounds)
+        ):
             self._tune([(cone, self._wanted(neurons)) for cone, neurons in cones], tuned)
 
     def _substitute(self, cone: Cone, neurons: Ints, is_substituted: Bools) -> None:

@@ -19,7 +19,7 @@ from scipy.optimize import linprog
 import momentsos as ms
 import nnpop
 from momentsos.runtime.budget import OutOfTimeError
-from nnpop.bounds import bounds_so_far, complete_bounds, enclosed_outputs
+from nnpop.bounds import bounds_so_far, complete_bounds, enclosed_outputs, feedforward
 from nnpop.bounds.propagation import Propagation
 from nnpop.model.activations import ACTIVATIONS
 
@@ -168,3 +168,11 @@ def test_a_cancelled_budget_interrupts():
     budget.cancel()
     with budget.applied(), pytest.raises(KeyboardInterrupt):
         nnpop.neuron_bounds(model_with("relu", 0), random_domain(0, "inf", 3))
+
+
+def test_a_stable_layer_needs_no_tuning_when_there_is_no_work_to_spare(monkeypatch):
+    monkeypatch.setattr(feedforward, "_affordable_work", lambda: 0.0)
+    weights = [[[1.0], [-1.0]], [[1.0, 1.0]], [[1.0]]]
+    network = nnpop.Network(weights, [None, [5.0], None])
+    lower, upper = nnpop.neuron_bounds(network, nnpop.Box([-1], [1]))[-1]
+    assert (lower[0], upper[0]) == pytest.approx((5, 6))
