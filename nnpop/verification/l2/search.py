@@ -147,8 +147,8 @@ class BallSearch:
             least = np.fmax(least, found)
             if self._is_settled(rows, least, np.abs(gains)):
                 break
-        points = self._progress.query.domain.nearest(self._lagrangian.ball.center + splitting.moves)
-        self._progress.offer_points(points[np.isfinite(points).all(axis=1)])
+        points = self._lagrangian.ball.center + np.nan_to_num(splitting.moves)
+        self._progress.offer_points(self._progress.query.domain.nearest(points))
         return _Found(least, ContractionProof(contraction, rows, best))
 
     def _is_settled(self, rows: Ints, least: Floats, changes: Floats) -> bool:

@@ -72,9 +72,12 @@ class Sectors:
         along = (b + self.tilts * (heights - self.tops) / norms).clip(self.lower, self.upper)
         kinked_b = np.where(is_past, along, right - left)
         kinked_w = np.where(is_past, self.tilts * along + self.tops, right + left)
+        # A strip ends with the interval. Otherwise b can run away as its weight falls to 0.
+        smooth_b = (b + self.tilts * excess).clip(self.lower, self.upper)
+        smooth_w = w.clip(*self.limits(smooth_b))
         return (
-            np.where(self.is_kinked, kinked_b, b + self.tilts * excess),
-            np.where(self.is_kinked, kinked_w, w - excess),
+            np.where(self.is_kinked, kinked_b, smooth_b),
+            np.where(self.is_kinked, kinked_w, smooth_w),
         )
 
 
