@@ -95,7 +95,8 @@ class _EntriesBrancher(JacobianBrancher):
         self._tolerance = tolerance
         self._probe()
         by_output = np.abs(self.attained).reshape(2, root.goal.outputs, -1).max(axis=(0, 2))
-        least = _LEAST_SCALE * np.abs(root.bounds).max() or 1.0
+        finite = root.bounds[np.isfinite(root.bounds)]
+        least = _LEAST_SCALE * np.abs(finite).max(initial=0) or 1.0
         self._scales = np.maximum(by_output, least)[root.goal.heads(np.arange(self.aims))[:, 0]]
 
     def _probe(self) -> None:
@@ -115,8 +116,8 @@ class _EntriesBrancher(JacobianBrancher):
         return np.asarray(np.where(attained < 0, np.minimum(allowed, -attained / 2), allowed))
 
     def costs(self, aims: Ints, values: Floats) -> Floats:
-        """Minus the gaps."""
-        return np.asarray((self.attained[aims] - values) / self._allowed(aims))
+        """Minus the gaps. One that overflows is infinite, as a tree cannot order NaN."""
+        return np.fmax((self.attained[aims] - values) / self._allowed(aims), -np.inf)
 
     def enough(self, aims: Ints, cutoff: float) -> Floats:
         """The bounds that have that cost."""
@@ -139,4 +140,5 @@ def _branched(
             gaps = -brancher.costs(aims, cases.proved()[0])
             history = history.after(cases.tree.seconds, float(np.log(gaps.clip(min=1)).sum()))
     bounds, evidence = cases.proved()
-    return np.minimum(bounds, first), brancher.proof(evidence)
+    # The tree's proof gives no more than these, though the first bounds may round differently.
+    return (bounds, brancher.proof(evidence)) if cases.tree.is_whole else (first, JacobianProof())
