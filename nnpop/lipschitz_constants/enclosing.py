@@ -127,6 +127,8 @@ def _follow(run: LipschitzRun, method: LipschitzMethod) -> str:
 
 
 def _why_unbounded(query: LipschitzQuery) -> str:
+    if query.domain is not None and query.given_bounds is None:
+        return "The limits ended the run before the neurons were bounded."
     for activation, slopes in zip(query.model.activations, query.slopes, strict=True):
         if not np.isfinite(slopes).all():
             where = "on this domain" if query.domain else "over all inputs; give a domain"

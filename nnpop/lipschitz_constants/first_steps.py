@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from momentsos.runtime.budget import current_budget
 from nnpop.certificates.portability import widened
 from nnpop.certificates.proofs.base import LipschitzProof
 from nnpop.certificates.proofs.neurons import proved_bounds
@@ -34,15 +35,19 @@ def keep_bounds(
 
 def keep_product(run: LipschitzRun, *, is_coarse: bool = False) -> None:
     """Add the product of norms. The coarse one takes a single pass over the weights."""
+    if not run.query.globally().has_finite_slopes:
+        bound_neurons(run)
     bounds = closed_forms.product(run.query, run.coarse_norm if is_coarse else run.spectral_norm)
     keep_bounds(run, product_name(run), bounds, ProductProof(is_coarse))
 
 
 def _keep_intervals(run: LipschitzRun) -> None:
+    bound_neurons(run)
     keep_bounds(run, "propagation", closed_forms.interval_jacobian(run.query), IntervalsProof())
 
 
 def _keep_ellipsoids(run: LipschitzRun, *, is_by_channel: bool) -> None:
+    bound_neurons(run)
     if is_by_channel or dense_pass_seconds(run.query) < POLICY.first_pass_seconds:
         layers = LayerwiseBounds.of(run, is_by_channel=is_by_channel)
         if layers and layers.pass_seconds < POLICY.first_pass_seconds:
@@ -72,12 +77,15 @@ def offer_closed_forms(run: LipschitzRun, names: tuple[str, ...] = CLOSED_FORMS)
 
 
 def bound_neurons(run: LipschitzRun) -> None:
-    """Fix the query's neuron bounds, which are the best that a share of the time gives."""
+    """Fix the query's neuron bounds once, as the best that a share of the time gives.
+
+    This comes before any bound that reads them, since those of the query itself have no proof.
+    """
     model = run.query.model
     domain = run.query.domain
-    if domain is None:
+    if domain is None or run.query.given_bounds is not None:
         return
-    with run.budget.share(POLICY.neuron_bounds_share).applied():
+    with current_budget().share(POLICY.neuron_bounds_share).applied():
         bounds, stopped, proof = proved_bounds(model, domain, "optimized")
     run.note_stop(stopped)
     if run.is_recorded:

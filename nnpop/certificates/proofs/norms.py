@@ -57,11 +57,11 @@ class LayerwiseProof(LipschitzProof, name="layerwise"):
 
 @dataclass(frozen=True)
 class EuclideanProof(LipschitzProof, name="through l2"):
-    """A proof for the l2 norm, which is then converted to the norms of the claim."""
+    """A proof for the l2 norm with no neuron bounds, converted to the norms of the claim."""
 
     proof: LipschitzProof
 
     def verify(self, query: LipschitzQuery) -> Mapping[Part, float]:
         """The bounds of that proof, times the factor of the conversion."""
-        bounds = self.proof.verify(query.in_l2())
+        bounds = self.proof.verify(query.without_bounds().in_l2())
         return {part: times(query.widening, bound) for part, bound in bounds.items()}

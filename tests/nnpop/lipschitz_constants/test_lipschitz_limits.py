@@ -59,6 +59,26 @@ def test_a_cancelled_run_still_has_a_bound_and_a_witness(method):
     assert exact_constant(DEEP, 2, BALL) <= result.bound
 
 
+@pytest.mark.parametrize(
+    ("activation", "method"),
+    [("relu", "shor"), ("relu", "lipsdp"), ("relu", "product"), ("square", "auto")],
+)
+@pytest.mark.parametrize("reads", [None, 1, 60])
+def test_a_bound_from_a_run_cut_short_has_its_proof(activation, method, reads, tmp_path):
+    """The cheap bounds that stand in need the neurons' bounds, which a certificate must hold."""
+    network = random_network(0, (3, 4, 3, 2), activation)
+    path = tmp_path / "proof"
+    budget = ticking(reads) if reads else Budget()
+    if reads is None:
+        budget.cancel()
+    with budget.applied():
+        domain = nnpop.Ball([0.1, 0.2, 0.3], 0.1, 2)
+        result = nnpop.lipschitz(network, 2, domain=domain, method=method, certificate=path)
+    report = nnpop.check(path)
+    assert report
+    assert report.bound == pytest.approx(result.bound)
+
+
 def test_sampling_keeps_its_best_point_when_the_time_runs_out():
     with ticking(30).applied():
         result = nnpop.lipschitz(DEEP, 2, method="sampling", samples=10**12)
