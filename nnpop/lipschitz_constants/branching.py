@@ -75,7 +75,8 @@ class RunTree:
             bounds, evidence = self._cases.proved()
             run.offer_bounds(brancher.offers(bounds, evidence))
         is_open = brancher.known > run.enough
-        self.history = self.history.after(tree.seconds, bounds[is_open].max(initial=-math.inf))
+        highest = bounds[is_open].max(initial=-math.inf)
+        self.history = self.history.after(tree.seconds, highest, tree.open_count)
         run.report(f"branching: {tree.nodes:,} cases")
 
 

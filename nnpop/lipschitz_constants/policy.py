@@ -42,10 +42,14 @@ class TreeHistory:
     bound: float = math.inf
     gain: float = math.inf
     """By how much that turn lowered the bound."""
+    open_cases: int = 0
+    is_closing: bool = False
+    """Whether it left fewer cases open. A few of them can hold the bound until the very end."""
 
-    def after(self, seconds: float, bound: float) -> "TreeHistory":
+    def after(self, seconds: float, bound: float, open_cases: int = 0) -> "TreeHistory":
         """The history once a turn has ended with this total of seconds, and this bound."""
-        return TreeHistory(seconds, bound, self.bound - bound if bound < math.inf else 0.0)
+        gain = self.bound - bound if bound < math.inf else 0.0
+        return TreeHistory(seconds, bound, gain, open_cases, open_cases < self.open_cases)
 
 
 @dataclass(frozen=True)
@@ -199,11 +203,12 @@ class LipschitzPolicy:
         """Whether the first tree gets another turn before any dearer bound is tried."""
         if history.seconds < self.quick_seconds or left < self.least_seconds_for_more:
             return True
-        return history.gain >= self.quick_gain * (history.bound + history.gain - enough)
+        gap = history.bound + history.gain - enough
+        return history.is_closing or history.gain >= self.quick_gain * gap
 
     def promise(self, history: TreeHistory) -> float:
         """The bound that a tree is expected to reach soon."""
-        if history.gain == math.inf:
+        if history.gain == math.inf or history.is_closing:
             return -math.inf
         return history.bound - self.turns_ahead * history.gain
 

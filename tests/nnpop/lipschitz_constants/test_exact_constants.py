@@ -18,6 +18,9 @@ from nnpop.cli.main import main
 from nnpop.formulations.lipschitz import weighed_signs_problem
 from nnpop.formulations.lipschitz_query import LipschitzQuery
 from nnpop.lipschitz_constants.sign_multipliers import sign_multipliers
+from nnpop.model.activations import Reciprocal
+from nnpop.model.affine import Affine
+from nnpop.model.graph import INPUT, Graph, Sum
 
 NORMS = 1, 2, np.inf
 
@@ -116,3 +119,35 @@ def test_weighed_signs_bound_the_constant(seed):
     for wrong in -1 - proof.on, proof.on[1:]:
         with pytest.raises(InvalidCertificateError):
             replace(proof, on=wrong).verify(query)
+
+
+@pytest.mark.parametrize("lower", [-1, 0, 1e-200])
+def test_a_pole_leaves_its_derivative_unbounded(lower, tmp_path):
+    network = nnpop.Network([[[1]], [[1]]], activation=Reciprocal())
+    box = nnpop.Box([lower], [1])
+    bounds = nnpop.jacobian_bounds(network, box, certificate=tmp_path / "proof")
+    assert bounds.lower == -np.inf
+    assert bounds.upper >= -1
+    assert nnpop.check(tmp_path / "proof")
+    assert nnpop.lipschitz(network, 2, domain=box).bound is None
+
+
+def test_a_tree_with_few_open_cases_outlasts_a_turn_without_gain():
+    network = random_network(4, (2, 4, 4, 2))
+    result = nnpop.lipschitz(network, 2)
+    assert (result.status, result.bound) == ("optimal", pytest.approx(exact_constant(network, 2)))
+
+
+def test_a_derivative_that_cancels_has_its_proof(tmp_path):
+    """Its bounds are all rounding errors, which differ once the stable neurons are folded away."""
+    graph = Graph(3)
+    first = Affine.of([[0, 0, 1], [0, 0, -1], [-1, 0, 0], [1, -1, 1]], [-1, 1, 0, 0])
+    hidden = graph.add(nnpop.Relu(), graph.add(first, INPUT))
+    mixed = graph.add(Affine.of([[0, 0, 0, 1], [-1, 1, 1, 1]]), hidden)
+    skip = graph.add(Affine.of(-np.ones((2, 3)), [1, 1]), INPUT)
+    graph.add(Affine.of([[-1, 1]]), graph.add(nnpop.Relu(0.01), graph.add(Sum(), mixed, skip)))
+    network = nnpop.Network.of_graph(graph)
+    ball = nnpop.Ball([0, -1, 0], 0.5, 2)
+    bounds = nnpop.jacobian_bounds(network, ball, certificate=tmp_path / "proof")
+    np.testing.assert_allclose(bounds, [[[-1, 0, -1]], [[0, 0, -1]]], atol=1e-12)
+    assert nnpop.check(tmp_path / "proof")
