@@ -13,7 +13,7 @@ from momentsos import InputError
 from momentsos.arrays import Floats, Ints
 from nnpop.model.affine import Affine
 from nnpop.model.graph import INPUT, Concatenation, Graph
-from nnpop.model.models import Model
+from nnpop.model.models import Model, with_first_step
 from nnpop.model.network import Network
 from nnpop.model.properties import Interface, Property
 from nnpop.model.source import Source
@@ -35,7 +35,7 @@ def network_for(prop: Property, first: Model, others: Mapping[str, Model]) -> Mo
     reads = np.split(prop.positions, np.cumsum(sizes)[:-1])
     choices = [Affine.selection(each, prop.inputs) for each in reads]
     if len(models) == 1:
-        joined = first.preceded_by(choices[0])
+        joined = with_first_step(first, choices[0])
     else:
         _require_separate_rows(prop, models)
         joined = _side_by_side(models, choices)

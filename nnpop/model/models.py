@@ -14,10 +14,20 @@ from nnpop.model.network import Network
 Model = Network | MonDEQ
 
 
+def with_first_step(model: Model, step: Affine) -> Model:
+    """As `preceded_by`, but with the nodes and neurons that a certificate's checker derives.
+
+    The step may let a graph simplify, as x * y does where it feeds both the same input.
+    """
+    if isinstance(model, Network) and not model.graph.is_chain:
+        return Network.of_graph(model.graph.preceded_by(step))
+    return model.preceded_by(step)
+
+
 def normalized(model: Model, mean: Enclosure, std: Enclosure) -> Model:
     """The model of (x - mean) / std, with a mean and a std for each input. It can be replayed."""
     scaling = Affine.diagonal(Enclosure.exact(np.ones(len(std.mid))) / std, -mean / std)
-    wrapped = model.preceded_by(scaling)
+    wrapped = with_first_step(model, scaling)
     wrapped.source = model.source.after_normalizing(mean.mid, std.mid)
     return wrapped
 
