@@ -61,7 +61,7 @@ class _Rewriter:
             case Sum():
                 parts = [self._multiples_of(operand) for operand in operands]
                 total = _total(parts)
-                is_shorter = len(total) < sum(map(len, parts)) or len(operands) == 1
+                is_shorter = not total or len(total) < sum(map(len, parts)) or len(operands) == 1
                 return self._sum(total, node.size) if is_shorter and _is_small(total) else None
             case Concatenation():
                 sources, picks = zip(*map(self._picks, operands), strict=True)
