@@ -166,7 +166,21 @@ def _export(torch: Any, module: Any, examples: Sequence[Any]) -> Any:
         if node.op_type == "Selu" and not node.attribute:
             node.attribute.append(helper.make_attribute("alpha", SELU_ALPHA))
             node.attribute.append(helper.make_attribute("gamma", SELU_GAMMA))
+        if node.op_type == "Conv":
+            _spell_out_padding(node)
     return model
+
+
+def _spell_out_padding(convolution: Any) -> None:
+    """Give padding="same" as pads, since runtimes disagree on `auto_pad` with dilations."""
+    from onnx import helper
+
+    attributes = {each.name: each for each in convolution.attribute}
+    if "auto_pad" not in attributes or attributes["auto_pad"].s != b"SAME_UPPER":
+        return
+    totals = (np.array(attributes["kernel_shape"].ints) - 1) * attributes["dilations"].ints
+    pads = np.append(totals // 2, totals - totals // 2)
+    attributes["auto_pad"].CopyFrom(helper.make_attribute("pads", pads.tolist()))
 
 
 def _python_floats(traced: Any) -> list[float]:
@@ -176,6 +190,11 @@ def _python_floats(traced: Any) -> list[float]:
     graph = traced.inlined_graph  # the nodes last only as long as it does
     nodes = graph.findAllNodes("prim::Constant")
     constants = [SELU_ALPHA, SELU_GAMMA, *(node.output().toIValue() for node in nodes)]
+    # The exporter computes the slope of an RReLU, as the mean of its two limits.
+    rrelus = *graph.findAllNodes("aten::rrelu"), *graph.findAllNodes("aten::rrelu_")
+    constants += [
+        (each.inputsAt(1).toIValue() + each.inputsAt(2).toIValue()) / 2 for each in rrelus
+    ]
     return [constant for constant in constants if isinstance(constant, float)]
 
 

@@ -28,6 +28,8 @@ _ESCAPES = (
     torch.Tensor.__array__,
     torch.Tensor.__dlpack__,
 )
+_WHOLE_STEPS = torch.nn.functional.pad, torch.gru_cell, torch.lstm_cell
+"""Each is one step of a trace, so its writes through views of its own tensors are not lost."""
 
 
 def require_traceable(module: Any, examples: Sequence[Any]) -> list[str]:
@@ -69,6 +71,7 @@ class _MemoryWatch(TorchDispatchMode):  # type: ignore[misc]
         super().__init__()
         self.complaint = ""
         self.has_softplus = False
+        self._is_within_step = False
         self._type = examples[0].dtype
         self._dependent = set(map(_memory, examples))
         """The memory whose content depends on the input."""
@@ -93,8 +96,21 @@ class _MemoryWatch(TorchDispatchMode):  # type: ignore[misc]
         if id(tensor) in self._detached:
             self.complain("the module uses .data, which PyTorch's export takes for a constant")
         _, known = self._seen.get(id(tensor), (tensor, 0))
-        if known != self._writes[_memory(tensor)]:
+        if known != self._writes[_memory(tensor)] and not self._is_within_step:
             self.complain(_ON_A_VIEW)
+
+    def as_one_step(self, func: Any, args: Any, kwargs: Any) -> Any:
+        """Call a function of which a trace sees only the operands and the results."""
+        for tensor in tensors_in([args, kwargs]):
+            self.read(tensor)
+        self._is_within_step = True
+        try:
+            result = func(*args, **kwargs or {})
+        finally:
+            self._is_within_step = False
+        for tensor in tensors_in(result):
+            self._seen[id(tensor)] = tensor, self._writes[_memory(tensor)]
+        return result
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         operands = list(tensors_in([args, kwargs]))
@@ -165,6 +181,8 @@ class _PythonWatch(TorchFunctionMode):  # type: ignore[misc]
             self._watch.complain("the module's steps depend on the input's values, outside PyTorch")
         if func == torch.Tensor.data.__set__ and (is_dependent or not _is_same(*args)):
             self._watch.complain("the module assigns to .data, which PyTorch's export loses")
+        if func in _WHOLE_STEPS:
+            return self._watch.as_one_step(func, args, kwargs)
         result = func(*args, **kwargs or {})
         if is_dependent and func == torch.Tensor.data.__get__:
             self._watch.detach(result)

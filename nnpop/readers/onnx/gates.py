@@ -19,7 +19,17 @@ from nnpop.model.activations import ACTIVATIONS, Activation, Gelu, Silu, Softplu
 from nnpop.model.affine import Affine
 from nnpop.model.graph import Sum
 from nnpop.model.rearrangements import is_matrix
-from nnpop.readers.onnx.values import ONE, ZERO, Expression, Signal, Value, as_reals, as_signal
+from nnpop.readers.onnx.values import (
+    ONE,
+    ZERO,
+    Expression,
+    Signal,
+    Value,
+    as_integers,
+    as_reals,
+    as_signal,
+    require_result_size,
+)
 
 SOFTPLUS_THRESHOLD = 20
 SOFTPLUS_REMARK = (
@@ -124,8 +134,15 @@ def greater(data: Value, threshold: Value) -> Signal:
     return as_signal(data).then(comparison, as_signal(data).shape)
 
 
-def where(condition: Value, above: Value, below: Value) -> Signal:
-    """Only `x if beta * x > threshold else softplus(beta * x) / beta`, which is taken as smooth."""
+def where(condition: Value, above: Value, below: Value) -> Value:
+    """Of constant integers, or `x if beta * x > threshold else softplus(beta * x) / beta`.
+
+    The latter is taken as smooth.
+    """
+    parts = condition, above, below
+    if all(isinstance(part, np.ndarray) for part in parts):
+        require_result_size(*parts)
+        return as_integers(np.where(as_integers(condition), as_integers(above), as_integers(below)))
     if not (
         isinstance(condition, Signal) and isinstance(above, Signal) and isinstance(below, Signal)
     ):

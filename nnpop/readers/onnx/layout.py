@@ -26,6 +26,7 @@ from nnpop.readers.onnx.values import (
     end_to_end,
     integer_list,
     refuse_training_mode,
+    require_result_size,
     shape_of,
 )
 
@@ -201,6 +202,12 @@ def split(
 def shape_(data: Value, *, start: int = 0, end: int | None = None) -> Ints:
     """The sizes of the axes from `start` to `end`."""
     return as_integers(shape_of(data)[start:end])
+
+
+def equal(left: Value, right: Value) -> Ints:
+    """Of lists of sizes, as PyTorch's older exporter finds each -1 of an `expand`."""
+    require_result_size(left, right)
+    return as_integers(as_integers(left) == as_integers(right))
 
 
 def constant(**attributes: Any) -> Value:

@@ -26,6 +26,7 @@ OPERATORS: dict[str, Callable[..., Value | tuple[Value, ...]]] = {
     "Div": arithmetic.divide,
     "Dropout": layout.dropout,
     "Elu": activations.elu,
+    "Equal": layout.equal,
     "Erf": gates.erf,
     "Expand": layout.expand,
     "Flatten": layout.flatten,
