@@ -13,6 +13,7 @@ from nnpop.model.ellipsoids import Ellipsoid
 from nnpop.model.polytopes import Polytope
 
 _MOST_DIGITS = 1000
+_ENDS = {"lower", "upper"}
 
 
 def read_domain(path: FilePath) -> Domain:
@@ -28,12 +29,16 @@ def read_domain(path: FilePath) -> Domain:
             raise InputError(f"a domain's file must be JSON: {error}") from None
         given = whole if isinstance(whole, dict) else {}
         fields = {name: value for name, value in given.items() if value is not None}
+        for name in fields.keys() - _ENDS:
+            # A polytope would be read without those ends.
+            if (meant := name.strip().lower()) in _ENDS:
+                raise InputError(f"the field {name!r} must be written {meant!r}")
         if {"Q", "q"} <= fields.keys() and "A" not in fields:
             return Ellipsoid(fields["Q"], fields["q"])
         if {"A", "b"} <= fields.keys() and "Q" not in fields:
             ends = fields.get("lower", -np.inf), fields.get("upper", np.inf)
             return Polytope(fields["A"], fields["b"], *ends)
-        if {"lower", "upper"} <= fields.keys() and not fields.keys() & {"Q", "q", "A", "b"}:
+        if fields.keys() >= _ENDS and not fields.keys() & {"Q", "q", "A", "b"}:
             return Box(fields["lower"], fields["upper"])
         raise InputError("a domain's file needs the fields Q and q, or A and b, or lower and upper")
 

@@ -88,6 +88,7 @@ def read_inputs(path: FilePath, labels: FilePath | None, network: Model) -> Stat
             table = read_table(file, _require_count)
             columns = list(range(table.width))
             if table.width == network.sizes[0]:
+                _refuse_label_column(table)
                 decimals = partial(table.decimals, columns=columns)
                 return StatedSamples(table.numbers(columns), decimals)
         elif labels is None and file.suffix.lower() == ".npy":
@@ -99,6 +100,15 @@ def read_inputs(path: FilePath, labels: FilePath | None, network: Model) -> Stat
             ((name, x),) = arrays.items()
             return StatedSamples(real_array(x, name))
     return read_stated_samples(path, labels, network=network)[0]
+
+
+def _refuse_label_column(table: Table) -> None:
+    for name in table.names or []:
+        if name.lower() in _LABEL_COLUMNS:
+            raise InputError(
+                f"the network takes {table.width} inputs, but one of the {table.width} columns is "
+                f"{name!r}; add the missing input, or rename that column if it is an input"
+            )
 
 
 def _read(file: Path, labels: Any, network: Model | None) -> tuple[StatedSamples, Labels | None]:
