@@ -82,10 +82,11 @@ class BranchingSearch:
         start: _Start = domain, None
         done = 0
         while done < self.steps:
+            was_cancelled = budget.is_cancelled
             try:
                 sets, start, states = self._advance(start, states, done, budget)
             except KeyboardInterrupt:
-                if budget.is_cancelled:
+                if was_cancelled:
                     raise
                 budget.cancel()
                 continue

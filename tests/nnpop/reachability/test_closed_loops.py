@@ -1,5 +1,6 @@
 """Closed loops, and outer sets by branching."""
 
+import itertools
 import json
 from fractions import Fraction
 
@@ -182,6 +183,25 @@ def test_a_run_that_is_cut_short_has_a_set_for_each_step(ticks):
     with ms.Budget(None if ticks == "ctrl-c" else ticks, clock=ManualClock(tick=1.0)).applied():
         result = nnpop.reach(loop, START, steps=3, gap_tolerance=1e-6, progress=press)
     assert result.stopped == ("interrupted" if ticks == "ctrl-c" else "time limit")
+    states = simulated(network, START.center + START.radii * SQUARE, 3)
+    for outer, points in zip(result.sets, states, strict=True):
+        assert_holds(outer, points)
+
+
+@pytest.mark.parametrize("reads", [4, 8, 12, 20, 40])
+def test_a_run_that_another_thread_cancels_has_a_set_for_each_step(reads):
+    counter = itertools.count()
+
+    def clock():
+        if next(counter) == reads:
+            budget.cancel()
+        return 0.0
+
+    network = controller("tanh")
+    budget = ms.Budget(100, clock=clock)
+    with budget.applied():
+        result = nnpop.reach(nnpop.closed_loop(network, A, B, clip=(-1, 1)), START, steps=3)
+    assert result.stopped == "interrupted"
     states = simulated(network, START.center + START.radii * SQUARE, 3)
     for outer, points in zip(result.sets, states, strict=True):
         assert_holds(outer, points)
