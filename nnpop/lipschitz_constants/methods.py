@@ -95,7 +95,7 @@ def follow(run: LipschitzRun, method: LipschitzMethod) -> None:
         relaxations.require_memory(run.query)
     effort = 1.0 if method.name in BASELINES else POLICY.first_effort(profile_of(run.query))
     run.search_witness(effort, POLICY.search_share)
-    if not (has_product if method.name == "lipsdp" else run.query.has_finite_slopes):
+    if not has_product and (method.name == "lipsdp" or not run.query.has_finite_slopes):
         return
     if method.name in CLOSED_FORMS:
         compute_closed_forms(run, (method.name,))

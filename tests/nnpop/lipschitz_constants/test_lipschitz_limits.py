@@ -79,6 +79,11 @@ def test_a_bound_from_a_run_cut_short_has_its_proof(activation, method, reads, t
     assert report.bound == pytest.approx(result.bound)
 
 
+def test_the_product_needs_no_neuron_bounds(monkeypatch):
+    monkeypatch.setattr("nnpop.formulations.lipschitz_query.neuron_bounds", None)
+    assert nnpop.lipschitz(DEEP, 2, domain=BALL, method="product").method == "product"
+
+
 def test_sampling_keeps_its_best_point_when_the_time_runs_out():
     with ticking(30).applied():
         result = nnpop.lipschitz(DEEP, 2, method="sampling", samples=10**12)
