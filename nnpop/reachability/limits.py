@@ -63,6 +63,8 @@ class LimitSearch:
         try:
             with budget.applied():
                 self._propagate()
+                if not all(np.isfinite(ends).all() for ends in self.bounds):
+                    return  # past a pole, a tree has no bound on its rounding errors
                 rows = self.open
                 groups = [rows] if splits_inputs(self.domain) else list(rows[:, None])
                 for number, group in enumerate(groups if len(rows) else []):

@@ -13,7 +13,7 @@ from networks import exact_outputs, fractions, random_mondeq, random_network
 import momentsos as ms
 import nnpop
 from nnpop.cli.main import main
-from nnpop.model.activations import Square
+from nnpop.model.activations import Reciprocal, Square
 from nnpop.model.affine import Affine
 from nnpop.model.graph import INPUT, Graph, Sum
 from nnpop.reachability import branching
@@ -205,6 +205,20 @@ def test_a_run_that_another_thread_cancels_has_a_set_for_each_step(reads):
     states = simulated(network, START.center + START.radii * SQUARE, 3)
     for outer, points in zip(result.sets, states, strict=True):
         assert_holds(outer, points)
+
+
+def test_a_pole_is_refused_unless_the_control_is_clipped():
+    graph = Graph(1)
+    pole = graph.add(Reciprocal(), INPUT)
+    hidden = graph.add(nnpop.Relu(), graph.add(Affine.of([[1], [0], [0]], [0, 1, -1]), pole))
+    graph.add(Affine.of([[1, 1, 1]]), hidden)
+    network = nnpop.Network.of_graph(graph)
+    box = nnpop.Box([-1], [2])
+    with pytest.raises(ms.InputError, match="too large"):
+        nnpop.reach(network, box, "box")
+    result = nnpop.reach(nnpop.closed_loop(network, [[0]], [[1]], clip=(0, 3)), box, "box")
+    assert -1e-9 < result.lower[0] <= 1
+    assert 3 <= result.upper[0] < 3 + 1e-9
 
 
 def test_a_property_of_a_later_state_is_verified():
