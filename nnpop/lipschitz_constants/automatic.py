@@ -77,6 +77,8 @@ def automatic(run: LipschitzRun, formulation: str | None) -> None:
     effort = POLICY.last_effort(run.loosest.bound / run.enough - 1, profile.seconds)
     if route is Route.CASES and effort > 1 and run.budget.allows():
         run.search_witness(effort, POLICY.search_share)
+    if not run.budget.allows():
+        run.note_stop(ms.Stopped.TIME_LIMIT)  # the steps that it left no time for say nothing
 
 
 def _quick_tree(run: LipschitzRun) -> RunTree | None:

@@ -117,7 +117,8 @@ class _EntriesBrancher(JacobianBrancher):
 
     def costs(self, aims: Ints, values: Floats) -> Floats:
         """Minus the gaps. One that overflows is infinite, as a tree cannot order NaN."""
-        return np.fmax((self.attained[aims] - values) / self._allowed(aims), -np.inf)
+        costs = (self.attained[aims] - values) / self._allowed(aims)
+        return np.asarray(np.fmax(costs, -np.inf))
 
     def enough(self, aims: Ints, cutoff: float) -> Floats:
         """The bounds that have that cost."""

@@ -6,6 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from clocks import ManualClock
 from networks import exact_constant, random_mondeq, random_network
 
 import momentsos as ms
@@ -82,6 +83,17 @@ def test_a_bound_from_a_run_cut_short_has_its_proof(activation, method, reads, t
 def test_the_product_needs_no_neuron_bounds(monkeypatch):
     monkeypatch.setattr("nnpop.formulations.lipschitz_query.neuron_bounds", None)
     assert nnpop.lipschitz(DEEP, 2, domain=BALL, method="product").method == "product"
+
+
+def test_time_that_runs_out_between_two_steps_is_reported():
+    clock = ManualClock()
+
+    def wait_after_order_1(progress):
+        clock.now += 100 * (progress.stage == "shor" and progress.bound < 46)
+
+    with Budget(50, clock=clock).applied():
+        result = nnpop.lipschitz(random_network(3, (14, 14, 3)), "inf", progress=wait_after_order_1)
+    assert (result.status, result.stopped) == ("bounded", "time limit")
 
 
 def test_sampling_keeps_its_best_point_when_the_time_runs_out():
