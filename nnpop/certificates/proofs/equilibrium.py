@@ -27,8 +27,8 @@ from nnpop.model.models import Model
 from nnpop.model.mondeq import MonDEQ
 
 _FIRST_ROOM = 2.0**-42
-_ROOM_GROWTH = 2.0
-_MOST_WIDENINGS = 30
+_ROOM_GROWTH = 1.1
+_MOST_WIDENINGS = 200
 """The stored box may touch what it proves. It is widened by a share of its size that grows."""
 
 
@@ -82,15 +82,17 @@ class EquilibriumBounds(BoundsProof, name="equilibrium bounds"):
         at_member = _faces_at(model, domain.meant(member))
         box[faces] = np.fmax(proved[faces], np.minimum(self.box, at_member[faces]))
         room = _FIRST_ROOM * np.tile(np.abs(box).reshape(2, -1).max(axis=0), 2)[faces] + UNDERFLOW
+        box[faces] = np.fmax(proved[faces], box[faces] - room)
         for _ in range(_MOST_WIDENINGS):
             checkpoint()
-            box[faces] = np.fmax(proved[faces], box[faces] - room)
             hidden, _ = layers_of(model, box)
             found = np.concatenate([part.least(hidden) for part in parts])
-            if (is_output | (found > box[faces]) | (box[faces] <= proved[faces])).all():
+            is_closed = is_output | (found > box[faces]) | (box[faces] <= proved[faces])
+            if is_closed.all():
                 proved[faces] = np.fmax(proved[faces], found)
                 break
-            box[faces] = np.fmin(box[faces], found)
+            # The others must stay: a face may lose many times what those that it reads give way.
+            box[faces] = np.where(is_closed, box[faces], np.fmax(proved[faces], found - room))
             room *= _ROOM_GROWTH
         return layers_of(model, proved)
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from marks import slow
 from networks import points_in, random_domain, random_mondeq
 
 from momentsos.proof.schema import InvalidCertificateError
@@ -49,3 +50,15 @@ def test_faces_that_do_not_fit_are_rejected():
     for faces in proof.faces[1:], proof.faces + 100, 0 * proof.faces:
         with pytest.raises(InvalidCertificateError):
             replace(proof, faces=faces).verify(model, domain, [])
+
+
+@pytest.mark.parametrize("method", ["crown", *slow("optimized")])
+def test_the_proof_holds_where_one_face_amplifies_another(method):
+    """That needs a small margin. Widening all faces alike then never closes the box."""
+    for number in range(40):
+        model = random_mondeq(number, (3, 2 + number % 3, 2), margin=0.01)
+        domain = random_domain(number, "box", 3)
+        bounds, _, proof = proved_equilibrium_bounds(model, domain, method)
+        gains = np.hstack(proof().verify(model, domain, [])) - np.hstack(bounds)
+        assert gains[0].min() > -1e-7
+        assert gains[1].max() < 1e-7
