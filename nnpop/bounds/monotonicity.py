@@ -4,11 +4,14 @@ Bounds come as *faces*: the lower bounds on the pre-activations and the outputs,
 their negatives.
 """
 
+import math
+
 import numpy as np
 
 from momentsos.arrays import Floats
 from momentsos.rigorous import Enclosure, enclose_product, row_norms_above, spectral_norm_above
 from momentsos.runtime.budget import UNAFFORDABLE
+from nnpop.bounds.operator_norms import line_norms
 from nnpop.model.affine import Affine
 from nnpop.model.convolutional_mondeq import ConvolutionalMonDEQ
 from nnpop.model.costs import despite_deadline
@@ -54,25 +57,41 @@ def by_monotonicity(model: MonDEQ, domain: Domain) -> Floats:
 
 @despite_deadline
 def _by_operator_norms(model: MonDEQ, domain: Domain) -> Floats:
-    """The same with no matrix written out. No row of W is longer than its norm."""
+    """The same with no matrix written out. No row of W is longer than its norm, or its sum."""
+    centre = enclosed_state(model, domain.anchor)
     radii = Enclosure.exact(domain.radii)
     length = radii.mid.max() if domain.norm == 2 else row_norms_above(radii, 2)
-    reach = Enclosure.exact(model.injection.norm(2)) * Enclosure.exact(length)
-    if domain.norm != 2:
-        moves = model.injection.linear.enclose(Enclosure(0 * domain.radii, domain.radii))
-        reach = Enclosure.exact(np.fmin(reach.upper, row_norms_above(moves, 2)))
+    gain = min(_schur_bound(model.injection), _norm_if_affordable(model.injection))
+    reach = Enclosure.exact(gain) * Enclosure.exact(length)
+    moves = model.injection.linear.enclose(Enclosure(0 * domain.radii, domain.radii))
+    reach = Enclosure.exact(np.fmin(reach.upper, row_norms_above(moves, 2)))
     distance = reach / Enclosure.exact(model.margin)
-    centre = enclosed_state(model, domain.anchor)
+    ones = np.ones(model.sizes[1])
+    row_sums = model.feedback.enclose(Enclosure(0 * ones, ones)).magnitude
 
-    def around_centre(layer: Affine, lengths: Floats | float) -> Enclosure:
+    def around_centre(layer: Affine, lengths: Floats) -> Enclosure:
         spread = (Enclosure.exact(lengths) * distance).upper
         return layer.enclose(centre) + Enclosure(np.zeros(spread.shape), spread)
 
-    received = around_centre(model.feedback, model.feedback.norm(2))
+    received = around_centre(model.feedback, row_sums.clip(max=_norm_if_affordable(model.feedback)))
     received = received + model.injection.enclose(domain.extent)
     outputs = around_centre(model.head, row_norms_above(model.head.dense, 2))
     lower, upper = ends_of(Enclosure.concatenate([received, outputs]))
     return np.append(lower, -upper)
+
+
+def _schur_bound(layer: Affine) -> float:
+    """The l2 norm is at most the geometric mean of the l1 and the l-inf norm."""
+    columns, rows = (Enclosure.exact(line_norms(layer, 1, axis=axis).max()) for axis in (0, 1))
+    return float((columns.sqrt() * rows.sqrt()).upper)
+
+
+def _norm_if_affordable(layer: Affine) -> float:
+    """Or else infinity. Those of a model's convolutions can take many seconds."""
+    try:
+        return layer.norm(2)
+    except UNAFFORDABLE:
+        return math.inf
 
 
 @despite_deadline

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from momentsos import InputError
 from momentsos.arrays import Floats
 from momentsos.rigorous import Enclosure
+from momentsos.runtime.budget import checkpoint
 from nnpop.model.activations import Relu
 from nnpop.model.affine import Affine
 from nnpop.model.costs import afford, require_weight_count
@@ -99,6 +100,7 @@ class ConvolutionalMonDEQ(MonDEQ):
         """By the extragradient method, which is a contraction for any monotone W."""
 
         def contraction(states: Floats) -> Floats:
+            checkpoint()  # `afford` lets each short step pass, and there may be thousands
             products = 2 * len(states) * self.feedback.entries
             afford(_WHAT, products=products, cells=4 * _MEMORY * states.size)
             ahead = proximal(states + self._step * (times(states) + drives - states))

@@ -2,13 +2,14 @@
 
 import itertools
 import math
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from momentsos.arrays import Floats
 from momentsos.rigorous import Enclosure
-from momentsos.runtime.budget import Budget
+from momentsos.runtime.budget import Budget, OutOfTimeError
 from nnpop.bounds import enclosed_outputs
 from nnpop.formulations.classification import Labelled, leads
 from nnpop.lipschitz_constants import lipschitz
@@ -54,7 +55,9 @@ def lipschitz_constants(
         singles = Enclosure.exact([constant(count - k, output=k) for k in range(count)])
         table = (singles[:, None] + singles).upper
     else:
-        targets = _sufficient_constants(model, data, radius)
+        targets = np.zeros((count, count))
+        with suppress(OutOfTimeError):
+            targets = _sufficient_constants(model, data, radius)
         labels = set(data.classes.tolist())
         pairs = [pair for pair in itertools.combinations(range(count), 2) if labels & set(pair)]
         for done, (first, second) in enumerate(pairs):
