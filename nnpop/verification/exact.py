@@ -49,7 +49,7 @@ def decide_exactly(progress: QueryProgress, seconds: float) -> None:
         return
     lower, upper = progress.bounds[-1]
     sizes = query.clauses.largest(np.maximum(-lower, upper))
-    is_tied = np.abs(progress.attained) <= _TIE * sizes
+    is_tied = np.abs([progress.attained, progress.margins]).min(axis=0) <= _TIE * sizes
     work = _Work(_SECONDS)
     if is_tied[progress.open].any():
         work.left += min(_TIED_SHARE * seconds, _MOST_TIED_SECONDS)

@@ -59,7 +59,11 @@ def run_method(progress: QueryProgress, method: str, budget: Budget, effort: flo
 
 def _try_center(progress: QueryProgress) -> None:
     """Offer the point of the domain that is nearest to its centre, or to the best input so far."""
-    progress.offer_points(progress.query.domain.nearest(progress.best_points([0])))
+    best = progress.best_points([0])
+    nearest = progress.query.domain.nearest(best)
+    is_tried = progress.attained[0] < math.inf and np.array_equal(nearest, best)
+    if not is_tried:  # one input can take a large monDEQ seconds
+        progress.offer_points(nearest)
 
 
 def screen(progress: QueryProgress, budget: Budget) -> None:
@@ -105,6 +109,9 @@ def _automatic(progress: QueryProgress, budget: Budget, *, uses_sdp: bool) -> No
         attack(progress, budget, POLICY.last_effort, share=1.0)
     if progress.is_late:
         attack(progress, budget, POLICY.last_effort, share=1.0)
+    elif progress.open:  # branching may have come upon a tie that the attacks had missed
+        with progress.if_affordable():
+            decide_exactly(progress, budget.total)
 
 
 def _by_inputs(progress: QueryProgress, budget: Budget) -> None:
