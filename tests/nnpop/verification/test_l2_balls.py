@@ -32,7 +32,7 @@ def checked_maximum(network, domain, weights, method, path):
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize(
     "activation",
-    ["relu", "hardtanh", "gelu", *slow("leaky_relu", "abs", "sigmoid", "elu", "square", "sin")],
+    ["relu", "gelu", *slow("hardtanh", "leaky_relu", "abs", "sigmoid", "elu", "square", "sin")],
 )
 def test_bounds_on_a_graph_hold_its_values(activation, method, tmp_path):
     network, function = random_graph(1, inputs=5, activation=activation)
@@ -79,7 +79,7 @@ def test_a_layer_of_zeros_makes_the_outputs_constant(zero, method):
     assert found.bound == pytest.approx(network(np.ones(3)) @ WEIGHTS, abs=1e-9)
 
 
-@pytest.mark.parametrize("factor", [0, 1e-200, 0.5, 2, 1e200])
+@pytest.mark.parametrize("factor", [0, 0.5, *slow(1e-200, 2, 1e200)])
 @pytest.mark.parametrize("method", METHODS[1:])
 def test_no_rescaled_field_of_a_contraction_proves_too_much(method, factor, tmp_path):
     network = sum_of_relus()
