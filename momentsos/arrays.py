@@ -17,7 +17,8 @@ def real_array(data: ArrayLike, what: str, *, allow_infinite: bool = False) -> F
     try:
         values = np.asarray(data)
         if values.dtype.kind not in "biufO":
-            raise InputError(f"found {values.dtype.name} data")
+            kind = "text" if values.dtype.kind in "SU" else f"{values.dtype.name} data"
+            raise InputError(f"found {kind}")
         values = values.astype(np.float64)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{what} must be real numbers: {error}") from None

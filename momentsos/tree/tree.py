@@ -186,13 +186,14 @@ class Tree(Generic[Node, Record, Witness]):
 
     def _pruned(self, nodes: list[Node]) -> list[Node]:
         """Those that stay open."""
-        self._make_leaves([node for node in nodes if node.bound >= self.cutoff])
+        self._make_leaves([node for node in nodes if not node.bound < self.cutoff])
         return [node for node in nodes if node.bound < self.cutoff]
 
     def _make_leaves(self, nodes: list[Node]) -> None:
         self.log(map(self.brancher.leaf, nodes))
         for node in nodes:
-            self.floor = min(self.floor, node.bound)
+            # A bound of NaN proves nothing, and no comparison would show that.
+            self.floor = min(self.floor, -math.inf if math.isnan(node.bound) else node.bound)
             self._bytes -= node.size
 
     def _queue_children(self, children: list[Node]) -> None:

@@ -2,6 +2,7 @@
 
 import math
 import signal
+from dataclasses import replace
 
 import pytest
 from clocks import ManualClock
@@ -161,4 +162,15 @@ def test_a_tree_that_has_lost_nodes_claims_nothing():
     tree.incumbent.offer_witness(-1000, ())
     with pytest.raises(KeyboardInterrupt):
         tree.grow(Budget())
+    assert tree.bound == -math.inf
+
+
+def test_a_node_whose_bound_is_nan_leaves_the_tree_with_none():
+    class Overflowing(SubsetSum):
+        def node(self, taken):
+            found = super().node(taken)
+            return replace(found, bound=math.nan) if taken == (1,) else found
+
+    tree, _ = planted(Overflowing(4))
+    tree.grow(Budget())
     assert tree.bound == -math.inf
