@@ -92,7 +92,7 @@ class Gains:
             case Activation() as activation:
                 slopes = self.slopes.get(number) or activation.slope_bounds(unbounded(node.size))
                 return times(operands[0][norm], np.abs(slopes).max())
-        return times(operands[0][norm], _composite_gain(node, norm))
+        return times(max(gains[norm] for gains in operands), _composite_gain(node, norm))
 
     def _entry_gains(self, number: int) -> Floats:
         node = self.nodes[number]

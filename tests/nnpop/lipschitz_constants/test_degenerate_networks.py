@@ -10,7 +10,7 @@ from marks import slow
 import nnpop
 from nnpop.model.activations import Abs, Clip
 from nnpop.model.affine import Affine
-from nnpop.model.composites import Maxima
+from nnpop.model.composites import Maxima, Product
 from nnpop.model.graph import INPUT, Graph, Sum
 
 SEEDS = [*range(4), *slow(*range(4, 100))]
@@ -73,3 +73,11 @@ def test_every_jacobian_is_between_the_bounds(seed, tmp_path):
     lower, upper = nnpop.jacobian_bounds(network, domain, time_limit=0.1, certificate=path)
     assert ((lower <= seen) & (seen <= upper)).all()
     assert nnpop.check(path)
+
+
+@pytest.mark.parametrize("method", ["product", "auto"])
+def test_a_product_with_a_constant_first_factor_is_not_constant(method):
+    graph = Graph(1)
+    graph.add(Product(), graph.add(Affine.of([[0.0]], [2.0]), INPUT), INPUT)
+    result = nnpop.lipschitz(nnpop.Network.of_graph(graph), 2, lower=0, upper=1, method=method)
+    assert result.bound >= 2
