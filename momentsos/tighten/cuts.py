@@ -8,6 +8,7 @@ follow from order 2 as well, and are the usual way in which larger subsets fail 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from momentsos.algebra import monomials as mono
@@ -30,6 +31,8 @@ _LARGE_CLIQUE = 80
 """On a sparse graph, cliques are united up to the first size and searched up to the second."""
 _NEW_PER_NODE_SPARSE = 1
 _NEW_PER_NODE_DENSE = 10
+_SMALLEST_LARGE = 300
+"""A dense graph of this size has few and dear rounds. Each gets twice the cuts, of all kinds."""
 _TRIES_PER_NEW = 10
 _FIRST_ROUNDS = 4
 """These add only triangles and cycles, which gain the most for their cost."""
@@ -73,6 +76,11 @@ class CutPool:
                 clique for clique in tree.cliques if 3 <= len(clique) <= _LARGE_CLIQUE
             ]
         self._most = self.size * (_NEW_PER_NODE_SPARSE if self._is_sparse else _NEW_PER_NODE_DENSE)
+        self._first_rounds = _FIRST_ROUNDS
+        self._patience = _PATIENCE
+        if not self._is_sparse and self.size >= _SMALLEST_LARGE:
+            self._most *= 2
+            self._first_rounds = self._patience = 1
         self.cuts = _joined([])
         self._idle = np.zeros(0, dtype=np.int64)
         self._rounds = 0
@@ -86,7 +94,7 @@ class CutPool:
         """Drop the cuts that have long had no weight, and add violated ones. Returns how many."""
         self._rounds += 1
         self._idle = np.where(weights <= 1e-5 * weights.max(initial=0), self._idle + 1, 0)
-        kept = np.flatnonzero(self._idle < _PATIENCE)
+        kept = np.flatnonzero(self._idle < self._patience)
         both = _joined([_take(self.cuts, kept), *self._violated(factor[self._rows])])
         terms = both.polynomials(self.problem.variables).flat.terms
         distinct, places = mono.unique(terms.monomials)
@@ -94,8 +102,8 @@ class CutPool:
         slacks = sum_by(terms.owners, terms.coefficients.mid * moments[places], terms.size)
         _, fresh = np.unique(polynomial_keys(terms), return_index=True)
         fresh = fresh[(fresh >= len(kept)) & (slacks[fresh] < -_LEAST_VIOLATION)]
-        if not len(fresh) and self._rounds <= _FIRST_ROUNDS:
-            self._rounds = _FIRST_ROUNDS
+        if not len(fresh) and self._rounds <= self._first_rounds:
+            self._rounds = self._first_rounds
             return self.renew(factor, np.ones(len(weights)))
         # A cut gains about its squared violation over how easily its nodes give way.
         ease = sum_by(terms.owners, self._ease[terms.monomials].sum(axis=1), terms.size)
@@ -109,19 +117,21 @@ class CutPool:
         lengths = list(range(3, min(self.level, _LARGEST_CLIQUE_CUT) + 1, 2))
         if self._is_sparse and lengths:
             yield self._cycles(factor)
-        if self._rounds <= _FIRST_ROUNDS:
+        if self._rounds <= self._first_rounds:
             lengths = [] if self._is_sparse else lengths[:1]
         total = sum(map(len, self._neighbourhoods))
         for members in self._neighbourhoods if lengths else []:
             checkpoint(size=8 * len(members) ** 2)
-            gram = factor[members] @ factor[members].T
+            gram = (factor[members] @ factor[members].T).astype(np.float32)
             for length in (length for length in lengths if length <= len(members)):
                 checkpoint()
                 wanted = _TRIES_PER_NEW * self._most * len(members) // total
                 affordable = _SEARCH_WORK // (total * (1 if length == 3 else 3 * length))
                 yield self._cliques(gram, members, length, 1 + min(wanted, affordable))
 
-    def _cliques(self, gram: Floats, members: Ints, length: int, tries: int) -> SpinCuts:
+    def _cliques(
+        self, gram: NDArray[np.float32], members: Ints, length: int, tries: int
+    ) -> SpinCuts:
         """A local search from random sets, each with distinct nodes."""
         size = len(members)
         rng = self.rng

@@ -3,57 +3,77 @@
 import heapq
 
 import numpy as np
+from numpy.typing import NDArray
 
 from momentsos.arrays import Floats, Ints
 from momentsos.runtime.jit import kernel
 
+_SIZE_BITS = 0x7FFFFFFF
+"""All but the sign of a single. As integers, these order the sizes, in vector instructions."""
+_LEAST_GAIN = 1e-5
+"""Of an exchange. It is above the rounding errors, so that no exchange is undone."""
+
+
+@kernel()
+def _largest_free(bits: NDArray[np.int32], masks: NDArray[np.int32]) -> int:
+    """The position of the entry of largest size, of those whose mask is not 0."""
+    largest = np.int32(0)
+    for j in range(len(bits)):
+        largest = max(largest, np.int32(bits[j] & masks[j]))
+    position = np.int32(0)
+    for j in range(len(bits)):
+        is_largest = np.int32(bits[j] & masks[j]) == largest
+        position = max(position, np.int32(j) if is_largest else np.int32(0))
+    return int(position)
+
 
 @kernel(fastmath=True)
-def odd_cliques(gram: Floats, nodes: Ints, signs: Ints, held: int) -> Floats:
+def odd_cliques(gram: NDArray[np.float32], nodes: Ints, signs: Ints, held: int) -> Floats:
     """Lower b' X b for each row of nodes and signs by exchanging nodes, all but the first `held`.
 
-    Returns those values. One below 1 is a violated cut.
+    Returns about those values. One below 1 is a violated cut.
     """
     count, length = nodes.shape
     size = len(gram)
-    values = np.empty(count)
-    field = np.empty(size)
+    values = np.zeros(count)
+    field = np.empty(size, np.float32)
+    bits = field.view(np.int32)
+    masks = np.full(size, _SIZE_BITS, np.int32)
     for row in range(count):
         members = nodes[row]
         sides = signs[row]
         field.fill(0)
         for t in range(length):
-            for j in range(size):
-                field[j] += sides[t] * gram[members[t], j]
+            _add_row(field, sides[t], gram[members[t]])
+            masks[members[t]] = 0
         place = held
         unchanged = 0
         while unchanged < length - held:
             old = members[place]
             side = sides[place]
-            for j in range(size):
-                field[j] -= side * gram[old, j]
-            best = old
-            strongest = abs(field[old]) + 1e-9
-            for j in range(size):
-                if abs(field[j]) > strongest:
-                    is_used = False
-                    for t in range(length):
-                        is_used |= members[t] == j
-                    if not is_used:
-                        best = j
-                        strongest = abs(field[j])
+            _add_row(field, -side, gram[old])
+            best = _largest_free(bits, masks)
+            if not masks[best] or abs(field[best]) <= abs(field[old]) + _LEAST_GAIN:
+                best = old
+            masks[old] = _SIZE_BITS
+            masks[best] = 0
             members[place] = best
             sides[place] = -1 if field[best] > 0 else 1
-            is_same = best == old and side * field[old] < 1e-9
+            is_same = best == old and side * field[old] < _LEAST_GAIN
             unchanged = unchanged + 1 if is_same else 1
-            side = sides[place]
-            for j in range(size):
-                field[j] += side * gram[best, j]
+            _add_row(field, sides[place], gram[best])
             place = place + 1 if place + 1 < length else held
-        values[row] = 0.0
         for t in range(length):
             values[row] += sides[t] * field[members[t]]
+            masks[members[t]] = _SIZE_BITS
     return values
+
+
+@kernel(fastmath=True)
+def _add_row(field: NDArray[np.float32], sign: int, row: NDArray[np.float32]) -> None:
+    factor = np.float32(sign)
+    for j in range(len(field)):
+        field[j] += factor * row[j]
 
 
 @kernel()

@@ -130,7 +130,7 @@ def _by_cuts(run: LipschitzRun, profile: Profile) -> None:
     relaxations.relax_parts(run, "shor", form)
     if run.is_done:
         return
-    run.search_witness(POLICY.most_effort, POLICY.search_share)
+    run.search_witness(POLICY.most_effort, POLICY.cuts_search_share)
     if profile.has_signs:
         for part, share, target in _loosest_first(run):
             with run.budget.share(POLICY.multipliers_share * share).applied():

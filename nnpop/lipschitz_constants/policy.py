@@ -61,6 +61,8 @@ class LipschitzPolicy:
     """For the closed forms, before a method that might prove nothing in time."""
     search_share: float = 0.25
     """For one search for a witness."""
+    cuts_search_share: float = 0.1
+    """For that before cuts, whose rounding gives witnesses too."""
     idle_share: float = 0.3
     """With this much of a user's time limit left and no relaxation that fits, the search has it."""
 

@@ -49,12 +49,12 @@ def test_the_clique_search_ends_where_no_exchange_helps(seed):
     factor = rng.normal(size=(9, 4))
     factor /= np.linalg.norm(factor, axis=1, keepdims=True)
     nodes, signs = rng.permutation(9)[None, :5].copy(), np.ones((1, 5), dtype=np.int64)
-    (found,) = odd_cliques(factor @ factor.T, nodes, signs, 1)
+    (found,) = odd_cliques(np.float32(factor @ factor.T), nodes, signs, 1)
     total = signs[0] @ factor[nodes[0]]
-    assert (len(set(nodes[0])), found) == (5, pytest.approx(total @ total))
+    assert (len(set(nodes[0])), found) == (5, pytest.approx(total @ total, abs=1e-5))
     for t, other, side in itertools.product(range(1, 5), set(range(9)) - set(nodes[0]), (1, -1)):
         moved = total - signs[0, t] * factor[nodes[0, t]] + side * factor[other]
-        assert moved @ moved >= found - 1e-8
+        assert moved @ moved >= found - 1e-4
 
 
 @settings(max_examples=8)

@@ -9,7 +9,7 @@ from momentsos.arrays import Floats, sum_by
 from momentsos.runtime.budget import checkpoint
 from momentsos.runtime.threads import interruptibly
 from momentsos.sdp.mixing.quasi_newton import Pairs, minimize
-from momentsos.sdp.mixing.scaled import UnitProgram
+from momentsos.sdp.mixing.scaled import LEAST_LARGE, UnitProgram
 
 _MEMORY = 4
 _STEPS = 30
@@ -23,8 +23,10 @@ _USUAL_DEGREE = 100
 """Rows with more neighbours are stiffer, and the penalty grows with their number."""
 _DENSE_SHARE = 0.08
 """With more than this share of all cells listed, dense products are quicker."""
-_LEAST_SINGLE = 300
-"""From this size on, a rough solve takes its products in single precision, twice as fast."""
+_QUICK_SHARE = 0.25
+"""A rough solve of a large dense program takes this share of the steps, as new cuts gain more."""
+_LEAST_DEGREE = 8
+"""Pairs with a cost, for each row, of a program that counts as dense there."""
 _ACTIVE_SHARE = 0.1
 """How much of the penalty's greatest curvature is expected at a row."""
 
@@ -49,7 +51,9 @@ class Multipliers:
         costs = sum_by(places[: upper.nnz], 2 * upper.data, len(cells))
         columns = places[upper.nnz :][rows.indices]
         ends = np.stack(np.divmod(cells, size))
-        self._precision = np.float32 if is_rough and size >= _LEAST_SINGLE else np.float64
+        is_quick = is_rough and size >= LEAST_LARGE
+        self._precision = np.float32 if is_quick else np.float64  # twice as fast
+        self._share = _QUICK_SHARE if is_quick and upper.nnz > _LEAST_DEGREE * size else 1.0
         is_dense = _DENSE_SHARE * size**2 < len(cells)
         squares = np.zeros((2, size, size) if is_dense else (2, 0, 0), self._precision)
         listed = np.arange(len(cells))
@@ -80,7 +84,7 @@ class Multipliers:
         """Minimise the augmented Lagrangian roughly, and move the weights by the slacks."""
         checkpoint(size=8 * self.factor.nbytes, what="the weights of the inequalities")
         history = np.empty((2, _MEMORY, self.factor.size), dtype=np.float32)
-        steps = _LAST_STEPS if is_last else _STEPS
+        steps = round(self._share * (_LAST_STEPS if is_last else _STEPS))
         search = partial(
             minimize,
             self._pairs._replace(copies=np.empty((2, *self.factor.shape), self._precision)),

@@ -13,6 +13,9 @@ from momentsos.arrays import Floats, max_by, sum_by
 from momentsos.sdp.program import COST, Program
 from momentsos.sdp.structure import fixed_diagonal
 
+LEAST_LARGE = 300
+"""From this size on, products with the factor take most of the time."""
+
 
 class UnitProgram:
     """Scales a program with a fixed diagonal, and maps solutions both ways."""

@@ -12,13 +12,13 @@ from momentsos.runtime.budget import Stopped
 from momentsos.sdp.feasibility import DefinitenessTest
 from momentsos.sdp.mixing import MIXING
 from momentsos.sdp.mixing.descent import Descent, sufficient_rank, unit_rows, widened
-from momentsos.sdp.mixing.scaled import UnitProgram
+from momentsos.sdp.mixing.scaled import LEAST_LARGE, UnitProgram
 from momentsos.sdp.program import Program
 from momentsos.sdp.solution import Settings, Solution, SolverStatus, concluded
 
 _FIRST_RANK = 24
 """Enough for most graphs. Columns are added where the rank is the obstacle."""
-_MOST_WARM_RANK = 96
+_MOST_WARM_RANK = 144
 _FIRST_SWEEPS = 32
 _MOST_SWEEPS = 200_000
 _SWEEPS_PER_ROUND = 2000
@@ -55,10 +55,11 @@ class _MixingRun:
         self.descent: Descent | None = None
 
     def _resized(self, factor: Floats) -> Floats:
-        """On the principal axes that are in use, with a few to spare."""
+        """On the principal axes that are in use, with a few to spare, or many if all are in use."""
         weights, axes = np.linalg.eigh(factor.T @ factor)
         used = int(np.count_nonzero(weights > 1e-3 * weights.mean()))
-        rank = min(max(16, 8 * ((used + 10) // 8)), _MOST_WARM_RANK)
+        spare = used // 2 if used == len(weights) and self.program.size >= LEAST_LARGE else 0
+        rank = min(max(16, 8 * ((used + spare + 10) // 8)), _MOST_WARM_RANK)
         factor = factor @ axes[:, -rank:]
         return widened(factor, self.rng, rank - factor.shape[1])
 
