@@ -33,7 +33,7 @@ def main(folder: Path) -> None:
         box = reach(loop, Box(problem["lower"], problem["upper"]), "box", steps=steps).sets[-1]
         seconds = time.perf_counter() - start
         excess = np.array([least - box.lower, box.upper - most]) / (most - least)
-        echo_row(name, steps, f"{excess.min():.2%}", f"{excess.max():.2%}", f"{seconds:.2f}")
+        echo_row(name, steps, f"{excess.min():.1e}", f"{excess.max():.2%}", f"{seconds:.2f}")
 
 
 if __name__ == "__main__":

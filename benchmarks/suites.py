@@ -1,6 +1,7 @@
 """The cases of each suite. Paths are below the data folder."""
 
 import csv
+import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -191,6 +192,17 @@ def lipschitz(data: Path) -> list[Case]:
     return [Case("lipschitz", *row) for row in rows]
 
 
+def trained(data: Path) -> list[Case]:
+    """Global l2 constants of networks as people train them, and the exact ones of a tiny one."""
+    files = [*data.glob("trained/*.onnx"), *data.glob("glipsdp/*.npz")]
+    files += [data / "trained/mondeq.npz", data / "trained/mlp3_pruned30.npz"]
+    names = sorted(str(file.relative_to(data)) for file in files)
+    cases = [(name, {"norm": 2}) for name in names if not re.search("layernorm|policy", name)]
+    tiny = "trained/tiny_2_8_8_8_1.npz"
+    cases += [(tiny, {"norm": norm, "lower": -1, "upper": 1}) for norm in (2, "inf")]
+    return [Case("lipschitz", name, options, None) for name, options in cases]
+
+
 def lipsdp(data: Path) -> list[Case]:
     files = [*data.glob("networks/eclipse/**/*.*"), *data.glob("networks/lipsdp/*.mat")]
     names = sorted(str(file.relative_to(data)) for file in files)
@@ -213,6 +225,7 @@ SUITES = {
         qplib,
         qubo,
         lipschitz,
+        trained,
         lipsdp,
     )
 }
