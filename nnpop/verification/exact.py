@@ -50,12 +50,14 @@ def decide_exactly(progress: QueryProgress, seconds: float) -> None:
     lower, upper = progress.bounds[-1]
     sizes = query.clauses.largest(np.maximum(-lower, upper))
     is_tied = np.abs([progress.attained, progress.margins]).min(axis=0) <= _TIE * sizes
+    # A domain that is so thin that no attack found a double in it needs fractions too.
+    has_no_room = query.domain.is_open or np.isposinf(progress.attained).all()
     work = _Work(_SECONDS)
     if is_tied[progress.open].any():
         work.left += min(_TIED_SHARE * seconds, _MOST_TIED_SECONDS)
     for number in filter(progress.is_open, progress.open):
         clause = query.region.clauses[number]
-        if work.left > 0 and (is_tied[number] or clause.strict.any() or query.domain.is_open):
+        if work.left > 0 and (is_tied[number] or clause.strict.any() or has_no_room):
             pieces = LinearPieces.of(query.network, query.domain, clause)
             if pieces is not None:
                 _decide(progress, number, pieces, work)

@@ -88,7 +88,9 @@ def random_question(seed):
     return network, comparisons, on_cube(2, 2, texts)
 
 
-@pytest.mark.parametrize("seeds", [range(25), pytest.param(range(25, 250), marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "seeds", [[*range(25), 226], pytest.param(range(25, 250), marks=pytest.mark.slow)]
+)
 def test_verdicts_with_ties_are_those_of_exact_elimination(write, seeds):
     verdicts = set()
     for seed in seeds:
