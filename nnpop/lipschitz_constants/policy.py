@@ -113,6 +113,9 @@ class LipschitzPolicy:
     """Dearer bounds wait while each turn of the first tree closes this share of the gap."""
     quick_seconds: float = 0.1
     """They wait this long in any case."""
+    near_gap: float = 0.2
+    near_seconds: float = 2.0
+    """And this long, once the tree's relative gap is that small."""
     least_seconds_for_more: float = 1.0
     """With less time than this left, the first tree keeps it all."""
     turns_ahead: float = 2.0
@@ -203,7 +206,9 @@ class LipschitzPolicy:
 
     def is_quick(self, history: TreeHistory, enough: float, left: float) -> bool:
         """Whether the first tree gets another turn before any dearer bound is tried."""
-        if history.seconds < self.quick_seconds or left < self.least_seconds_for_more:
+        is_near = history.bound < (1 + self.near_gap) * enough
+        allowed = self.near_seconds if is_near else self.quick_seconds
+        if history.seconds < allowed or left < self.least_seconds_for_more:
             return True
         gap = history.bound + history.gain - enough
         return history.is_closing or history.gain >= self.quick_gain * gap

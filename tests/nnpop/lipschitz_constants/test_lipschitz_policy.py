@@ -90,6 +90,7 @@ def test_multipliers_stall_when_their_last_third_gains_little(
         ([9], 60, True, True),
         ([9, 2], 60, True, True),
         ([2.1, 2], 60, False, True),
+        ([1.101, 1.1], 60, True, True),
         ([2.001, 2], 60, False, False),
         ([2.001, 2], 0.5, True, False),
         ([10, 9], 60, False, False),
