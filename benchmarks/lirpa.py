@@ -35,7 +35,7 @@ PROPERTIES = {
     "resnet_4b": "cifar10_resnet/vnnlib/4b_prop_3_eps_0.004.vnnlib",
     "resnet_3b2": "sri_resnet_a/vnnlib/cifar10_spec_idx_7486_eps_0.00350.vnnlib",
 }
-REPEATED_BELOW = 1.0
+REPEATED_BELOW = 3.0
 """A run of fewer seconds is made twice, so that neither side pays for its first call."""
 
 

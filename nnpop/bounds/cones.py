@@ -24,7 +24,7 @@ from nnpop.model.domains import Domain
 from nnpop.model.network import Network
 from nnpop.model.stages import Stage
 
-_NEURONS_IN_A_TILE = 100
+_NEURONS_IN_A_TILE = 50
 """Neighbours share a cone. With more it is wider than each needs, and with fewer calls dominate."""
 _LARGEST_SHARE = 0.7
 """A cone with more than this share of the neurons is not worth cutting out."""

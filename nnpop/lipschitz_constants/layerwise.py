@@ -8,6 +8,7 @@ import numpy as np
 
 import momentsos as ms
 from momentsos.arrays import Floats
+from momentsos.runtime.threads import one_thread
 from nnpop.bounds.operator_norms import times
 from nnpop.certificates.proofs.base import LipschitzProof
 from nnpop.certificates.proofs.norms import EuclideanProof, LayerwiseProof
@@ -73,7 +74,8 @@ class LayerwiseBounds:
         start = first_multipliers(self.layerwise.recursion)
         if start is None:
             return
-        shared = self._descend(self.layerwise, start, method, has_stalled)
+        with one_thread():
+            shared = self._descend(self.layerwise, start, method, has_stalled)
         if not self.layerwise.has_cases_by_part or len(run.bounds) == 1:
             return
         treated: set[Part] = set()
@@ -81,7 +83,8 @@ class LayerwiseBounds:
             treated.add(part)
             assert part is not None
             run.budget.require_time(POLICY.least_passes * self.pass_seconds)
-            self._descend(self.layerwise.only(part), shared, method, has_stalled)
+            with one_thread():
+                self._descend(self.layerwise.only(part), shared, method, has_stalled)
 
     def _descend(
         self,

@@ -136,9 +136,10 @@ class LipschitzPolicy:
     brief_seconds: float = 1.0
     """A whole relaxation that takes less is preferred in any case, as it is more accurate."""
     accuracy: float = 1e-5
-    patience: int = 25
-    """Steps, and one for each of the recursion's, before multipliers can count as stalled."""
-    least_descent: float = 0.02
+    patience: int = 10
+    plain_patience: int = 25
+    """Steps, and one for each of the recursion's, before multipliers count as stalled, or converged."""
+    least_descent: float = 0.04
     """It has stalled when its last third closes less than this share of the gap."""
     least_plain_descent: float = 0.001
     """The same, as a share of the bound, where LipSDP itself is asked for."""
@@ -225,16 +226,15 @@ class LipschitzPolicy:
 
     def has_stalled(self, history: Sequence[float], depth: int, enough: float) -> bool:
         """Whether multipliers, with these bounds so far, approach `enough` too slowly."""
-        return self._descent(history, depth) < self.least_descent * (history[-1] - enough)
+        return _descent(history, self.patience + depth) < self.least_descent * (
+            history[-1] - enough
+        )
 
     def has_converged(self, history: Sequence[float], depth: int) -> bool:
         """Whether these bounds are near the value of the relaxation."""
-        return self._descent(history, depth) < self.least_plain_descent * history[-1]
-
-    def _descent(self, history: Sequence[float], depth: int) -> float:
-        if len(history) <= self.patience + depth:
-            return math.inf
-        return history[2 * len(history) // 3] - history[-1]
+        return (
+            _descent(history, self.plain_patience + depth) < self.least_plain_descent * history[-1]
+        )
 
     def last_effort(self, gap: float, seconds: float) -> float:
         """Of the search after bounds that took those seconds, and left that relative gap."""
@@ -250,6 +250,11 @@ class LipschitzPolicy:
     def seconds_to_go_on(self, profile: Profile) -> float:
         """With more time than this left, a run whose last step was cut short has only stalled."""
         return 2 * profile.seconds + 1
+
+
+def _descent(history: Sequence[float], patience: int) -> float:
+    """Over the last third of the steps."""
+    return history[2 * len(history) // 3] - history[-1] if len(history) > patience else math.inf
 
 
 POLICY = LipschitzPolicy()

@@ -45,6 +45,9 @@ class _Tuning:
     """With fewer inputs, luck finds thin steep regions that no gradient points to."""
     steps: int = 100
     """Of the first ascent. The later ones take a third as many, and more with more effort."""
+    fewest_steps: int = 40
+    most_work: float = 4e9
+    """On a large network it takes fewer, to stay within this work for each unit of effort."""
     probes: int = 32
     """Points that show how much each neuron's input varies."""
     first_blurs: tuple[float, float] = (0.1, 3.0)
@@ -129,13 +132,15 @@ class WitnessSearch:
             yield self._singular(self._scored(found.places, found.weights, 50).best(1))
             return
         _require_time()
-        found = found.joined(self._blurred_ascent(found, _TUNING.steps, np.ones((count, 1))))
+        affordable = _TUNING.most_work * effort / (count * self._work)
+        first_steps = int(np.clip(affordable, _TUNING.fewest_steps, _TUNING.steps))
+        found = found.joined(self._blurred_ascent(found, first_steps, np.ones((count, 1))))
         yield found
         if self.space.size < _TUNING.most_inputs_for_samples:
             samples = self._count(effort**0.5 * _TUNING.work / 2, _TUNING.most_samples)
             *_, luckiest = self.sampled(samples, at_kinks=True)
             found = found.joined(luckiest)
-        steps = int(_TUNING.steps / 3 * effort**0.3)
+        steps = int(first_steps / 3 * effort**0.3)
         for _ in range(round(2 * effort**0.5)):
             _require_time()
             found = self._parents(found, 1 + count // 3, is_by_output)

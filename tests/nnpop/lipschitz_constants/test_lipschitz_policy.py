@@ -69,7 +69,8 @@ def test_few_neurons_get_cases_and_higher_orders(norm, unstable, branches, effor
 @pytest.mark.parametrize(
     ("history", "depth", "has_stalled", "has_converged"),
     [
-        ([2.0] * 30, 5, False, False),
+        ([2.0] * 15, 5, False, False),
+        ([2.0] * 30, 5, True, False),
         ([2.0] * 31, 5, True, True),
         ([2.0] * 31, 50, False, False),
         ([2.0] * 30 + [1.99], 5, True, False),
