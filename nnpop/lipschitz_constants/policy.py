@@ -138,7 +138,7 @@ class LipschitzPolicy:
     accuracy: float = 1e-5
     patience: int = 10
     plain_patience: int = 25
-    """Steps, and one for each of the recursion's, before multipliers count as stalled, or converged."""
+    """Steps, and one for each of the recursion's, before a stall or convergence counts."""
     least_descent: float = 0.04
     """It has stalled when its last third closes less than this share of the gap."""
     least_plain_descent: float = 0.001

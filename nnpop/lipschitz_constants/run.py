@@ -166,12 +166,17 @@ class LipschitzRun:
         try:
             for population in populations:
                 last = population
+                if self._is_as_steep_as_proved(population):
+                    break
         except KeyboardInterrupt:
             self.budget.cancel()  # so that measuring gets only a moment
             raise
         finally:
             with suppress(*UNAFFORDABLE):
                 self.offer_points(last)
+
+    def _is_as_steep_as_proved(self, population: Population) -> bool:
+        return bool(population.scores.max() >= self.loosest.bound * (1 - _LEAST_PROMISE))
 
     def offer_points(self, population: Population | None) -> None:
         """Make witnesses around the steepest of these points."""
