@@ -25,7 +25,7 @@ def ball_of(model, norm):
     return nnpop.Ball(np.linspace(-0.5, 0.5, model.sizes[0]), 0.25, norm)
 
 
-@pytest.mark.parametrize("is_local", [False, True])
+@pytest.mark.parametrize("is_local", [True, *slow(False)])
 @pytest.mark.parametrize("norm", ["inf", *slow(2)])
 @pytest.mark.parametrize("name", NAMES)
 def test_lipschitz_bounds(name, norm, is_local, tmp_path):
@@ -73,7 +73,7 @@ def write_maximum(model, path, norm="inf", **keywords):
     return nnpop.maximum(model, ball, weights, certificate=path, time_limit=2, **keywords).value
 
 
-@pytest.mark.parametrize("count", [25, *slow(400)])
+@pytest.mark.parametrize("count", [10, *slow(25, 400)])
 @pytest.mark.parametrize(
     ("write", "name", "keywords"),
     [

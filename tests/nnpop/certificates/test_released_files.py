@@ -39,6 +39,7 @@ def test_a_journal_of_verdicts_is_resumed(release, name, tmp_path, monkeypatch):
     assert (tmp_path / "journal.jsonl").read_bytes().startswith(before)
 
 
+@pytest.mark.slow
 def test_a_sweep_is_resumed(release, tmp_path):
     shutil.copytree(FOLDER / release / "sweep", tmp_path / "sweep")
     (journal,) = (tmp_path / "sweep").glob("*.jsonl")

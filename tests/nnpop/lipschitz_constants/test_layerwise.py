@@ -32,7 +32,7 @@ def test_it_reaches_the_value_of_the_sdp(network, norms):
     assert whole.bound * (1 - 1e-6) <= layerwise.bound <= whole.bound * 1.005
 
 
-@pytest.mark.parametrize("seed", [*range(12), *slow(*range(12, 120))])
+@pytest.mark.parametrize("seed", [*range(6), *slow(*range(6, 120))])
 def test_no_multipliers_for_channels_prove_less_than_a_jacobian(seed):
     network = random_cnn(seed, ["relu", "tanh", "silu", "abs"][seed % 4])
     query = LipschitzQuery.of(network, 2, None, None, None)
