@@ -41,6 +41,7 @@ _STEPS = {"auto": 1e7, "exact": 6e8}
 "exact" is for each node."""
 _SECONDS_PER_STEP = 1e-6
 _NARROW_MISS = 1e-12
+"""A floating check that misses its bound by less than this share is repeated in fractions."""
 _EXACT_SHARE = 0.5
 """Of the time that is left, so that "auto" can still turn to floating point."""
 _BYTES_BETWEEN_POLLS = 2e7

@@ -11,7 +11,7 @@ import numpy as np
 from momentsos.arrays import Floats
 from momentsos.rigorous import Enclosure, enclose_product, row_norms_above, spectral_norm_above
 from momentsos.runtime.budget import UNAFFORDABLE
-from nnpop.bounds.operator_norms import line_norms
+from nnpop.bounds.operator_norms import coarse_spectral_norm
 from nnpop.model.affine import Affine
 from nnpop.model.convolutional_mondeq import ConvolutionalMonDEQ
 from nnpop.model.costs import despite_deadline
@@ -61,7 +61,7 @@ def _by_operator_norms(model: MonDEQ, domain: Domain) -> Floats:
     centre = enclosed_state(model, domain.anchor)
     radii = Enclosure.exact(domain.radii)
     length = radii.mid.max() if domain.norm == 2 else row_norms_above(radii, 2)
-    gain = min(_schur_bound(model.injection), _norm_if_affordable(model.injection))
+    gain = min(coarse_spectral_norm(model.injection), _norm_if_affordable(model.injection))
     reach = Enclosure.exact(gain) * Enclosure.exact(length)
     moves = model.injection.linear.enclose(Enclosure(0 * domain.radii, domain.radii))
     reach = Enclosure.exact(np.fmin(reach.upper, row_norms_above(moves, 2)))
@@ -80,14 +80,8 @@ def _by_operator_norms(model: MonDEQ, domain: Domain) -> Floats:
     return np.append(lower, -upper)
 
 
-def _schur_bound(layer: Affine) -> float:
-    """The l2 norm is at most the geometric mean of the l1 and the l-inf norm."""
-    columns, rows = (Enclosure.exact(line_norms(layer, 1, axis=axis).max()) for axis in (0, 1))
-    return float((columns.sqrt() * rows.sqrt()).upper)
-
-
 def _norm_if_affordable(layer: Affine) -> float:
-    """Or else infinity. Those of a model's convolutions can take many seconds."""
+    """Its l2 norm, or infinity if that does not fit the limits, as a convolution's may not."""
     try:
         return layer.norm(2)
     except UNAFFORDABLE:

@@ -237,10 +237,10 @@ class LipschitzPolicy:
         )
 
     def last_effort(self, gap: float, seconds: float) -> float:
-        """Of the search after bounds that took those seconds, and left that relative gap."""
-        return min(self.last_effort_per_second * seconds, self.most_last_effort) * (
-            gap > self.wide_gap
-        )
+        """The effort of a last search, after bounds of that estimate left that relative gap."""
+        if gap <= self.wide_gap:
+            return 0.0
+        return min(self.last_effort_per_second * seconds, self.most_last_effort)
 
     def suits_subsets(self, profile: Profile) -> bool:
         """Whether the problem with sign constraints is small enough for higher orders."""
