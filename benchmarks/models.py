@@ -75,9 +75,46 @@ def box_quadratic(count: int) -> ms.Problem:
     return ms.minimize(x @ matrix @ x + rng.integers(-50, 51, count) @ x)
 
 
+def _rotation(q):
+    """The matrix of a unit quaternion, whose scalar part comes first."""
+    w, x, y, z = q
+    return [
+        [w * w + x * x - y * y - z * z, 2 * (x * y - w * z), 2 * (x * z + w * y)],
+        [2 * (x * y + w * z), w * w - x * x + y * y - z * z, 2 * (y * z - w * x)],
+        [2 * (x * z - w * y), 2 * (y * z + w * x), w * w - x * x - y * y + z * z],
+    ]
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+
+
+def wahba(pairs: int, seed: int = 0, noise: float = 0.01) -> ms.Problem:
+    """The rotation that best maps unit vectors to their noisy images, half of them outliers."""
+    rng = np.random.default_rng(seed)
+    sources = _unit(rng.standard_normal((pairs, 3)))
+    images = sources @ np.array(_rotation(_unit(rng.standard_normal(4)))).T
+    images += noise * rng.standard_normal((pairs, 3))
+    images[: pairs // 2] = rng.standard_normal((pairs // 2, 3))
+    images = _unit(images)
+    threshold = 21.11 * noise**2  # an inlier exceeds it once in 10,000 times
+    q, t = ms.variables("q", 4), ms.variables("t", pairs, domain="spin")
+    rotated = sources @ ms.stack([ms.stack(row) for row in _rotation(q)]).T
+    # Between unit vectors, the squared distance is 2 less twice their product.
+    distances = 2 - 2 * (images * rotated).sum(axis=1)
+    return ms.minimize(((1 + t) / 2 * distances / threshold + (1 - t) / 2).sum(), q @ q == 1)
+
+
+def wahba_basis(problem: ms.Problem) -> ms.Polynomial:
+    """Yang and Carlone's: q, and q times each spin."""
+    is_spin = problem.variables.is_spin
+    q, t = problem.x[~is_spin], problem.x[is_spin]
+    return (ms.concatenate([[1], t])[:, None] * q).ravel()
+
+
 MODELS = {
     model.__name__: model
-    for model in (quartic, sphere, spins, rosenbrock, broyden, wood, banded, box_quadratic)
+    for model in (quartic, sphere, spins, rosenbrock, broyden, wood, banded, box_quadratic, wahba)
 }
 
 if __name__ == "__main__":

@@ -161,8 +161,10 @@ def inverse_factored(factors: Array) -> Array:
 
 def inverse_triangular(factors: Array) -> Array:
     """The inverse of each lower triangular L."""
-    if is_on_host(factors) or len(factors) > 1:
+    if len(factors) > 1:
         return np.linalg.inv(factors)
+    if is_on_host(factors):
+        return lapack.dtrtri(factors[0].T)[0].T[None]
     identity = import_module("cupy").eye(factors.shape[1], dtype=factors.dtype)
     return import_module("cupyx.scipy.linalg").solve_triangular(factors[0].T, identity).T[None]
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from momentsos.algebra import Polynomial
 from momentsos.algebra.fingerprints import Keys
+from momentsos.arrays import Floats
 from momentsos.model.moments import MomentTable
 from momentsos.model.problem import Problem
 from momentsos.proof.certificate import Identity
@@ -50,6 +51,13 @@ class Form:
     def row_keys(self) -> Keys:
         """A key for each constraint of (P), the same in every relaxation that has it."""
         return self.block.row_keys[1:]
+
+    def dual_at(self, point: Floats) -> Floats | None:
+        """The y of a working point's moments. None unless the rows are plain monomials."""
+        block = self.block
+        if not isinstance(block, MomentBlock) or not block.ROWS_ARE_MONOMIALS:
+            return None
+        return np.asarray(-np.append(point, 1.0)[block.monomials[1:]].prod(axis=1))
 
     def is_unbounded(self, solution: Solution) -> bool:
         """Whether the solver found that the relaxation has no finite value."""

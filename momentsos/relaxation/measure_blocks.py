@@ -93,6 +93,7 @@ class MomentBlock(MeasureBlock):
 
     NO_IDENTITY = SolverStatus.PRIMAL_INFEASIBLE
     NO_MOMENTS = SolverStatus.DUAL_INFEASIBLE
+    ROWS_ARE_MONOMIALS: ClassVar[bool] = True
 
     def __init__(
         self, problem: Problem, pattern: Pattern, polynomials: Polynomial, slack: float = 0.0

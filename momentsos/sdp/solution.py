@@ -53,6 +53,8 @@ class Start:
 
 Monitor = Callable[[Callable[[], Solution]], bool]
 """Called every iteration with a function that builds the current solution. True stops the run."""
+Guess = Callable[[Solution | None], Floats | None]
+"""Gives a feasible y that may be optimal, if it can: at the start, or by rounding an iterate."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,8 @@ class Settings:
     """A bound on each |y_i| that matters, by which a residual of (P) has a known cost."""
     attained: float | None = None
     """The value of some feasible y. A solver may stop once X shows that to be optimal."""
+    guess: Guess | None = None
+    """A solver may try to prove such a y optimal, by finding an X that is complementary to it."""
     goal: float = math.inf
     """A solver may stop at any feasible y of a value above this."""
     is_round: bool = False

@@ -12,6 +12,7 @@ from momentsos.relaxation.measure_blocks import MomentBlock
 from momentsos.relaxation.plan import Relaxation
 from momentsos.relaxation.planner import Planner
 from momentsos.relaxation.spec import Choice
+from momentsos.relaxation.switched import switched_relaxation
 from momentsos.search import policy
 from momentsos.search.node import Outcome
 from momentsos.search.policy import POLICY
@@ -30,6 +31,9 @@ def relax_below_first_order(run: Run, candidates: Candidates) -> Outcome | None:
     """Solve the minimal relaxation, if there is one that is much quicker than the least order."""
     planner = run.planner
     if planner.first_order == 1 or planner.spec.sparsity.kind != "auto":
+        return None
+    _relax_switched(run)
+    if run.is_over:
         return None
     order = lower_order(planner.structure)
     if order >= planner.first_order:
@@ -71,6 +75,17 @@ def minimal_relaxation(planner: Planner, order: int, full_seconds: float) -> Rel
     if relaxation.measure is None and relaxation.pattern.multipliers:
         return replace(relaxation, measure=_ThinMomentBlock)
     return relaxation
+
+
+def _relax_switched(run: Run) -> None:
+    planner = run.planner
+    if planner.is_hermitian or planner.solver_spec.needs_one_block or planner.spec.symmetry:
+        return
+    relaxation = switched_relaxation(planner)
+    if relaxation is None or not run.budget.fits(relaxation.memory):
+        return
+    if relaxation.seconds < run.left and not run.is_over_before(0.0):
+        run.solve(relaxation)
 
 
 def _relax_without_high_degrees(run: Run) -> None:

@@ -3,10 +3,13 @@
 This knows nothing of the search around it: no incumbent, no points and no progress line.
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -67,6 +70,9 @@ class Goal:
     then stops once it proves the cutoff, or has an error of this share of its distance below it."""
     attained: float | None = None
     """The cost of a known point. A solver may stop once it can prove that."""
+    best_point: Callable[[Outcome | None], Floats | None] | None = None
+    """Gives a point that may be optimal, in the user's variables: at the start, or after a look at
+    the moments of an unfinished solve."""
     duals: tuple[Keys, Floats] | None = None
     """Multipliers of a problem with the same constraints, to start from."""
     seed: int = 0
@@ -299,6 +305,8 @@ class _Node:
             attained = None if goal.attained is None else -goal.attained
             radius = 1.0 if form.problem.is_boxed else 0.0
             settings = replace(settings, dual_radius=radius, attained=attained)
+            if goal.best_point is not None:
+                settings = replace(settings, guess=partial(self._guess, form))
         may_stop = goal.looseness and self.relaxation.chosen_solver.is_interior_point
         if may_stop and goal.cutoff < math.inf:
             self.early_stop = _EarlyStop(derivation, form, goal)
@@ -311,6 +319,18 @@ class _Node:
             return False
 
         return replace(settings, monitor=monitor)
+
+    def _guess(self, form: Form, iterate: sdp.Solution | None) -> Floats | None:
+        relaxation = self.relaxation
+        outcome = None
+        if iterate is not None:
+            moments = form.moments(iterate)
+            outcome = Outcome(
+                relaxation, relaxation.chosen_solver, iterate.stopped, 0.0, moments=moments
+            )
+        if self.goal.best_point is None or (point := self.goal.best_point(outcome)) is None:
+            return None
+        return form.dual_at(relaxation.derivation.frame.placed(point))
 
     def _proved(
         self, form: Form, solver: sdp.Solver, solution: sdp.Solution, seconds: float

@@ -4,6 +4,7 @@ import math
 from contextlib import suppress
 from dataclasses import replace
 
+from momentsos.arrays import Floats
 from momentsos.errors import TooLargeError
 from momentsos.options import Options
 from momentsos.relaxation.candidates import Candidates
@@ -135,7 +136,7 @@ class Run:
         self.faces.after(outcome)
         if effort and not self.stopped and self._lacks_moments(outcome, relaxation):
             with suppress(*UNAFFORDABLE):
-                goal = replace(goal, attained=None, negligible_error=0.0)
+                goal = replace(goal, attained=None, best_point=None, negligible_error=0.0)
                 whole = bound_node(
                     relaxation, goal, self.budget, observer=observer, keeps_all_moments=True
                 )
@@ -240,7 +241,11 @@ class Run:
             cutoff=incumbent.target,
             duals=start.warm_start if isinstance(start, Result) else None,
         )
-        if incumbent.witness is None or self.points.wants_all:
+        if self.points.wants_all:
+            return goal
+        if relaxation.chosen_solver.stops_at_attained and self.options.points:
+            goal = replace(goal, best_point=self._best_point)
+        if incumbent.witness is None:
             return goal
         if relaxation.chosen_solver.stops_at_attained:
             goal = replace(goal, attained=incumbent.cost)
@@ -250,6 +255,15 @@ class Run:
             return _beside_gap(goal, incumbent.cost)
         step = scale.step / scale.of_cost(incumbent.cost)
         return replace(goal, negligible_error=policy.negligible_error(relaxation.seconds, step))
+
+    def _best_point(self, unfinished: Outcome | None) -> Floats | None:
+        """One blind local search is seldom right, unless all variables are spins."""
+        if unfinished is not None:
+            self.points.look(unfinished)
+        elif self.last is None and not self.points.multistart.is_spin.all():
+            return None
+        best = self.incumbent.witness
+        return None if best is None else best.coordinates
 
     def _record(self, outcome: Outcome) -> None:
         self.last = outcome

@@ -105,6 +105,7 @@ class HermitianBlock(MomentBlock):
     """The moment form of a pattern whose monomials are in z, conj(z) and i."""
 
     FREE_WEIGHT = 300.0
+    ROWS_ARE_MONOMIALS = False
 
     def __init__(
         self,

@@ -40,6 +40,8 @@ _LEAST_MASS = 1e-8
 class SymmetricBlock(MomentBlock):
     """A row for each orbit of monomials, and a free variable for each orbit of multiples."""
 
+    ROWS_ARE_MONOMIALS = False
+
     def __init__(
         self,
         problem: Problem,

@@ -41,10 +41,14 @@ class Cone:
                 part[span] = triangle.packed(root @ root.swapaxes(1, 2))
         return part
 
+    def stacks(self, vector: Array) -> list[Array]:
+        """The blocks of each group."""
+        pairs = zip(self._spans, self._triangles, strict=True)
+        return [triangle.unpacked(vector[span]) for span, triangle in pairs]
+
     def roots(self, vector: Array) -> list[Floats]:
         """For each group, the V for which V V' is the projection; 0 if there is no time for it."""
-        pairs = zip(self._spans, self._triangles, strict=True)
-        stacks = [triangle.unpacked(vector[span]) for span, triangle in pairs]
+        stacks = self.stacks(vector)
         try:
             return [on_host(nearest_root(stack)) for stack in stacks]
         except OutOfTimeError:

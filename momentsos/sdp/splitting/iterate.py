@@ -9,9 +9,7 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
-from momentsos.linalg.devices import Array, norm, on_host
+from momentsos.linalg.devices import Array, norm
 from momentsos.runtime.budget import Stopped
 from momentsos.sdp.solution import Solution, SolverStatus
 from momentsos.sdp.splitting.scaled import SplitProgram
@@ -110,12 +108,11 @@ class SplitIterate:
     def solution(self, status: SolverStatus, stopped: Stopped, iterations: int) -> Solution:
         """This point in the user's units. Its factors cost an eigendecomposition of each block."""
         program = self.program
-        scales = np.sqrt(program.rhs_scale * program.group_scales)
         return Solution(
             status=status,
             stopped=stopped,
-            factors=tuple(map(np.multiply, scales, program.cone.roots(self.point))),
-            free=program.rhs_scale * on_host(self.point[: program.packing.free]),
+            factors=program.unscaled_factors(program.cone.roots(self.point)),
+            free=program.unscaled_free(self.point),
             dual=program.unscaled_dual(self.dual),
             primal_value=self.values[0],
             dual_value=self.values[1],

@@ -29,6 +29,7 @@ class Plane:
 
     def __init__(self, matrix: sparse.csr_array, device: Device) -> None:
         self._device = device
+        self._host_matrix = matrix
         self._matrix = device.put_sparse(matrix)
         self._adjoint = device.put_sparse(matrix.T)
         is_shared = np.bincount(matrix.indices, minlength=matrix.shape[1]) > 1
@@ -36,6 +37,7 @@ class Plane:
         diagonal = np.maximum(squares @ ~is_shared, _DAMPING)
         shared = matrix[:, is_shared]
         rows = np.flatnonzero(np.diff(shared.indptr))
+        self.shared_rows = len(rows)
         self._rows = device.put(rows)
         self._inverse = device.put(1 / diagonal)
         self._solve = _solver(diagonal[rows], shared[rows]) if len(rows) else None
@@ -54,6 +56,21 @@ class Plane:
         if self._solve is not None:
             found[self._rows] = self._device.put(self._solve(on_host(rhs[self._rows])))
         return found
+
+    def across(self, vectors: sparse.csr_array) -> Floats:
+        """The products of these rows' parts that are orthogonal to the plane, on the CPU."""
+        images = sparse_product(self._host_matrix, vectors.T.tocsr())
+        rows = on_host(self._rows)
+        inverse = on_host(self._inverse).copy()
+        inverse[rows] = 0.0
+        weighted = sparse.csr_array(sparse.diags_array(inverse) @ images)
+        products: Floats = sparse_product(images.T.tocsr(), weighted).toarray()
+        if self._solve is not None:
+            shared = images[rows].T.tocsr()
+            for row, image in zip(products, shared.toarray(), strict=True):
+                checkpoint()
+                row += shared @ self._solve(image)
+        return products
 
 
 def _solver(diagonal: Floats, side: sparse.csr_array) -> Callable[[Floats], Floats]:

@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from momentsos.arrays import Floats, sum_by
+from momentsos.arrays import Floats, reciprocals
 from momentsos.linalg.devices import Array, device_named, norm, on_host
+from momentsos.sdp.dimensions import Dimensions
 from momentsos.sdp.program import Program
 from momentsos.sdp.solution import Settings
+from momentsos.sdp.splitting import SPLITTING
 from momentsos.sdp.splitting.cone import Cone
 from momentsos.sdp.splitting.plane import Plane
-from momentsos.sdp.transforms.packing import Packing
+from momentsos.sdp.transforms.packing import Packing, triangle
 
 
 class SplitProgram:
@@ -17,16 +19,21 @@ class SplitProgram:
     The scale of a row does not matter, as the projection on the plane is exact.
     """
 
-    def __init__(self, program: Program, settings: Settings) -> None:
+    def __init__(
+        self, program: Program, settings: Settings, *, balances_rows: bool = False
+    ) -> None:
+        """With `balances_rows`, each row of a block gets a unit of its own."""
         self.device = device = device_named(settings.device)
         self._settings = settings
+        self.finishing_seconds = finishing_seconds(program, settings)
         self.packing = packing = Packing(program)
         matrix = packing.matrix
+        self._units = _row_units(packing, balances_rows)
+        """The user's X is D X D, for these diagonals of D."""
         self._scales = np.ones(len(packing.cost))
-        lengths = sum_by(matrix.indices, matrix.data**2, len(packing.cost))
-        self.group_scales = np.array([_typical(lengths[span]) ** -0.4 for span in packing.spans])
-        for span, scale in zip(packing.spans, self.group_scales, strict=True):
-            self._scales[span] = scale
+        for span, units in zip(packing.spans, self._units, strict=True):
+            rows, columns, _ = triangle(units.shape[1])
+            self._scales[span] = (units[:, rows] * units[:, columns]).ravel()
         matrix.data *= self._scales[matrix.indices]
         self.plane = Plane(matrix, device)
         self.cone = Cone(packing, device)
@@ -67,6 +74,50 @@ class SplitProgram:
         packing = self.packing
         packed = packing.joined([factor @ factor.mT for factor in factors], np.zeros(packing.free))
         return self.device.put(packed / (self._scales * self.rhs_scale))
+
+    def unscaled_factors(self, roots: list[Floats]) -> tuple[Floats, ...]:
+        """The user's factors, from those of the blocks of an x."""
+        pairs = zip(self._units, roots, strict=True)
+        return tuple(self.rhs_scale**0.5 * units[:, :, None] * root for units, root in pairs)
+
+    def unscaled_free(self, point: Array) -> Floats:
+        """The user's free variables."""
+        return np.asarray(self.rhs_scale * on_host(point[: self.packing.free]))
+
+    def on_plane(self, point: Array) -> Array:
+        """The nearest x with A x = b."""
+        plane = self.plane
+        nearest = plane.adjoint(plane.solve(self.rhs - plane.apply(point)))
+        nearest += point
+        return nearest
+
+
+def finishing_seconds(program: Program, settings: Settings) -> float:
+    """The time that the factors of a solution take."""
+    sizes = Dimensions(program.blocks, len(program.rhs))
+    return SPLITTING.finishing_seconds(sizes) if settings.device == "cpu" else 0.0
+
+
+def _row_units(packing: Packing, balances_rows: bool) -> list[Floats]:
+    """For each group, a unit for each row of each block.
+
+    A balanced row has the root of its weight in a rough solution of A x = b. A row that meets all
+    others in the objective, as that of the constant does, is far heavier than they are.
+    """
+    matrix = packing.matrix
+    squares = matrix.power(2)
+    lengths = squares.sum(axis=0)
+    units = [
+        np.full((group.count, group.size), _typical(lengths[span]) ** -0.2)
+        for group, span in zip(packing.program.groups, packing.spans, strict=True)
+    ]
+    if balances_rows:
+        rough = (packing.rhs / squares.sum(axis=1)) @ matrix
+        for of_group, stack in zip(units, packing.stacks(np.abs(rough)), strict=True):
+            weights = stack.sum(axis=2)
+            usual = np.median(weights, axis=1, keepdims=True)
+            of_group *= np.sqrt(np.maximum(weights * reciprocals(usual), 1.0))
+    return units
 
 
 def _median_size(vector: Array) -> float:

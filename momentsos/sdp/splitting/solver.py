@@ -8,13 +8,13 @@ import numpy as np
 from momentsos.linalg.devices import Array, norm
 from momentsos.runtime.budget import Stopped
 from momentsos.runtime.steps import checkpoint_if_large
-from momentsos.sdp.dimensions import Dimensions
 from momentsos.sdp.program import Program
-from momentsos.sdp.solution import Settings, Solution, SolverStatus, concluded
+from momentsos.sdp.solution import Settings, Solution, SolverStatus, Start, concluded
 from momentsos.sdp.splitting import SPLITTING
 from momentsos.sdp.splitting.anderson import Anderson
+from momentsos.sdp.splitting.complementary import complementary_solution
 from momentsos.sdp.splitting.iterate import SplitIterate
-from momentsos.sdp.splitting.scaled import SplitProgram
+from momentsos.sdp.splitting.scaled import SplitProgram, finishing_seconds
 
 _FIRST_WEIGHT = 0.1
 _RELAXATION = 1.6
@@ -31,15 +31,45 @@ _WORST_GROWTH = 1.5
 """An accelerated point whose step grows by more is dropped."""
 _PATIENCE = 1000
 """Iterations in which the error must fall by a fifth, or a third of all so far if that is more."""
+_FIRST_GUESS = 100
+_GUESS_SPACING = 4
+_SLOW_ERROR = 1e-2
+"""A run with a larger error after that many iterations has its iterate rounded, and again after
+that many times as long."""
+_SAME_VALUE = 1e-9
 
 
 def solve(program: Program, settings: Settings) -> Solution:
     """Iterate until the error meets the tolerance, and give the best iterate otherwise."""
-    sizes = Dimensions(program.blocks, len(program.rhs))
-    finishing = SPLITTING.finishing_seconds(sizes) if settings.device == "cpu" else 0.0
-    checkpoint_if_large(2 * finishing, 0.0, "a first iteration")
+    checkpoint_if_large(2 * finishing_seconds(program, settings), 0.0, "a first iteration")
+    guesses = _Guesses(program, settings)
+    if isinstance(found := guesses.tried(None), Solution):
+        return found
+    settings = replace(settings, start=found or settings.start)
     run = _SplittingRun(SplitProgram(program, settings), settings)
-    return concluded(lambda: run.iterate(finishing), run.solution, settings.budget)
+    return concluded(lambda: run.iterate(guesses), run.solution, settings.budget)
+
+
+class _Guesses:
+    """Each new y that the caller guesses gets one search for a complementary X."""
+
+    def __init__(self, program: Program, settings: Settings) -> None:
+        self._program = program
+        self._settings = settings
+        self._value = -math.inf
+        self.due = math.inf if settings.guess is None else _FIRST_GUESS
+        """The iteration after which a slow run should ask again."""
+
+    def tried(self, iterate: Solution | None) -> Solution | Start | None:
+        if iterate is not None:
+            self.due = _GUESS_SPACING * iterate.iterations
+        if (guess := self._settings.guess) is None or (dual := guess(iterate)) is None:
+            return None
+        value = float(self._program.rhs @ dual)
+        if math.isclose(value, self._value, rel_tol=_SAME_VALUE) or value < self._value:
+            return None
+        self._value = value
+        return complementary_solution(self._program, self._settings, dual)
 
 
 class _SplittingRun:
@@ -58,10 +88,12 @@ class _SplittingRun:
         self.best = self.current = SplitIterate.at(program, primal - weight * slack, weight, 1e-2)
         self.imbalances: list[float] = []
 
-    def iterate(self, finishing_seconds: float) -> Stopped:
+    def iterate(self, guesses: _Guesses) -> Solution | Stopped:
         if self.program.packing.unmet.any():
             return Stopped.STALLED
         settings = self.settings
+        # The next step may need an eigendecomposition too.
+        reserve = 2 * self.program.finishing_seconds
         record = math.inf
         last_progress = 0
         while True:
@@ -79,10 +111,13 @@ class _SplittingRun:
             is_stuck = self.iterations - last_progress > max(_PATIENCE, self.iterations / 3)
             if is_stuck or math.isinf(error) or self.iterations >= settings.most_iterations:
                 return Stopped.STALLED
+            if self.iterations >= guesses.due and error > _SLOW_ERROR:
+                found = guesses.tried(self.solution())
+                if isinstance(found, Solution) and found.status is SolverStatus.OPTIMAL:
+                    return replace(found, iterations=self.iterations + found.iterations)
             self._balance()
             for _ in range(_STEPS_PER_LOOK):
-                # The next step may need an eigendecomposition too.
-                if stopped := settings.reason_to_stop(self.solution, 2 * finishing_seconds):
+                if stopped := settings.reason_to_stop(self.solution, reserve):
                     return stopped
                 self._advance()
 
