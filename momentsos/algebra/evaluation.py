@@ -1,6 +1,7 @@
 """Values, derivatives and ranges of polynomials. Affine factors are evaluated as written."""
 
 from functools import lru_cache
+from itertools import combinations
 
 import numpy as np
 from scipy import sparse
@@ -136,19 +137,36 @@ def slope_matrix(polynomials: Factored, point: Floats) -> Matrix:
 @quietly
 def sparse_hessian(polynomials: Factored, point: Floats, weights: Floats) -> sparse.csr_array:
     """The second derivatives of a weighted sum of the polynomials."""
-    terms = polynomials.terms
     chain = _chain(polynomials)
-    _checkpoint(terms, passes=terms.degree**2 / 3, copies=terms.degree**2 / 2.5)
-    factors = _symbol_values(polynomials, point)[terms.monomials]
-    width = chain.shape[0]
-    pairs = np.transpose(np.triu_indices(terms.degree, 1))
-    others = np.array([np.delete(factors, pair, axis=1).prod(axis=1) for pair in pairs])
-    values = others.reshape(len(pairs), len(terms)) * (
-        terms.coefficients.mid * weights[terms.owners]
-    )
-    cells = tuple((terms.monomials.T[side] % width).ravel() for side in pairs.T)
-    half = chain.T @ sparse.csr_array((values.ravel(), cells), (width, width)) @ chain
+    values, rows, columns = _curvatures(polynomials, point, weights)
+    half = chain.T @ sparse.csr_array((values, (rows, columns)), (chain.shape[0],) * 2) @ chain
     return sparse.csr_array(half + half.T)
+
+
+@quietly
+def hessian(polynomials: Factored, point: Floats, weights: Floats) -> Floats:
+    """The same as a dense matrix."""
+    if polynomials.forms.size:
+        return np.asarray(sparse_hessian(polynomials, point, weights).toarray())
+    width = len(point) + 1
+    values, rows, columns = _curvatures(polynomials, point, weights)
+    half = sum_by(rows * width + columns, values, width**2).reshape(width, width)[:-1, :-1]
+    return half + half.T
+
+
+def _curvatures(polynomials: Factored, point: Floats, weights: Floats) -> tuple[Floats, Ints, Ints]:
+    """Each term's derivative by each pair of its factors, with the symbols of those two."""
+    terms = polynomials.terms
+    _checkpoint(terms, passes=terms.degree**2 / 3, copies=terms.degree**2 / 2.5)
+    symbols = _symbol_values(polynomials, point)
+    factors = symbols[terms.monomials.T]
+    positions = range(terms.degree)
+    pairs = np.array(list(combinations(positions, 2)), dtype=np.int64).reshape(-1, 2)
+    values = np.tile(terms.coefficients.mid * weights[terms.owners], (len(pairs), 1))
+    for position in positions:
+        values[(pairs != position).all(axis=1)] *= factors[position]
+    rows, columns = ((terms.monomials.T[side] % len(symbols)).ravel() for side in pairs.T)
+    return values.ravel(), rows, columns
 
 
 @lru_cache(maxsize=8)

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -63,6 +64,20 @@ class Factored:
         terms = replace(self.terms, coefficients=untraced(self.terms.coefficients))
         forms = replace(self.forms, coefficients=untraced(self.forms.coefficients))
         return Factored(self.variables, terms, forms if forms.size else NO_TERMS)
+
+    @property
+    def content(self) -> list[Any]:
+        """All the numbers that arithmetic on enclosures reads, as the inputs of a memo."""
+        return [
+            [
+                part.size,
+                part.owners,
+                part.monomials,
+                part.coefficients.mid,
+                part.coefficients.radius,
+            ]
+            for part in (self.terms, self.forms)
+        ]
 
     def over(self, variables: Variables) -> Factored:
         """The same polynomials, written in a table that starts with `variables`."""

@@ -25,8 +25,6 @@ from momentsos.errors import InputError, printable
 from momentsos.model import graphs
 from momentsos.model.problem import Problem, Sense
 from momentsos.options import CLOSURES, SPARSITIES, Options
-from momentsos.plain_sdp import solve_sdpa
-from momentsos.proof.check import recheck
 from momentsos.results.power_flow import PowerFlowResult
 from momentsos.results.progress_line import progress_line
 from momentsos.results.result import Result
@@ -158,6 +156,8 @@ def maxcut(file: str, as_json: bool, **options: Any) -> None:
 @json_option
 def sdp(file: str, as_json: bool, **options: Any) -> None:
     """Solve the semidefinite program in FILE (SDPA sparse format). Nothing is proved."""
+    from momentsos.plain_sdp import solve_sdpa  # the other commands start sooner without it
+
     with progress_line() as progress:
         result = solve_sdpa(file, progress=progress, **options)
     report(result, result.to_dict(), as_json)
@@ -205,6 +205,8 @@ def check(
     file: str, arithmetic: str, problem: str | None, is_graph: bool, identity: bool, as_json: bool
 ) -> None:
     """Prove the claim of a CERTIFICATE afresh. The exit status is 1 if that fails."""
+    from momentsos.proof.check import recheck  # the other commands start sooner without it
+
     if is_graph and problem is None:
         raise InputError("--maxcut goes with --problem FILE")
     given = graphs.maxcut(formats.read_graph(problem)) if is_graph and problem else problem

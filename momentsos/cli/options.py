@@ -8,7 +8,7 @@ import click
 
 from momentsos.linalg.devices import DEVICES
 from momentsos.options import SUBSETS, Options
-from momentsos.proof.check import ARITHMETICS
+from momentsos.proof.arithmetics import ARITHMETICS
 from momentsos.sdp import SOLVERS
 
 Command = TypeVar("Command", bound=Callable[..., Any])

@@ -14,6 +14,7 @@ from momentsos.arrays import Floats
 from momentsos.heuristics.interior import STRICT, Manner
 from momentsos.heuristics.least_squares import least_norm
 from momentsos.heuristics.newton import NewtonSearch, Region, is_affordable
+from momentsos.heuristics.refinement import refined
 from momentsos.heuristics.system import System, with_forms
 from momentsos.model.boxes import restates_box
 from momentsos.model.constraints import Kind
@@ -22,6 +23,7 @@ from momentsos.model.lengths import without_constants
 from momentsos.model.problem import Problem
 from momentsos.runtime.budget import checkpoint, current_budget
 from momentsos.runtime.threads import one_thread
+from momentsos.runtime.warmth import spares
 
 _FEW_VARIABLES = 15
 """Up to this many, SLSQP comes before Newton's method."""
@@ -31,6 +33,8 @@ _MOST_CELLS_FOR_SLSQP = 200_000
 multipliers."""
 _SECONDS_PER_EVALUATION = 3e-4
 """Of the objective and the constraints, with its share of a step of SciPy's."""
+_SECONDS_PER_SMALL_SEARCH = 0.012
+"""By Newton's method."""
 _FAILED_SECOND_TRIES = 2
 """After so many, there are no more. With spins there are none, as a wrong spin is likelier."""
 _PENALTY_ROUNDS = 12
@@ -69,8 +73,11 @@ class LocalSolver:
         self.lower = variables.lower[self.free].clip(-_FAR, _FAR)
         self.upper = variables.upper[self.free].clip(-_FAR, _FAR)
 
-    def polished(self, start: Floats) -> Floats:
-        """A nearby local minimum, with the discrete variables held. It may be infeasible."""
+    def polished(self, start: Floats, *, is_near: bool = False) -> Floats:
+        """A nearby local minimum, with the discrete variables held. It may be infeasible.
+
+        `is_near` says that the start is a minimiser but for its last digits.
+        """
         point = start.copy()
         point[self.free] = point[self.free].clip(self.lower, self.upper)
         rows = self.inequalities.size + self.equalities.size
@@ -79,8 +86,18 @@ class LocalSolver:
         is_small = (
             len(self.free) <= _LARGEST_FOR_SLSQP and rows * len(point) <= _MOST_CELLS_FOR_SLSQP
         )
+        if is_near and is_small and len(point) <= _LARGEST_FOR_SLSQP:
+            box = self.lower, self.upper
+            close = refined(self._functions, self.inequalities.size, point, self.free, box)
+            if close is not None:
+                return self.projected(close)
         # SLSQP refuses more equalities than variables, and SciPy's can corrupt memory in doing so.
         suits_slsqp = is_small and self.equalities.mentions(self.free).sum() <= len(self.free)
+        is_few = len(point) + rows <= _FEW_VARIABLES
+        if is_few and spares("scipy.optimize", _SECONDS_PER_SMALL_SEARCH) and self._suits_newton:
+            found = self._by_newton(point)
+            if self.is_nearly_feasible(found):
+                return found
         if not rows or (suits_slsqp and len(self.free) <= _FEW_VARIABLES):
             found = self.projected(self._minimized(point, rows > 0))
             if self.is_nearly_feasible(found) or not self._suits_newton:
@@ -146,6 +163,10 @@ class LocalSolver:
         return min(max(slope, 1e-3 * self._largest_term), 1e100)
 
     @cached_property
+    def _functions(self) -> Factored:
+        return Factored.concatenate([self.objective, self.inequalities, self.equalities])
+
+    @cached_property
     def _constraints(self) -> Factored:
         return Factored.concatenate([self.inequalities, self.equalities])
 
@@ -208,7 +229,7 @@ class LocalSolver:
 
     def _penalized(self, start: Floats) -> Floats:
         """The method of multipliers, whose steps cost no more than evaluating the problem."""
-        whole = Factored.concatenate([self.objective, self.inequalities, self.equalities])
+        whole = self._functions
         scales = np.concatenate(
             [[self._objective_scale(start)], self.inequalities.scales, self.equalities.scales]
         )

@@ -109,7 +109,7 @@ class MatrixSolver:
         """The estimated time of all its work so far."""
         self._subspaces = Subspaces(problem)
 
-    def polished(self, start: Floats) -> Floats:
+    def polished(self, start: Floats, *, is_near: bool = False) -> Floats:
         """A nearby local minimum, with the discrete variables held. It may be infeasible."""
         return self._moved(start, LocalSolver.polished)
 
@@ -147,7 +147,7 @@ class MatrixSolver:
 class DiscreteSolver(LocalSolver):
     """For matrix inequalities in discrete variables alone, which a `LocalSolver` would not move."""
 
-    def polished(self, start: Floats) -> Floats:
+    def polished(self, start: Floats, *, is_near: bool = False) -> Floats:
         """The end of a descent from the start. It may be infeasible."""
         descent = Descent(self.problem)
         point = descent.improved(start)

@@ -130,14 +130,17 @@ class Multistart:
             return Atoms(np.zeros((0, len(self.members))), flat=False)
         return extract(table, self.members, self.domains, self.rng)
 
-    def near(self, values: Floats) -> Candidate | None:
-        """The better of a point, given by its members' values, and the local minimum near it."""
+    def near(self, values: Floats, *, is_atom: bool = False) -> Candidate | None:
+        """The better of a point, given by its members' values, and the local minimum near it.
+
+        An atom of flat moments is that minimum already, but for its last digits.
+        """
         start = self._completed(values)
         try:
             if self.is_large_program:
                 polished = self._polished(self._in_user_units(values), STRICT_NEARBY)
                 return polished or self.test(start)
-            polished = self._accepted(self.local_solver.polished(start))
+            polished = self._accepted(self.local_solver.polished(start, is_near=is_atom))
         except OutOfTimeError:
             with current_budget().wrap_up().applied():
                 return self.test(start)

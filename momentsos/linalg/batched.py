@@ -23,7 +23,6 @@ _LARGE = 64
 _MANY_CELLS = 50_000
 _FEW = 2
 """Matrices, up to which calling LAPACK for each costs less than NumPy's checks."""
-_LANCZOS_STEPS = 60
 _FLOPS_AT_ONCE = 3e10
 _SECONDS_AT_ONCE = 0.3
 """Longer work is cut into pieces, with a checkpoint before each."""
@@ -170,7 +169,9 @@ def inverse_triangular(factors: Array) -> Array:
 
 
 def solve_factored(factor: Array, rhs: Array) -> Array:
-    """The x with L L' x = rhs, on a GPU. L' is column-major, so it is not copied."""
+    """The x with L L' x = rhs. L' is column-major, so it is not copied."""
+    if is_on_host(factor):
+        return lapack.dpotrs(factor.T, rhs)[0]
     solve = import_module("cupyx.scipy.linalg").solve_triangular
     return solve(factor.T, solve(factor.T, rhs, trans="T"))
 
@@ -211,39 +212,9 @@ def nearest_root(stack: Array) -> Array:
 
 
 def least_eigenvalue(factors: Array, stack: Array) -> float:
-    """The least eigenvalue of any inv(L) D inv(L)', for L and D from the two stacks.
-
-    On the CPU it is a Lanczos estimate, good to about a percent where it is below -1.
-    """
-    if is_on_host(stack):
-        return min(map(_lanczos_least, factors, stack))
+    """The least eigenvalue of any inv(L) D inv(L)', for L and D from the two stacks."""
     if stack.shape[1] == 1:
         return float((stack / (factors * factors)).min())
     inverses = inverse_triangular(factors)
     whitened = inverses @ stack @ transposed(inverses)
     return float(np.linalg.eigvalsh(whitened[0] if len(stack) == 1 else whitened).min())
-
-
-def _lanczos_least(factor: Floats, matrix: Floats) -> float:
-    vectors = np.empty((_LANCZOS_STEPS, len(matrix)))
-    diagonal = np.zeros(_LANCZOS_STEPS)
-    beside = np.zeros(_LANCZOS_STEPS)
-    vector = np.random.default_rng(0).standard_normal(len(matrix))
-    norm = np.linalg.norm(vector)
-    for step in range(_LANCZOS_STEPS):
-        checkpoint_if_large(3e-9 * matrix.size, 0.0, "a step of Lanczos's method")
-        vectors[step] = vector / norm
-        vector = blas.dtrsv(factor.T, vectors[step])
-        vector = blas.dtrsv(factor.T, blas.dsymv(1.0, matrix.T, vector), trans=1)
-        diagonal[step] = vector @ vectors[step]
-        # One pass leaves enough error along earlier vectors to triple the solver's iterations.
-        for _ in range(2):
-            vector -= (vectors[: step + 1] @ vector) @ vectors[: step + 1]
-        beside[step] = norm = np.linalg.norm(vector)
-        exhausted = norm <= 1e-12 * np.abs(diagonal).max() or step + 1 == _LANCZOS_STEPS
-        if exhausted or (step >= 9 and step % 5 == 4):
-            values, ritz, _ = lapack.dstev(diagonal[: step + 1], beside[: max(step, 1)])
-            uncertainty = abs(norm * ritz[-1, 0])
-            if exhausted or uncertainty <= 0.005 * max(1.0, abs(values[0])):
-                break
-    return float(values[0] - uncertainty)

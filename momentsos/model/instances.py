@@ -27,6 +27,8 @@ from momentsos.rigorous.enclosure import Enclosure
 from momentsos.rigorous.literals import as_typed
 from momentsos.runtime.memo import Memo
 
+_MOST_TERMS_TO_SHARE = 2000
+_SHARED_MEMO = Memo(most_bytes=8_000_000)
 _memos: WeakKeyDictionary[Problem, Memo] = WeakKeyDictionary()
 
 
@@ -49,8 +51,13 @@ def instance_of(template: Problem, given: Mapping[Any, Any]) -> Problem:
 
 
 def memo_of(problem: Problem) -> Memo | None:
-    """What the instances of one problem share. It lasts as long as that problem."""
-    return _memos.setdefault(problem.origin.template, Memo()) if problem.origin else None
+    """What the instances of one problem share, for as long as that problem lasts.
+
+    All other small problems share one memo, as they often come in loops with one structure.
+    """
+    if problem.origin:
+        return _memos.setdefault(problem.origin.template, Memo())
+    return _SHARED_MEMO if problem.term_count <= _MOST_TERMS_TO_SHARE else None
 
 
 def least_order(problem: Problem) -> int:

@@ -3,6 +3,8 @@
 These lengths change with the variables' units, so a measure built on them does not.
 """
 
+from copy import copy
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import lsqr
@@ -150,13 +152,14 @@ def _upper_fit(matrix: sparse.csr_array, excess: Floats, importance: Floats) -> 
     """Make excess + matrix @ bits small. A term far below its level counts less, as models are
     full of small corrections that say nothing about the scale."""
     weights = importance
+    weighted = copy(matrix)
     for _ in range(_MOST_PASSES):
         checkpoint(_SECONDS_PER_ENTRY * matrix.nnz)
-        weighted = sparse.diags_array(weights) @ matrix
+        weighted.data = matrix.data * weights.repeat(np.diff(matrix.indptr))
         bits = lsqr(weighted, -weights * excess, atol=1e-4, iter_lim=_MOST_ITERATIONS)[0]
         depths = -(excess + matrix @ bits)
         previous = weights
         weights = importance / np.maximum(depths / _NEAR_BITS, 1.0) ** 2
-        if np.allclose(weights, previous, rtol=0.5):
+        if (np.abs(weights - previous) <= 1e-8 + 0.5 * previous).all():
             break
     return np.asarray(bits)

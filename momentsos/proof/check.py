@@ -17,6 +17,7 @@ from momentsos.model.constraints import Kind
 from momentsos.model.problem import Problem, Sense
 from momentsos.model.summary import Summarized
 from momentsos.proof import exact
+from momentsos.proof.arithmetics import ARITHMETICS
 from momentsos.proof.certificate import Certificate
 from momentsos.proof.derivation import is_proved
 from momentsos.proof.files import content_of, read_certificate, subject_record
@@ -35,7 +36,6 @@ from momentsos.runtime.budget import (
 )
 from momentsos.validation import require_choice
 
-ARITHMETICS = ("auto", "exact", "floating")
 _STEPS = {"auto": 1e7, "exact": 6e8}
 """The budgets of the exact check, in steps of about a microsecond. In a tree, that of
 "exact" is for each node."""

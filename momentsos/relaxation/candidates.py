@@ -29,6 +29,8 @@ class SparsityPolicy:
 
     cheap: float = 1.0
     """A relaxation this quick needs no weaker one before it."""
+    quick: float = 0.05
+    """One this quick is not worth a look for a weaker one."""
     least_speedup: float = 3.0
     """How many times quicker a weaker relaxation must be, to be worth solving."""
     dense_patience: float = 10.0
@@ -118,6 +120,10 @@ class Candidates:
             except InputError:
                 self._seconds[candidate] = math.inf
         return self._seconds[candidate]
+
+    def is_quick(self, order: int) -> bool:
+        """Whether even the dense relaxation of this order needs no weaker one before it."""
+        return GENERAL.seconds(self.planner.estimate(Choice(order, "dense"))) <= POLICY.quick
 
     def exact_seconds(self, choice: Choice) -> float:
         """The estimate from the program itself, which for cliques is much closer."""

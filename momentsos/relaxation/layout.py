@@ -1,6 +1,8 @@
 """Where each moment stands in the blocks and the equalities of a Pattern."""
 
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from momentsos.algebra import monomials as mono
 from momentsos.arrays import Floats, Ints
 from momentsos.model.problem import Problem
 from momentsos.runtime.budget import Cost, checkpoint
+from momentsos.runtime.memo import recalled
 from momentsos.sparsity.pattern import MatrixBatch, Pattern
 
 _SECONDS_PER_ENTRY = 2e-7
@@ -53,6 +56,17 @@ def layout_cost(entries: int, degree: int) -> Cost:
 
 def lay_out(problem: Problem, pattern: Pattern, terms: Terms) -> Layout:
     """Number the monomials of a pattern and of some more terms, and list every entry."""
+
+    def inputs() -> list[Any]:
+        numbers = [group.polynomials.content for group in problem.groups()]
+        parts = pattern.blocks, pattern.multipliers, terms.monomials
+        return [lay_out, problem.variables.domains, numbers, parts]
+
+    compute = partial(_laid_out, problem, pattern, terms)
+    return compute() if pattern.matrix_blocks else recalled(inputs, compute)
+
+
+def _laid_out(problem: Problem, pattern: Pattern, terms: Terms) -> Layout:
     weights = [problem.products(batch.constraints) for batch in pattern.blocks]
     equalities = [problem.equalities[batch.constraints[:, 0]] for batch in pattern.multipliers]
     checkpoint(

@@ -32,11 +32,14 @@ event.register("numba:compile", _ClockPauser())  # type: ignore[no-untyped-call]
 def kernel(*, fastmath: bool = False) -> Callable[[Function], Function]:
     """A decorator. The kernel releases the interpreter's lock, and is kept on disk if it can be."""
 
+    # No kernel is called from C, and that wrapper would take a tenth of the time of compiling.
+    options: dict[str, Any] = {"fastmath": fastmath, "nogil": True, "no_cfunc_wrapper": True}
+
     def decorate(function: Function) -> Function:
         try:
-            compiled: Any = njit(cache=True, fastmath=fastmath, nogil=True)(function)
+            compiled: Any = njit(cache=True, **options)(function)
         except RuntimeError:  # neither the package's folder nor a home folder is writable
-            return cast(Function, njit(fastmath=fastmath, nogil=True)(function))
+            return cast(Function, njit(**options)(function))
         if hasattr(compiled, "compile"):  # not with NUMBA_DISABLE_JIT
             compiled.compile = _surviving_a_full_disk(compiled.compile)
         return cast(Function, compiled)

@@ -7,9 +7,11 @@ import sys
 from importlib import import_module
 from types import FunctionType
 
+from momentsos.runtime.warmth import begin_command
+
 _STANDARD_STREAMS = ("stdin", "stdout", "stderr")
-_FULL_COLLECTION_INTERVAL = 100
-"""Python's 10 would search all of SciPy and Numba for garbage several times while they load."""
+_COLLECTION_INTERVALS = (20_000, 10, 10)
+"""Python's first one, of 700 objects, would search for garbage all the time while SciPy loads."""
 _STACK_SLOTS = 2**16
 """CPython keeps frames in 16 kB chunks, and maps and unmaps one at each call that crosses into it:
 some 10,000 times while Numba loads. One frame this large gets a chunk with room for all others."""
@@ -27,7 +29,8 @@ def _run(module: str) -> None:
     # Before and after the command there is nothing to save, so Ctrl-C just ends the process.
     outside = signal.SIG_DFL if handler is signal.default_int_handler else handler
     signal.signal(signal.SIGINT, outside)
-    gc.set_threshold(*gc.get_threshold()[:2], _FULL_COLLECTION_INTERVAL)
+    gc.set_threshold(*_COLLECTION_INTERVALS)
+    begin_command()
     main = import_module(module).main
     try:
         signal.signal(signal.SIGINT, handler)

@@ -17,7 +17,12 @@ _LOAD_SECONDS = 0.2
 
 def resident_bytes() -> int:
     """The memory that this process holds now."""
-    return psutil.Process().memory_info().rss
+    return int(_process(os.getpid()).memory_info().rss)
+
+
+@cache
+def _process(number: int) -> psutil.Process:
+    return psutil.Process(number)
 
 
 @cache

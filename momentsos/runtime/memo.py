@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import fields, is_dataclass
-from functools import wraps
+from functools import cache, wraps
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
@@ -89,13 +89,26 @@ def remembered(function: Callable[_Arguments, _Value]) -> Callable[_Arguments, _
     return looked_up
 
 
-def _parts(value: Any) -> list[Any]:
+def _parts(value: Any, parts: list[Any] | None = None) -> list[Any]:
     """The arrays and plain values in it, each list after its length."""
-    if is_dataclass(value):
-        value = [getattr(value, field.name) for field in fields(value)]
-    if isinstance(value, list | tuple):
-        return [len(value), *(part for member in value for part in _parts(member))]
-    return [value]
+    parts = [] if parts is None else parts
+    if not isinstance(value, list | tuple):
+        if (names := _field_names(type(value))) is None:  # type: ignore[arg-type]
+            parts.append(value)
+            return parts
+        value = [getattr(value, name) for name in names]
+    parts.append(len(value))
+    for member in value:
+        if type(member) is np.ndarray:
+            parts.append(member)
+        else:
+            _parts(member, parts)
+    return parts
+
+
+@cache
+def _field_names(kind: type) -> list[str] | None:
+    return [field.name for field in fields(kind)] if is_dataclass(kind) else None
 
 
 def _content(part: Any) -> Any:

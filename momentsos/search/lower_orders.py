@@ -35,6 +35,8 @@ def relax_below_first_order(run: Run, candidates: Candidates) -> Outcome | None:
     _relax_switched(run)
     if run.is_over:
         return None
+    if candidates.is_quick(planner.first_order):
+        return None
     order = lower_order(planner.structure)
     if order >= planner.first_order:
         return None

@@ -216,7 +216,7 @@ class PointFinder:
         atoms = self.multistart.atoms(moments, outcome.relaxation.clique_sets)
         attained = []
         for atom in atoms.points:
-            if candidate := self.multistart.near(atom):
+            if candidate := self.multistart.near(atom, is_atom=atoms.flat):
                 self.incumbent.offer_point(candidate)
                 if self.incumbent.agrees(candidate, outcome.estimate):
                     attained.append(candidate)

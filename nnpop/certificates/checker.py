@@ -12,7 +12,8 @@ from momentsos.files.container import read_versioned
 from momentsos.files.layouts import Record, require_layout
 from momentsos.files.text import FilePath, reading
 from momentsos.model.summary import Summarized
-from momentsos.proof.check import ARITHMETIC_NAMES, ARITHMETICS
+from momentsos.proof.arithmetics import ARITHMETICS
+from momentsos.proof.check import ARITHMETIC_NAMES
 from momentsos.proof.schema import InvalidCertificateError
 from momentsos.rigorous import Enclosure
 from momentsos.runtime.budget import OutOfTimeError, without_deadline

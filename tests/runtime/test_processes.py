@@ -131,7 +131,7 @@ def test_ctrl_c_that_is_delivered_forces_no_exit(monkeypatch, ctrl_c):
 
 def test_ctrl_c_in_check_is_not_a_verdict(monkeypatch):
     interrupted = Mock(side_effect=KeyboardInterrupt)
-    monkeypatch.setattr("momentsos.cli.main.recheck", interrupted)
+    monkeypatch.setattr("momentsos.proof.check.recheck", interrupted)
     outcome = CliRunner().invoke(main, ["check", "proof"])
     interrupted.assert_called_once()
     assert (outcome.exit_code, outcome.stdout) == (130, "")

@@ -42,7 +42,7 @@ def cuda(request, monkeypatch):
 @pytest.mark.parametrize("solver", ["interior", "splitting"])
 @pytest.mark.parametrize("free", [0, 3])
 def test_a_planted_optimum_is_found(cuda, solver, free, monkeypatch):
-    monkeypatch.setattr("momentsos.sdp.interior.device_schur._CELLS_AT_ONCE", 150)
+    monkeypatch.setattr("momentsos.sdp.interior.array_schur._CELLS_AT_ONCE", 150)
     program, value = planted(4, free)
     solution = sdp.solve(program, solver, CUDA)
     assert_optimal(program, solution, 1e-5)
@@ -51,12 +51,14 @@ def test_a_planted_optimum_is_found(cuda, solver, free, monkeypatch):
     assert sdp.solve(program, solver, sdp.Settings(device="cuda", start=start)).status == "optimal"
 
 
-def test_interior_takes_the_same_steps_as_on_the_cpu(cuda):
+def test_interior_takes_the_same_steps_as_on_the_cpu(cuda, monkeypatch):
     program = unit_diagonal(0, 70)
+    compiled = sdp.solve(program, "interior", replace(CUDA, device="cpu"))
+    monkeypatch.setattr("momentsos.sdp.interior.spaces.spares", lambda *_: True)
     solution, expected = (
         sdp.solve(program, "interior", replace(CUDA, device=d)) for d in ("cuda", "cpu")
     )
-    assert solution.iterations == expected.iterations
+    assert solution.iterations == expected.iterations == compiled.iterations
     np.testing.assert_allclose(solution.dual, expected.dual, atol=1e-6)
     infeasible = two_by_two([(0, 0, 0, 1), (1, 1, 1, 1), (2, 0, 1, 1)], [1, 1, 2])
     assert sdp.solve(infeasible, "interior", CUDA).status == "primal_infeasible"

@@ -26,8 +26,8 @@ from momentsos.linalg.clique_tree import CliqueTree
 from momentsos.linalg.sets import Sets
 from momentsos.runtime.budget import Budget
 from momentsos.sdp.interior import schur
+from momentsos.sdp.interior.blocks import longest_step
 from momentsos.sdp.interior.cones import Cones
-from momentsos.sdp.interior.kernels import longest_step
 from momentsos.sdp.mixing.kernels import relax_rows
 from momentsos.sdp.transforms.chordal import decomposed
 from momentsos.sdp.transforms.free_variables import with_free_variables
@@ -62,7 +62,7 @@ def assert_schur_solves(program, tree, rng):
 
 @pytest.mark.parametrize(("size", "entries", "factors"), [(4, 60, 0), (40, 60, 2), (12, 3000, 0)])
 def test_dense_schur_matrix_matches_its_definition(size, entries, factors, monkeypatch):
-    monkeypatch.setattr(schur, "_HEAVY_PAIRS", 1000)
+    monkeypatch.setattr(schur, "_HEAVY_FLOPS", 1000)
     rng = np.random.default_rng(size)
     program = sdp.Program((random_group(rng, size, 2, 9, factors, entries),), np.zeros(9))
     assert_schur_solves(program, CliqueTree.single(9), rng)
@@ -85,6 +85,7 @@ def test_threads_give_the_same_solution(monkeypatch):
     problem = ms.minimize(np.cos(np.arange(58)) @ (x[2:] * x[1:-1] * x[:-2]))
     program = ms.relax(problem, order=2, sparsity="correlative").program
     monkeypatch.setattr("momentsos.sdp.interior.schedule._FEWEST_FLOPS", 0)
+    monkeypatch.setattr("momentsos.sdp.interior.spaces._LARGEST_COMPILED", 0)
     solutions = []
     for threads in (1, 3):
         monkeypatch.setattr(schur, "thread_count", thread_count := Mock(return_value=threads))
@@ -102,13 +103,16 @@ def test_a_warm_start_saves_iterations():
     assert warm.iterations < cold.iterations
 
 
-@given(seeds)
-def test_step_kernel_matches_the_least_eigenvalue(seed):
-    a, b = np.random.default_rng(seed).standard_normal((2, 4, 5, 5))
-    point, direction = a @ a.mT + np.eye(5), b + b.mT
-    whitening = np.linalg.inv(np.linalg.cholesky(point))
+@given(seeds, st.sampled_from([(5, 0.999), (30, 0.98), (90, 0.98)]))
+def test_step_kernel_matches_the_least_eigenvalue(seed, case):
+    size, least_share = case
+    a, b = np.random.default_rng(seed).standard_normal((2, 4, size, size))
+    point, direction = a @ a.mT + np.eye(size), b + b.mT
+    factors = np.linalg.cholesky(point)
+    whitening = np.linalg.inv(factors)
     exact = min(2.0, -1 / np.linalg.eigvalsh(whitening @ direction @ whitening.mT).min())
-    assert 0.999 * exact <= longest_step(point, direction, 2.0) <= exact
+    found = longest_step(point, factors, direction, 2.0, np.zeros(1, np.uint8))
+    assert least_share * exact <= found <= exact
 
 
 def test_primal_infeasibility_comes_with_a_ray():

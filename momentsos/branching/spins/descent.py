@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from momentsos.arrays import Floats, Indices
-from momentsos.branching.spins.lanes import WIDTH, add, dot, load, store, zero
 from momentsos.runtime.jit import kernel
+from momentsos.runtime.lanes import WIDTH, add, dot, load, store, zero
 
 Singles = NDArray[np.float32]
 
@@ -48,8 +48,8 @@ def _evaluate(lagrangian: Lagrangian, factor: Singles, gradient: Singles) -> flo
     total = 0.0
     for i in range(len(factor)):
         # Two sums, so that one addition need not wait for the last.
-        even = zero()
-        odd = zero()
+        even = zero(factor)
+        odd = zero(factor)
         term = np.uint64(starts[i])
         end = np.uint64(starts[i + 1])
         while term + np.uint64(1) < end:
@@ -66,7 +66,7 @@ def _evaluate(lagrangian: Lagrangian, factor: Singles, gradient: Singles) -> flo
     for clique in range(len(lagrangian.weights)):
         first = np.uint64(starts[clique])
         end = np.uint64(starts[clique + 1])
-        signed_sum = zero()
+        signed_sum = zero(factor)
         for place in range(first, end):
             signed_sum = add(signed_sum, values[place], load(factor, columns[place]))
         square = dot(signed_sum, signed_sum)
@@ -76,7 +76,7 @@ def _evaluate(lagrangian: Lagrangian, factor: Singles, gradient: Singles) -> flo
         lagrangian.pushes[clique] = push
         if push > 0:
             total += push * push / (penalty + penalty)
-            pull = add(zero(), -push, signed_sum)
+            pull = add(zero(factor), -push, signed_sum)
             for place in range(first, end):
                 i = columns[place]
                 store(gradient, i, add(load(gradient, i), values[place], pull))
@@ -118,7 +118,7 @@ def _direction(
         for i in range(len(gradient)):
             store(direction, i, add(load(direction, i), -shares[slot], load(change, i)))
     for i in range(len(gradient)):
-        store(direction, i, add(zero(), stretch * scales[i], load(direction, i)))
+        store(direction, i, add(zero(direction), stretch * scales[i], load(direction, i)))
     for age in range(oldest, stored):
         slot = age % memory
         share = shares[slot] - _inner(history[memory + slot], direction) / curvatures[slot]
@@ -153,7 +153,7 @@ def descend(
             while length > 1e-3:
                 for i in range(size):
                     moved = add(load(factor, i), -length, load(direction, i))
-                    store(trial, i, add(zero(), 1 / np.sqrt(dot(moved, moved)), moved))
+                    store(trial, i, add(zero(trial), 1 / np.sqrt(dot(moved, moved)), moved))
                 new_value = _evaluate(lagrangian, trial, new_gradient)
                 evaluations += 1
                 # Near the minimum, rounding hides a decrease that the slope still shows.

@@ -10,9 +10,9 @@ import numpy as np
 
 from momentsos.arrays import Floats, Ints, sum_by
 from momentsos.branching.spins.descent import Lagrangian, SignedRows, Singles, descend
-from momentsos.branching.spins.lanes import WIDTH
 from momentsos.branching.spins.policy import POLICY
 from momentsos.runtime.budget import checkpoint
+from momentsos.runtime.lanes import WIDTH
 from momentsos.tighten.hypermetric import Literals, violated_cliques
 
 

@@ -6,7 +6,7 @@ linear bounds, balls, spheres and equalities that define a variable.
 """
 
 from dataclasses import dataclass, replace
-from typing import assert_never
+from typing import Any, assert_never
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -23,6 +23,7 @@ from momentsos.proof.remainder import symbol_ranges
 from momentsos.proof.schema import Ends, require
 from momentsos.rigorous.enclosure import Enclosure, quietly
 from momentsos.runtime.budget import checkpoint
+from momentsos.runtime.memo import recalled
 
 # A checker has to find a box at least as small as the one in a file, so these must not shrink.
 _TIGHTENING_ROUNDS = 8
@@ -66,8 +67,17 @@ _known: WeakKeyDictionary[Problem, Box | None] = WeakKeyDictionary()
 def implied_box(problem: Problem) -> Box | None:
     """A box around all feasible points, or None if that shows that there are none."""
     if problem not in _known:
-        _known[problem] = _short_constraints_first(problem)
+        _known[problem] = recalled(
+            lambda: [implied_box, _inputs(problem)], lambda: _short_constraints_first(problem)
+        )
     return _known[problem]
+
+
+def _inputs(problem: Problem) -> list[Any]:
+    """All that propagation reads."""
+    table = problem.variables
+    numbers = [group.polynomials.content for group in problem.groups()]
+    return [table.domains, table.lower, table.upper, problem.occurring, numbers]
 
 
 @quietly

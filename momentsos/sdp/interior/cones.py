@@ -3,9 +3,14 @@
 A vector lists the cells of all blocks, group after group, and then the free variables.
 """
 
+from __future__ import annotations
+
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import sparse
@@ -13,8 +18,10 @@ from scipy import sparse
 from momentsos.arrays import Bools, Floats, Ints, reciprocals, sum_by
 from momentsos.linalg.batched import multiply, symmetrized, transposed
 from momentsos.linalg.devices import CPU, Array, Device
-from momentsos.sdp.interior.support import Support
 from momentsos.sdp.program import COST, BlockGroup, Program
+
+if TYPE_CHECKING:
+    from momentsos.sdp.interior.support import Support
 
 _MOST_DENSE_CELLS = 30_000
 """Up to here a dense product with A is quicker than the call of a sparse one."""
@@ -28,6 +35,9 @@ class BlockEntries:
     blocks: Ints
     rows: Ints
     columns: Ints
+    places: Ints
+    mirrors: Ints
+    """The two cells, in a lifted vector."""
     halves: Floats
 
 
@@ -41,9 +51,7 @@ class Cones:
         count = len(program.rhs)
         self._groups = groups
         self._cone_count = len(program.groups)
-        self._vectors = [
-            None if g.factors is None else device.put(g.vectors().toarray()[None]) for g in groups
-        ]
+        self._factors = [_stacked_factors(group, device) for group in groups]
         self._ends = np.cumsum([0] + [g.count * g.size**2 for g in groups]).tolist()
         self._lifted_ends = np.cumsum([0] + [g.count * g.lifted_size**2 for g in groups]).tolist()
         self.length = self._ends[-1]
@@ -70,38 +78,51 @@ class Cones:
         block_scales = _inverse_norms(blocks, values**2, listed & is_free, len(self.sizes))
         self.free_scales = block_scales[first_blocks[self._cone_count] :]
         halves = values * block_scales[blocks] / 2
-        self.entries = BlockEntries(*(a[listed] for a in (matrices, blocks, rows, columns, halves)))
-
         corners = (np.cumsum(self.sizes**2) - self.sizes**2)[blocks]
         widths = self.sizes[blocks]
-        cells = np.concatenate(
-            [corners + rows * widths + columns, corners + columns * widths + rows]
-        )
-        values = np.tile(halves, 2)
-        owners = np.tile(matrices, 2)
-        is_cost = np.tile(~listed, 2)
-        self.matrix = sparse.csr_array(
-            (values[~is_cost], (owners[~is_cost], cells[~is_cost])), (count, self._lifted_ends[-1])
-        )
-        """A, on the lifted cells and on the CPU."""
-        cost = sum_by(cells[is_cost], values[is_cost], self._lifted_ends[-1])
-        self.cost = self._lowered(device.put(cost))
-        self._supports = [
-            Support.of(g) if is_cold and device.is_cpu else None for g in program.groups
-        ]
-        self._shapes = [
+        places = corners + rows * widths + columns
+        mirrors = corners + columns * widths + rows
+        fields = matrices, blocks, rows, columns, places, mirrors, halves
+        self.entries = BlockEntries(*(field[listed] for field in fields))
+        of_cost = np.flatnonzero(~listed)
+        cost = sum_by(places[of_cost], halves[of_cost], self._lifted_ends[-1])
+        cost += sum_by(mirrors[of_cost], halves[of_cost], self._lifted_ends[-1])
+        self.shapes = [
             (slice(begin, end), (group.count, group.size, group.size))
             for group, (begin, end) in zip(program.groups, pairwise(self._ends), strict=False)
         ]
-        self._map = device.put_sparse(self.matrix)
-        self._adjoint_map = device.put_sparse(self.matrix.T)
-        if device.is_cpu and count * self._lifted_ends[-1] <= _MOST_DENSE_CELLS:
-            self._map = self.matrix.toarray()
-            self._adjoint_map = self._map.T
+        self.has_factors = self._ends != self._lifted_ends
+        self.cost = self._lowered(device.put(cost))
+        self._is_cold = is_cold
+        self._supports: list[Support | None] = [None] * self._cone_count
+
+    def use_supports(self) -> None:
+        """From now on, let compiled kernels take the products in large sparse blocks."""
+        from momentsos.sdp.interior.support import Support  # it loads Numba
+
+        if self._is_cold:
+            self._supports = list(map(Support.of, self._groups[: self._cone_count]))
+
+    @cached_property
+    def matrix(self) -> sparse.csr_array:
+        """A, on the lifted cells and on the CPU."""
+        entries = self.entries
+        cells = np.tile(entries.constraints, 2), np.append(entries.places, entries.mirrors)
+        shape = len(self.row_scales), self._lifted_ends[-1]
+        return sparse.csr_array((np.tile(entries.halves, 2), cells), shape)
+
+    @cached_property
+    def _maps(self) -> tuple[Array, Array]:
+        """A and its adjoint, on the device."""
+        is_small = math.prod(self.matrix.shape) <= _MOST_DENSE_CELLS
+        if is_small and self.device.is_cpu and not any(self._supports):
+            dense = self.matrix.toarray()
+            return dense, dense.T
+        return self.device.put_sparse(self.matrix), self.device.put_sparse(self.matrix.T)
 
     def stacks(self, vector: Array) -> list[Array]:
         """Views of the groups of blocks."""
-        return [vector[span].reshape(shape) for span, shape in self._shapes]
+        return [vector[span].reshape(shape) for span, shape in self.shapes]
 
     def joined(self, stacks: list[Array], free: Array | float = 0.0) -> Array:
         """The vector with these groups of blocks and free variables."""
@@ -109,7 +130,7 @@ class Cones:
             return stacks[0].ravel()
         vector: Array = self.device.arrays.empty(self.length)
         vector[self.cells :] = free
-        for (span, _), stack in zip(self._shapes, stacks, strict=True):
+        for (span, _), stack in zip(self.shapes, stacks, strict=True):
             vector[span] = stack.ravel()
         return vector
 
@@ -123,29 +144,27 @@ class Cones:
 
     def times_slack(self, left: Array, slack: Array) -> Array:
         """The product with a combination of C, the A_i and the identity."""
-        return self._product(left, slack, Support.times_slack)
+        return self._product(left, slack, lambda support: support.times_slack)
 
     def apply_product(self, left: Array, symmetric: Array) -> Array:
         """A of the product, which reads few of its cells in a sparse block."""
-        return self.apply(self._product(left, symmetric, Support.sampled_product))
+        return self.apply(self._product(left, symmetric, lambda support: support.sampled_product))
 
-    def _product(self, left: Array, right: Array, sparsely: Callable[..., None] | None) -> Array:
-        allocate = (
-            self.device.arrays.zeros
-            if sparsely and any(self._supports)
-            else self.device.arrays.empty
-        )
-        product = allocate(self.length)
+    def _product(
+        self, left: Array, right: Array, sparsely: Callable[[Support], Callable[..., None]] | None
+    ) -> Array:
+        """`sparsely` may leave cells unset, which A does not read."""
+        product = self.device.arrays.empty(self.length)
         if self.cells < self.length:
             product[self.cells :] = left[self.cells :] * right[self.cells :]
-        for (span, shape), support in zip(self._shapes, self._supports, strict=True):
+        for (span, shape), support in zip(self.shapes, self._supports, strict=True):
             stacks = (
                 left[span].reshape(shape),
                 right[span].reshape(shape),
                 product[span].reshape(shape),
             )
             if support and sparsely:
-                sparsely(support, *stacks)
+                sparsely(support)(*stacks)
             else:
                 multiply(*stacks)
         return product
@@ -163,37 +182,52 @@ class Cones:
 
     def apply(self, vector: Array) -> Array:
         """A(sym(X)) + B u."""
-        return self._map @ self.lifted(vector)
+        return self._maps[0] @ self.lifted(vector)
 
     def adjoint(self, dual: Array) -> Array:
         """A*(y), and then B'y."""
-        return self._lowered(self._adjoint_map @ dual)
+        return self._lowered(self._maps[1] @ dual)
 
     def lifted(self, vector: Array) -> Array:
         """w_r' X w_c for all r and c."""
-        return self._transformed(
-            vector, self._ends, lambda w, x: multiply(multiply(w, x), transposed(w))
-        )
+        return self._transformed(vector, self._ends, _lifted)
 
     def _lowered(self, lifted: Array) -> Array:
-        return self._transformed(
-            lifted,
-            self._lifted_ends,
-            lambda w, x: symmetrized(multiply(transposed(w), multiply(x, w))),
-        )
+        return self._transformed(lifted, self._lifted_ends, _lowered)
 
     def _transformed(
         self, vector: Array, ends: list[int], change: Callable[[Array, Array], Array]
     ) -> Array:
-        if self._ends == self._lifted_ends:
+        if not self.has_factors:
             return vector
-        parts = np.split(vector, ends[1:-1])
-        for k, (group, vectors) in enumerate(zip(self._groups, self._vectors, strict=True)):
-            if vectors is not None:
-                size = round((len(parts[k]) / group.count) ** 0.5)
-                repeated = np.broadcast_to(vectors, (group.count, *vectors.shape[1:]))
-                parts[k] = change(repeated, parts[k].reshape(group.count, size, size)).ravel()
-        return np.concatenate(parts)
+        parts = []
+        for factors, (begin, end) in zip(self._factors, pairwise(ends), strict=True):
+            part = vector[begin:end]
+            if factors is not None:
+                size = math.isqrt(len(part) // len(factors))
+                part = change(factors, part.reshape(len(factors), size, size)).ravel()
+            parts.append(part)
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def _stacked_factors(group: BlockGroup, device: Device) -> Array | None:
+    if group.factors is None:
+        return None
+    factors = device.put(group.factors.toarray()[None])
+    return np.broadcast_to(factors, (group.count, *factors.shape[1:]))
+
+
+def _lifted(factors: Array, stack: Array) -> Array:
+    """W X W', where W is the identity above the factors F."""
+    tall = np.concatenate([stack, multiply(factors, stack)], axis=1)
+    return np.concatenate([tall, multiply(tall, transposed(factors))], axis=2)
+
+
+def _lowered(factors: Array, stack: Array) -> Array:
+    """W' H W for a symmetric H, which is H_11 + 2 sym(F' (H_21 + H_22 F / 2))."""
+    size = factors.shape[2]
+    side = 2 * stack[:, size:, :size] + multiply(stack[:, size:, size:], factors)
+    return stack[:, :size, :size] + symmetrized(multiply(transposed(factors), side))
 
 
 def _squared_norms(group: BlockGroup) -> Floats:

@@ -1,36 +1,50 @@
-"""A strictly interior point (X, u, y, S), its residuals, and how good it is."""
+"""A strictly interior point (X, u, y, S): where a run starts, and how good a point is."""
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from momentsos.linalg.batched import cholesky, eigh_each, transposed
-from momentsos.linalg.devices import Array, norm, on_host
+from momentsos.linalg.devices import Array, on_host
 from momentsos.runtime.budget import Stopped
-from momentsos.sdp.interior.cones import Cones
+from momentsos.sdp.interior.newton import Point
 from momentsos.sdp.interior.scaled import ScaledProgram
 from momentsos.sdp.solution import Solution, SolverStatus, Start
 
 _FIRST_PRIMAL = 1.0
 _FIRST_SLACK = 10.0
+_FIRST_SIZE = 1e-8
+"""Of the values at the start, in scaled units. Any later point counts as better."""
 _WARMTH = 0.99
 """A warm start goes this share of the way to the guess, and so stays inside the cone."""
 
 
-@dataclass(frozen=True)
-class Definite:
-    """A vector whose blocks are positive definite, with their Cholesky factors."""
+def first_vectors(program: ScaledProgram, start: Start | None) -> tuple[Array, ...]:
+    """X, its factors, y, S and its factors.
 
-    vector: Array
-    factors: list[Array]
-
-    @staticmethod
-    def of(cones: Cones, vector: Array) -> Definite:
-        """Raises LinAlgError if a block is not positive definite."""
-        return Definite(vector, cones.blockwise(cholesky, vector))
+    They are multiples of the identity, or most of the way from there to `start`.
+    """
+    cones = program.cones
+    identity = cones.identity()
+    primal = _FIRST_PRIMAL * identity
+    slack = _FIRST_SLACK * identity
+    if start is None:
+        dual = np.zeros_like(program.rhs)
+        return primal, _FIRST_PRIMAL**0.5 * identity, dual, slack, _FIRST_SLACK**0.5 * identity
+    put = cones.device.put
+    dual = put(start.dual / (cones.row_scales * program.cost_scale))
+    near_primal = cones.joined([put(factor @ factor.mT) for factor in start.factors])
+    near_slack = cones.joined(cones.blockwise(_absolute, program.cost - cones.adjoint(dual)))
+    primal += _WARMTH * (near_primal / program.rhs_scale - primal)
+    slack += _WARMTH * (near_slack - slack)
+    primal_factors, slack_factors = (
+        cones.joined(cones.blockwise(cholesky, vector)) for vector in (primal, slack)
+    )
+    return primal, primal_factors, _WARMTH * dual, slack, slack_factors
 
 
 @dataclass(frozen=True)
@@ -38,110 +52,46 @@ class Iterate:
     """The point after `number` steps, in the scaled program's units."""
 
     program: ScaledProgram
-    primal: Definite
-    dual: Array
-    slack: Definite
+    point: Point
     number: int
-
-    @staticmethod
-    def first(program: ScaledProgram, start: Start | None) -> Iterate:
-        """Multiples of the identity, or a point most of the way from there to `start`."""
-        cones = program.cones
-        primal = _FIRST_PRIMAL * cones.identity()
-        slack = _FIRST_SLACK * cones.identity()
-        dual = np.zeros_like(program.rhs)
-        put = cones.device.put
-        if start is not None:
-            dual = put(start.dual / (cones.row_scales * program.cost_scale))
-            near_primal = cones.joined([put(factor @ factor.mT) for factor in start.factors])
-            near_slack = cones.joined(
-                cones.blockwise(_absolute, program.cost - cones.adjoint(dual))
-            )
-            primal += _WARMTH * (near_primal / program.rhs_scale - primal)
-            slack += _WARMTH * (near_slack - slack)
-            dual *= _WARMTH
-        return Iterate(program, Definite.of(cones, primal), dual, Definite.of(cones, slack), 0)
-
-    @cached_property
-    def primal_residual(self) -> Array:
-        """b - A(X) - B u."""
-        return self.program.rhs - self.program.cones.apply(self.primal.vector)
-
-    @cached_property
-    def dual_residual(self) -> Array:
-        """C - A*(y) - S, and then f - B'y."""
-        return self.program.cost - self.program.cones.adjoint(self.dual) - self.slack.vector
-
-    @cached_property
-    def complementarity(self) -> float:
-        """<X, S>, which is the gap at a feasible point."""
-        return float(self.primal.vector @ self.slack.vector)
-
-    @cached_property
-    def primal_objective(self) -> float:
-        """<C, X> + f'u."""
-        return float(self.program.cost @ self.primal.vector)
-
-    @cached_property
-    def dual_objective(self) -> float:
-        """b'y."""
-        return float(self.program.rhs @ self.dual)
-
-    @cached_property
-    def dual_infeasibility(self) -> float:
-        """The norm of the residual of (D)."""
-        return norm(self.dual_residual)
-
-    @cached_property
-    def infeasibility(self) -> float:
-        """The larger of the norms of the two residuals."""
-        return max(norm(self.primal_residual), self.dual_infeasibility)
 
     @cached_property
     def error(self) -> float:
-        """The largest relative residual, or gap in the user's units.
-
-        The gap is <X, S> - y'r + <X, R> for residuals r and R. Its parts are added in absolute
-        value, because they can cancel while both objectives are far from the optimum.
-        """
-        gap = (
-            self.complementarity
-            + abs(float(self.dual @ self.primal_residual))
-            + abs(float(self.primal.vector @ self.dual_residual))
-        )
+        """The largest relative residual, or gap in the user's units."""
         program = self.program
-        values = program.value(self.primal_objective), program.value(self.dual_objective)
+        point = self.point
+        values = program.value(point.primal_objective), program.value(point.dual_objective)
         unit = program.rhs_scale * program.cost_scale
-        return max(
-            self.infeasibility, unit * gap / program.settings.size_of(*values, least=min(1.0, unit))
-        )
+        if not self.number:  # the caller's size of a value at y = 0 is dear to find
+            return max(point.infeasibility, point.gap / _FIRST_SIZE)
+        size = program.settings.size_of(*values, least=min(1.0, unit))
+        return max(point.infeasibility, unit * point.gap / size)
 
     @cached_property
     def ray_errors(self) -> dict[SolverStatus, float]:
         """How far the point, as a direction, is from showing each kind of infeasibility."""
-        of_dual = norm(self.program.cost - self.dual_residual)
-        of_primal = norm(self.program.rhs - self.primal_residual)
-        gain = self.dual_objective
-        saving = -self.primal_objective
+        point = self.point
+        gain = point.dual_objective
+        saving = -point.primal_objective
         return {
-            SolverStatus.PRIMAL_INFEASIBLE: of_dual / gain if gain > 1 else np.inf,
-            SolverStatus.DUAL_INFEASIBLE: of_primal / saving if saving > 1 else np.inf,
+            SolverStatus.PRIMAL_INFEASIBLE: point.dual_image / gain if gain > 1 else math.inf,
+            SolverStatus.DUAL_INFEASIBLE: point.primal_image / saving if saving > 1 else math.inf,
         }
 
     def solution(self, status: SolverStatus, stopped: Stopped, iterations: int) -> Solution:
         """This point in the user's units."""
         program = self.program
-        cones = self.program.cones
+        cones = program.cones
+        point = self.point
+        factors = cones.stacks(program.rhs_scale**0.5 * on_host(point.primal_factors))
         return Solution(
             status=status,
             stopped=stopped,
-            factors=tuple(
-                program.rhs_scale**0.5 * on_host(factor) for factor in self.primal.factors
-            ),
-            free=program.rhs_scale * cones.free_scales * on_host(self.primal.vector[cones.cells :]),
-            dual=program.cost_scale * cones.row_scales * on_host(self.dual),
-            primal_value=program.value(self.primal_objective),
-            dual_value=program.value(self.dual_objective),
+            factors=tuple(factors),
+            free=program.rhs_scale * cones.free_scales * on_host(point.primal[cones.cells :]),
+            dual=program.cost_scale * cones.row_scales * on_host(point.dual),
+            primal_value=program.value(point.primal_objective),
+            dual_value=program.value(point.dual_objective),
             error=self.error,
             iterations=iterations,
         )

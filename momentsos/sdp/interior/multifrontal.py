@@ -14,7 +14,8 @@ from momentsos.arrays import Floats, Indices, Ints
 from momentsos.linalg.fortran import partial_cholesky
 from momentsos.runtime.jit import kernel
 from momentsos.runtime.threads import Halt
-from momentsos.sdp.interior.kernels import Slots, add_block
+from momentsos.sdp.interior.assembly import Scratch, Slots, add_block
+from momentsos.sdp.interior.regularization import EMPTY_PIVOT
 
 
 class Fronts(NamedTuple):
@@ -34,55 +35,53 @@ class Fronts(NamedTuple):
     stack_starts: Ints
 
 
-@kernel()
-def factorize(
-    chosen: Ints,
-    is_begun: bool,
-    fronts: Fronts,
-    slots: Slots,
-    primal: Floats,
-    inverse: Floats,
-    diagonal_scale: float,
-    memory: tuple[NDArray[Any], NDArray[Any], NDArray[Any]],
-    scratch: tuple[Floats, Ints],
-    workspace: tuple[NDArray[np.uint8], NDArray[np.int32], NDArray[Any]],
-    halt: Halt,
-) -> bool:
-    """Fill in the rows of the factor, memory[0], that the chosen fronts own.
+class Factorization(NamedTuple):
+    """One thread's part of the work, with all that it reads and writes."""
 
-    With `is_begun`, the only front already holds some blocks. False if a pivot is not positive.
-    """
-    factor, work, stack = memory
-    products, marks = scratch
-    for k in chosen:
+    chosen: Ints
+    """Its fronts."""
+    is_begun: bool
+    """Whether the only front already holds some blocks."""
+    order: Ints
+    """The constraints, as they are eliminated."""
+    fronts: Fronts
+    slots: Slots
+    factor: NDArray[Any]
+    work: NDArray[Any]
+    stack: NDArray[Any]
+    scratch: Scratch
+    workspace: tuple[NDArray[np.uint8], NDArray[np.int32], NDArray[Any]]
+    halt: Halt
+
+
+@kernel()
+def factorize(part: Factorization, primal: Floats, inverse: Floats, diagonal_scale: float) -> bool:
+    """Fill in the rows of the factor that its fronts own. False if a pivot is not positive."""
+    fronts = part.fronts
+    factor = part.factor
+    work = part.work
+    stack = part.stack
+    halt = part.halt
+    whole = np.int64(0), np.int64(1)
+    for k in part.chosen:
         size = fronts.starts[k + 1] - fronts.starts[k]
         pivots = fronts.pivots[k]
         panel = factor[fronts.factor_starts[k] : fronts.factor_starts[k + 1]]
         front = (panel if size == pivots else work[: size * size]).reshape(size, size)
-        for i in range(0 if is_begun else size):
+        for i in range(0 if part.is_begun else size):
             front[i, i:].fill(0)
         for block in fronts.blocks[fronts.block_starts[k] : fronts.block_starts[k + 1]]:
             add_block(
-                front,
-                block,
-                (np.int64(0), np.int64(1)),
-                slots,
-                primal,
-                inverse,
-                diagonal_scale,
-                products,
-                marks,
-                halt,
+                front, block, whole, part.slots, primal, inverse, diagonal_scale, part.scratch, halt
             )
         for child in fronts.children[fronts.child_starts[k] : fronts.child_starts[k + 1]]:
             first = fronts.starts[child] + fronts.pivots[child]
             places = fronts.parent_places[first : fronts.starts[child + 1]]
             _extend_add(front, places, stack[fronts.stack_starts[child] :])
         for i in range(pivots):
-            # An empty row gets a tiny pivot: its dy is 0 if its b is, and otherwise a ray.
             if front[i, i] == 0:
-                front[i, i] = 1e-25
-        if pivots and not partial_cholesky(front, pivots, halt, *workspace):
+                front[i, i] = EMPTY_PIVOT
+        if pivots and not partial_cholesky(front, pivots, halt, *part.workspace):
             return False
         if size > pivots:
             top = fronts.stack_starts[k]
@@ -106,8 +105,12 @@ def _extend_add(front: NDArray[Any], places: Indices, packed: NDArray[Any]) -> N
 
 
 @kernel(fastmath=True)
-def substitute(fronts: Fronts, factor: NDArray[Any], vector: Floats) -> None:
-    """Overwrite `vector` with the solution of L L' x = vector."""
+def substitute(part: Factorization, rhs: Floats) -> Floats:
+    """The solution of L L' x = rhs, once all parts are factored."""
+    fronts = part.fronts
+    factor = part.factor
+    order = part.order
+    vector = rhs.copy()
     count = len(fronts.pivots)
     local = np.empty(len(vector))
     for turn in range(2 * count):
@@ -117,7 +120,7 @@ def substitute(fronts: Fronts, factor: NDArray[Any], vector: Floats) -> None:
         pivots = fronts.pivots[k]
         size = len(rows)
         for j in range(size):
-            local[j] = vector[rows[j]]
+            local[j] = vector[order[rows[j]]]
         for step in range(pivots):
             i = step if forward else pivots - 1 - step
             first = fronts.factor_starts[k] + i * size + i
@@ -134,4 +137,5 @@ def substitute(fronts: Fronts, factor: NDArray[Any], vector: Floats) -> None:
                 value /= factor[first]
             local[i] = value
         for j in range(size):
-            vector[rows[j]] = local[j]
+            vector[order[rows[j]]] = local[j]
+    return vector

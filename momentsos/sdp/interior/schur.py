@@ -1,5 +1,6 @@
 """The Schur matrix M, with M_ij = <A_i, X A_j Z>: its storage, factorisation and solves."""
 
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -11,21 +12,75 @@ from momentsos.linalg.devices import Array, on_host
 from momentsos.linalg.fortran import workspace
 from momentsos.linalg.sets import Sets
 from momentsos.runtime.budget import checkpoint
+from momentsos.runtime.memo import recalled
 from momentsos.runtime.threads import Halt, in_threads, interruptibly, thread_count
 from momentsos.sdp.dimensions import FLOPS
+from momentsos.sdp.interior.assembly import Slots, add_block, number_samples, scratch_for
 from momentsos.sdp.interior.cones import Cones
-from momentsos.sdp.interior.kernels import Slots, add_block
-from momentsos.sdp.interior.multifrontal import Fronts, factorize, substitute
+from momentsos.sdp.interior.multifrontal import Factorization, Fronts, factorize, substitute
+from momentsos.sdp.interior.regularization import raised_regularization
 from momentsos.sdp.interior.schedule import shares, stack_starts
 
 _SURE_SHARE = 0.5
 """Of the estimated seconds, over the number of threads. No factorisation is quicker than that."""
 _FEWEST_FLOPS_FOR_SINGLE = 1e9
 """On a smaller matrix the refinements would cost more than single precision saves."""
-_FLOPS_PER_PAIR = 30
-_HEAVY_PAIRS = 4e6
-_HEAVY = 64
-"""A slot with more entries is assembled first, so that few pairs have to walk through it."""
+_LEAST_SHARE_PER_FLOP = 2e-24
+"""By which the diagonal is raised. A large M has larger rounding errors, and a trial is dear."""
+_FLOPS_PER_PAIR = 60
+"""For each pair of slots in a block."""
+_FLOPS_PER_TERM = 4
+"""For each slot with each entry."""
+_HEAVY_FLOPS = 4e8
+"""A block that takes more is worth sharing among threads."""
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """All that depends only on where the program has entries."""
+
+    order: Ints
+    entry_order: Ints
+    slots: Slots
+    """Without their values."""
+    fronts: Fronts
+    parts: list[Ints]
+    shared_blocks: list[int]
+    work_lengths: list[int]
+    stack_length: int
+    largest_front: int
+    flops: float
+    seconds: float
+
+    @staticmethod
+    def of(cones: Cones, tree: CliqueTree, threads: int) -> "_Plan":
+        order = np.argsort(tree.owners, kind="stable")
+        positions = np.argsort(order)
+        slots, entry_order, homes = _slots(cones, tree, positions)
+        counts = np.diff(slots.block_starts).astype(np.float64)
+        lengths = np.diff(slots.starts[slots.block_starts])
+        assembly = counts * (_FLOPS_PER_PAIR * counts + _FLOPS_PER_TERM * lengths)
+        shared = tree.shared.sizes
+        costs = front_flops(tree.own_counts.astype(np.float64), shared)
+        costs += sum_by(homes, assembly, len(tree))
+        parts = shares(tree, costs, threads)
+        # A dense matrix has no subtrees to share out, so the threads share its heavy blocks.
+        is_shared = (assembly > _HEAVY_FLOPS) & (len(tree) == 1 and threads > 1)
+        fronts = _fronts(tree, positions, np.where(is_shared, -1, homes), parts)
+        sizes = np.where(shared > 0, tree.own_counts + shared, 0)
+        return _Plan(
+            order=order,
+            entry_order=entry_order,
+            slots=slots,
+            fronts=fronts,
+            parts=parts,
+            shared_blocks=np.flatnonzero(is_shared).tolist(),
+            work_lengths=[int(sizes[part].max(initial=0)) ** 2 for part in parts],
+            stack_length=int((fronts.stack_starts + shared * (shared + 1) // 2).max()),
+            largest_front=int((tree.own_counts + shared).max()),
+            flops=tree_flops(tree),
+            seconds=float(costs.sum()) / FLOPS,
+        )
 
 
 class Schur:
@@ -36,107 +91,104 @@ class Schur:
 
     def __init__(self, cones: Cones, tree: CliqueTree) -> None:
         self._device = cones.device
-        self._order = np.argsort(tree.owners, kind="stable")
-        self.flops = tree_flops(tree)
+        entries = cones.entries
+        threads = thread_count()
+        self._plan = plan = recalled(
+            lambda: [_slots, cones.sizes, entries.constraints, entries.places, tree, threads],
+            partial(_Plan.of, cones, tree, threads),
+        )
+        self.flops = plan.flops
+        self.largest_front = plan.largest_front
         self._regularization = 0.0
-        self._slots, homes = _slots(cones, tree, positions := np.argsort(self._order))
-        pairs = np.diff(self._slots.starts[self._slots.block_starts]).astype(np.float64) ** 2
-        pivots = tree.own_counts.astype(np.float64)
-        shared = tree.shared.sizes
-        costs = front_flops(pivots, shared) + _FLOPS_PER_PAIR * sum_by(homes, pairs, len(tree))
-        self._seconds = float(costs.sum()) / FLOPS
-        self._parts = shares(tree, costs, thread_count())
-        # A dense matrix has no subtrees to share out, so the threads share its heavy blocks.
-        is_shared = (pairs > _HEAVY_PAIRS) & (len(tree) == 1 and thread_count() > 1)
-        self._shared_blocks = np.flatnonzero(is_shared).tolist()
-        self._fronts = _fronts(tree, positions, np.where(is_shared, -1, homes), self._parts)
-        sizes = np.where(shared > 0, tree.own_counts + shared, 0)
-        self._work_lengths = [int(sizes[part].max(initial=0)) ** 2 for part in self._parts]
-        self._stack_length = int((self._fronts.stack_starts + shared * (shared + 1) // 2).max())
-        largest = int(self._slots.block_sizes.max(initial=0))
-        users = range(thread_count() if self._shared_blocks else len(self._parts))
-        self._scratches = [(np.empty(3 * largest**2), np.full(largest, -1)) for _ in users]
-        self.largest_front = int((tree.own_counts + shared).max())
+        self._slots = plan.slots._replace(halves=entries.halves[plan.entry_order])
+        users = threads if plan.shared_blocks else len(plan.parts)
+        self._scratches = [scratch_for(self._slots) for _ in range(users)]
         self._allocate(np.float32 if self.flops > _FEWEST_FLOPS_FOR_SINGLE else np.float64)
 
     def _allocate(self, dtype: Any) -> None:
-        self._factor = np.empty(self._fronts.factor_starts[-1], dtype)
-        stack = np.empty(self._stack_length, dtype)
-        self._memories = [
-            (self._factor, np.empty(length, dtype), stack) for length in self._work_lengths
+        plan = self._plan
+        factor = np.empty(plan.fronts.factor_starts[-1], dtype)
+        stack = np.empty(plan.stack_length, dtype)
+        self.factorizations = [
+            Factorization(
+                chosen=chosen,
+                is_begun=bool(plan.shared_blocks),
+                order=plan.order,
+                fronts=plan.fronts,
+                slots=self._slots,
+                factor=factor,
+                work=np.empty(length, dtype),
+                stack=stack,
+                scratch=scratch,
+                workspace=workspace(dtype),
+                halt=np.zeros(1, np.uint8),
+            )
+            for chosen, length, scratch in zip(
+                plan.parts, plan.work_lengths, self._scratches, strict=False
+            )
         ]
         self.is_single = dtype is np.float32
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether one call of `factorize` in double precision does all the work."""
+        return not self.is_single and len(self._plan.parts) == 1 and not self._plan.shared_blocks
 
     def use_double(self) -> None:
         """Factor in double precision from now on."""
         self._allocate(np.float64)
 
-    def factor(self, primal: Array, inverse: Array) -> None:
-        """For lifted X and Z. Raises LinAlgError if M is more indefinite than rounding explains."""
-        checkpoint(_SURE_SHARE * self._seconds / thread_count())
+    def factor(self, primal: Array, inverse: Array) -> bool:
+        """For lifted X and Z. False if M is more indefinite than rounding explains."""
+        seconds = self._plan.seconds
+        checkpoint(_SURE_SHARE * seconds / thread_count())
         attempt = partial(self._factorize, on_host(primal), on_host(inverse))
-        while not interruptibly(attempt, self._seconds):
+        while self._regularization < np.inf and not interruptibly(attempt, seconds):
             if self.is_single:
                 self.use_double()
             else:
-                self._regularization = raised_regularization(self._regularization)
+                least = _LEAST_SHARE_PER_FLOP * self.flops
+                self._regularization = max(raised_regularization(self._regularization), least)
+        return self._regularization < np.inf
 
     def _factorize(self, primal: Floats, inverse: Floats, halt: Halt) -> bool:
-        def run(part: int) -> bool:
-            if self._shared_blocks:
+        def run(number: int) -> bool:
+            part = self.factorizations[number]._replace(halt=halt)
+            if part.is_begun:
                 self._add_shared_blocks(primal, inverse, halt)
-            return factorize(
-                self._parts[part],
-                bool(self._shared_blocks),
-                self._fronts,
-                self._slots,
-                primal,
-                inverse,
-                1 + self._regularization,
-                self._memories[part],
-                self._scratches[part],
-                workspace(self._factor.dtype),
-                halt,
-            )
+            return factorize(part, primal, inverse, 1 + self._regularization)
 
-        return all(in_threads(run, len(self._parts) - 1)) and run(-1)
+        return all(in_threads(run, len(self.factorizations) - 1)) and run(-1)
 
     def _add_shared_blocks(self, primal: Floats, inverse: Floats, halt: Halt) -> None:
-        front = self._factor.reshape(len(self._order), -1)
+        front = self.factorizations[0].factor.reshape(self.largest_front, -1)
         threads = len(self._scratches)
         data = self._slots, primal, inverse, 1 + self._regularization
 
         def add(block: int, thread: int) -> None:
-            add_block(front, block, (thread, threads), *data, *self._scratches[thread], halt)
+            add_block(front, block, (thread, threads), *data, self._scratches[thread], halt)
 
         in_threads(lambda thread: np.array_split(front, threads)[thread].fill(0), threads)
-        for block in self._shared_blocks:
+        for block in self._plan.shared_blocks:
             in_threads(partial(add, block), threads)
 
     def solve(self, rhs: Array) -> Array:
         """The y with M y = rhs, for the M that was last factored."""
-        ordered = on_host(rhs)[self._order]
-        solution = np.empty(len(rhs))
-        substitute(self._fronts, self._factor, ordered)
-        solution[self._order] = ordered
-        return self._device.put(solution)
+        return self._device.put(substitute(self.factorizations[0], on_host(rhs)))
 
 
-def raised_regularization(share: float) -> float:
-    """The next share by which to raise the diagonal, after a factorisation has failed."""
-    if share > 1e-5:
-        raise np.linalg.LinAlgError
-    return max(1e-15, 20 * share)
+def _slots(cones: Cones, tree: CliqueTree, positions: Ints) -> tuple[Slots, Ints, Ints]:
+    """With the order of their entries, and the front of each block.
 
-
-def _slots(cones: Cones, tree: CliqueTree, positions: Ints) -> tuple[Slots, Ints]:
-    """With the front of each block. `positions` numbers the constraints in elimination order."""
+    `positions` numbers the constraints in elimination order. Long slots come first in a block, so
+    that a batch has slots of like length, and few batches have to walk through a long one.
+    """
     rows = tree.cliques.relabelled(positions)
     entries = cones.entries
     block_count = len(cones.sizes)
     keys = entries.blocks * len(positions) + positions[entries.constraints]
     _, slot_of_entry, lengths = np.unique(keys, return_inverse=True, return_counts=True)
-    heaviness = np.where(lengths > _HEAVY, lengths, 0)[slot_of_entry]
+    heaviness = np.frexp(lengths)[1][slot_of_entry]
     order = np.lexsort((keys, -heaviness, entries.blocks))
     starts = run_starts(keys[order])
     slot_blocks = entries.blocks[order[starts]]
@@ -152,9 +204,13 @@ def _slots(cones: Cones, tree: CliqueTree, positions: Ints) -> tuple[Slots, Ints
         places=rows.places(homes[slot_blocks], positions[slot_constraints]).astype(np.uint32),
         rows=entries.rows[order].astype(np.uint32),
         columns=entries.columns[order].astype(np.uint32),
-        halves=entries.halves[order],
+        halves=np.zeros(0),
+        samples=np.empty(len(order), np.uint32),
+        sample_counts=np.empty(len(starts), np.uint32),
+        sampled_entries=np.empty(len(order), np.uint32),
     )
-    return slots, homes
+    number_samples(slots, np.zeros(int(cones.sizes.max(initial=0)) ** 2, np.uint32))
+    return slots, order, homes
 
 
 def _fronts(tree: CliqueTree, positions: Ints, homes: Ints, parts: list[Ints]) -> Fronts:

@@ -1,22 +1,17 @@
 """An infeasible primal-dual path-following method with Mehrotra's predictor and corrector."""
 
+import math
 from contextlib import nullcontext
 
-import numpy as np
-
-from momentsos.arrays import Floats
 from momentsos.runtime.budget import Stopped
 from momentsos.runtime.steps import checkpoint_if_large
 from momentsos.runtime.threads import one_thread
 from momentsos.sdp.dimensions import FLOPS
 from momentsos.sdp.interior import INTERIOR, block_flops
-from momentsos.sdp.interior.cones import Cones
-from momentsos.sdp.interior.device_schur import MOST_BLOCKS, DeviceSchur
-from momentsos.sdp.interior.iterate import Definite, Iterate
-from momentsos.sdp.interior.newton import Direction, NewtonSystem
+from momentsos.sdp.interior.iterate import Iterate, first_vectors
+from momentsos.sdp.interior.newton import MOST_REFINEMENTS, Task
 from momentsos.sdp.interior.scaled import ScaledProgram
-from momentsos.sdp.interior.schur import Schur
-from momentsos.sdp.mehrotra import boundary_share, centring
+from momentsos.sdp.interior.spaces import Stepper
 from momentsos.sdp.program import Program
 from momentsos.sdp.solution import Settings, Solution, SolverStatus, concluded
 from momentsos.sdp.transforms.face import Face
@@ -55,17 +50,23 @@ class _InteriorRun:
         self.settings = settings
         program = face.program
         scaled = ScaledProgram(program, settings)
-        self.current = self.best = Iterate.first(scaled, None if face.is_proper else settings.start)
         cones = scaled.cones
-        tree = program.schur_tree
-        is_dense = len(tree) == 1 and len(program.rhs) and (cones.sizes > 1).sum() <= MOST_BLOCKS
-        self.schur = (
-            DeviceSchur(cones) if is_dense and not cones.device.is_cpu else Schur(cones, tree)
+        flops = sum(group.count * block_flops(group.size) for group in program.groups)
+        self.stepper = stepper = Stepper.of(program, cones, flops)
+        self.schur = stepper.schur
+        spare = int(self.schur.flops / (flops / 2 + 3e6) / 3)
+        self.task = Task(
+            rhs=scaled.rhs,
+            cost=scaled.cost,
+            cells=cones.cells,
+            order=cones.order,
+            free_weight=float(settings.free_weight or 0.0),
+            extra_correctors=min(_MOST_EXTRA_CORRECTORS, spare),
         )
-        direction_flops = sum(g.count * block_flops(g.size) / 2 for g in program.groups)
-        spare = int(self.schur.flops / (direction_flops + 3e6) / 3)
-        self.extra_correctors = min(_MOST_EXTRA_CORRECTORS, spare)
-        self.records = np.full(5, np.inf)
+        vectors = first_vectors(scaled, None if face.is_proper else settings.start)
+        first = stepper.point_at(stepper.space, self.task, *vectors)
+        self.current = self.best = Iterate(scaled, first, 0)
+        self.records = [math.inf] * 5
         self.last_progress = 0
         self.is_refined_in_vain = False
         self.tolerance = INTERIOR.tolerance(settings)
@@ -81,10 +82,11 @@ class _InteriorRun:
                 return Stopped.STALLED
             if stopped := self.settings.reason_to_stop(self.solution, seconds):
                 return stopped
-            step = self.settings.budget.child()
-            self.current = self._next()
+            began = self.settings.budget.elapsed
+            if not self._step():
+                return Stopped.STALLED
             # The first step includes loading the kernels.
-            seconds = step.elapsed if self.current.number > 1 else 0.0
+            seconds = self.settings.budget.elapsed - began if self.current.number > 1 else 0.0
             if self._is_best(self.current):
                 self.best = self.current
         return Stopped.CONVERGED
@@ -100,80 +102,39 @@ class _InteriorRun:
         if iterate.error < self.best.error:
             return True
         # Far from the optimum the relative gap says little, and feasibility is what counts.
-        return self.best.error > 1 and iterate.infeasibility <= max(self.best.infeasibility, 1e-9)
+        enough = max(self.best.point.infeasibility, 1e-9)
+        return self.best.error > 1 and iterate.point.infeasibility <= enough
 
     def _has_stalled(self) -> bool:
         current = self.current
-        if not 0 < current.complementarity < np.inf and current.program.cones.order:
+        point = current.point
+        if not 0 < point.complementarity < math.inf and self.task.order:
             return True
-        measures = np.array(
-            [
-                current.error,
-                max(current.infeasibility, 1e-9),
-                current.complementarity if self.best.error > 1e-2 else np.inf,
-                *current.ray_errors.values(),
-            ]
+        measures = (
+            current.error,
+            max(point.infeasibility, 1e-9),
+            point.complementarity if self.best.error > 1e-2 else math.inf,
+            *current.ray_errors.values(),
         )
-        improved = measures < 0.9 * self.records
-        if improved.any():
-            self.records[improved] = measures[improved]
-            self.last_progress = current.number
+        for number, measure in enumerate(measures):
+            if measure < 0.9 * self.records[number]:
+                self.records[number] = measure
+                self.last_progress = current.number
         is_near = self.best.error <= _NEAR * self.settings.negligible_error
         if is_near and self.is_refined_in_vain:
             return True
         patience = 2 if self.best.error <= self.settings.acceptable_error else _PATIENCE
         return current.number >= min(_MOST_ITERATIONS, self.last_progress + patience)
 
-    def _next(self) -> Iterate:
+    def _step(self) -> bool:
+        """Whether one was possible."""
         current = self.current
-        cones = self.current.program.cones
-        system = NewtonSystem(current, self.schur)
-
-        predictor = system.direction(0.0, None)
-        primal_step, dual_step = system.step_lengths(predictor, 1.0)
-        predicted = float(
-            (current.primal.vector + primal_step * predictor.primal)
-            @ (current.slack.vector + dual_step * predictor.slack)
+        has_moved, point, refinements = self.stepper.next_point(
+            self.stepper.space, self.task, current.point
         )
-        shortest = min(primal_step, dual_step)
-        gap = current.complementarity
-        target = centring(predicted, gap, shortest) * gap / max(cones.order, 1)
-        corrector, (primal_step, dual_step) = self._corrected(
-            system, target, predictor, boundary_share(shortest)
-        )
-        self.is_refined_in_vain = system.has_run_out and not self.schur.is_single
-        if self.schur.is_single and system.most_refinements > _MOST_REFINEMENTS_IN_SINGLE:
+        self.is_refined_in_vain = refinements >= MOST_REFINEMENTS and not self.schur.is_single
+        if self.schur.is_single and refinements > _MOST_REFINEMENTS_IN_SINGLE:
             self.schur.use_double()
-        primal, _ = _advance(cones, current.primal, corrector.primal, primal_step)
-        slack, dual_step = _advance(cones, current.slack, corrector.slack, dual_step)
-        dual = current.dual + dual_step * corrector.dual
-        return Iterate(current.program, primal, dual, slack, current.number + 1)
-
-    def _corrected(
-        self, system: NewtonSystem, target: float, predictor: Direction, share: float
-    ) -> tuple[Direction, tuple[float, float]]:
-        """Where factoring M is the main cost, correct again for as long as the step grows."""
-        direction = system.direction(target, predictor)
-        steps = system.step_lengths(direction, share)
-        for _ in range(self.extra_correctors):
-            if min(steps) > 0.97:
-                break
-            other = system.direction(target, direction)
-            other_steps = system.step_lengths(other, share)
-            if sum(other_steps) < sum(steps) + 0.005 or min(other_steps) < min(steps):
-                break
-            direction = other
-            steps = other_steps
-        return direction, steps
-
-
-def _advance(
-    cones: Cones, point: Definite, direction: Floats, length: float
-) -> tuple[Definite, float]:
-    """Step, and back off if rounding or an estimated length has left the cone."""
-    for _ in range(12):
-        try:
-            return Definite.of(cones, point.vector + length * direction), length
-        except np.linalg.LinAlgError:
-            length *= 0.7
-    raise np.linalg.LinAlgError
+        if has_moved:
+            self.current = Iterate(current.program, point, current.number + 1)
+        return has_moved

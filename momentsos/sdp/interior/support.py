@@ -4,13 +4,14 @@ import numpy as np
 
 from momentsos.arrays import Floats, Indices
 from momentsos.runtime.jit import kernel
+from momentsos.runtime.lanes import DOUBLE_WIDTH, add, load, store, zero
 from momentsos.runtime.threads import in_threads, thread_count
 from momentsos.sdp.program import BlockGroup
 
 _SMALLEST = 150
-_DENSEST = 0.015
+_DENSEST = 0.05
 """On a smaller or a denser block, BLAS is as quick."""
-_LEAST_SHARED_WORK = 2e6
+_LEAST_SHARED_WORK = 1e8
 
 
 class Support:
@@ -22,6 +23,7 @@ class Support:
         ends = np.hstack([[group.rows, group.columns], [group.columns, group.rows], [every, every]])
         self._cells = np.unique(ends[0] * size + ends[1])
         self._ends = np.array(np.divmod(self._cells, size), dtype=np.uint32)
+        self._starts = np.searchsorted(self._ends[0], np.arange(size + 1)).astype(np.uint32)
         self._threads = thread_count() if size * len(self._cells) > _LEAST_SHARED_WORK else 1
 
     @staticmethod
@@ -36,7 +38,8 @@ class Support:
         """Write the product into `out`, reading the slack on these cells only."""
         values = slack.ravel()[self._cells]
         lefts, outs = (np.array_split(stack[0], self._threads) for stack in (left, out))
-        in_threads(lambda k: _times_sparse(lefts[k], self._ends, values, outs[k]), self._threads)
+        matrix = self._starts, self._ends[1], values
+        in_threads(lambda k: _times_sparse(lefts[k], *matrix, outs[k]), self._threads)
 
     def sampled_product(self, left: Floats, symmetric: Floats, out: Floats) -> None:
         """On these cells only; the others of `out` are left as they are."""
@@ -44,13 +47,28 @@ class Support:
 
 
 @kernel(fastmath=True)
-def _times_sparse(left: Floats, ends: Indices, values: Floats, out: Floats) -> None:
-    for i in range(len(left)):
-        row = left[i]
-        target = out[i]
-        target.fill(0)
-        for t in range(len(values)):
-            target[ends[1, t]] += row[ends[0, t]] * values[t]
+def _times_sparse(
+    left: Floats, starts: Indices, columns: Indices, values: Floats, out: Floats
+) -> None:
+    """The product with a symmetric matrix in CSR form, for a row of `left` in each lane."""
+    size = left.shape[1]
+    panel = np.zeros((size, DOUBLE_WIDTH))
+    totals = np.empty((size, DOUBLE_WIDTH))
+    for first in range(0, len(left), DOUBLE_WIDTH):
+        lanes = min(DOUBLE_WIDTH, len(left) - first)
+        for lane in range(lanes):
+            row = left[first + lane]
+            for k in range(size):
+                panel[k, lane] = row[k]
+        for k in range(size):
+            total = zero(panel)
+            for t in range(starts[k], starts[k + 1]):
+                total = add(total, values[t], load(panel, columns[t]))
+            store(totals, k, total)
+        for lane in range(lanes):
+            row = out[first + lane]
+            for k in range(size):
+                row[k] = totals[k, lane]
 
 
 @kernel(fastmath=True)

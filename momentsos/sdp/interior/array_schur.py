@@ -1,4 +1,4 @@
-"""A dense Schur matrix on a GPU, from batched products in place of the compiled loops."""
+"""A dense Schur matrix from batched products: on a GPU, or before any kernel is loaded."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +10,7 @@ from momentsos.arrays import Ints, concatenated_ranges
 from momentsos.linalg.batched import cholesky, solve_factored
 from momentsos.linalg.devices import Array, on_host
 from momentsos.sdp.interior.cones import Cones
-from momentsos.sdp.interior.schur import raised_regularization
+from momentsos.sdp.interior.regularization import EMPTY_PIVOT, raised_regularization
 
 MOST_BLOCKS = 50
 """Of size 2 or more. They are taken one at a time."""
@@ -36,7 +36,7 @@ class _Block:
     chunks: list[_Chunk]
 
 
-class DeviceSchur:
+class ArraySchur:
     """It has the methods of `Schur`, and always works in double precision."""
 
     is_single = False
@@ -82,19 +82,19 @@ class DeviceSchur:
     def use_double(self) -> None:
         """It always does."""
 
-    def factor(self, primal: Array, inverse: Array) -> None:
-        """For lifted X and Z. Raises LinAlgError if M is more indefinite than rounding explains."""
+    def factor(self, primal: Array, inverse: Array) -> bool:
+        """For lifted X and Z. False if M is more indefinite than rounding explains."""
         self._factor = None
         matrix = self._assembled(primal, inverse)
         every = self._device.arrays.arange(self.largest_front)
         diagonal = matrix[every, every]
-        while self._factor is None:
-            # An empty row gets a tiny pivot: its dy is 0 if its b is, and otherwise a ray.
-            matrix[every, every] = np.maximum(diagonal * (1 + self._regularization), 1e-25)
+        while self._factor is None and self._regularization < np.inf:
+            matrix[every, every] = np.maximum(diagonal * (1 + self._regularization), EMPTY_PIVOT)
             try:
                 self._factor = cholesky(matrix[None])[0]
             except np.linalg.LinAlgError:
                 self._regularization = raised_regularization(self._regularization)
+        return self._factor is not None
 
     def _assembled(self, primal: Array, inverse: Array) -> Array:
         put = self._device.put

@@ -1,4 +1,4 @@
-"""Rows of single-precision numbers that a kernel holds in vector registers.
+"""Short rows of numbers that a kernel holds in vector registers.
 
 Numba keeps no array in registers, and a loop over so short a row costs more than its arithmetic.
 LLVM turns these operations into whatever vector instructions the processor has.
@@ -12,13 +12,12 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
-_LANES = 8
-_PARTS = 6
-WIDTH = _LANES * _PARTS
-"""The length of a row, and so the greatest rank of a factor."""
+WIDTH = 48
+"""The length of a row in single precision."""
+DOUBLE_WIDTH = 16
+"""That of one in double precision."""
 
-_VECTOR = ir.VectorType(ir.FloatType(), _LANES)
-_ROW = ir.ArrayType(_VECTOR, _PARTS)
+_PART_BITS = 256
 _INDEX = ir.IntType(32)
 _FAST = ("fast",)
 
@@ -27,21 +26,34 @@ _operation: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
 
 
 class _RowType(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="MomentsosRow")
+    """A row is several parts, each a vector of several lanes."""
 
+    def __init__(self, number: Any) -> None:
+        super().__init__(name=f"MomentsosRow({number})")
+        is_single = number == types.float32
+        self.number = number
+        self.lanes = _PART_BITS // number.bitwidth
+        self.parts = (WIDTH if is_single else DOUBLE_WIDTH) // self.lanes
 
-_row = _RowType()
+    @property
+    def vector(self) -> Any:
+        return ir.VectorType(
+            ir.FloatType() if self.number == types.float32 else ir.DoubleType(), self.lanes
+        )
+
+    @property
+    def whole(self) -> Any:
+        return ir.ArrayType(self.vector, self.parts)
 
 
 @register_model(_RowType)
 class _RowModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _ROW)  # type: ignore[no-untyped-call]
+        super().__init__(manager, numba_type, numba_type.whole)  # type: ignore[no-untyped-call]
 
 
 def _parts(builder: Any, row: Any) -> list[Any]:
-    return [builder.extract_value(row, part) for part in range(_PARTS)]
+    return [builder.extract_value(row, part) for part in range(row.type.count)]
 
 
 def _joined(builder: Any, parts: list[Any]) -> Any:
@@ -50,31 +62,33 @@ def _joined(builder: Any, parts: list[Any]) -> Any:
 
 def _addresses(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
     """Those of the parts of a row, where the first arguments are a matrix and a row's number."""
+    kind = _RowType(signature.args[0].dtype)
     matrix = context.make_array(signature.args[0])(context, builder, arguments[0])
     number = context.cast(builder, arguments[1], signature.args[1], types.intp)
-    rows = builder.bitcast(matrix.data, _ROW.as_pointer())
-    return [builder.gep(rows, [number, _INDEX(part)]) for part in range(_PARTS)]
+    rows = builder.bitcast(matrix.data, kind.whole.as_pointer())
+    return [builder.gep(rows, [number, _INDEX(part)]) for part in range(kind.parts)]
 
 
 def _shuffled(builder: Any, vector: Any, order: list[int]) -> Any:
-    return builder.shuffle_vector(vector, vector, ir.VectorType(_INDEX, _LANES)(order))
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_INDEX, len(order))(order))
 
 
 @_operation
-def zero(_: Any) -> Any:
-    """A row of zeros."""
-    return _row(), lambda *_: _ROW(None)
+def zero(_: Any, matrix: Any) -> Any:
+    """A row of zeros, in the precision of that matrix."""
+    kind = _RowType(matrix.dtype)
+    return kind(matrix), lambda *_: kind.whole(None)
 
 
 @_operation
 def load(_: Any, matrix: Any, number: Any) -> Any:
-    """A row of a contiguous matrix of single precision that has WIDTH columns."""
+    """A row of a contiguous matrix that has as many columns as a row of its precision."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         addresses = _addresses(context, builder, signature, arguments)
         return _joined(builder, [builder.load(address, align=4) for address in addresses])
 
-    return _row(matrix, number), generate
+    return _RowType(matrix.dtype)(matrix, number), generate
 
 
 @_operation
@@ -91,19 +105,22 @@ def store(_: Any, matrix: Any, number: Any, row: Any) -> Any:
 
 @_operation
 def add(_: Any, row: Any, share: Any, other: Any) -> Any:
-    """row + share * other."""
+    """row + share * other, where the share is a number or a row."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        number = context.cast(builder, arguments[1], signature.args[1], types.float32)
-        first = builder.insert_element(_VECTOR(None), number, _INDEX(0))
-        shares = _shuffled(builder, first, [0] * _LANES)
-        pairs = zip(_parts(builder, arguments[0]), _parts(builder, arguments[2]), strict=True)
-        sums = [
-            builder.fadd(a, builder.fmul(shares, b, flags=_FAST), flags=_FAST) for a, b in pairs
-        ]
+        if isinstance(share, _RowType):
+            shares = _parts(builder, arguments[1])
+        else:
+            number = context.cast(builder, arguments[1], signature.args[1], row.number)
+            first = builder.insert_element(row.vector(None), number, _INDEX(0))
+            shares = [_shuffled(builder, first, [0] * row.lanes)] * row.parts
+        terms = zip(
+            _parts(builder, arguments[0]), shares, _parts(builder, arguments[2]), strict=True
+        )
+        sums = [builder.fadd(a, builder.fmul(s, b, flags=_FAST), flags=_FAST) for a, s, b in terms]
         return _joined(builder, sums)
 
-    return _row(row, share, other), generate
+    return row(row, share, other), generate
 
 
 @_operation
@@ -111,12 +128,13 @@ def dot(_: Any, left: Any, right: Any) -> Any:
     """The inner product of two rows."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        total = _VECTOR(None)
+        total = left.vector(None)
         for a, b in zip(_parts(builder, arguments[0]), _parts(builder, arguments[1]), strict=True):
             total = builder.fadd(total, builder.fmul(a, b, flags=_FAST), flags=_FAST)
-        for distance in (4, 2, 1):
-            swapped = _shuffled(builder, total, [lane ^ distance for lane in range(_LANES)])
+        distance = left.lanes
+        while distance := distance // 2:
+            swapped = _shuffled(builder, total, [lane ^ distance for lane in range(left.lanes)])
             total = builder.fadd(total, swapped)
         return builder.extract_element(total, _INDEX(0))
 
-    return types.float32(left, right), generate
+    return left.number(left, right), generate
