@@ -2,8 +2,10 @@
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import lapack
+from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-from momentsos.arrays import Bools, Floats
+from momentsos.arrays import Bools, Floats, sum_by
 from momentsos.linalg.batched import factor_in_place
 from momentsos.rigorous.enclosure import UNDERFLOW, Enclosure, gamma
 from momentsos.rigorous.products import SECONDS_PER_FLOP, EnclosedMatrix, Matrix
@@ -12,6 +14,10 @@ from momentsos.runtime.steps import checkpoint_if_large
 _DENSE_SIZE = 400
 _FLOPS_PER_SPARSE_ENTRY = 4000
 """Dense flops that take as long as a round of elimination spends on one stored entry."""
+_FLOPS_FOR_ALL_ROUNDS = 50_000
+"""The same for all rounds, and for each entry at the start."""
+_MOST_BAND_FLOPS = 3e10
+"""About a second's work, which cannot be interrupted."""
 _SECONDS_PER_SPARSE_ENTRY = 2e-8
 _BYTES_PER_SPARSE_ENTRY = 50
 _MOST_FILL = 1e8
@@ -81,13 +87,15 @@ def cholesky_succeeds(matrix: sparse.csr_array) -> bool:
     """Whether a floating-point Cholesky factorisation of a symmetric matrix runs to the end.
 
     Each round eliminates mutually unconnected rows of low degree, which is one sparse product.
-    LAPACK takes what is left once that is faster. A large matrix with a dominant diagonal is
+    LAPACK takes what is left once that is faster, as a band if it is narrow. A large matrix with a dominant diagonal is
     definite, and passes at once. Every costly step has a `checkpoint` before it.
     """
     if (size := matrix.shape[0]) > _DENSE_SIZE:
         sums = abs(matrix) @ np.ones(size)
         if (matrix.diagonal() > (0.5 + gamma(size + 2)) * sums).all():
             return True
+        if (verdict := _as_band(matrix, _FLOPS_FOR_ALL_ROUNDS * matrix.nnz)) is not None:
+            return verdict
     most_entries = matrix.nnz + _MOST_FILL
     while (size := matrix.shape[0]) > _DENSE_SIZE:
         diagonal = matrix.diagonal()
@@ -108,8 +116,29 @@ def cholesky_succeeds(matrix: sparse.csr_array) -> bool:
         # Sorted indices make entries (i, j) and (j, i) of the product the same sum.
         columns.sort_indices()
         matrix = rest[:, ~pivots] - columns @ columns.T
+    if size > _DENSE_SIZE and (verdict := _as_band(matrix, size**3 / 10)) is not None:
+        return verdict
     checkpoint_if_large(size**3 / 3 * SECONDS_PER_FLOP, 8 * size**2, _WHAT)
     return not size or factor_in_place(matrix.toarray())
+
+
+def _as_band(matrix: sparse.csr_array, most_flops: float) -> bool | None:
+    """The test in Cuthill and McKee's order. None if that would take more flops than these."""
+    size = matrix.shape[0]
+    most_flops = min(most_flops, _MOST_BAND_FLOPS)
+    if size * (np.diff(matrix.indptr).max() / 2) ** 2 > most_flops:
+        return None
+    places = np.argsort(reverse_cuthill_mckee(matrix, symmetric_mode=True))
+    entries = sparse.tril(matrix, format="coo")
+    ends = places[entries.row], places[entries.col]
+    offsets = np.abs(ends[0] - ends[1])
+    width = int(offsets.max(initial=0)) + 1
+    if size * width**2 > most_flops:
+        return None
+    checkpoint_if_large(size * width**2 * SECONDS_PER_FLOP, 8 * size * width, _WHAT)
+    band = sum_by(np.minimum(*ends) * width + offsets, entries.data, size * width)
+    factor, failed = lapack.dpbtrf(band.reshape(size, width).T, lower=True, overwrite_ab=True)
+    return not failed and bool(np.isfinite(factor[0]).all())
 
 
 def _independent_rows(matrix: sparse.csr_array) -> Bools:

@@ -177,7 +177,7 @@ def test_sweep_kernel_matches_its_definition():
     cost += cost.T
     factor = rng.standard_normal((6, 3))
     expected, matrix = factor.copy(), sparse.csr_array(cost)
-    for i in range(6):
+    for i in (0, 2, 4, 1, 3, 5):
         target = -cost[i] @ expected
         row = 1.5 * target / np.linalg.norm(target) - 0.5 * expected[i]
         expected[i] = row / np.linalg.norm(row)

@@ -8,7 +8,6 @@ they are those that make the diagonal dominant, which need no test.
 
 import math
 from contextlib import suppress
-from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -21,7 +20,7 @@ from momentsos.sdp.feasibility import DefinitenessTest
 from momentsos.sdp.mixing.colouring import ColouredSweeps
 from momentsos.sdp.mixing.kernels import relax_rows
 
-_WORK_PER_CALL = 3e8
+_WORK_PER_CALL = 1e9
 """Multiplications between two looks at the clock."""
 _LEAST_SHIFT = 1e-13
 """A smaller one is lost in the rounding errors of a cost with entries up to 1."""
@@ -30,8 +29,11 @@ _DOMINANCE = 1 + 1e-6
 _LANCZOS_STEPS = 300
 _LANCZOS_WORK = 1e8
 """Multiplications, beyond which it takes fewer steps."""
-_LARGE = 5000
+LARGE = 5000
 """From this size on, even a first test may be slow enough to be worth predicting."""
+_FINEST_IN_SINGLE = 5e-7
+_MOST_SWEEPS_IN_SINGLE = 5000
+"""A large factor moves in single precision, down to that tolerance and for so many sweeps."""
 
 
 def sufficient_rank(constraints: int) -> int:
@@ -60,6 +62,7 @@ class Descent:
         rng: np.random.Generator,
         device: Device,
         test: DefinitenessTest,
+        tolerance: float,
     ) -> None:
         self.cost = cost
         self.factor = factor
@@ -68,7 +71,9 @@ class Descent:
         self._test = test
         self._feasible: Floats = -_DOMINANCE * (abs(cost) @ np.ones(len(factor))) - _LEAST_SHIFT
         pattern = cost.indptr.astype(np.int64), cost.indices.astype(np.uint32)
-        self._sweep = ColouredSweeps.of(cost, device) or partial(relax_rows, *pattern, cost.data)
+        self._is_single = len(factor) >= LARGE and tolerance >= _FINEST_IN_SINGLE
+        self._pattern = pattern
+        self._coloured = ColouredSweeps.of(cost, device)
 
     def descend(self, goal: int) -> None:
         """Sweep toward `goal` sweeps in all, for a short while."""
@@ -76,7 +81,12 @@ class Descent:
         end = min(goal, self.sweeps + math.ceil(_WORK_PER_CALL / work))
         # A problem that needs k sweeps is best served by a weight of 2 - O(1 / k).
         weights = 2 - 14 / (np.arange(self.sweeps, end) + 28)
-        self._sweep(self.factor, weights)
+        if self._coloured is not None:
+            self._coloured(self.factor, weights)
+        else:
+            is_single = self._is_single and end <= _MOST_SWEEPS_IN_SINGLE
+            values = self.cost.data.astype(np.float32 if is_single else np.float64, copy=False)
+            relax_rows(*self._pattern, values, self.factor, weights)
         self.sweeps = end
 
     @property
@@ -126,7 +136,7 @@ class Descent:
 
     def _is_feasible(self, multipliers: Floats) -> bool:
         slack = self._slack(multipliers)
-        may_be_slow = self._test.is_slow or len(multipliers) >= _LARGE
+        may_be_slow = self._test.is_slow or len(multipliers) >= LARGE
         if may_be_slow and _least_ritz_value(slack) < 0:
             return False
         return self._test.passes(slack)

@@ -11,12 +11,13 @@ from momentsos.linalg.devices import device_named
 from momentsos.runtime.budget import Stopped
 from momentsos.sdp.feasibility import DefinitenessTest
 from momentsos.sdp.mixing import MIXING
-from momentsos.sdp.mixing.descent import Descent, sufficient_rank, unit_rows, widened
+from momentsos.sdp.mixing.descent import LARGE, Descent, sufficient_rank, unit_rows, widened
 from momentsos.sdp.mixing.scaled import LEAST_LARGE, UnitProgram
 from momentsos.sdp.program import Program
 from momentsos.sdp.solution import Settings, Solution, SolverStatus, concluded
 
-_FIRST_RANK = 24
+_FIRST_RANK = 32
+_FIRST_RANK_IF_LARGE = 48
 """Enough for most graphs. Columns are added where the rank is the obstacle."""
 _MOST_WARM_RANK = 144
 _FIRST_SWEEPS = 32
@@ -44,7 +45,8 @@ class _MixingRun:
         self.rng = np.random.default_rng(settings.seed)
         count = len(program.offsets)
         if (start := settings.start) is None:
-            rank = min(_FIRST_RANK, sufficient_rank(program.size + count))
+            rank = _FIRST_RANK_IF_LARGE if program.size >= LARGE else _FIRST_RANK
+            rank = min(rank, sufficient_rank(program.size + count))
             self.factor = unit_rows(self.rng.standard_normal((program.size, rank)))
             self.weights = np.zeros(count)
         else:
@@ -113,9 +115,9 @@ class _MixingRun:
     def _descent(self) -> Descent:
         if self.descent is None:
             cost = self.program.penalized_cost(self.weights)
-            self.descent = Descent(
-                cost, self.factor.copy(), self.rng, device_named(self.settings.device), self.test
-            )
+            device = device_named(self.settings.device)
+            factor = self.factor.copy()
+            self.descent = Descent(cost, factor, self.rng, device, self.test, self.tolerance)
         return self.descent
 
     def solution(self, stopped: Stopped = Stopped.TIME_LIMIT) -> Solution:
