@@ -89,7 +89,10 @@ def solve_sdpa(
     if tolerance is not None and not (isinstance(tolerance, Real) and 0 < tolerance < 1):
         raise InputError(f"tolerance must be a number between 0 and 1, not {tolerance!r}")
     program = read_sdpa(path)
-    with running(time_limit, memory_limit) as budget:
+    with (
+        running(time_limit, memory_limit) as budget,
+        sdp.assuming(sdp.Machine(budget.threads, device)),
+    ):
         monitor = None if progress is None else _reporter(progress, budget)
         settings = sdp.Settings(
             budget=budget.reserving(), device=device, seed=seed, monitor=monitor

@@ -16,7 +16,7 @@ from momentsos.model.problem import Problem
 from momentsos.relaxation.plan import Relaxation
 from momentsos.relaxation.planner import Planner
 from momentsos.relaxation.spec import Automatic, Choice, FixedOrder, Krivine, SublevelRule
-from momentsos.sdp import GENERAL, Dimensions, SolverSpec
+from momentsos.sdp import GENERAL, REFERENCE, Dimensions, SolverSpec, assuming
 from momentsos.sparsity.rules import RULES, level_by_mismatch
 from momentsos.sparsity.sublevel import Sublevel
 
@@ -87,7 +87,8 @@ class Candidates:
             case Automatic():
                 return next(self.of_order(planner.first_order))
             case FixedOrder():
-                return self._fixed(planner.first_order, hierarchy.level)
+                with assuming(REFERENCE):  # a named order is one relaxation on every machine
+                    return Candidates(planner)._fixed(planner.first_order, hierarchy.level)
             case SublevelRule():
                 choice, subsets = sublevel_start(planner, hierarchy)
                 return planner.build(choice, subsets.cover(), subsets.monomial_blocks)

@@ -87,8 +87,9 @@ def cholesky_succeeds(matrix: sparse.csr_array) -> bool:
     """Whether a floating-point Cholesky factorisation of a symmetric matrix runs to the end.
 
     Each round eliminates mutually unconnected rows of low degree, which is one sparse product.
-    LAPACK takes what is left once that is faster, as a band if it is narrow. A large matrix with a dominant diagonal is
-    definite, and passes at once. Every costly step has a `checkpoint` before it.
+    LAPACK takes what is left once that is faster, as a band if it is narrow. A large matrix
+    with a dominant diagonal is definite, and passes at once. Every costly step has a `checkpoint`
+    before it.
     """
     if (size := matrix.shape[0]) > _DENSE_SIZE:
         sums = abs(matrix) @ np.ones(size)

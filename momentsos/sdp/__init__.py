@@ -9,6 +9,7 @@ from momentsos.sdp.choice import SolverSpec, require_memory
 from momentsos.sdp.dimensions import Dimensions
 from momentsos.sdp.fallback import attempts, solve
 from momentsos.sdp.program import COST, BlockGroup, FreeVariables, Program
+from momentsos.sdp.rates import REFERENCE, Machine, assuming
 from momentsos.sdp.solution import Monitor, Settings, Solution, SolverStatus, Start
 from momentsos.sdp.solver import Needs, Solver
 from momentsos.sdp.transforms.factors import with_factors
@@ -16,10 +17,12 @@ from momentsos.sdp.transforms.factors import with_factors
 __all__ = [
     "COST",
     "GENERAL",
+    "REFERENCE",
     "SOLVERS",
     "BlockGroup",
     "Dimensions",
     "FreeVariables",
+    "Machine",
     "Monitor",
     "Needs",
     "Program",
@@ -29,6 +32,7 @@ __all__ = [
     "SolverSpec",
     "SolverStatus",
     "Start",
+    "assuming",
     "attempts",
     "require_memory",
     "solve",

@@ -14,8 +14,6 @@ from momentsos.sdp.program import COST, Program
 from momentsos.sdp.structure import cascade_of, fixed_diagonal
 from momentsos.sdp.transforms.factors import expanded_entries
 
-FLOPS = 6e10
-"""A second, in large dense operations on two cores. All estimates of time assume this."""
 SMALLEST_FOR_STRUCTURE = 100
 """In a smaller block, no structure saves enough time to be worth looking for."""
 

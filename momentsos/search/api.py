@@ -27,6 +27,7 @@ from momentsos.runtime.memo import remembering
 from momentsos.runtime.run import running
 from momentsos.runtime.stages import timing
 from momentsos.runtime.workers import Workers
+from momentsos.sdp import Machine, assuming
 from momentsos.search.climb import climb
 from momentsos.search.node import Outcome
 from momentsos.search.report import bare_result, result_of
@@ -69,6 +70,7 @@ def solve(
     workers = Workers.of(parsed.workers, parsed.scheduler)
     with (
         running(parsed.seconds, parsed.memory_limit) as budget,
+        assuming(Machine(budget.threads, parsed.device)),
         timing() as watch,
         remembering(memo_of(problem)),
         Crew.of(workers) as crew,
@@ -92,7 +94,10 @@ def solve(
 def relax(problem: Problem, **options: Any) -> Relaxation:
     """The relaxation that `solve` would start with: its blocks, size and memory, unsolved."""
     parsed = Options.of(options)
-    with running(parsed.time_limit, parsed.memory_limit):
+    with (
+        running(parsed.time_limit, parsed.memory_limit) as budget,
+        assuming(Machine(budget.threads, parsed.device)),
+    ):
         try:
             return first_relaxation(planner_for(parsed.instance(problem), parsed.relaxation))
         except OutOfTimeError:

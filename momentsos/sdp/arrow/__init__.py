@@ -10,8 +10,9 @@ even where the variables have no box. It may stop at `Settings.goal`.
 """
 
 from momentsos.runtime.budget import Budget
-from momentsos.sdp.dimensions import FLOPS, Dimensions
+from momentsos.sdp.dimensions import Dimensions
 from momentsos.sdp.interior import INTERIOR, USUAL_ITERATIONS
+from momentsos.sdp.rates import current_machine
 from momentsos.sdp.solver import Needs, Solver
 
 _LONGEST_TAIL = 0.6
@@ -21,7 +22,7 @@ _LONGEST_TAIL = 0.6
 def _seconds(sizes: Dimensions) -> float:
     tail = sizes.tail or 0
     flops = 50 * tail**2 * sizes.largest + (3 * tail + 200) * sizes.vectors**2
-    return USUAL_ITERATIONS * ((flops + sizes.constraints**3 / 3) / FLOPS + 0.003)
+    return USUAL_ITERATIONS * ((flops + sizes.constraints**3 / 3) / current_machine().flops + 0.003)
 
 
 def _memory(sizes: Dimensions) -> int:

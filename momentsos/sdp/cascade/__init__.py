@@ -9,13 +9,14 @@ passes. It may stop at `Settings.goal`.
 from dataclasses import replace
 
 from momentsos.sdp.arrow import ARROW
-from momentsos.sdp.dimensions import FLOPS, SMALLEST_FOR_STRUCTURE
+from momentsos.sdp.dimensions import SMALLEST_FOR_STRUCTURE
 from momentsos.sdp.mixing import MIXING
+from momentsos.sdp.rates import current_machine
 
 CASCADE = replace(
     MIXING,
     module=f"{__name__}.solver",
-    seconds=lambda sizes: MIXING.seconds(sizes) + sizes.largest**3 / FLOPS,
+    seconds=lambda sizes: MIXING.seconds(sizes) + sizes.largest**3 / current_machine().flops,
     memory=lambda sizes: MIXING.memory(sizes) + 16 * sizes.largest**2,
     accepts=lambda sizes: sizes.levels > 0,
     requirement="the slope conditions of a feed-forward network",

@@ -4,8 +4,9 @@ An adapter is a module with a function from a `Packed` program to an `Answer`. `
 does all that they have in common, and measures the answer instead of taking the solver's word.
 """
 
-from momentsos.sdp.dimensions import FLOPS, Dimensions
+from momentsos.sdp.dimensions import Dimensions
 from momentsos.sdp.interior import INTERIOR, USUAL_ITERATIONS
+from momentsos.sdp.rates import current_machine
 from momentsos.sdp.solver import Solver
 
 _BYTES_PER_DENSE_CONE_CELL = 60
@@ -28,7 +29,8 @@ def _external(
 
     def seconds(sizes: Dimensions) -> float:
         flops = 200 * sizes.most_expanded + (sizes.triangles(3) if has_dense_cones else 0)
-        extra = USUAL_ITERATIONS * min(flops, 1e300) / FLOPS  # a larger integer is no float
+        flops = min(flops, 10**300)  # a larger integer is no float
+        extra = USUAL_ITERATIONS * flops / current_machine().flops
         return slowdown * (INTERIOR.seconds(sizes) + extra)
 
     def memory(sizes: Dimensions) -> int:

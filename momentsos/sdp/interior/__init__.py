@@ -6,17 +6,22 @@
 - A large factorisation starts in single precision. It only preconditions conjugate gradients, so
   the directions lose no accuracy.
 - Free variables get a proximal term, which keeps the Schur matrix definite and sparse.
+- `newton` states a step once. A small program runs it as one compiled call, and a large one on
+  whole arrays. A command solves its first small programs on arrays too, and so loads no kernel.
 - Constraints a' X a = 0 leave no interior, and are solved for.
 - In a large sparse block, products with S touch only its pattern, which leaves two dense products
   an iteration.
 """
 
 from momentsos.linalg.clique_tree import front_flops
-from momentsos.sdp.dimensions import FLOPS, Dimensions
+from momentsos.sdp.dimensions import Dimensions
+from momentsos.sdp.rates import INTERIOR_RATES, Work, current_machine
 from momentsos.sdp.solver import Solver
 
 USUAL_ITERATIONS = 18
 """Of a path-following method."""
+_SCHUR_CELLS_PER_CELL = 12
+"""A cell of a block is passed over that many times as often."""
 
 
 def block_flops(size: float) -> float:
@@ -24,13 +29,19 @@ def block_flops(size: float) -> float:
     return size**2 * (20 * size + 4000)
 
 
-def _seconds(sizes: Dimensions) -> float:
+def iteration_work(sizes: Dimensions) -> Work:
+    """What the estimate of its time goes by."""
     flops = sum(count * front_flops(*front) for front, count in sizes.front_counts.items())
-    flops += sum(count * block_flops(size) for size, count in sizes.blocks.items())
+    flops += sum(20 * count * size**3 for size, count in sizes.blocks.items())
     flops += 40 * sizes.factors * sizes.largest**2
     pairs = sizes.entries**2 if sizes.entry_pairs is None else sizes.entry_pairs
-    assembly = min(sizes.entries * sizes.constraints, pairs) * 1e-9
-    return float(USUAL_ITERATIONS * (flops / FLOPS + assembly))
+    terms = min(sizes.entries * sizes.constraints, pairs)
+    cells = sizes.cells + sizes.schur_cells // _SCHUR_CELLS_PER_CELL
+    return Work(1, sum(sizes.blocks.values()), cells, terms, flops)
+
+
+def _seconds(sizes: Dimensions) -> float:
+    return USUAL_ITERATIONS * current_machine().seconds(iteration_work(sizes), INTERIOR_RATES)
 
 
 def _memory(sizes: Dimensions) -> int:

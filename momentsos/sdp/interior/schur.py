@@ -14,15 +14,15 @@ from momentsos.linalg.sets import Sets
 from momentsos.runtime.budget import checkpoint
 from momentsos.runtime.memo import recalled
 from momentsos.runtime.threads import Halt, in_threads, interruptibly, thread_count
-from momentsos.sdp.dimensions import FLOPS
 from momentsos.sdp.interior.assembly import Slots, add_block, number_samples, scratch_for
 from momentsos.sdp.interior.cones import Cones
 from momentsos.sdp.interior.multifrontal import Factorization, Fronts, factorize, substitute
 from momentsos.sdp.interior.regularization import raised_regularization
 from momentsos.sdp.interior.schedule import shares, stack_starts
+from momentsos.sdp.rates import Machine
 
-_SURE_SHARE = 0.5
-"""Of the estimated seconds, over the number of threads. No factorisation is quicker than that."""
+_SURE_SHARE = 0.25
+"""Of the estimated seconds. No factorisation is quicker than that."""
 _FEWEST_FLOPS_FOR_SINGLE = 1e9
 """On a smaller matrix the refinements would cost more than single precision saves."""
 _LEAST_SHARE_PER_FLOP = 2e-24
@@ -79,7 +79,7 @@ class _Plan:
             stack_length=int((fronts.stack_starts + shared * (shared + 1) // 2).max()),
             largest_front=int((tree.own_counts + shared).max()),
             flops=tree_flops(tree),
-            seconds=float(costs.sum()) / FLOPS,
+            seconds=float(costs.sum()) / Machine(threads).flops,
         )
 
 
@@ -141,7 +141,7 @@ class Schur:
     def factor(self, primal: Array, inverse: Array) -> bool:
         """For lifted X and Z. False if M is more indefinite than rounding explains."""
         seconds = self._plan.seconds
-        checkpoint(_SURE_SHARE * seconds / thread_count())
+        checkpoint(_SURE_SHARE * seconds)
         attempt = partial(self._factorize, on_host(primal), on_host(inverse))
         while self._regularization < np.inf and not interruptibly(attempt, seconds):
             if self.is_single:

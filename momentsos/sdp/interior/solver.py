@@ -6,13 +6,13 @@ from contextlib import nullcontext
 from momentsos.runtime.budget import Stopped
 from momentsos.runtime.steps import checkpoint_if_large
 from momentsos.runtime.threads import one_thread
-from momentsos.sdp.dimensions import FLOPS
 from momentsos.sdp.interior import INTERIOR, block_flops
 from momentsos.sdp.interior.iterate import Iterate, first_vectors
 from momentsos.sdp.interior.newton import MOST_REFINEMENTS, Task
 from momentsos.sdp.interior.scaled import ScaledProgram
 from momentsos.sdp.interior.spaces import Stepper
 from momentsos.sdp.program import Program
+from momentsos.sdp.rates import current_machine
 from momentsos.sdp.solution import Settings, Solution, SolverStatus, concluded
 from momentsos.sdp.transforms.face import Face
 
@@ -36,7 +36,9 @@ def solve(program: Program, settings: Settings) -> Solution:
     """Follow the central path to an optimum or a ray, and give the best iterate otherwise."""
     flops = sum(count * block_flops(size) for size, count in program.blocks.items())
     if settings.device == "cpu":
-        checkpoint_if_large(_LEAST_SHARE_OF_ESTIMATE * flops / FLOPS, 0.0, "a first iteration")
+        checkpoint_if_large(
+            _LEAST_SHARE_OF_ESTIMATE * flops / current_machine().flops, 0.0, "a first iteration"
+        )
     run = _InteriorRun(Face(program), settings)
     largest_block = max(program.blocks, default=0)
     is_fine = largest_block < _LARGE_BLOCK and run.schur.largest_front < _LARGE_FRONT

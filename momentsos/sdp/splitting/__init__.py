@@ -7,11 +7,14 @@
   updated, by a first-order correction and a Rayleigh-Ritz step, in place of a full decomposition.
 - Its error includes what the residual will take from the proved bound. Given the value of a known
   point, it stops once the Gram matrices prove that value, however inexact the moments still are.
+- Given the point itself, or one rounded from a slow run's iterate, it first tries the far shorter
+  search of `complementary`.
 """
 
 from momentsos.runtime.budget import Budget
 from momentsos.sdp.dimensions import Dimensions
 from momentsos.sdp.interior import INTERIOR
+from momentsos.sdp.rates import SPLITTING_RATES, Work, current_machine
 from momentsos.sdp.solver import Needs, Solver
 
 _USUAL_ITERATIONS = 300
@@ -28,15 +31,20 @@ def _iterations(sizes: Dimensions) -> int:
     return _USUAL_ITERATIONS * (15 if has_long_localising_constraints else 1)
 
 
-def _seconds(sizes: Dimensions) -> float:
+def iteration_work(sizes: Dimensions) -> Work:
+    """What the estimate of its time goes by."""
     # With as many constraints as a moment form has, S is of low rank and is followed.
-    square, cube = (2e-8, 1e-11) if 15 * sizes.constraints > sizes.cells else (5e-8, 8e-11)
-    step = sum(n * (size**2 * (square + cube * size) + 2e-6) for size, n in sizes.blocks.items())
-    step += 5e-9 * sizes.most_expanded + 1.5e-4
+    flops_per_cube = 1 if 15 * sizes.constraints > sizes.cells else 8
+    flops = sum(flops_per_cube * count * size**3 for size, count in sizes.blocks.items())
+    terms = sizes.most_expanded
     # Cells in several constraints are solved for, if many then by conjugate gradients.
     if (shared := sizes.most_expanded - sizes.triangles()) > 60_000:
-        step += 1e-7 * shared
-    return _iterations(sizes) * step
+        terms += 20 * shared
+    return Work(1, sum(sizes.blocks.values()), sizes.cells, terms, flops)
+
+
+def _seconds(sizes: Dimensions) -> float:
+    return _iterations(sizes) * current_machine().seconds(iteration_work(sizes), SPLITTING_RATES)
 
 
 def _memory(sizes: Dimensions) -> int:

@@ -53,13 +53,11 @@ class MomentPolicy:
     trial_share: float = 0.25
     """A higher degree is tried on one node after that many splits, for this share of the time."""
 
-    node_overhead: float = 0.018
+    node_overhead: float = 0.015
     seconds_per_term: float = 5e-6
-    iteration_overhead: float = 1e-3
+    iteration_overhead: float = 3e-4
     round_overhead: float = 0.02
     """For finding what a round adds."""
-    one_core: float = 1.3
-    """How much longer a solver takes than its own estimate, which is for two cores."""
 
 
 POLICY = MomentPolicy()

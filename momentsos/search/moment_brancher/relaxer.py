@@ -24,7 +24,7 @@ from momentsos.search.rounds import NamedRounds
 def node_seconds(relaxation: Relaxation, iterations: float = USUAL_ITERATIONS) -> float:
     """The estimated time to presolve, build, solve and prove."""
     size = relaxation.problem.term_count + relaxation.dimensions.entries / 10
-    solve = POLICY.one_core * relaxation.seconds + USUAL_ITERATIONS * POLICY.iteration_overhead
+    solve = relaxation.seconds + USUAL_ITERATIONS * POLICY.iteration_overhead
     if relaxation.chosen_solver.is_interior_point:
         solve *= iterations / USUAL_ITERATIONS
     return POLICY.node_overhead + POLICY.seconds_per_term * size + solve
