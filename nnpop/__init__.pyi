@@ -23,7 +23,8 @@ from .readers import (
     read_property,
     read_samples,
 )
-from .sweeps import sweep
+from .sweeps.certify import sweep_certify
+from .sweeps.lipschitz import sweep
 from .verification.maxima import maximum, robustness_problem
 from .verification.objectives import Maximum
 from .verification.robustness import certify
@@ -72,5 +73,6 @@ __all__ = [
     "read_samples",
     "robustness_problem",
     "sweep",
+    "sweep_certify",
     "verify",
 ]

@@ -105,6 +105,30 @@ def _best(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict
         raise click.BadParameter("expected NAME=VALUE") from None
 
 
+def _settings(
+    context: click.Context, _: click.Parameter, texts: tuple[str, ...]
+) -> list[dict[str, Any]] | None:
+    """Each value is read as the command's own option of that name would read it."""
+    options = {
+        option.name: option
+        for option in context.command.params
+        if isinstance(option, click.Option) and option.multiple
+    }
+    settings = []
+    for text in texts:
+        setting = {}
+        for word in text.split():
+            name, is_assignment, value = word.partition("=")
+            name = name.lstrip("-").replace("-", "_").lower()
+            if not is_assignment or name not in options.keys() - {"settings", "best"}:
+                raise click.BadParameter(f"{word!r} is not NAME=VALUE for an option of a cell")
+            if name in setting:
+                raise click.BadParameter(f"{name} is given twice in {text!r}")
+            setting[name] = options[name].process_value(context, (value,))
+        settings.append(setting)
+    return settings or None
+
+
 sweep_options = combined(
     listed("--order", int),
     listed("--level", int),
@@ -117,6 +141,14 @@ sweep_options = combined(
     listed("--time-limit", float, help="For each cell, which then gives its best so far."),
     click.option(
         "--memory-limit", type=float, metavar="GB", help="Shared by the cells that run at once."
+    ),
+    click.option(
+        "--setting",
+        "settings",
+        multiple=True,
+        callback=_settings,
+        metavar="'NAME=VALUE ...'",
+        help="Options that go together, as 'level=4 depth=2'; may be repeated.",
     ),
     click.option("--timeout", type=float, metavar="SECONDS", help="End a cell by force."),
     click.option("--best", multiple=True, callback=_best, metavar="NAME=VALUE", help="Known."),

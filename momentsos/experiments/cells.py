@@ -71,6 +71,8 @@ def _kept(fields: Record) -> Record:
     """As the journal will give them back. Two names are also those of options."""
     names = {"solver": "solver_used", "subsets": "subsets_used"}
     record = {names.get(name, name): fields.get(name) for name in FIELDS}
+    if "counts" in fields:
+        record["counts"] = fields["counts"]
     return dict(json.loads(json.dumps(record)), version=_VERSION)
 
 

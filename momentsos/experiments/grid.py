@@ -49,32 +49,53 @@ def settings_of(
     defaults: Mapping[str, Any],
     whole: Collection[str],
     validate: Callable[[dict[str, Any]], object],
+    listed: Any = None,
 ) -> list[Setting]:
     """Every combination of the options' values. A list gives several, unless it is in `whole`.
 
-    A value that is valid in no combination is refused. Other invalid ones become rows.
+    With `listed`, that is done for each of its dicts, joined with the given options. A value that
+    is valid in no combination is refused. Other invalid ones become rows.
     """
-    axes = {name: _axis(name, values, name in whole) for name, values in given.items()}
-    require_cells(math.prod(map(len, axes.values())))
-    plain = {name: _key(defaults[name]) for name in axes.keys() & defaults.keys()}
-    settings = []
+    grids = [
+        {name: _values(name, values, name in whole) for name, values in grid.items()}
+        for grid in _joined(given, listed)
+    ]
+    require_cells(sum(math.prod(map(len, grid.values())) for grid in grids))
+    labels = {}
+    for name in dict.fromkeys(name for grid in grids for name in grid):
+        by_key = {key: value for grid in grids for key, value in grid.get(name, {}).items()}
+        labels[name] = dict(zip(by_key, distinct(map(_label, by_key.values())), strict=True))
+    plain = {name: _key(defaults[name]) for name in labels.keys() & defaults.keys()}
+    settings = {}
     usable = set[tuple[str, str]]()
     errors = dict[tuple[str, str], InputError]()
-    for combination in itertools.product(*axes.values()):
-        keywords, labels, keys = (
-            dict(zip(axes, (entry[part] for entry in combination), strict=True))
-            for part in range(3)
-        )
-        try:
-            validate(keywords)
-            usable |= keys.items()
-        except InputError as error:
-            errors |= dict.fromkeys(keys.items(), error)
-        chosen = {name: key for name, key in keys.items() if key != plain.get(name)}
-        settings.append(Setting(keywords, labels, chosen))
+    for grid in grids:
+        for combination in itertools.product(*grid.values()):
+            keys = dict(zip(grid, combination, strict=True))
+            keywords = {name: grid[name][key] for name, key in keys.items()}
+            try:
+                validate(keywords)
+                usable |= keys.items()
+            except InputError as error:
+                errors |= dict.fromkeys(keys.items(), error)
+            chosen = {name: key for name, key in keys.items() if key != plain.get(name)}
+            named = {name: labels[name][key] for name, key in keys.items()}
+            settings[frozenset(keys.items())] = Setting(keywords, named, chosen)
     for value in errors.keys() - usable:
         raise errors[value]
-    return settings
+    return list(settings.values())
+
+
+def _joined(given: Mapping[str, Any], listed: Any) -> list[dict[str, Any]]:
+    if listed is None:
+        return [dict(given)]
+    is_list = isinstance(listed, list | tuple) and len(listed) > 0
+    if not is_list or not all(isinstance(each, Mapping) for each in listed):
+        raise InputError(f"settings must be a list of dicts of options, not {reprlib.repr(listed)}")
+    for name in (name for each in listed for name in each):
+        if name in given:
+            raise InputError(f"{name} is given both in settings and beside them")
+    return [{**each, **given} for each in listed]
 
 
 def require_cells(count: int) -> None:
@@ -83,8 +104,8 @@ def require_cells(count: int) -> None:
         raise TooLargeError(f"the sweep has {count:,} cells, more than the limit of {MOST_CELLS:,}")
 
 
-def _axis(name: str, given: Any, is_whole: bool) -> list[tuple[Any, Any, str]]:
-    """Each distinct value, with its label and its key."""
+def _values(name: str, given: Any, is_whole: bool) -> dict[str, Any]:
+    """Each distinct value, by its key."""
     is_list = isinstance(given, list | tuple | range | np.ndarray) and not is_whole
     require_cells(len(given) if is_list else 1)
     values = [
@@ -93,8 +114,7 @@ def _axis(name: str, given: Any, is_whole: bool) -> list[tuple[Any, Any, str]]:
     ]
     if not values:
         raise InputError(f"{name} has no values to sweep")
-    by_key = {_key(value): value for value in values}
-    return list(zip(by_key.values(), distinct(map(_label, by_key.values())), by_key, strict=True))
+    return {_key(value): value for value in values}
 
 
 def _key(value: Any) -> str:

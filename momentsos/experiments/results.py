@@ -1,10 +1,12 @@
 """The rows of a sweep, their summaries, and the files that they are saved in."""
 
+import html
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +19,14 @@ from momentsos.files.layouts import Record
 from momentsos.files.output import try_writing, write_figure, writing
 from momentsos.files.text import FilePath
 from momentsos.runtime.stages import STAGES
+from momentsos.validation import require_choice
 
 JOURNAL = JournalFormat("momentsos-sweep", "sweep.jsonl", "a sweep's journal")
 _MEASURED = ("stopped", "sense", "estimate", "gap", "relaxation", "solver_used", "blocks")
 _TABLES = ("results", "summary")
 _TABLE_ENDINGS = (".csv", ".md", ".tex")
-_PLOTS = ("time", "blocks")
+_PLOTS = ("time", "blocks", "profile", "setting")
+_MEAN_PLOT = "mean"
 _MOST_NOTES = 10
 _TIE = 1e-6
 """Bounds this near, relatively, are equal."""
@@ -44,6 +48,8 @@ class SweepResults(Table):
     is_complete: bool = True
     """False if Ctrl-C, or a budget around the sweep, ended it."""
     message: str = ""
+    counts: Sequence[str] = ()
+    """The columns that count the verdicts on a data set, if the cells have any."""
 
     @staticmethod
     def of(
@@ -55,26 +61,31 @@ class SweepResults(Table):
             best = {name: value for name, value in best.items() if name not in refuted}
             cells = [record for record in records if not record["is_baseline"]]
             names = list(dict.fromkeys(name for record in cells for name in record["settings"]))
+            counts = list(dict.fromkeys(name for cell in cells for name in cell.get("counts", ())))
             ends = {
                 question: _ends(group, best)
                 for question, group in _grouped(records, ["question"]).items()
             }
             sizes = _sizes(records)
             rows = [
-                _row(record, names, *ends[record["question"],], sizes.get(record["question"]))
+                _row(
+                    record, names, counts, *ends[record["question"],], sizes.get(record["question"])
+                )
                 for record in cells
             ]
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"a row of the sweep's journal is damaged: {error!r}") from None
-        shown = ["instance", *_varied(rows, names), "status", "bound", "value", "closed"]
+        shown = ["instance", *_varied(rows, names), "status"]
+        shown += counts or ["bound", "value", "closed"]
         shown += ["nodes", "seconds"] if _has_trees(rows) else ["seconds"]
+        shown += ["reason"] if any(row["reason"] for row in rows) else []
         notes = [
             f"The best value given for {name} is past a proved bound, and is not used."
             for name in refuted
         ]
-        notes += [f"{row['status']}: {row['message']}" for row in rows if row["status"] in FAILURES]
         notes = [*list(dict.fromkeys(notes))[:_MOST_NOTES], *_function_notes(rows)]
-        return SweepResults(rows, shown, names, is_complete, "\n".join(map(printable, notes)))
+        message = "\n".join(map(printable, notes))
+        return SweepResults(rows, shown, names, is_complete, message, counts)
 
     @property
     def varied(self) -> list[str]:
@@ -84,23 +95,14 @@ class SweepResults(Table):
     def summary(self, by: Sequence[str] | None = None) -> Table:
         """A row for each combination of these columns, by default of the options that vary."""
         by = self.varied if by is None else self.checked(by)
-        tightest: dict[str, float] = defaultdict(lambda: -math.inf)
-        for row in self.rows:
-            tightest[row["question"]] = max(tightest[row["question"]], _strength(row))
+        is_tightest = self._tightness(_TIE)
         rows = []
-        sizes = _sizes(self.rows)
         has_trees = _has_trees(self.rows)
         for values, group in _grouped(self.rows, by).items():
             proved = [row for row in group if _strength(row) > -math.inf]
             shares = [row["closed"] for row in proved if row["closed"] is not None]
             times = [max(row["seconds"], 1e-9) for row in proved]
-            won = {
-                row["question"]
-                for row in proved
-                if _ties(
-                    _strength(row), tightest[row["question"]], sizes.get(row["question"]), _TIE
-                )
-            }
+            won = {row["question"] for row in proved if is_tightest(row)}
             measures = {
                 "cells": len(group),
                 "mean_closed": statistics.fmean(shares) if shares else None,
@@ -109,19 +111,64 @@ class SweepResults(Table):
                 "geometric_seconds": statistics.geometric_mean(times) if times else None,
                 "failures": len(group) - len(proved),
             }
+            for name in self.counts:
+                measures[name] = sum(row[name] or 0 for row in group)
             if has_trees:
                 counts = [row["nodes"] or 1 for row in proved]
                 measures["geometric_nodes"] = statistics.geometric_mean(counts) if counts else None
             rows.append(dict(zip(by, values, strict=True)) | measures)
         return Table(rows, list(rows[0]) if rows else by)
 
-    def plot(self, kind: str = "level") -> Any:
-        """A Matplotlib figure: the bound against "time" or against an option, or the "blocks"."""
-        if kind not in (*_PLOTS, *self.settings):
-            raise InputError(
-                f"plot one of {', '.join(['time', 'blocks', *self.settings])}, not {kind!r}"
+    def plot(self, kind: str = "level", y: str | None = None, *, mean: bool = False) -> Any:
+        """A Matplotlib figure of the column `y`, by default the bound, against the column `kind`.
+
+        There is a panel for each instance. With `mean` there is one, with the mean and the spread
+        across instances, by default of the gap closed. Four kinds are no columns: "time" is
+        `seconds`, "setting" all options at once, "blocks" a histogram, and "profile" the
+        performance profile of the cost `y`.
+        """
+        require_choice("mean", mean, (True, False))
+        if kind not in (*_PLOTS, *self.columns):
+            kinds = ", ".join([*_PLOTS, *self.settings])
+            raise InputError(f"plot one of {kinds} or another column, not {kind!r}")
+        if kind in ("blocks", "profile") and (mean or (kind == "blocks" and y is not None)):
+            raise InputError(f"the plot {kind} takes no {'mean' if mean else 'second column'}")
+        if kind == "blocks":
+            return plots.blocks(self.rows, self.varied)
+        if y is not None:
+            self.checked([y])
+        if kind == "profile":
+            is_tightest = self._tightness(_NO_GAP)
+            return plots.profile(
+                self.rows,
+                y or "seconds",
+                self.varied,
+                lambda row: row["status"] == "optimal" or is_tightest(row),
             )
-        return plots.figure(self.rows, kind, self.varied)
+        y = y or (self.counts[0] if self.counts else "closed" if mean else "bound")
+        draw = plots.across_instances if mean else plots.by_instance
+        if kind == "setting":
+            return draw(plots.with_setting(self.rows, self.varied), kind, y, [kind])
+        return draw(self.rows, "seconds" if kind == "time" else kind, y, self.varied)
+
+    def _tightness(self, tolerance: float) -> Callable[[Record], bool]:
+        """The test of whether a row proves something, and no other of its question proves more."""
+        tightest: dict[str, float] = defaultdict(lambda: -math.inf)
+        for row in self.rows:
+            tightest[row["question"]] = max(tightest[row["question"]], _strength(row))
+        sizes = _sizes(self.rows)
+
+        def is_tightest(row: Record) -> bool:
+            question = row["question"]
+            strength = _strength(row)
+            is_tied = _ties(strength, tightest[question], sizes.get(question), tolerance)
+            return strength > -math.inf and is_tied
+
+        return is_tightest
+
+    def _repr_html_(self) -> str:
+        notes = (f"<p>{html.escape(line)}</p>" for line in self.message.splitlines())
+        return super()._repr_html_() + "".join(notes)
 
     def with_note(self, note: str) -> "SweepResults":
         """With one more line in the message."""
@@ -137,13 +184,22 @@ class SweepResults(Table):
             for ending, text in zip(_TABLE_ENDINGS, texts, strict=True):
                 with writing(folder / f"{name}{ending}") as stream:
                     stream.write(text)
-        along = [name for name in ("level", "order", *self.varied) if name in self.varied][:1]
-        for kind in (*along, *_PLOTS):
+        along = [name for name in ("level", "order", "radius", *self.varied) if name in self.varied]
+        if not all(plots.is_common(self.rows, name) for name in along):
+            along = ["setting"]
+        pictures = {kind: partial(self.plot, kind) for kind in (*along[:1], "time")}
+        if not self.counts:
+            pictures["blocks"] = partial(self.plot, "blocks")
+        if along and len({row["question"] for row in self.rows}) > 1:
+            pictures["profile"] = partial(self.plot, "profile")
+        if along and len(set(self["instance"])) > 1:
+            pictures[_MEAN_PLOT] = partial(self.plot, along[0], mean=True)
+        for name, draw in pictures.items():
             try:
-                figure = self.plot(kind)
+                figure = draw()
             except InputError as error:
                 return f"No plots were saved: {error}"
-            write_figure(figure, folder / f"{kind}.png", dpi=130)
+            write_figure(figure, folder / f"{name}.png", dpi=130)
         return ""
 
     def to_dict(self) -> dict[str, Any]:
@@ -155,7 +211,7 @@ class SweepResults(Table):
 def file_names(options: Iterable[str]) -> list[str]:
     """All that a sweep over these options may write in its folder."""
     tables = [name + ending for name in _TABLES for ending in _TABLE_ENDINGS]
-    return [JOURNAL.file, *tables, *(f"{kind}.png" for kind in (*_PLOTS, *options))]
+    return [JOURNAL.file, *tables, *(f"{kind}.png" for kind in (*_PLOTS, _MEAN_PLOT, *options))]
 
 
 def read_sweep(folder: FilePath, best: Mapping[str, float] | None = None) -> SweepResults:
@@ -227,7 +283,12 @@ def _refuted(records: list[Record], best: Mapping[str, float]) -> list[str]:
 
 
 def _row(
-    record: Record, names: list[str], first: float | None, best: float | None, size: float | None
+    record: Record,
+    names: list[str],
+    counts: list[str],
+    first: float | None,
+    best: float | None,
+    size: float | None,
 ) -> Record:
     bound = record.get("bound")
     closed = None
@@ -242,6 +303,8 @@ def _row(
         "instance": str(record["instance"]),
         **{name: record["settings"].get(name) for name in names},
         "status": record["status"],
+        "reason": record.get("message") if record["status"] in FAILURES else None,
+        **{name: record.get("counts", {}).get(name) for name in counts},
         "bound": bound,
         "value": record.get("value"),
         "first_bound": first,

@@ -1,6 +1,7 @@
 """Running the cells of a sweep that are not stored yet."""
 
-from collections.abc import Callable, Collection, Mapping
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
@@ -46,7 +47,7 @@ class Study:
     load: Callable[[Any], Any]
     content: Callable[[Any], Any]
     solve: Callable[[Any, dict[str, Any]], Record]
-    """Gives the fields that `cells.FIELDS` names."""
+    """Gives the fields that `cells.FIELDS` names, and perhaps `counts`, a dict of more columns."""
     validate: Callable[[dict[str, Any]], object]
     defaults: Mapping[str, Any]
     whole: Collection[str]
@@ -57,6 +58,8 @@ class Study:
     """The keywords of an instance's first relaxation."""
     renew: Callable[[Any, dict[str, Any], Record], Record | None] = lambda *_: None
     """Also gets a row of revision 1. Gives it as it would read today, or None to solve again."""
+    solves: Callable[[Any, dict[str, Any]], int] = lambda *_: 1
+    """How many times a cell may take its time limit."""
 
     def run(self, instances: Any, keywords: dict[str, Any]) -> SweepResults:
         """Sweep over these instances. The keywords are the settings, and those of `SweepPlan`."""
@@ -81,6 +84,8 @@ class SweepPlan:
     retry: bool = False
     """Whether to run the stored cells that failed again."""
     progress: Callable[[Progress], None] | None = None
+    settings: Sequence[Mapping[str, Any]] | None = None
+    """Dicts of options, for settings that form no grid. Each is joined with the other options."""
 
     def __post_init__(self) -> None:
         require_positive("timeout", self.timeout, _LONGEST_TIMEOUT, optional=True)
@@ -93,6 +98,7 @@ class _Task:
     first_key: str
     """Its key in revision 1."""
     renew: Callable[[Record], Record | None]
+    solves: int
 
 
 class _Rows:
@@ -143,9 +149,9 @@ def _sweep(study: Study, instances: Any, keywords: dict[str, Any], budget: Budge
     )
     workers = Workers.of(plan.workers, plan.scheduler)
     given = {name: values for name, values in keywords.items() if name not in vars(plan)}
-    for name in given.keys() & _NOT_SWEPT:
-        raise InputError(f"{name} is for one solve, and does not go with a sweep")
-    settings = settings_of(given, study.defaults, study.whole, study.validate)
+    settings = settings_of(
+        given, study.defaults, study.whole, partial(_validate, study), plan.settings
+    )
     listed = named(instances, plan.instance_seeds, study.is_instance)
     require_cells(len(listed) * len(settings))
     best = _checked_best(plan.best or {}, listed)
@@ -154,7 +160,7 @@ def _sweep(study: Study, instances: Any, keywords: dict[str, Any], budget: Budge
     loaded = {name: study.load(instance) for name, instance in listed.items()}
     heads, tasks = _cells(study, loaded, settings)
     if plan.out is not None:
-        for name in file_names(given):
+        for name in file_names({name for setting in settings for name in setting.labels}):
             require_distinct(as_path(plan.out) / name, listed.values())
     rows = _Rows(heads, plan)
     for key, task in tasks.items():
@@ -165,6 +171,14 @@ def _sweep(study: Study, instances: Any, keywords: dict[str, Any], budget: Budge
     records = [rows.done[head["cell"]] | head for head in heads if head["cell"] in rows.done]
     results = SweepResults.of(records, best, is_complete=is_whole).with_note(rows.failure)
     return results if plan.out is None else results.saved(plan.out)
+
+
+def _validate(study: Study, keywords: dict[str, Any]) -> None:
+    for name in keywords.keys() & _NOT_SWEPT:
+        raise InputError(f"{name} is for one solve, and does not go with a sweep")
+    for name in keywords.keys() & vars(SweepPlan()).keys():
+        raise InputError(f"{name} is for the whole sweep, and does not go in a setting")
+    study.validate(keywords)
 
 
 def _cells(
@@ -215,6 +229,7 @@ def _cells(
                     keywords=chosen.keywords,
                     first_key=fingerprint(content, chosen.keys),
                     renew=partial(study.renew, instance, chosen.keywords),
+                    solves=study.solves(instance, chosen.keywords),
                 )
     return heads, tasks
 
@@ -268,7 +283,8 @@ def _lacked_memory(record: Record) -> bool:
 
 def _cell(task: _Task, plan: SweepPlan, at_once: int, children: Children) -> Cell:
     limit = task.keywords.get("time_limit")
-    timeout = 2 * limit + _GRACE if limit and limit < _LONGEST_LIMIT else None
+    seconds = task.solves * limit if isinstance(limit, int | float) else math.inf
+    timeout = 2 * seconds + _GRACE if 0 < seconds < _LONGEST_LIMIT else None
     budget = current_budget().child(memory_limit=task.keywords.get("memory_limit"))
     return Cell(task.solve, plan.timeout or timeout, memory_share(budget, at_once), children)
 

@@ -1,30 +1,24 @@
 """Rows of numbers and text, and the forms in which they go into a paper."""
 
 import csv
+import html
 import io
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from momentsos.errors import InputError, printable
+from momentsos.experiments import latex
+from momentsos.experiments.columns import BOUNDS, OBJECTIVES
 from momentsos.model.problem import Sense
 from momentsos.model.summary import format_bound
 
 _LONGEST_FIELD = 32_000
 """A spreadsheet's cell holds no more."""
+_MOST_DIGITS = 17
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-_LATEX = {mark: "\\" + mark for mark in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",
-    "*": "{*}",
-}
 
 
 @dataclass(frozen=True, repr=False)
@@ -77,16 +71,30 @@ class Table:
         )
         return "\n".join(f"| {' | '.join(cells)} |" for cells in [head, ["---"] * len(head), *body])
 
-    def to_latex(self, columns: Sequence[str] | None = None) -> str:
-        """A tabular that needs no package."""
-        head, *body = self._texts(columns, lambda text: text.translate(str.maketrans(_LATEX)))
-        alignments = "".join(
-            "l" if any(isinstance(value, str) for value in self[name]) else "r"
-            for name in self._chosen(columns)
-        )
-        opening = rf"\begin{{tabular}}{{{alignments}}}"
-        first, *rest = (" & ".join(cells) + r" \\" for cells in [head, *body])
-        return "\n".join([opening, r"\hline", first, r"\hline", *rest, r"\hline", r"\end{tabular}"])
+    def to_latex(
+        self,
+        columns: Sequence[str] | None = None,
+        *,
+        headings: Mapping[str, str] | None = None,
+        digits: int | None = None,
+    ) -> str:
+        """A tabular that needs no package, with bounds rounded outward and shares in percent.
+
+        `headings` replace the usual ones, as plain text. `digits` are those of a column's largest
+        number: by default 6 for bounds and values, and 3 for costs.
+        """
+        if digits is not None and (type(digits) is not int or not 1 <= digits <= _MOST_DIGITS):
+            raise InputError(f"digits must be a whole number from 1 to {_MOST_DIGITS}")
+        if not isinstance(headings, Mapping | None):
+            raise InputError(f"headings must map columns to text, not {headings!r}")
+        given = {name: _cleaned(str(text)) for name, text in (headings or {}).items()}
+        self.checked(list(given))
+        usual = [name for name in self.shown if name != "reason"]  # too long for a page
+        chosen = self._chosen(usual if columns is None else columns)
+        if not chosen:
+            raise InputError("a table needs at least one column")
+        texts = {name: [_cleaned(_text(row, name)) for row in self.rows] for name in chosen}
+        return latex.tabular(self.rows, texts, given, digits)
 
     def __repr__(self) -> str:
         lines = self._texts(None, str)
@@ -96,6 +104,12 @@ class Table:
     def _repr_markdown_(self) -> str:
         return self.to_markdown()
 
+    def _repr_html_(self) -> str:
+        head, *body = self._texts(None, html.escape)
+        lines = [f"<tr><th>{'</th><th>'.join(head)}</th></tr>"]
+        lines += [f"<tr><td>{'</td><td>'.join(cells)}</td></tr>" for cells in body]
+        return f"<table>{''.join(lines)}</table>"
+
     def _chosen(self, columns: Sequence[str] | None) -> list[str]:
         return self.checked(self.shown if columns is None else columns)
 
@@ -104,17 +118,21 @@ class Table:
     ) -> list[list[str]]:
         columns = self._chosen(columns)
         lines = [columns, *([_text(row, name) for name in columns] for row in self.rows)]
-        return [[escape(printable(_CONTROLS.sub(" ", text))) for text in line] for line in lines]
+        return [[escape(_cleaned(text)) for text in line] for line in lines]
+
+
+def _cleaned(text: str) -> str:
+    return printable(_CONTROLS.sub(" ", text))
 
 
 def _text(row: dict[str, Any], name: str) -> str:
     """A bound is rounded outward."""
     if (value := row.get(name)) is None:
         return ""
-    if name in ("bound", "first_bound"):
+    if name in BOUNDS:
         return format_bound(value, Sense(row["sense"])) if row.get("sense") else repr(value)
     if isinstance(value, float):
-        return f"{value:.{10 if name in ('value', 'best', 'estimate') else 4}g}"
+        return f"{value:.{10 if name in OBJECTIVES else 4}g}"
     return str(value)
 
 

@@ -82,14 +82,15 @@ def new_figure(inches: tuple[float, float], path: FilePath | None = None) -> Any
     """An empty Matplotlib figure. With a path, only if a picture can have that name."""
     try:
         from matplotlib.backend_bases import FigureCanvasBase
-        from matplotlib.figure import Figure
+
+        from momentsos.files.figures import ShownFigure
     except ImportError:
         raise missing_extra("a plot", "Matplotlib", "plot") from None
     ending = "" if path is None else as_path(path).suffix[1:].lower()
     known = FigureCanvasBase.get_supported_filetypes()
     if ending and ending not in known:
         raise InputError(f"cannot write {path}: a plot ends in one of {', '.join(known)}")
-    return Figure(figsize=inches, layout="constrained")
+    return ShownFigure(figsize=inches, layout="constrained")
 
 
 def write_figure(figure: Any, path: FilePath, dpi: int) -> None:

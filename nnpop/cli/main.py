@@ -8,7 +8,7 @@ from momentsos.cli import (
 from nnpop.cli.check import check
 from nnpop.cli.lipschitz import jacobian, lipschitz
 from nnpop.cli.reach import reach
-from nnpop.cli.sweep import sweep
+from nnpop.cli.sweep import sweep, sweep_certify
 from nnpop.cli.verification import certify, verify
 
 
@@ -25,3 +25,4 @@ main.add_command(verify)
 main.add_command(reach)
 main.add_command(check)
 main.add_command(sweep)
+main.add_command(sweep_certify)

@@ -1,12 +1,10 @@
 """Sweeps of Lipschitz bounds over networks and settings."""
 
-import copy
 import inspect
 from typing import Any
 
 import momentsos as ms
 from momentsos.validation import require_choice
-from nnpop.certificates.written_out import written_out
 from nnpop.formulations.lipschitz import FORMULATIONS
 from nnpop.lipschitz_constants.api import lipschitz
 from nnpop.lipschitz_constants.methods import METHODS
@@ -14,7 +12,7 @@ from nnpop.lipschitz_constants.result import main_result
 from nnpop.model.models import Model
 from nnpop.model.norms import as_any_norm
 from nnpop.options import parsed_options
-from nnpop.readers import as_model
+from nnpop.sweeps.instances import content, loaded
 
 _LIPSCHITZ_DEFAULTS = {
     name: parameter.default
@@ -34,8 +32,8 @@ def sweep(networks: Any, norm: Any, **keywords: Any) -> "ms.SweepResults":
     study = ms.Study(
         name="lipschitz",
         is_instance=lambda given: isinstance(given, Model),
-        load=_loaded,
-        content=_content,
+        load=loaded,
+        content=content,
         solve=_solved,
         validate=_validate,
         defaults=vars(ms.Options()) | _LIPSCHITZ_DEFAULTS,
@@ -44,16 +42,6 @@ def sweep(networks: Any, norm: Any, **keywords: Any) -> "ms.SweepResults":
         baseline=lambda _: {"method": "shor"},
     )
     return study.run(networks, keywords | {"norm": norm})
-
-
-def _loaded(given: Any) -> Model:
-    return copy.copy(as_model(given))
-
-
-def _content(network: Model) -> list[Any]:
-    """A row also says what it is about, and its witness suits the model's precision."""
-    content = written_out(network).content
-    return [content, network.source.function, network.source.dtype.__name__]
 
 
 def _validate(keywords: dict[str, Any]) -> None:

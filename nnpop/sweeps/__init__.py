@@ -1,0 +1,1 @@
+"""Sweeps over networks and settings: of Lipschitz bounds, and of robustness on a data set."""
