@@ -33,7 +33,7 @@ _MOST_CELLS_FOR_SLSQP = 200_000
 multipliers."""
 _SECONDS_PER_EVALUATION = 3e-4
 """Of the objective and the constraints, with its share of a step of SciPy's."""
-_SECONDS_PER_SMALL_SEARCH = 0.012
+_SECONDS_PER_SMALL_SEARCH = 0.0025
 """By Newton's method."""
 _FAILED_SECOND_TRIES = 2
 """After so many, there are no more. With spins there are none, as a wrong spin is likelier."""

@@ -25,7 +25,8 @@ class Work(NamedTuple):
     """In large dense operations. Only these gain from more cores."""
 
 
-INTERIOR_RATES = Work(steps=5.5e-5, blocks=1e-6, cells=7e-8, terms=5e-10, flops=1.2e-11)
+INTERIOR_RATES = Work(steps=5.5e-5, blocks=1e-6, cells=7e-8, terms=5e-10, flops=1.7e-11)
+"""The fit gives 1.2e-11 for a flop of the first steps. Later ones are in double precision."""
 SPLITTING_RATES = Work(steps=4.2e-4, blocks=6.5e-6, cells=0.0, terms=1.7e-8, flops=5e-11)
 
 _CORE_FLOPS = 3.3e10

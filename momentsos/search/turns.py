@@ -18,12 +18,12 @@ class TurnPolicy:
     head_start: float = 0.35
     """The hierarchy has these seconds to itself. Many small problems need no more."""
     step_overhead: float = 0.08
-    step_factor: float = 2.0
+    step_factor: float = 4.0
     small_step: float = 0.1
-    small_step_factor: float = 4.0
+    small_step_factor: float = 2.0
     """A step of the hierarchy counts as that overhead, plus the first factor times its solver's
-    estimate, plus the second times the part of it that is small. Estimates assume two cores and
-    few iterations, and leave out most of what Python takes."""
+    estimate, plus the second times the part of it that is small. Estimates assume few
+    iterations, and leave out most of what Python takes."""
     share_when_hopeless: float = 0.07
     share_when_behind: float = 1.0
     share_when_ahead: float = 6.0

@@ -33,7 +33,7 @@ for _function in (
     norm,
     raised_regularization,
 ):
-    register_jitable(error_model="numpy")(_function)  # type: ignore[no-untyped-call]
+    register_jitable(error_model="numpy")(_function)
 
 
 _FIELDS = (

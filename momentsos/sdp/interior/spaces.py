@@ -99,13 +99,14 @@ class ArraySpace:
 
     def longest(self, point: Array, factors: Array, direction: Array, length: float) -> float:
         """The longest step, up to `length`, that stays in the cone."""
-        for stacks in zip(*map(self._cones.stacks, (point, factors, direction)), strict=True):
+        vectors = point, factors, direction
+        for points, roots, changes in zip(*map(self._cones.stacks, vectors), strict=True):
             if self._has_kernels:
                 from momentsos.sdp.interior.blocks import longest_step
 
-                seconds = _SECONDS_PER_LANCZOS_CELL * stacks[0].size
-                length = interruptibly(partial(longest_step, *stacks, length), seconds)
-            elif (least := least_eigenvalue(*stacks[1:])) * length < -1:
+                search = partial(longest_step, points, roots, changes, length)
+                length = interruptibly(search, _SECONDS_PER_LANCZOS_CELL * points.size)
+            elif (least := least_eigenvalue(roots, changes)) * length < -1:
                 length = -1 / least
         return length
 

@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
@@ -22,7 +23,7 @@ from momentsos.linalg.devices import Array, norm, on_host
 from momentsos.rigorous.products import sparse_product
 from momentsos.runtime.budget import Stopped, checkpoint
 from momentsos.sdp.program import Program
-from momentsos.sdp.solution import Settings, Solution, SolverStatus, Start, concluded
+from momentsos.sdp.solution import Settings, Solution, SolverStatus, concluded
 from momentsos.sdp.splitting import SPLITTING
 from momentsos.sdp.splitting.scaled import SplitProgram
 
@@ -53,6 +54,13 @@ class ComplementaryPolicy:
     fewest_looks: int = 6
     least_progress: float = 0.75
     """After those, the search fails once a step is longer than this share of the one halfway."""
+    few_directions: float = 12.0
+    settled_looks: int = 4
+    settled_change: float = 0.02
+    """It also fails once the multiplier has settled on so few directions, which are those of other
+    minimisers: their effective number changes by less than that share in the last third of the
+    looks, and in that many at least."""
+    most_steps: int = 800
     shift_share: float = 0.05
     """Of the tolerance, for the multiple of the identity that Cholesky's test may add."""
 
@@ -62,10 +70,10 @@ POLICY = ComplementaryPolicy()
 
 def complementary_solution(
     program: Program, settings: Settings, dual: Floats
-) -> Solution | Start | None:
+) -> Solution | None:
     """An optimal solution with this y, or the best so far if a limit ends the search.
 
-    If y seems not to be optimal, a start for an ordinary run. None if the method does not apply.
+    None if the method does not apply, or if y seems not to be the only optimal one.
     """
     rows = sum(group.size * group.count for group in program.groups)
     if rows > POLICY.most_rows or not settings.dual_radius:
@@ -80,7 +88,7 @@ def complementary_solution(
     except (np.linalg.LinAlgError, TooLargeError):
         return None
     found = concluded(search.iterate, search.solution, settings.budget)
-    return Start(found.factors, dual) if found.stopped is Stopped.STALLED else found
+    return None if found.stopped is Stopped.STALLED else found
 
 
 def _unit_vectors(program: SplitProgram, dual: Floats) -> list[Floats] | None:
@@ -140,6 +148,23 @@ def _product_map(program: SplitProgram, vectors: list[Floats]) -> sparse.csr_arr
     return sparse.vstack(parts, format="csr")
 
 
+class _Look(NamedTuple):
+    step_length: float
+    directions: float
+    """The multiplier's effective rank: the square of its trace over that of its norm."""
+
+
+def _is_hopeless(looks: list[_Look]) -> bool:
+    if len(looks) < POLICY.fewest_looks:
+        return False
+    last = looks[-1]
+    if not last.step_length < POLICY.least_progress * looks[len(looks) // 2].step_length:
+        return True
+    count = max(POLICY.settled_looks, len(looks) // 3)
+    recent = [look.directions for look in looks[-1 - count :]]
+    return max(recent) < min(POLICY.few_directions, (1 + POLICY.settled_change) * min(recent))
+
+
 class _Search:
     def __init__(
         self, program: SplitProgram, settings: Settings, dual: Floats, vectors: list[Floats]
@@ -166,8 +191,9 @@ class _Search:
     def iterate(self) -> Solution | Stopped:
         finishing_seconds = self.program.finishing_seconds
         least_distance = math.inf
-        lengths: list[float] = []
-        while self.iterations < self.settings.most_iterations:
+        looks: list[_Look] = []
+        most_steps = min(POLICY.most_steps, self.settings.most_iterations)
+        while self.iterations < most_steps and not _is_hopeless(looks):
             for _ in range(POLICY.steps_per_look):
                 if stopped := self.settings.reason_to_stop(self.solution, 2 * finishing_seconds):
                     return stopped
@@ -177,16 +203,15 @@ class _Search:
                 return solution
             least_distance = min(least_distance, norm(feasible - self.primal))
             self.margin = POLICY.margin * least_distance / math.sqrt(self.order)
-            lengths.append(self.step_length)
-            is_stuck = not self.step_length < POLICY.least_progress * lengths[len(lengths) // 2]
-            if is_stuck and len(lengths) >= POLICY.fewest_looks:
-                break
+            size = float(self.multiplier @ self.multiplier)
+            directions = float(self.multiplier @ self.identity) ** 2 / size if size else math.inf
+            looks.append(_Look(self.step_length, directions))
         return Stopped.STALLED
 
     def _advance(self) -> None:
         self.iterations += 1
         tolerance = POLICY.projection_error * self.step_length
-        multiplier = self.program.cone.negative_part(
+        self.multiplier = multiplier = self.program.cone.negative_part(
             self.point - self.margin * self.inward, tolerance
         )
         self.primal = self.point + multiplier
@@ -207,7 +232,11 @@ class _Search:
         return solution if solution.status is SolverStatus.OPTIMAL else None
 
     def solution(self, stopped: Stopped = Stopped.TIME_LIMIT) -> Solution:
-        return self._solution(self.primal, self.program.cone.roots(self.primal), stopped)
+        # A search that has stalled is dropped, so it needs no factors.
+        cone = self.program.cone
+        is_dropped = stopped is Stopped.STALLED
+        roots = cone.no_roots() if is_dropped else cone.roots(self.primal)
+        return self._solution(self.primal, roots, stopped)
 
     def _solution(self, primal: Array, roots: list[Floats], stopped: Stopped) -> Solution:
         program = self.program

@@ -17,7 +17,7 @@ class Cone:
     """Large blocks keep their eigenvectors from one projection to the next."""
 
     def __init__(self, packing: Packing, device: Device) -> None:
-        groups = packing.program.groups
+        self._groups = groups = packing.program.groups
         self._spans = packing.spans
         self._triangles = [Triangle(g.size, device) for g in groups]
         self._spectra = [
@@ -52,4 +52,8 @@ class Cone:
         try:
             return [on_host(nearest_root(stack)) for stack in stacks]
         except OutOfTimeError:
-            return [np.zeros((*stack.shape[:2], 1)) for stack in stacks]
+            return self.no_roots()
+
+    def no_roots(self) -> list[Floats]:
+        """Those of the vector 0."""
+        return [np.zeros((group.count, group.size, 1)) for group in self._groups]

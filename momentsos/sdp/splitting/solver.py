@@ -9,7 +9,7 @@ from momentsos.linalg.devices import Array, norm
 from momentsos.runtime.budget import Stopped
 from momentsos.runtime.steps import checkpoint_if_large
 from momentsos.sdp.program import Program
-from momentsos.sdp.solution import Settings, Solution, SolverStatus, Start, concluded
+from momentsos.sdp.solution import Settings, Solution, SolverStatus, concluded
 from momentsos.sdp.splitting import SPLITTING
 from momentsos.sdp.splitting.anderson import Anderson
 from momentsos.sdp.splitting.complementary import complementary_solution
@@ -43,9 +43,8 @@ def solve(program: Program, settings: Settings) -> Solution:
     """Iterate until the error meets the tolerance, and give the best iterate otherwise."""
     checkpoint_if_large(2 * finishing_seconds(program, settings), 0.0, "a first iteration")
     guesses = _Guesses(program, settings)
-    if isinstance(found := guesses.tried(None), Solution):
+    if (found := guesses.tried(None)) is not None:
         return found
-    settings = replace(settings, start=found or settings.start)
     run = _SplittingRun(SplitProgram(program, settings), settings)
     return concluded(lambda: run.iterate(guesses), run.solution, settings.budget)
 
@@ -60,7 +59,7 @@ class _Guesses:
         self.due = math.inf if settings.guess is None else _FIRST_GUESS
         """The iteration after which a slow run should ask again."""
 
-    def tried(self, iterate: Solution | None) -> Solution | Start | None:
+    def tried(self, iterate: Solution | None) -> Solution | None:
         if iterate is not None:
             self.due = _GUESS_SPACING * iterate.iterations
         if (guess := self._settings.guess) is None or (dual := guess(iterate)) is None:
@@ -113,7 +112,7 @@ class _SplittingRun:
                 return Stopped.STALLED
             if self.iterations >= guesses.due and error > _SLOW_ERROR:
                 found = guesses.tried(self.solution())
-                if isinstance(found, Solution) and found.status is SolverStatus.OPTIMAL:
+                if found is not None and found.status is SolverStatus.OPTIMAL:
                     return replace(found, iterations=self.iterations + found.iterations)
             self._balance()
             for _ in range(_STEPS_PER_LOOK):
