@@ -1,6 +1,6 @@
-"""From model to answer in one warm process: against ncpol2sdpa with SDPA, and on tiny problems.
+"""From model to answer in one warm process: against ncpol2sdpa with SDPA, and in a sweep.
 
-python benchmarks/modelling.py ncpol|loop|sweep
+python benchmarks/modelling.py ncpol|sweep
 """
 
 import math
@@ -60,14 +60,6 @@ def ncpol() -> None:
         theirs = time.monotonic() - start - ours
         cells = f"{ours:.2f} | {theirs:.1f} | {difference:.0e} | {theirs / ours:.0f}"
         click.echo(f"| {name} {count} | {cells} |")
-
-
-@main.command()
-def loop() -> None:
-    """1000 random quartics in 3 variables on the unit ball, each stated and solved."""
-    start = time.monotonic()
-    optimal = sum(ms.solve(models.quartic(3, seed)).status == "optimal" for seed in range(1000))
-    click.echo(f"{time.monotonic() - start:.1f} ms each; {optimal} optimal")
 
 
 @main.command()

@@ -2,7 +2,8 @@
 
 python benchmarks/solvers.py sdplib|exported --data FOLDER
 
-Start-up is left out. Reading the file counts for all but Clarabel and SCS.
+Imports are left out, and reading the file counts for all but Clarabel and SCS. Where the best peer
+takes 1 s or more, our time is that of a process's first solve, and elsewhere that of a later one.
 """
 
 import json
@@ -31,9 +32,12 @@ def in_python(solver: str, file: str, limit: float, folder: Path) -> dict:
 
 
 def best_peer(
-    peers: list[str], file: str, value: float, limit: float, folder: Path
+    peers: list[str], file: str, value: float | None, limit: float, folder: Path
 ) -> tuple[float, str]:
-    """The least time, and how each peer did. None runs longer than the best before it."""
+    """The least time, and how each peer did. None runs longer than the best before it.
+
+    Where there is no value, as for an infeasible program, any end counts.
+    """
     (folder / "param.csdp").write_text(
         f"axtol={TOLERANCE}\natytol={TOLERANCE}\nobjtol={TOLERANCE}\n"
     )
@@ -47,7 +51,7 @@ def best_peer(
             seconds, found = result["seconds"], result.get("estimate")
         if seconds is not None and seconds >= limit:
             words.append(f"{peer} over {limit:.3g}")
-        elif found is None or difference(found, value) > _AGREEMENT:
+        elif value is not None and (found is None or difference(found, value) > _AGREEMENT):
             words.append(f"{peer} fails")
         else:
             limit = seconds
@@ -56,19 +60,26 @@ def best_peer(
     return limit if has_rival else math.nan, "; ".join(words)
 
 
+def _remark(result: dict) -> str:
+    return "" if result["status"] == "optimal" else f" ({result['status']})"
+
+
 def row(case: Case, solvers: list[str], peers: list[str], lead: float) -> tuple[str, list[float]]:
     with tempfile.TemporaryDirectory() as name:
         file = export(case, folder := Path(name))[0]
         ours = [in_python(solver, file, 3600, folder) for solver in solvers]
         limit = max(2.0, lead * max(result["seconds"] for result in ours))
-        seconds, words = best_peer(peers, file, ours[0]["estimate"] or 0.0, limit, folder)
+        seconds, words = best_peer(peers, file, ours[0]["estimate"], limit, folder)
+    is_long = seconds >= 1
+    for result in ours:
+        result["seconds"] = result["seconds" if is_long else "warm_seconds"]
     ratios = [seconds / result["seconds"] for result in ours]
     over = "over " * (seconds == limit)
     cells = [
-        f"{result['solver']} {result['seconds']:.3g} | {over}{ratio:.3g}"
+        f"{result['solver']} {result['seconds']:.3g}{_remark(result)} | {over}{ratio:.3g}"
         for result, ratio in zip(ours, ratios, strict=True)
     ]
-    is_counted = seconds >= (1 if case.kind == "sdp" else 0)
+    is_counted = is_long or case.kind != "sdp"
     return f"| {case} | {' | '.join(cells)} | {words} |", ratios * is_counted
 
 

@@ -55,17 +55,13 @@ def engine(data: Path) -> list[Case]:
 
 
 def sdplib(data: Path) -> list[Case]:
-    with (data / "sdplib" / "reference.csv").open(encoding="utf-8") as file:
-        rows = list(csv.DictReader(file))
-    return [
-        Case(
-            "sdp",
-            f"sdplib/{row['file']}",
-            {},
-            float(row["value"]) if row["value"] else None,
-        )
-        for row in rows
-    ]
+    cases = []
+    for folder in filter(lambda name: (data / name).is_dir(), ("sdplib", "more/sdplib")):
+        with (data / folder / "reference.csv").open(encoding="utf-8") as file:
+            for row in csv.DictReader(file):
+                value = float(row["value"]) if row["value"] else None
+                cases.append(Case("sdp", f"{folder}/{row['file']}", {}, value))
+    return cases
 
 
 def exported(data: Path) -> list[Case]:

@@ -1,17 +1,26 @@
-"""Solves an SDPA file after loading all code, and prints JSON. An outside solver runs bare."""
+"""Solves an SDPA file once its code is imported, and prints JSON. An outside solver runs bare.
+
+`seconds` is the first solve of the process, which loads its kernels from disk. `warm_seconds` is
+the best of some more.
+"""
 
 import json
+import pkgutil
 import sys
 import time
 from importlib import import_module
 
-from models import banded, spins
+from numba.core.registry import cpu_target
 
 import momentsos as ms
+from momentsos import sdp
 from momentsos.formats import read_sdpa
 from momentsos.sdp import SolverSpec
 from momentsos.sdp.external.packed import Packed
 from momentsos.sdp.transforms.packing import Packing
+
+_SECONDS_FOR_REPEATS = 1.5
+_MOST_REPEATS = 5
 
 
 def external(solver: str, file: str, tolerance: float) -> dict:
@@ -30,13 +39,19 @@ def external(solver: str, file: str, tolerance: float) -> dict:
     return {"seconds": seconds, "estimate": value}
 
 
+def import_solvers() -> None:
+    for module in pkgutil.walk_packages(sdp.__path__, "momentsos.sdp."):
+        if ".external." not in module.name:
+            import_module(module.name)
+    cpu_target.target_context.refresh()  # Numba imports most of itself only at the first call
+
+
 def ours(solver: str, file: str, tolerance: float) -> dict:
-    for problem, order in ((banded(15), 2), (spins(14), 2), (spins(60), 1)):
-        ms.solve(problem, order=order, points=False)
-    result = ms.solve_sdpa(file, solver=solver, tolerance=tolerance)
-    if result.seconds < 2:  # it may have loaded more kernels
-        result = ms.solve_sdpa(file, solver=solver, tolerance=tolerance)
-    return result.to_dict()
+    import_solvers()
+    first = ms.solve_sdpa(file, solver=solver, tolerance=tolerance)
+    count = min(_MOST_REPEATS, int(_SECONDS_FOR_REPEATS / first.seconds))
+    again = [ms.solve_sdpa(file, solver=solver, tolerance=tolerance) for _ in range(count)]
+    return first.to_dict() | {"warm_seconds": min(each.seconds for each in [first, *again])}
 
 
 if __name__ == "__main__":

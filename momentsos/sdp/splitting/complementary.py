@@ -68,9 +68,7 @@ class ComplementaryPolicy:
 POLICY = ComplementaryPolicy()
 
 
-def complementary_solution(
-    program: Program, settings: Settings, dual: Floats
-) -> Solution | None:
+def complementary_solution(program: Program, settings: Settings, dual: Floats) -> Solution | None:
     """An optimal solution with this y, or the best so far if a limit ends the search.
 
     None if the method does not apply, or if y seems not to be the only optimal one.
