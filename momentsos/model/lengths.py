@@ -7,7 +7,6 @@ from copy import copy
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import lsqr
 
 from momentsos.algebra import Factored, Terms
 from momentsos.algebra import monomials as mono
@@ -156,7 +155,9 @@ def _upper_fit(matrix: sparse.csr_array, excess: Floats, importance: Floats) -> 
     for _ in range(_MOST_PASSES):
         checkpoint(_SECONDS_PER_ENTRY * matrix.nnz)
         weighted.data = matrix.data * weights.repeat(np.diff(matrix.indptr))
-        bits = lsqr(weighted, -weights * excess, atol=1e-4, iter_lim=_MOST_ITERATIONS)[0]
+        bits = sparse.linalg.lsqr(
+            weighted, -weights * excess, atol=1e-4, iter_lim=_MOST_ITERATIONS
+        )[0]
         depths = -(excess + matrix @ bits)
         previous = weights
         weights = importance / np.maximum(depths / _NEAR_BITS, 1.0) ** 2

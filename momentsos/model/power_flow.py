@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from momentsos.algebra import Constraint, Polynomial, Variables, as_vector, concatenate
 from momentsos.algebra.complex import complex_variables
@@ -176,7 +175,9 @@ def _reference_angles(grid: Grid, voltages: Polynomial) -> list[Constraint]:
     """An island with no reference bus may turn freely, so its first bus can serve as one."""
     count = len(grid.buses.numbers)
     links = (np.ones(len(grid.branches.numbers)), (grid.branches.starts, grid.branches.ends))
-    _, islands = connected_components(sparse.coo_array(links, shape=(count, count)), directed=False)
+    _, islands = sparse.csgraph.connected_components(
+        sparse.coo_array(links, shape=(count, count)), directed=False
+    )
     is_reference = grid.buses.is_reference.copy()
     labels, first_buses = np.unique(islands, return_index=True)
     is_reference[first_buses[~np.isin(labels, islands[is_reference])]] = True

@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import spsolve
 
 from momentsos.algebra import Terms
 from momentsos.algebra import monomials as mono
@@ -68,7 +67,9 @@ def propose_balancing(problem: Problem) -> Rescaling | None:
     # What the ratios leave open stays unscaled.
     pulls = np.append(np.full(len(free), 1e-6), np.full(terms.size, 1e-12))
     normal = matrix.T @ matrix + sparse.diags_array(pulls)
-    bits = spsolve(normal.tocsc(), matrix.T @ -np.log2(np.abs(terms.coefficients.mid)))[: len(free)]
+    bits = sparse.linalg.spsolve(
+        normal.tocsc(), matrix.T @ -np.log2(np.abs(terms.coefficients.mid))
+    )[: len(free)]
     # At a high degree even a small factor spreads the coefficients widely.
     spread = np.abs(bits).max() * max(1.0, terms.degree / 8)
     if spread <= _BITS_LEFT_ALONE or not np.abs(bits).max() < _MOST_BITS:

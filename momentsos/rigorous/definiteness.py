@@ -3,7 +3,6 @@
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
-from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from momentsos.arrays import Bools, Floats, sum_by
 from momentsos.linalg.batched import factor_in_place
@@ -129,7 +128,7 @@ def _as_band(matrix: sparse.csr_array, most_flops: float) -> bool | None:
     most_flops = min(most_flops, _MOST_BAND_FLOPS)
     if size * (np.diff(matrix.indptr).max() / 2) ** 2 > most_flops:
         return None
-    places = np.argsort(reverse_cuthill_mckee(matrix, symmetric_mode=True))
+    places = np.argsort(sparse.csgraph.reverse_cuthill_mckee(matrix, symmetric_mode=True))
     entries = sparse.tril(matrix, format="coo")
     ends = places[entries.row], places[entries.col]
     offsets = np.abs(ends[0] - ends[1])

@@ -14,7 +14,6 @@ from momentsos.model.instances import memo_of
 from momentsos.model.problem import Problem
 from momentsos.options import Options
 from momentsos.proof.derivation import Derivation
-from momentsos.proof.files import write_certificate
 from momentsos.relaxation.candidates import Candidates, first_relaxation
 from momentsos.relaxation.plan import Relaxation
 from momentsos.relaxation.planners import planner_for
@@ -86,6 +85,8 @@ def solve(
     if (proof := result.certificate) is None:
         note = "Nothing was proved, so no certificate was written."
     else:
+        from momentsos.proof.files import write_certificate  # a command starts sooner without it
+
         with Budget().applied():  # no limit may lose a proof that has been found
             note = try_writing(lambda: write_certificate(proof, certificate))
     return replace(result, message=f"{result.message} {note}".strip())
