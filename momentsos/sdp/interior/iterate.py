@@ -8,8 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
+from momentsos.arrays import sum_by
 from momentsos.linalg.batched import cholesky, eigh_each, transposed
-from momentsos.linalg.devices import Array, on_host
+from momentsos.linalg.devices import Array, norm, on_host
 from momentsos.runtime.budget import Stopped
 from momentsos.sdp.interior.newton import Point
 from momentsos.sdp.interior.scaled import ScaledProgram
@@ -17,6 +18,11 @@ from momentsos.sdp.solution import Solution, SolverStatus, Start
 
 _FIRST_PRIMAL = 1.0
 _FIRST_SLACK = 10.0
+_LEAST_COSINE = 0.5
+"""Between b and A(I), for the identity to count as nearly feasible."""
+_FITTED_ROOM = 2.0
+_FITTED_SLACK = 1.0
+"""X then starts at that multiple of the best fit, and S at this."""
 _FIRST_SIZE = 1e-8
 """Of the values at the start, in scaled units. Any later point counts as better."""
 _WARMTH = 0.99
@@ -30,11 +36,14 @@ def first_vectors(program: ScaledProgram, start: Start | None) -> tuple[Array, .
     """
     cones = program.cones
     identity = cones.identity()
+    if start is None:
+        of_primal, of_slack = _first_multiples(program)
+        dual = np.zeros_like(program.rhs)
+        primal_factors = of_primal**0.5 * identity
+        slack_factors = of_slack**0.5 * identity
+        return of_primal * identity, primal_factors, dual, of_slack * identity, slack_factors
     primal = _FIRST_PRIMAL * identity
     slack = _FIRST_SLACK * identity
-    if start is None:
-        dual = np.zeros_like(program.rhs)
-        return primal, _FIRST_PRIMAL**0.5 * identity, dual, slack, _FIRST_SLACK**0.5 * identity
     put = cones.device.put
     dual = put(start.dual / (cones.row_scales * program.cost_scale))
     near_primal = cones.joined([put(factor @ factor.mT) for factor in start.factors])
@@ -45,6 +54,25 @@ def first_vectors(program: ScaledProgram, start: Start | None) -> tuple[Array, .
         cones.joined(cones.blockwise(cholesky, vector)) for vector in (primal, slack)
     )
     return primal, primal_factors, _WARMTH * dual, slack, slack_factors
+
+
+def _first_multiples(program: ScaledProgram) -> tuple[float, float]:
+    """Where a multiple of the identity nearly meets the constraints, X starts near it.
+
+    From a far larger X, the steps are short until the trace has come down. With several blocks,
+    the fit to one says nothing of the others.
+    """
+    cones = program.cones
+    if len(cones.sizes) > 1 or cones.has_factors or not cones.order:
+        return _FIRST_PRIMAL, _FIRST_SLACK
+    entries = cones.entries
+    is_counted = entries.places == entries.mirrors
+    rhs = on_host(program.rhs)
+    traces = sum_by(entries.constraints[is_counted], 2 * entries.halves[is_counted], len(rhs))
+    along = float(traces @ rhs)
+    if not along > _LEAST_COSINE * norm(traces):
+        return _FIRST_PRIMAL, _FIRST_SLACK
+    return min(_FIRST_PRIMAL, _FITTED_ROOM * along / float(traces @ traces)), _FITTED_SLACK
 
 
 @dataclass(frozen=True)
