@@ -16,6 +16,7 @@ from scipy import sparse
 from momentsos.errors import InputError, missing_extra
 
 DEVICES = ("cpu", "cuda")
+_MANY_ENTRIES = 100_000
 
 Array = Any
 """Of the device's library."""
@@ -40,7 +41,7 @@ class Device:
     def put_sparse(self, matrix: Any) -> Any:
         """A sparse matrix of SciPy's on this device."""
         if self.is_cpu:
-            return matrix
+            return _with_short_indices(matrix)
         canonical = sparse.csr_matrix(matrix, copy=True)
         canonical.sum_duplicates()
         moved = import_module("cupyx.scipy.sparse").csr_matrix(canonical)
@@ -49,6 +50,14 @@ class Device:
 
 
 CPU = Device(np)
+
+
+def _with_short_indices(matrix: Any) -> Any:
+    """A large product waits for memory, of which indices of 32 bits take a quarter less."""
+    if not _MANY_ENTRIES < matrix.nnz < 2**31 or max(matrix.shape) >= 2**31:
+        return matrix
+    parts = matrix.data, matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)
+    return type(matrix)(parts, matrix.shape)
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 from scipy import sparse
 
@@ -11,6 +12,9 @@ from momentsos.sdp.solution import Settings, Solution
 
 _SMALLEST_TO_TIME = 2000
 """The test of a smaller block takes no time to speak of."""
+_SMALLEST_TO_KEEP_QUIET = 10_000
+_QUIET_SECONDS = 8.0
+"""So large a block shows no monitor its first iterates: one test can take as long as the run."""
 _NOTICEABLE_SECONDS = 0.2
 """A quicker test fits in the moment that a run gets for wrapping up."""
 _TRIAL_SHARE = 0.2
@@ -28,6 +32,7 @@ class DefinitenessTest:
         self._settings = settings
         self._budget = settings.budget.child()
         self.is_large = size >= _SMALLEST_TO_TIME
+        self._is_huge = size >= _SMALLEST_TO_KEEP_QUIET
         self._needs_trial = self.is_large
         self._seconds = 0.0
         self._refusal: Stopped | None = None
@@ -62,5 +67,8 @@ class DefinitenessTest:
             self._needs_trial = False
             current()
         reserve = _TESTS_AT_THE_END * self._seconds if self.is_slow else 0.0
-        stopped = self._settings.reason_to_stop(current, reserve)
+        settings = self._settings
+        if self._is_huge and self._budget.elapsed < _QUIET_SECONDS and not self._seconds:
+            settings = replace(settings, monitor=None)
+        stopped = settings.reason_to_stop(current, reserve)
         return (self._refusal or stopped) if stopped is Stopped.TIME_LIMIT else stopped

@@ -59,7 +59,9 @@ def test_the_files_and_plots(swept):
     table, out = swept
     stored = list(csv.DictReader(io.StringIO((out / "results.csv").read_text())))
     assert [float(row["bound"]) for row in stored] == table["bound"]
-    assert {file.name for file in out.glob("*.png")} == {"level.png", "time.png", "blocks.png"}
+    assert {file.name for file in out.glob("*.png")} == {
+        f"{name}.png" for name in ("level", "time", "blocks", "mean", "profile")
+    }
     assert sorted(ms.read_sweep(out)["cell"]) == sorted(table["cell"])
     drawn = table.plot("level").axes[0].lines[0]
     assert list(drawn.get_ydata()) == table["bound"][:6:2]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from programs import unit_diagonal
 
 import momentsos as ms
 from momentsos.sdp.mixing.quasi_newton import Pairs, lagrangian
@@ -48,3 +49,17 @@ def test_lowrank_with_inequalities_agrees_with_interior(seed):
     problem = ms.minimize(x @ rng.normal(size=(12, 12)) @ x, constraints)
     accurate, found = (ms.solve(problem, order=1, solver=name) for name in ("interior", "lowrank"))
     assert found.bound == pytest.approx(accurate.bound, rel=1e-4)
+
+
+def test_sweeps_in_single_precision_reach_the_tolerance(monkeypatch):
+    monkeypatch.setattr("momentsos.sdp.mixing.descent.LARGE", 10)
+    precisions = set()
+    sweep = descent.relax_rows
+    monkeypatch.setattr(
+        descent, "relax_rows", lambda *args: precisions.add(args[2].dtype) or sweep(*args)
+    )
+    program = unit_diagonal(0, 90)
+    solution = sdp.solve(program, "lowrank")
+    assert precisions == {np.dtype(np.float32)}
+    assert solution.status == "optimal"
+    assert solution.dual_value == pytest.approx(sdp.solve(program, "interior").dual_value, rel=2e-6)

@@ -68,6 +68,16 @@ def test_dense_schur_matrix_matches_its_definition(size, entries, factors, monke
     assert_schur_solves(program, CliqueTree.single(9), rng)
 
 
+@pytest.mark.parametrize(("size", "entries"), [(1, 40), (14, 150), (30, 3000), (90, 9000)])
+def test_schur_matrix_with_several_batches_of_constraints(size, entries):
+    rng = np.random.default_rng(size)
+    group = random_group(rng, size, 60 if size == 1 else 2, 37, entries=entries + 200 * (size == 1))
+    skewed = (37 * rng.random(len(group.values)) ** 2).astype(int)
+    skewed[:37] = np.arange(37)
+    program = sdp.Program((replace(group, matrices=skewed),), np.zeros(37))
+    assert_schur_solves(program, CliqueTree.single(37), rng)
+
+
 @given(seeds, st.booleans())
 def test_sparse_schur_matrix_matches_its_definition(seed, minimum_fill):
     rng = np.random.default_rng(seed)
