@@ -144,6 +144,7 @@ def test_a_bad_list_of_settings_is_refused(keywords, message):
         ms.sweep("maxcut:5", **keywords)
 
 
+@pytest.mark.slow
 def test_a_sweep_of_certify_counts_what_certify_finds(tmp_path):
     rng = np.random.default_rng(0)
     network = random_network(rng, [3, 8, 3])
@@ -162,7 +163,6 @@ def test_a_sweep_of_certify_counts_what_certify_finds(tmp_path):
     assert other["robust"] == [0, 0]
 
 
-@pytest.mark.slow
 def test_the_command_that_sweeps_certify(tmp_path):
     np.savez(tmp_path / "net.npz", W1=np.eye(2), W2=np.eye(2))
     np.savez(tmp_path / "data.npz", x=[[1.0, 0.5], [0.1, 0.9]], y=[0, 1])

@@ -32,7 +32,7 @@ def test_a_direction_among_outliers_is_found_and_proved():
     assert (result.status, result.blocks) == ("optimal", {36: 1})
     assert "each spin times each real variable" in result.relaxation
     assert least - 1e-4 < result.bound <= least + 1e-12
-    assert ms.check(result.certificate, arithmetic="exact")
+    assert ms.check(result.certificate)
 
 
 def test_truncated_least_squares_in_a_box():

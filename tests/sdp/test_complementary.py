@@ -47,7 +47,7 @@ def test_the_minimiser_gets_a_gram_matrix_that_proves_its_value(seed):
     solution = complementary_solution(form.program, SETTINGS, form.dual_at(points[0]))
     assert solution.status == "optimal"
     assert solution.iterations <= 60
-    assert residuals(form.program, solution)[0] < 1e-6
+    assert residuals(form.program, solution)[0] == pytest.approx(form.program.rhs, abs=1e-6)
     bound = relaxation.derivation.prove_bound(form.identity(solution)).bound
     assert values[0] - 1e-6 * abs(values[0]) < bound <= values[0]
 

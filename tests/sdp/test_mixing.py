@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 from programs import unit_diagonal
 
 import momentsos as ms
+from momentsos import sdp
+from momentsos.sdp.mixing import descent
 from momentsos.sdp.mixing.quasi_newton import Pairs, lagrangian
 
 seeds = st.integers(0, 10**6)

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -33,7 +34,7 @@ def way(request, monkeypatch):
 @pytest.mark.parametrize("free", [0, 3])
 def test_each_way_finds_a_planted_optimum(way, free):
     program, value = planted(5, free)
-    program = sdp.Program(tuple(map(expanded, program.groups)), program.rhs, program.free)
+    program = replace(program, groups=tuple(map(expanded, program.groups)))
     solution = sdp.solve(program, "interior")
     assert_optimal(program, solution)
     assert solution.dual_value == pytest.approx(value, rel=1e-6)
