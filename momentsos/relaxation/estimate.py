@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from momentsos.runtime.budget import Budget
-from momentsos.sdp import Dimensions, Needs, SolverSpec
+from momentsos.sdp import REFERENCE, Dimensions, Needs, SolverSpec, assuming
 from momentsos.validation import require_whole
 
 _MOST = 10**15
@@ -23,6 +23,7 @@ class Estimate:
     solver: str
 
 
+@assuming(REFERENCE)
 def estimate(
     variables: int,
     constraints: int = 0,

@@ -33,3 +33,9 @@ def test_a_named_order_is_the_same_relaxation_on_every_machine(monkeypatch):
         monkeypatch.setattr(rates, "thread_count", lambda count=threads: count)
         chosen.add(ms.relax(problem, order=2).sparsity)
     assert len(chosen) == 1
+
+
+def test_the_public_estimate_is_the_same_on_every_machine():
+    with sdp.assuming(sdp.Machine(64)):
+        on_many = ms.estimate(800, 2000, terms=8000)
+    assert on_many == ms.estimate(800, 2000, terms=8000)
