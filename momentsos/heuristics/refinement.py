@@ -11,6 +11,7 @@ from momentsos.algebra import Factored
 from momentsos.algebra.evaluation import evaluate, hessian, jacobian
 from momentsos.arrays import Floats, Ints
 
+_ON_BOUND = 1e-7
 _NEAR = 1e-4
 """In scaled units: how far the point may move, and how near a constraint is if it is active."""
 _MOST_STEPS = 3
@@ -37,8 +38,11 @@ def refined(
     values = evaluate(functions, point) / scales
     is_inequality = np.arange(1, functions.size) <= inequalities
     active = 1 + np.flatnonzero(~is_inequality | (values[1:] < _NEAR))
-    if not count or len(active) > count:
-        return None if count else point
+    if not count:
+        is_unmoved = np.abs(point - start).max(initial=0) < _ON_BOUND
+        return point if is_unmoved else None
+    if len(active) > count:
+        return None
     weights = np.zeros(functions.size)
     """Those of the Lagrangian."""
     weights[0] = 1.0

@@ -17,7 +17,7 @@ from momentsos.runtime.stages import stage
 from momentsos.sparsity.pattern import Batch, Pattern
 from momentsos.sparsity.symmetry import split_by_sign
 
-_LONGEST_BASIS = 4000
+_LONGEST_BASIS = 1500
 _FEWEST_SPINS_PER_REAL = 2
 
 
@@ -33,6 +33,8 @@ def switched_relaxation(planner: Planner) -> Relaxation | None:
         return None
     if not problem.is_boxed or problem.matrices or not _is_switched(problem):
         return None
+    if 2 * _coupled_pairs(problem) <= len(spins) * len(reals):
+        return None  # small cliques serve better
     domains = problem.variables.domains
     of_spins = mono.basis(spins, 1, domains)
     of_reals = reals[:, None] if _is_homogeneous(problem) else mono.basis(reals, 1, domains)
@@ -57,6 +59,15 @@ def _is_switched(problem: Problem) -> bool:
     rows = problem.objective.flat.expanded.monomials
     in_spins = is_spin[rows].sum(axis=1)
     return bool(max(in_spins.max(), (mono.degrees(rows) - in_spins).max()) <= 2)
+
+
+def _coupled_pairs(problem: Problem) -> int:
+    """How many pairs of a spin and a real variable share a term of the objective."""
+    rows = problem.objective.flat.expanded.monomials
+    is_spin = np.append(problem.variables.is_spin, False)[rows]
+    is_real = np.append(problem.variables.is_real, False)[rows]
+    term, spin, real = np.nonzero(is_spin[:, :, None] & is_real[:, None, :])
+    return len(np.unique(np.column_stack([rows[term, spin], rows[term, real]]), axis=0))
 
 
 def _is_homogeneous(problem: Problem) -> bool:

@@ -83,11 +83,12 @@ def _relax_switched(run: Run) -> None:
     planner = run.planner
     if planner.is_hermitian or planner.solver_spec.needs_one_block or planner.spec.symmetry:
         return
-    relaxation = switched_relaxation(planner)
-    if relaxation is None or not run.budget.fits(relaxation.memory):
-        return
-    if relaxation.seconds < run.left and not run.is_over_before(0.0):
-        run.solve(relaxation)
+    with suppress(TooLargeError):
+        relaxation = switched_relaxation(planner)
+        if relaxation is None or not run.budget.fits(relaxation.memory):
+            return
+        if relaxation.seconds < run.left and not run.is_over_before(relaxation.seconds):
+            run.solve(relaxation)
 
 
 def _relax_without_high_degrees(run: Run) -> None:

@@ -57,3 +57,8 @@ def test_other_problems_get_none():
     assert relaxed(ms.minimize(switched + t[0] * x**3)) is None
     assert relaxed(ms.minimize(switched + t[0] * t[1] * t[2])) is None
     assert relaxed(ms.minimize(t.sum() * x)) is None
+
+
+def test_spins_that_each_switch_a_variable_of_their_own_get_none():
+    x, t = ms.variables("x", 3, lower=-1, upper=1), ms.variables("t", 9, domain="spin")
+    assert relaxed(ms.minimize((t * (x[np.arange(9) % 3] - np.arange(9)) ** 2).sum())) is None

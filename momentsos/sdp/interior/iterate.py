@@ -10,7 +10,7 @@ import numpy as np
 
 from momentsos.arrays import sum_by
 from momentsos.linalg.batched import cholesky, eigh_each, transposed
-from momentsos.linalg.devices import Array, norm, on_host
+from momentsos.linalg.devices import Array, on_host
 from momentsos.runtime.budget import Stopped
 from momentsos.sdp.interior.newton import Point
 from momentsos.sdp.interior.scaled import ScaledProgram
@@ -69,10 +69,10 @@ def _first_multiples(program: ScaledProgram) -> tuple[float, float]:
     is_counted = entries.places == entries.mirrors
     rhs = on_host(program.rhs)
     traces = sum_by(entries.constraints[is_counted], 2 * entries.halves[is_counted], len(rhs))
-    along = float(traces @ rhs)
-    if not along > _LEAST_COSINE * norm(traces):
+    along, squared = float(traces @ rhs), float(traces @ traces)
+    if not along > _LEAST_COSINE * math.sqrt(squared) > 0:
         return _FIRST_PRIMAL, _FIRST_SLACK
-    return min(_FIRST_PRIMAL, _FITTED_ROOM * along / float(traces @ traces)), _FITTED_SLACK
+    return min(_FIRST_PRIMAL, _FITTED_ROOM * along / squared), _FITTED_SLACK
 
 
 @dataclass(frozen=True)
