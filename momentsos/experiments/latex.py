@@ -3,7 +3,10 @@
 import math
 from collections.abc import Mapping, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
+from numbers import Integral
 from typing import Any
+
+import numpy as np
 
 from momentsos.experiments.columns import BOUNDS, OBJECTIVES, SHARES, heading, is_cost
 
@@ -46,6 +49,8 @@ def tabular(
         alignments += "r" if is_numeric else "l"
         cells = _numbers(rows, name, digits) if is_numeric else [_escaped(text) for text in plain]
         columns.append([_escaped(headings.get(name, heading(name))), *cells])
+    columns = columns or [[""]]
+    alignments = alignments or "l"
     widths = [max(map(len, column)) for column in columns]
     first, *rest = (
         " & ".join(map(_padded, cells, widths, alignments)) + r" \\"
@@ -56,7 +61,9 @@ def tabular(
 
 
 def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
+    return (
+        isinstance(value, Integral | float) and not isinstance(value, bool) and math.isfinite(value)
+    )
 
 
 def _escaped(text: str) -> str:
@@ -68,19 +75,19 @@ def _padded(text: str, width: int, alignment: str) -> str:
 
 
 def _numbers(rows: Sequence[Row], name: str, digits: int | None) -> list[str]:
-    values = [row.get(name) for row in rows]
+    values = [_plain(row.get(name)) for row in rows]
     if name in SHARES:
         return ["--" if share is None else _signed(f"{100 * share:.1f}") for share in values]
     if name not in OBJECTIVES and all(isinstance(value, int | None) for value in values):
         return ["--" if count is None else _signed(str(count)) for count in values]
     if name in OBJECTIVES:  # a bound and a value are to be compared digit by digit
         digits = digits or _OBJECTIVE_DIGITS
-        places = _places([row.get(other) for row in rows for other in OBJECTIVES], digits)
-    elif is_cost(name) or name == "gap":
+        places = _places([_plain(row.get(other)) for row in rows for other in OBJECTIVES], digits)
+    elif not is_cost(name) and name != "gap" and all(map(_is_short, values)):
+        return _exact(values)  # such as a setting, which stays as it was typed
+    else:
         digits = digits or _OTHER_DIGITS
         places = _places(values, digits)
-    else:  # a setting, which stays as it was given
-        return _exact(values)
     cells = []
     for row, value in zip(rows, values, strict=True):
         rounding = _OUTWARD.get(row.get("sense", "")) if name in BOUNDS else ROUND_HALF_EVEN
@@ -89,6 +96,15 @@ def _numbers(rows: Sequence[Row], name: str, digits: int | None) -> list[str]:
         else:
             cells.append(_rounded(Decimal(value), places, digits, rounding))
     return cells
+
+
+def _plain(value: Any) -> Any:
+    """One of NumPy's numbers as Python's."""
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _is_short(value: float | None) -> bool:
+    return value is None or value == float(f"{value:.{_OBJECTIVE_DIGITS}g}")
 
 
 def _exact(values: list[Any]) -> list[str]:

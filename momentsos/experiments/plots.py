@@ -46,27 +46,28 @@ def blocks(rows: list[Record], varied: list[str]) -> Any:
 def across_instances(rows: list[Record], x: str, y: str, varied: list[str]) -> Any:
     """The mean of y at each x, with bars of one standard deviation; geometric ones for a cost.
 
-    If x is no option, it is averaged too, over the cells of each setting.
+    If x is no option, it is averaged too, over the cells of each setting. A line is about the same
+    instances throughout, so it leaves out those that lack a result anywhere along it.
     """
     joined = x if x in varied else _joining(rows, varied)
     series = _series(rows, [name for name in varied if name != joined])
     whole = _figure(1.3, 1.2, series)
     ax = whole.add_subplot()
-    across, up = _Axis(rows, x), _Axis(rows, y, must_be_numeric=True)
+    usable = _having([row for row in rows if not row["reason"]], x, y)
+    across, up = _Axis(usable, x), _Axis(usable, y, must_be_numeric=True)
+    counts = set()
     for number, (label, members) in enumerate(series.items()):
-        groups = defaultdict(list)
-        for row in _in_order(members, joined):
-            if across.place(row) is not None and up.place(row) is not None:
-                groups[str(row[joined]) if joined else ""].append(row)
-        middles = [across.spread(group)[1] for group in groups.values()]
-        low, middle, high = np.reshape([up.spread(group) for group in groups.values()], (-1, 3)).T
+        groups = _comparable(_having([row for row in members if not row["reason"]], x, y), joined)
+        counts |= {len({row["instance"] for row in group}) for group in groups}
+        middles = [across.spread(group)[1] for group in groups]
+        low, middle, high = np.reshape([up.spread(group) for group in groups], (-1, 3)).T
         places = across.dodged(middles, number, len(series))
         bars = np.abs([middle - low, high - middle])
         ax.errorbar(places, middle, bars, capsize=3, label=label, **_style(number, across))
     across.dress(ax, "x")
     up.dress(ax, "y")
     kind = "Geometric mean" if up.is_logarithmic else "Mean"
-    ax.set_title(f"{kind} and standard deviation over {_count(rows)}", fontsize="medium")
+    ax.set_title(f"{kind} and standard deviation over {_instances(counts)}", fontsize="medium")
     _legend(whole)
     return whole
 
@@ -99,7 +100,9 @@ def profile(
         shares = 100 * np.append(np.arange(len(found) + 1), len(found)) / max(len(least), 1)
         style = {"color": f"C{number % 10}", "linestyle": _DASHES[number % len(_DASHES)]}
         ax.step([1, *found, end], shares, where="post", label=label, **style)
-    ax.set(xscale="log", xlim=(1, end), ylim=(-2, 102), ylabel="Instances solved (%)")
+    ax.set(
+        xscale="log", xlim=(1, end), ylim=(-2, 102), ylabel="Optimal or tightest (% of instances)"
+    )
     ax.set_xlabel(f"{heading(cost).partition(' (')[0]}, as a multiple of the least")
     _plain_ticks(ax.xaxis, end)
     ax.set_title(f"Performance profile over {len(least)} instances", fontsize="medium")
@@ -139,7 +142,8 @@ class _Axis:
 
     def dodged(self, places: list[float], number: int, count: int) -> list[float]:
         """Moved aside a little, so that the bars of several lines do not cover each other."""
-        if self.is_logarithmic or not 1 < len(self._places) <= _MOST_TICKS:
+        is_discrete = all(place.is_integer() for place in self._places)
+        if self.is_logarithmic or not is_discrete or not 1 < len(self._places) <= _MOST_TICKS:
             return places
         step = min(0.05, 0.3 / count) * np.diff(self._places).min()
         return [place + step * (number - (count - 1) / 2) for place in places]
@@ -207,9 +211,9 @@ def _varies_within(rows: list[Record], name: str) -> bool:
     return len({(_problem(row), row[name]) for row in rows}) > len(set(map(_problem, rows)))
 
 
-def _count(rows: list[Record]) -> str:
-    count = len({row["instance"] for row in rows})
-    return f"{count} instance{'s' * (count != 1)}"
+def _instances(counts: set[int]) -> str:
+    least, most = min(counts, default=0), max(counts, default=0)
+    return f"{least} to " * (least < most) + f"{most} instance{'s' * (most != 1)}"
 
 
 def _label(row: Record, names: list[str]) -> str:
@@ -221,6 +225,21 @@ def _series(rows: list[Record], apart: list[str]) -> Series:
     for row in rows:
         series[_label(row, apart) or ("default" if apart else "")].append(row)
     return series
+
+
+def _having(rows: list[Record], *columns: str) -> list[Record]:
+    return [row for row in rows if all(row.get(column) is not None for column in columns)]
+
+
+def _comparable(rows: list[Record], joined: str | None) -> list[list[Record]]:
+    """The rows at each value of `joined`, of just those instances that have a row at all."""
+    groups = defaultdict(list)
+    for row in _in_order(rows, joined):
+        groups[str(row[joined]) if joined else ""].append(row)
+    present = [{row["instance"] for row in group} for group in groups.values()]
+    common = set.intersection(*present) if present else set()
+    kept = ([row for row in group if row["instance"] in common] for group in groups.values())
+    return list(filter(None, kept))
 
 
 def _in_order(rows: list[Record], column: str | None) -> list[Record]:
@@ -265,10 +284,11 @@ def _panels(rows: list[Record], apart: list[str], draw: Callable[[Any, Series], 
 
 def _lines(ax: Any, series: Series, x: str, y: str, joined: str | None) -> None:
     rows = [row for members in series.values() for row in members]
-    across, up = _Axis(rows, x), _Axis(rows, y)
+    drawn = _having(rows, x, y)
+    across, up = _Axis(drawn, x), _Axis(drawn, y)
     for number, (label, members) in enumerate(series.items()):
-        pairs = [(across.place(row), up.place(row)) for row in _in_order(members, joined)]
-        xs, ys = np.array([pair for pair in pairs if None not in pair]).reshape(-1, 2).T
+        points = _in_order(_having(members, x, y), joined)
+        xs, ys = ([axis.place(row) for row in points] for axis in (across, up))
         ax.plot(xs, ys, label=label, **_style(number, across))
     if y == "bound":
         for best in {row["best"] for row in rows} - {None}:

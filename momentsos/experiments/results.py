@@ -59,7 +59,13 @@ class SweepResults(Table):
         try:
             refuted = _refuted(records, best)
             best = {name: value for name, value in best.items() if name not in refuted}
-            cells = [record for record in records if not record["is_baseline"]]
+            # A cell that failed has no sense, and its row has the first bound, to be rounded.
+            senses = {each["question"]: each["sense"] for each in records if each.get("sense")}
+            cells = [
+                {"sense": senses.get(record["question"])} | record
+                for record in records
+                if not record["is_baseline"]
+            ]
             names = list(dict.fromkeys(name for record in cells for name in record["settings"]))
             counts = list(dict.fromkeys(name for cell in cells for name in cell.get("counts", ())))
             ends = {
@@ -76,7 +82,8 @@ class SweepResults(Table):
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"a row of the sweep's journal is damaged: {error!r}") from None
         shown = ["instance", *_varied(rows, names), "status"]
-        shown += counts or ["bound", "value", "closed"]
+        has_bounds = not counts or any("counts" not in cell and "bound" in cell for cell in cells)
+        shown += [*counts, *["bound", "value", "closed"] * has_bounds]
         shown += ["nodes", "seconds"] if _has_trees(rows) else ["seconds"]
         shown += ["reason"] if any(row["reason"] for row in rows) else []
         notes = [
@@ -149,7 +156,10 @@ class SweepResults(Table):
         draw = plots.across_instances if mean else plots.by_instance
         if kind == "setting":
             return draw(plots.with_setting(self.rows, self.varied), kind, y, [kind])
-        return draw(self.rows, "seconds" if kind == "time" else kind, y, self.varied)
+        rows = self.rows
+        if kind in self.settings:  # None is a value of an option like any other
+            rows = [row | {kind: "None"} if row[kind] is None else row for row in rows]
+        return draw(rows, "seconds" if kind == "time" else kind, y, self.varied)
 
     def _tightness(self, tolerance: float) -> Callable[[Record], bool]:
         """The test of whether a row proves something, and no other of its question proves more."""
@@ -185,7 +195,7 @@ class SweepResults(Table):
                 with writing(folder / f"{name}{ending}") as stream:
                     stream.write(text)
         along = [name for name in ("level", "order", "radius", *self.varied) if name in self.varied]
-        if not all(plots.is_common(self.rows, name) for name in along):
+        if sum(not plots.is_common(self.rows, name) for name in self.varied) > 1:
             along = ["setting"]
         pictures = {kind: partial(self.plot, kind) for kind in (*along[:1], "time")}
         if not self.counts:

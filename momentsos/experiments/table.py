@@ -91,8 +91,6 @@ class Table:
         self.checked(list(given))
         usual = [name for name in self.shown if name != "reason"]  # too long for a page
         chosen = self._chosen(usual if columns is None else columns)
-        if not chosen:
-            raise InputError("a table needs at least one column")
         texts = {name: [_cleaned(_text(row, name)) for row in self.rows] for name in chosen}
         return latex.tabular(self.rows, texts, given, digits)
 

@@ -8,6 +8,7 @@ import click
 
 import nnpop
 from momentsos.cli import choice, listed, run_and_report, sweep_options
+from momentsos.files.output import require_distinct
 from nnpop.cli.options import NUMBER, labels_option, network_options, read_vector
 from nnpop.formulations.lipschitz import FORMULATIONS
 from nnpop.lipschitz_constants.methods import METHODS
@@ -20,7 +21,7 @@ from nnpop.verification.robustness import MODELS
 
 @click.command()
 @click.argument("nets", nargs=-1, required=True, metavar="NET...")
-@listed("--norm", choice(["2", "inf"]), required=True)
+@listed("--norm", choice(["2", "inf"]))
 @listed("--method", choice(METHODS))
 @listed("--formulation", choice(FORMULATIONS))
 @listed("--degree", int)
@@ -42,8 +43,8 @@ def sweep(
 @click.argument("nets", nargs=-1, required=True, metavar="NET...")
 @click.option("--data", required=True, metavar="FILE", help="The samples: .npz, .npy or .csv.")
 @labels_option
-@listed("--norm", choice(["2", "inf"]), required=True)
-@listed("--radius", NUMBER, required=True)
+@listed("--norm", choice(["2", "inf"]))
+@listed("--radius", NUMBER)
 @listed("--method", choice(MARGIN_METHODS))
 @listed("--model", choice(MODELS))
 @listed("--max-changed", int)
@@ -56,7 +57,16 @@ def sweep(
 def sweep_certify(
     nets: tuple[str, ...], activation: str | None, m: float | None, as_json: bool, **options: Any
 ) -> None:
-    """Count the robust samples of each network at each combination of settings."""
+    """Count the robust samples of each network at each combination of settings.
+
+    The time limit is for one sample.
+    """
+    from momentsos.experiments.results import file_names  # other commands start sooner without it
+
+    if options["out"] is not None:
+        inputs = [*nets, *(options[name] for name in ("data", "labels", "mean", "std"))]
+        for name in file_names(options):
+            require_distinct(Path(options["out"]) / name, inputs)
     networks = _named(nets, activation, m)
     first = next(iter(networks.values()))
     x, y = read_stated_samples(options.pop("data"), options.pop("labels"), network=first)

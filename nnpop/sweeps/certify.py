@@ -5,6 +5,7 @@ first as its `bound` and the second as its `value`, and is compared with others 
 """
 
 import inspect
+import sys
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,12 +13,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import momentsos as ms
-from momentsos.validation import require_choice
+from momentsos.validation import require_choice, require_whole
 from nnpop.formulations.classification import labelled
 from nnpop.model.models import Model
 from nnpop.model.norms import as_norm
-from nnpop.model.threats import radii_of
-from nnpop.sweeps.instances import content, loaded
+from nnpop.model.threats import Threat, radii_of
+from nnpop.sweeps.instances import content, is_network, loaded, required
+from nnpop.verification.criteria import CONSTANTS
 from nnpop.verification.options import MethodOptions
 from nnpop.verification.robustness import MODELS, certify
 
@@ -38,7 +40,7 @@ class _DataSet:
 
 
 def sweep_certify(
-    networks: Any, x: ArrayLike, y: ArrayLike, norm: Any, radius: Any, **keywords: Any
+    networks: Any, x: ArrayLike, y: ArrayLike, norm: Any = None, radius: Any = None, **keywords: Any
 ) -> "ms.SweepResults":
     """`certify` of every network at every combination of the options that are given as lists.
 
@@ -49,7 +51,7 @@ def sweep_certify(
         raise ms.InputError("y must be a list with one label for each sample")
     study = ms.Study(
         name="certify",
-        is_instance=lambda given: isinstance(given, Model),
+        is_instance=is_network,
         load=lambda given: _DataSet(loaded(given, x), x, y),
         content=_content,
         solve=_solved,
@@ -60,7 +62,9 @@ def sweep_certify(
         baseline=lambda _: {"method": "crown"},
         solves=lambda data, _: len(data.y),
     )
-    return study.run(networks, keywords | {"norm": norm, "radius": radius})
+    ball = {"norm": norm, "radius": radius}
+    given = {name: value for name, value in ball.items() if value is not None}
+    return study.run(networks, keywords | given)
 
 
 def _content(data: _DataSet) -> list[Any]:
@@ -70,8 +74,12 @@ def _content(data: _DataSet) -> list[Any]:
 
 
 def _validate(keywords: dict[str, Any]) -> None:
-    as_norm(keywords["norm"])
-    if len(radii_of(keywords["radius"])) != 1:
+    norm = as_norm(required(keywords, "norm"))
+    Threat.of(norm, keywords.get("clip"), keywords.get("max_changed"))
+    if keywords.get("first") is not None:
+        require_whole("first", keywords["first"], 1, sys.maxsize)
+    require_choice("constants", keywords.get("constants", "difference"), CONSTANTS)
+    if len(radii_of(required(keywords, "radius"))) != 1:
         raise ms.InputError("radius must be a number, or a flat list of numbers")
     require_choice("model", keywords.get("model", "auto"), MODELS)
     for_the_method = keywords.keys() - {*_OWN_DEFAULTS, "norm", "radius"}

@@ -12,7 +12,7 @@ from nnpop.lipschitz_constants.result import main_result
 from nnpop.model.models import Model
 from nnpop.model.norms import as_any_norm
 from nnpop.options import parsed_options
-from nnpop.sweeps.instances import content, loaded
+from nnpop.sweeps.instances import content, is_network, loaded, required
 
 _LIPSCHITZ_DEFAULTS = {
     name: parameter.default
@@ -24,14 +24,14 @@ _WHOLE = ("center", "lower", "upper")
 _METHODS_CHOICES = ("sparsity", "presolve", "points")
 
 
-def sweep(networks: Any, norm: Any, **keywords: Any) -> "ms.SweepResults":
+def sweep(networks: Any, norm: Any = None, **keywords: Any) -> "ms.SweepResults":
     """`lipschitz` of every network at every combination of the options that are given as lists.
 
     The networks and the other keywords are as for `momentsos.sweep`.
     """
     study = ms.Study(
         name="lipschitz",
-        is_instance=lambda given: isinstance(given, Model),
+        is_instance=is_network,
         load=loaded,
         content=content,
         solve=_solved,
@@ -41,11 +41,11 @@ def sweep(networks: Any, norm: Any, **keywords: Any) -> "ms.SweepResults":
         question=("norm", "output_norm", "output", "minus", "domain", "radius", *_WHOLE),
         baseline=lambda _: {"method": "shor"},
     )
-    return study.run(networks, keywords | {"norm": norm})
+    return study.run(networks, keywords if norm is None else keywords | {"norm": norm})
 
 
 def _validate(keywords: dict[str, Any]) -> None:
-    as_any_norm(keywords["norm"])
+    as_any_norm(required(keywords, "norm"))
     require_choice("method", keywords.get("method", "auto"), METHODS)
     require_choice("formulation", keywords.get("formulation"), (None, *FORMULATIONS))
     for_the_solver = keywords.keys() - {*_LIPSCHITZ_DEFAULTS, "norm"}

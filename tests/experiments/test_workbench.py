@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -171,3 +172,44 @@ def test_the_command_that_sweeps_certify(tmp_path):
     run = CliRunner().invoke(nnpop_main, ["sweep-certify", *files, *options])
     rows = [line.split()[3:6] for line in run.output.splitlines() if line.startswith("net.npz")]
     assert rows == [["2", "0", "0"], ["1", "1", "0"], ["0", "2", "0"]]
+
+
+def with_failure():
+    table = results(("p", 1, "a", 9.0, 2.0), ("p", 2, "a", 8.0, 4.0), ("q", 1, "a", 900.0, 50.0))
+    failed = table.rows[2] | {"level": 2, "bound": None, "seconds": 0.01, "reason": "too large"}
+    alone = failed | {"instance": "r", "question": "r"}
+    return replace(table, rows=[*table.rows, failed, alone])
+
+
+def test_a_cell_that_failed_is_in_no_mean_and_breaks_no_plot():
+    table = with_failure()
+    for column, expected in (("seconds", [2, 4]), ("bound", [9, 8])):
+        ax = table.plot("level", column, mean=True).axes[0]
+        assert list(ax.containers[0][0].get_ydata()) == pytest.approx(expected)
+        assert ax.get_title().endswith("over 1 instance")
+    assert table.plot("time")._repr_png_()
+
+
+def test_none_is_a_value_of_an_option():
+    table = results(("p", 4, None, 9.0, 2.0), ("p", 4, "a", 8.0, 4.0))
+    ax = table.plot("subsets").axes[0]
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["None", "a"]
+
+
+def test_latex_takes_columns_of_the_users_own_and_none_at_all():
+    rows = [{"ratio": np.float64(1.04678339), "count": np.int64(3), "radius": np.float64(0.125)}]
+    line = ms.Table(rows, list(rows[0])).to_latex().splitlines()[4]
+    assert line.split() == ["1.05", "&", "3", "&", "0.125", "\\\\"]
+    assert results().summary().to_latex().endswith(r"\end{tabular}")
+
+
+def test_a_sweep_of_certify_spares_its_data_and_needs_a_ball(tmp_path):
+    np.savez(tmp_path / "net.npz", W1=np.eye(2), W2=np.eye(2))
+    (data := tmp_path / "results.csv").write_text("0,1.0,0.5\n")
+    words = ["sweep-certify", str(tmp_path / "net.npz"), "--data", str(data), "--labels", "first"]
+    ball = ["--setting", "norm=inf radius=0.1"]
+    assert CliRunner().invoke(nnpop_main, [*words, *ball, "--out", str(tmp_path)]).exit_code == 2
+    assert data.read_text() == "0,1.0,0.5\n"
+    assert "give a radius" in CliRunner().invoke(nnpop_main, [*words, "--norm", "2"]).output
+    with pytest.raises(ms.InputError, match="first"):
+        nnpop.sweep_certify(tmp_path / "net.npz", [[1, 0]], [0], 2, 0.1, first=2.0)
