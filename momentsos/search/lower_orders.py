@@ -87,7 +87,7 @@ def _relax_switched(run: Run) -> None:
         relaxation = switched_relaxation(planner)
         if relaxation is None or not run.budget.fits(relaxation.memory):
             return
-        if relaxation.seconds < run.left and not run.is_over_before(relaxation.seconds):
+        if relaxation.seconds < run.left and not run.is_over_before(0.0):
             run.solve(relaxation)
 
 
