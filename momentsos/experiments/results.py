@@ -61,7 +61,7 @@ class SweepResults(Table):
             best = {name: value for name, value in best.items() if name not in refuted}
             # A cell that failed has no sense, and its row has the first bound, to be rounded.
             senses = {each["question"]: each["sense"] for each in records if each.get("sense")}
-            cells = [
+            cells: list[Record] = [
                 {"sense": senses.get(record["question"])} | record
                 for record in records
                 if not record["is_baseline"]
