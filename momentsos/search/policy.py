@@ -49,6 +49,8 @@ class Policy:
 
     rounds_share: float = 0.2
     """Of the next order's time, for the rounds of cuts or subsets before it."""
+    least_for_rounds: float = 2.0
+    """Short estimates on many cliques can be far too low, so rounds get up to this many seconds."""
     round_overhead: float = 0.05
     stall_rounds: int = 8
     stall_gain: float = 0.01
@@ -168,7 +170,9 @@ def is_worth_starting(
 
 def rounds_allowance(next_seconds: float, seconds_left: float, policy: Policy = POLICY) -> float:
     """The time for rounds of cuts or subsets: all of it, if the next order is out of reach."""
-    return policy.rounds_share * next_seconds if next_seconds < seconds_left else math.inf
+    if next_seconds >= seconds_left:
+        return math.inf
+    return max(policy.rounds_share * next_seconds, min(next_seconds, policy.least_for_rounds))
 
 
 def have_stalled(bounds: Sequence[float], best_cost: float, policy: Policy = POLICY) -> bool:

@@ -295,7 +295,7 @@ def test_a_passed_deadline_stops_the_solver(name):
 def test_sdpa_is_stopped_at_the_deadline_and_survives_a_crash():
     adapter_of("sdpa")
     limit = sdp.Settings(budget=Budget(0.2))
-    assert sdp.solve(unit_diagonal(0, 400), "sdpa", limit).stopped == "time limit"
+    assert sdp.solve(unit_diagonal(0, 520), "sdpa", limit).stopped == "time limit"
     with external_solver._WORKERS.borrowed(1, thread_count()) as worker:
         worker.submit(os._exit, 0)
     assert sdp.solve(case_16(4)[0], "sdpa").stopped == "stalled"
