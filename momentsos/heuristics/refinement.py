@@ -12,6 +12,7 @@ from momentsos.algebra.evaluation import evaluate, hessian, jacobian
 from momentsos.arrays import Floats, Ints
 
 _ON_BOUND = 1e-7
+"""A point this near a corner of the box is taken to be that corner, with no test of slopes."""
 _NEAR = 1e-4
 """In scaled units: how far the point may move, and how near a constraint is if it is active."""
 _MOST_STEPS = 3
